@@ -1,0 +1,34 @@
+"""The questions that the benchmarks ask, read from public copies of MMLU and GSM8K."""
+
+import os
+import sys
+from pathlib import Path
+
+from console.config.dataset import DatasetSettings
+from console.datasets.loading import load_dataset
+from console.records import Question
+
+DATA = Path(os.environ.get("CLOUDEDGE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MEDIUM = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def data_path(name: str) -> str:
+    if not (DATA / name).exists():
+        sys.exit(f"{DATA / name} is missing. Set CLOUDEDGE_DATA to a folder that holds mmlu/ and gsm8k/.")
+    return str(DATA / name)
+
+
+def questions(name: str, shots: int = 0) -> list[Question]:
+    return load_dataset(DatasetSettings(path=data_path(name), shots=shots)).questions
+
+
+def prompts_workload() -> list[Question]:
+    """P: the first 12 questions of anatomy and of astronomy, 5-shot."""
+    files = (f"mmlu/test/{subject}_test.csv" for subject in ("anatomy", "astronomy"))
+    return [question for file in files for question in questions(file, shots=5)[:12]]
+
+
+def decoding_workload() -> list[Question]:
+    """D: the first five GSM8K test questions."""
+    return questions("gsm8k")[:5]

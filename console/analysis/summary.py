@@ -1,0 +1,67 @@
+"""A run's figures. The field names are those of the JSON output, and None is a figure that is not known."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from console.analysis.statistics import Spread
+from console.records import Conditions, Side, Status
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Where and when some of a side's timings were taken."""
+
+    conditions: Conditions
+    cached: bool
+    answers: int
+    newest_at: float
+
+
+@dataclass(frozen=True)
+class SideSummary:
+    """Tokens and timings are of the answers served. `generated` and `cached` count all that were asked for."""
+
+    served: int
+    generated: int
+    cached: int
+    prompt_tokens: int
+    completion_tokens: int
+    tokens_estimated: bool
+    ttft_s: Spread
+    itl_s: Spread
+    latency_s: Spread
+    tokens_per_s: float | None
+    total_tokens_per_s: float | None
+    speculation: None
+    retries: int
+    measured: list[Measured]
+    in_effect: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class SubjectSummary:
+    questions: int
+    accuracy: float | None
+    accuracy_ci: tuple[float, float] | None
+    edge_ratio: float | None
+    latency_s: Spread
+    cloud_cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    questions: int
+    counts: dict[Status, int]
+    accuracy: float | None
+    accuracy_ci: tuple[float, float] | None
+    random_accuracy: float | None
+    """What a random router would expect at this run's edge ratio. It takes both sides' answers."""
+    edge_ratio: float | None
+    cloud_cost_usd: float | None
+    spent_usd: float | None
+    edge: SideSummary
+    cloud: SideSummary
+    subjects: dict[str, SubjectSummary]
+
+    def side(self, side: Side) -> SideSummary:
+        return self.edge if side == "edge" else self.cloud

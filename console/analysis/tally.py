@@ -1,0 +1,189 @@
+"""Adds up a run's events into its figures."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from console.analysis.statistics import covered_s, ratio, spread, wilson_interval
+from console.analysis.summary import Measured, SideSummary, SubjectSummary, Summary
+from console.config.job import Job
+from console.events import AnswerStored, BackendReady, Event, OutcomesReached, Retrying
+from console.records import SIDES, STATUSES, Answer, Conditions, Outcome, Side, Status, Usage
+
+
+@dataclass
+class _Tokens:
+    answers: int = 0
+    prompt: int = 0
+    completion: int = 0
+    estimated: bool = False
+
+    def add(self, usage: Usage) -> None:
+        self.answers += 1
+        self.prompt += usage.prompt_tokens
+        self.completion += usage.completion_tokens
+        self.estimated |= usage.estimated
+
+
+@dataclass
+class _Outcomes:
+    """Of the whole run, or of one subject."""
+
+    statuses: Counter[Status] = field(default_factory=Counter)
+    routes: Counter[Side] = field(default_factory=Counter)
+    latencies_s: list[float] = field(default_factory=list)
+    cloud: _Tokens = field(default_factory=_Tokens)
+
+    def add(self, outcome: Outcome) -> None:
+        self.statuses[outcome.status] += 1
+        if outcome.route:
+            self.routes[outcome.route] += 1
+        if outcome.answer:
+            self.latencies_s.append(outcome.answer.timing.latency_s)
+            if outcome.route == "cloud":
+                self.cloud.add(outcome.answer.usage)
+
+    @property
+    def graded(self) -> int:
+        return self.statuses.total() - self.statuses["ungraded"]
+
+    @property
+    def edge_ratio(self) -> float | None:
+        return ratio(self.routes["edge"], self.routes.total())
+
+
+@dataclass
+class _Side:
+    served: _Tokens = field(default_factory=_Tokens)
+    fresh: _Tokens = field(default_factory=_Tokens)
+    cached: int = 0
+    retries: int = 0
+    ttft_s: list[float] = field(default_factory=list)
+    itl_s: list[float] = field(default_factory=list)
+    latency_s: list[float] = field(default_factory=list)
+    decode_s: float = 0.0
+    decode_tokens: float = 0.0
+    busy: list[tuple[float, float]] = field(default_factory=list)
+    """When each fresh answer was in flight. Loading, retry waits and the other side's turns fall outside."""
+    measured: dict[tuple[Conditions, bool], tuple[int, float]] = field(default_factory=dict)
+    in_effect: dict[str, Any] | None = None
+
+    def serve(self, answer: Answer, cached: bool) -> None:
+        timing = answer.timing
+        self.served.add(answer.usage)
+        self.latency_s.append(timing.latency_s)
+        if timing.ttft_s is not None:
+            self.ttft_s.append(timing.ttft_s)
+        if timing.decode_s and timing.decode_tokens:
+            self.itl_s.append(timing.decode_s / timing.decode_tokens)
+            self.decode_s += timing.decode_s
+            self.decode_tokens += timing.decode_tokens
+        count, newest_at = self.measured.get((answer.conditions, cached), (0, 0.0))
+        self.measured[answer.conditions, cached] = count + 1, max(newest_at, answer.created_at)
+
+    def summary(self) -> SideSummary:
+        return SideSummary(
+            served=self.served.answers,
+            generated=self.fresh.answers,
+            cached=self.cached,
+            prompt_tokens=self.served.prompt,
+            completion_tokens=self.served.completion,
+            tokens_estimated=self.served.estimated or self.fresh.estimated,
+            ttft_s=spread(self.ttft_s),
+            itl_s=spread(self.itl_s),
+            latency_s=spread(self.latency_s),
+            tokens_per_s=ratio(self.decode_tokens, self.decode_s),
+            total_tokens_per_s=ratio(self.fresh.completion, covered_s(self.busy)),
+            speculation=None,
+            retries=self.retries,
+            measured=[Measured(*key, *value) for key, value in self.measured.items()],
+            in_effect=self.in_effect,
+        )
+
+
+class Tally:
+    def __init__(self, job: Job, questions: int) -> None:
+        self._job = job
+        self._questions = questions
+        self._all = _Outcomes()
+        self._subjects: dict[str, _Outcomes] = defaultdict(_Outcomes)
+        self._sides = {side: _Side() for side in SIDES}
+        self._paired = 0
+        self._paired_right: Counter[Side] = Counter()
+
+    @property
+    def reached(self) -> int:
+        return self._all.statuses.total()
+
+    def generated(self, side: Side) -> int:
+        return self._sides[side].fresh.answers
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case OutcomesReached():
+                for outcome in event.outcomes:
+                    self._add(outcome)
+            case AnswerStored():
+                side = self._sides[event.side]
+                side.fresh.add(event.usage)
+                side.busy.append((event.created_at - event.timing.latency_s, event.created_at))
+            case Retrying():
+                self._sides[event.side].retries += 1
+            case BackendReady():
+                self._sides[event.side].in_effect = event.in_effect or None
+
+    def _add(self, outcome: Outcome) -> None:
+        self._all.add(outcome)
+        if outcome.subject:
+            self._subjects[outcome.subject].add(outcome)
+        for side, cached in outcome.cached.items():
+            self._sides[side].cached += cached
+        if outcome.route and outcome.answer:
+            self._sides[outcome.route].serve(outcome.answer, outcome.cached[outcome.route])
+        if len(outcome.right) == len(SIDES):
+            self._paired += 1
+            for side, right in outcome.right.items():
+                self._paired_right[side] += right
+
+    def summary(self) -> Summary:
+        counts = {status: self._all.statuses[status] for status in STATUSES}
+        return Summary(
+            questions=self._questions,
+            counts=counts | {"pending": self._questions - self.reached},
+            accuracy=ratio(counts["correct"], self._all.graded),
+            accuracy_ci=wilson_interval(counts["correct"], self._all.graded),
+            random_accuracy=self._random_accuracy(),
+            edge_ratio=self._all.edge_ratio,
+            cloud_cost_usd=self._cost_usd("cloud", self._all.cloud),
+            spent_usd=self._spent_usd(),
+            edge=self._sides["edge"].summary(),
+            cloud=self._sides["cloud"].summary(),
+            subjects={name: self._subject(self._subjects[name]) for name in sorted(self._subjects)},
+        )
+
+    def _subject(self, outcomes: _Outcomes) -> SubjectSummary:
+        return SubjectSummary(
+            questions=outcomes.statuses.total(),
+            accuracy=ratio(outcomes.statuses["correct"], outcomes.graded),
+            accuracy_ci=wilson_interval(outcomes.statuses["correct"], outcomes.graded),
+            edge_ratio=outcomes.edge_ratio,
+            latency_s=spread(outcomes.latencies_s),
+            cloud_cost_usd=self._cost_usd("cloud", outcomes.cloud),
+        )
+
+    def _random_accuracy(self) -> float | None:
+        edge = self._all.edge_ratio
+        if edge is None or not self._paired or self._paired < self._all.graded:
+            return None
+        return (edge * self._paired_right["edge"] + (1 - edge) * self._paired_right["cloud"]) / self._paired
+
+    def _cost_usd(self, side: Side, tokens: _Tokens) -> float | None:
+        if not tokens.answers:
+            return 0.0
+        price = self._job.sides[side].price
+        return price.cost_usd(tokens.prompt, tokens.completion) if price else None
+
+    def _spent_usd(self) -> float | None:
+        """An edge without a price is the operator's own hardware. A cloud without one is an unknown bill."""
+        edge, cloud = (self._cost_usd(side, self._sides[side].fresh) for side in SIDES)
+        return None if cloud is None else cloud + (edge or 0.0)

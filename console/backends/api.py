@@ -1,0 +1,151 @@
+"""The `api` backend: any OpenAI-compatible server, streamed through the openai client."""
+
+import math
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass
+from typing import Any
+
+import openai
+
+from console.backends.api_faults import explain, is_content_refusal
+from console.backends.base import Ready
+from console.config.sides import OPENAI_KEY_ENV, ApiSettings
+from console.errors import RequestError, TransientError
+from console.events import Phase
+from console.records import Conditions, Delta, Finish, FinishReason, Message, Sampling, Usage
+from console.text import one_line
+
+_CONNECT_TIMEOUT_S = 10.0
+_BYTES_PER_TOKEN = 4
+_TOKENS_PER_MESSAGE = 4
+_FINISH_REASONS: dict[str, FinishReason] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls"), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
+    "content_filter": "content_filter",
+}
+
+
+class ApiBackend:
+    def __init__(self, settings: ApiSettings) -> None:
+        self._settings = settings
+        key = settings.key()
+        self._headers: dict[str, Any] = {} if key else {"Authorization": openai.omit}
+        if settings.key_env != OPENAI_KEY_ENV:
+            # The client reads these from the environment, and they belong with OpenAI's key.
+            self._headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
+        self._client = openai.AsyncOpenAI(
+            base_url=settings.base_url,
+            api_key=key or "unused",
+            # The client's own retries would multiply ours and hide inside the measured latency.
+            max_retries=0,
+            timeout=openai.Timeout(settings.timeout_s, connect=min(settings.timeout_s, _CONNECT_TIMEOUT_S)),
+        )
+
+    async def devices(self) -> frozenset[str]:
+        return frozenset()
+
+    async def start(self, on_phase: Callable[[Phase], None]) -> Ready:
+        """No warm-up: it would be paid for."""
+        return Ready(Conditions(self._settings.host, self._settings.concurrency), {})
+
+    async def stream(
+        self, messages: list[Message], sampling: Sampling
+    ) -> AsyncGenerator[Delta | Finish, None]:
+        reply = _Reply()
+        try:
+            # Plain dictionaries: servers differ in which fields they send, and typed chunks cost more CPU.
+            chunks = await self._client.post(
+                "/chat/completions",
+                body=self._body(messages, sampling),
+                options={"headers": self._headers},
+                cast_to=object,
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+            async with chunks:
+                async for chunk in chunks:
+                    if delta := reply.read(chunk):
+                        yield delta
+        except openai.APIError as error:
+            if not is_content_refusal(error):
+                # Not chained: the client's error may repeat the key, and tracebacks are logged.
+                raise explain(error, self._settings) from None
+            reply.reason = "content_filter"
+            if isinstance(error, openai.APIStatusError):
+                reply.usage = {"prompt_tokens": 0, "completion_tokens": 0}
+        except (ValueError, TypeError, AttributeError, LookupError):
+            raise TransientError(
+                f"{self._settings.host} sent something that is not a chat completion."
+            ) from None
+        yield reply.finish(messages)
+
+    def _body(self, messages: list[Message], sampling: Sampling) -> dict[str, Any]:
+        if sampling.repetition_penalty != 1:
+            raise RequestError(f"repetition_penalty: {ApiSettings.refusals['repetition_penalty']}.")
+        body = {
+            "model": self._settings.model,
+            "messages": messages,
+            "max_tokens": sampling.max_tokens,
+            # Sent even when neutral, since servers fill in defaults of their own.
+            "temperature": sampling.temperature,
+            "top_p": sampling.top_p,
+            "stop": list(sampling.stop) or None,
+            "seed": sampling.seed,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        return {key: value for key, value in body.items() if value is not None} | self._settings.extra_body
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+@dataclass
+class _Reply:
+    """What the chunks of one stream have said so far."""
+
+    reason: str | None = None
+    usage: Any = None
+    chunks: int = 0
+    streamed_bytes: int = 0
+    reasoning_streamed: bool = False
+
+    def read(self, chunk: Any) -> Delta | None:
+        self.usage = chunk.get("usage") or self.usage
+        choice = (chunk.get("choices") or [{}])[0]
+        self.reason = choice.get("finish_reason") or self.reason
+        delta = choice.get("delta") or {}
+        text = delta.get("content") or delta.get("refusal") or ""
+        reasoning = delta.get("reasoning_content") or delta.get("reasoning") or ""
+        if not text and not reasoning:
+            return None
+        self.chunks += 1
+        self.streamed_bytes += len((text + reasoning).encode(errors="replace"))
+        self.reasoning_streamed |= bool(reasoning)
+        return Delta(text)
+
+    def finish(self, messages: list[Message]) -> Finish:
+        if self.reason is None:
+            raise TransientError("the reply broke off before its end.")
+        if (reason := _FINISH_REASONS.get(str(self.reason).lower())) is None:
+            raise TransientError(f"the server gave up on the reply: {one_line(str(self.reason), 40)}.")
+        prompt, completion = _count(self.usage, "prompt_tokens"), _count(self.usage, "completion_tokens")
+        if prompt is None or completion is None or (self.chunks and not completion):
+            return Finish(reason, self._estimate(messages))
+        reused = _count(self.usage.get("prompt_tokens_details"), "cached_tokens")
+        reasoning = _count(self.usage.get("completion_tokens_details"), "reasoning_tokens") or 0
+        usage = Usage(prompt, completion, reused_tokens=reused)
+        return Finish(reason, usage, unstreamed_tokens=0 if self.reasoning_streamed else reasoning)
+
+    def _estimate(self, messages: list[Message]) -> Usage:
+        prompt_bytes = sum(len(message["content"].encode()) for message in messages)
+        return Usage(
+            prompt_tokens=math.ceil(prompt_bytes / _BYTES_PER_TOKEN) + _TOKENS_PER_MESSAGE * len(messages),
+            completion_tokens=max(self.chunks, round(self.streamed_bytes / _BYTES_PER_TOKEN)),
+            estimated=True,
+        )
+
+
+def _count(counts: Any, name: str) -> int | None:
+    value = counts.get(name) if isinstance(counts, dict) else None
+    return value if isinstance(value, int) and 0 <= value < 2**31 else None

@@ -1,0 +1,32 @@
+"""What every backend offers: a cancellable stream of deltas for a list of messages."""
+
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from console.events import Phase
+from console.records import Conditions, Delta, Finish, Message, Sampling
+
+WARM_UP_MESSAGES: list[Message] = [{"role": "user", "content": "Count from one to twenty, in words."}]
+WARM_UP_SAMPLING = Sampling(max_tokens=4)
+
+
+@dataclass(frozen=True)
+class Ready:
+    conditions: Conditions
+    in_effect: dict[str, Any]
+    """Read back from the loaded engine, not copied from the settings."""
+    warnings: tuple[str, ...] = ()
+
+
+class Backend(Protocol):
+    async def devices(self) -> frozenset[str]:
+        """The devices of this machine that it will occupy. Known before `start`."""
+
+    async def start(self, on_phase: Callable[[Phase], None]) -> Ready:
+        """Load and warm up. Raises `BackendError`."""
+
+    def stream(self, messages: list[Message], sampling: Sampling) -> AsyncGenerator[Delta | Finish, None]:
+        """One attempt at one request. Closing the generator cancels it."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,47 @@
+"""Reads a stream to its end and times it. Every backend is measured by this one clock."""
+
+import time
+from contextlib import aclosing
+
+from console.backends.base import Backend
+from console.errors import TransientError
+from console.records import Answer, Conditions, Delta, Finish, Message, Sampling, Timing
+from console.text import encodable
+
+
+async def measure(
+    backend: Backend, messages: list[Message], sampling: Sampling, conditions: Conditions
+) -> Answer:
+    deltas: list[Delta] = []
+    finish = None
+    started = first = last = time.perf_counter()
+    async with aclosing(backend.stream(messages, sampling)) as stream:
+        async for item in stream:
+            if isinstance(item, Finish):
+                finish = item
+                continue
+            last = time.perf_counter()
+            first = first if deltas else last
+            deltas.append(item)
+    if finish is None:
+        raise TransientError("the reply broke off before its end.")
+    decode_tokens = _tokens_after_first(deltas, finish)
+    timing = Timing(
+        latency_s=time.perf_counter() - started,
+        ttft_s=first - started if deltas else None,
+        decode_s=last - first if decode_tokens else None,
+        decode_tokens=decode_tokens,
+    )
+    has_logprobs = bool(deltas) and all(delta.logprobs is not None for delta in deltas)
+    logprobs = tuple(value for delta in deltas for value in delta.logprobs or ()) if has_logprobs else None
+    text = encodable("".join(delta.text for delta in deltas))
+    return Answer(text, finish.reason, finish.usage, timing, conditions, time.time(), logprobs)
+
+
+def _tokens_after_first(deltas: list[Delta], finish: Finish) -> float | None:
+    """Tokens, not chunks: a server may put several in each. Where it does not say, they are spread evenly."""
+    if len(deltas) < 2:
+        return None
+    streamed = finish.usage.completion_tokens - finish.unstreamed_tokens
+    later = streamed - (deltas[0].tokens or streamed / len(deltas))
+    return later if later > 0 else None

@@ -1,0 +1,79 @@
+"""`cloudedge-console --batch`: plans a job and runs it without a screen."""
+
+import json
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from console.cli import exits, printing
+from console.cli.json_output import check_outcomes_path, plan_json, results_json, write_outcomes
+from console.cli.progress import Progress
+from console.config.document import JobDocument, Override
+from console.errors import InputError, OperatorError
+from console.run.plan import Plan, make_plan
+from console.run.session import Session
+from console.run.state import SweepState
+from console.store.database import Store
+
+
+def run(arguments: Namespace) -> int:
+    document = JobDocument.load(arguments.job, map(Override.parse, arguments.overrides))
+    with Store(arguments.db, create=False) as store:
+        plan = make_plan(document, store, arguments.cache_mode)
+    if arguments.outcomes:
+        inputs = [arguments.db, document.path, *(Path(run.job.dataset.path) for run in plan.runs)]
+        check_outcomes_path(arguments.outcomes, inputs)
+
+    out, err = printing.terminal(sys.stdout), printing.terminal(sys.stderr)
+    printing.print_plan(plan, out if arguments.dry_run and not arguments.json else err, err)
+    if arguments.dry_run and arguments.json:
+        print(json.dumps(plan_json(plan), indent=2))
+    if all(run.obstacle for run in plan.runs):
+        raise InputError("\n".join(dict.fromkeys(str(run.obstacle) for run in plan.runs)))
+    if arguments.dry_run:
+        return exits.FAILED if any(run.obstacle for run in plan.runs) else exits.DONE
+    return _execute(plan, arguments)
+
+
+def _execute(plan: Plan, arguments: Namespace) -> int:
+    err = printing.terminal(sys.stderr)
+    state, session = SweepState(plan), Session(plan, arguments.db)
+    failed = False
+    try:
+        with _stopping_on_signals(session), Progress(state, err, arguments.db, arguments.debug) as progress:
+            for event in session.events():
+                state.apply(event)
+                progress.show(event)
+        if arguments.outcomes:
+            write_outcomes(arguments.outcomes, state, arguments.db)
+    except OperatorError as error:
+        if not state.started:
+            raise
+        # What did finish is still reported.
+        printing.say(err, str(error), "error")
+        failed = True
+    if arguments.json:
+        print(json.dumps(results_json(state), indent=2))
+    else:
+        printing.print_results(state, printing.terminal(sys.stdout))
+    if session.stopping or any(run.status == "stopped" for run in state.runs):
+        printing.say(err, "Stopped. Finished answers are kept, and the same command resumes.")
+        return exits.INTERRUPTED
+    clean = all(run.status == "done" and not run.summary.counts["error"] for run in state.runs)
+    return exits.DONE if clean and not failed else exits.FAILED
+
+
+@contextmanager
+def _stopping_on_signals(session: Session) -> Iterator[None]:
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # Under nohup a closed terminal is meant to be ignored.
+    numbers = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, lambda *_: session.stop()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,8 @@
+"""Exit codes. Scripts depend on them."""
+
+DONE = 0
+FAILED = 1
+"""A run failed, has `error` outcomes, or could not start while others of its sweep did."""
+BAD_INPUT = 2
+"""Nothing was started."""
+INTERRUPTED = 130

@@ -1,0 +1,46 @@
+"""What every settings model shares: strictness, and the marks that place a field in or out of the cache key."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic.fields import FieldInfo
+
+Mark = TypeVar("Mark")
+
+
+@dataclass(frozen=True)
+class Neutral:
+    """The value at which a field is left out of the identity, so that adding the field orphans no cache.
+
+    It is separate from the default because a default may change, and this must not.
+    """
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class NotIdentity:
+    """Keeps a field out of the identity. An unmarked field is in it, so a forgotten mark is only a miss."""
+
+    reason: str
+    affects_timing: bool = False
+
+
+def mark_of(field: FieldInfo, kind: type[Mark]) -> Mark | None:
+    return next((mark for mark in field.metadata if isinstance(mark, kind)), None)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_boolean_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        # pydantic would take `max_tokens: true` for 1.
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and annotation in (int, float, int | None, float | None):
+            raise ValueError("should be a number")
+        return value

@@ -1,0 +1,87 @@
+"""Compares a cached identity with the current settings, and says which overrides would close the gap."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from console.config.base import Neutral, NotIdentity, mark_of
+from console.config.document import Override
+from console.config.identity import WEIGHTS, Identity
+from console.config.registry import BACKENDS
+from console.config.sides import SideSettings
+from console.config.yaml_text import inline
+from console.records import Side
+from console.text import one_line
+
+
+@dataclass(frozen=True)
+class FieldDiff:
+    """One field on both sides of a comparison. None is unset, or not a field of that backend."""
+
+    name: str
+    cached: Any
+    current: Any
+    differs: bool
+
+
+def shown(value: Any, width: int = 200) -> str:
+    return "unset" if value is None else one_line(inline(value), width)
+
+
+def compare(cached: Identity, current: Identity) -> list[FieldDiff]:
+    """Every identity field of either, the differing ones first."""
+    old, new = _with_neutrals(cached), _with_neutrals(current)
+    rows = [
+        FieldDiff(name, old.get(name), new.get(name), cached.fields.get(name) != current.fields.get(name))
+        for name in new | old
+    ]
+    return sorted(rows, key=lambda row: not row.differs)
+
+
+def differences(cached: Identity, current: Identity) -> list[FieldDiff]:
+    return [row for row in compare(cached, current) if row.differs]
+
+
+def distance(cached: Identity, current: Identity) -> tuple[bool, int]:
+    """Sorts configs nearest first. The same model under other settings is nearer than another model."""
+    return cached.fields.get("model") != current.fields.get("model"), len(differences(cached, current))
+
+
+def _with_neutrals(identity: Identity) -> dict[str, Any]:
+    model = BACKENDS.models.get(identity.fields["backend"])
+    fields = {}
+    for name, info in model.model_fields.items() if model else ():
+        if not mark_of(info, NotIdentity):
+            neutral = mark_of(info, Neutral)
+            fields[name] = neutral.value if neutral else None
+    return fields | identity.fields
+
+
+def overrides_to_match(
+    side: Side, cached: Identity, current: Identity, settings: SideSettings
+) -> list[Override] | None:
+    """The `--set`s that give `settings` the cached identity, or None when no setting can."""
+    model = BACKENDS.models.get(cached.fields["backend"])
+    differing = {row.name: row for row in differences(cached, current)}
+    weights_changed = differing.pop(WEIGHTS, None) and "model" not in differing
+    if model is None or weights_changed or cached.fields.keys() - {WEIGHTS, *model.model_fields}:
+        return None
+    overrides = [
+        override
+        for row in differing.values()
+        for override in _replacing(f"{side}.{row.name}", row.current, row.cached)
+        if row.name in model.model_fields
+    ]
+    foreign = sorted(settings.model_fields_set - model.model_fields.keys())
+    return overrides + [Override(f"{side}.{name}", None) for name in foreign]
+
+
+def _replacing(key: str, current: Any, wanted: Any) -> list[Override]:
+    """`--set` merges mappings, so a key that only the current one has must be removed by name."""
+    if not (isinstance(current, dict) and isinstance(wanted, dict)):
+        return [Override(key, wanted)]
+    return [
+        override
+        for name in current | wanted
+        if current.get(name) != wanted.get(name)
+        for override in _replacing(f"{key}.{name}", current.get(name), wanted.get(name))
+    ]

@@ -1,0 +1,90 @@
+"""A job file as written, with the `--set` overrides on top, before any of it is validated."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from console.config import yaml_text
+from console.config.base import Settings
+from console.config.dataset import DatasetSettings
+from console.config.registry import BACKENDS, ROUTERS
+from console.config.yaml_text import KeyPath
+from console.errors import InputError
+from console.text import encodable, read_text
+
+STARTER_JOB = Path(__file__).with_name("starter.yaml")
+
+_SECTIONS: tuple[type[Settings], ...] = (DatasetSettings, *BACKENDS.members, *ROUTERS.members)
+_TEXT_FIELDS = {
+    name
+    for model in _SECTIONS
+    for name, info in model.model_fields.items()
+    if info.annotation in (str, str | None)
+} | {"name"}
+
+
+@dataclass(frozen=True)
+class Override:
+    """One `--set`. A value of None removes the field, so that its default applies."""
+
+    key: str
+    value: Any
+
+    @classmethod
+    def parse(cls, argument: str) -> "Override":
+        key, equals, text = encodable(argument).partition("=")
+        key = key.strip()
+        if not equals or not all(key.split(".")):
+            raise InputError(f"--set {key}: expected FIELD=VALUE, such as --set edge.max_tokens=64.")
+        is_text = key.rpartition(".")[2] in _TEXT_FIELDS and not key.startswith("sweep.")
+        if is_text and text not in ("", "null") and text[0] not in "\"'":
+            # Free text needs no YAML quoting: `system_prompt=Answer: yes # or no` is that sentence.
+            return cls(key, text)
+        return cls(key, yaml_text.parse(text, f"--set {key}")[0])
+
+    @property
+    def path(self) -> KeyPath:
+        return tuple(self.key.split("."))
+
+    @property
+    def argument(self) -> str:
+        return f"{self.key}={yaml_text.inline(self.value)}"
+
+    def __str__(self) -> str:
+        return f"--set {shlex.quote(self.argument)}"
+
+
+@dataclass(frozen=True)
+class JobDocument:
+    path: Path
+    data: dict[str, Any]
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+    overrides: tuple[Override, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def load(cls, path: Path | None = None, overrides: Iterable[Override] = ()) -> "JobDocument":
+        """Read a job file, or with no path the starter job."""
+        path = path.expanduser() if path else STARTER_JOB
+        warnings: list[str] = []
+        data, lines = yaml_text.parse(read_text(path, warnings), str(path))
+        if not isinstance(data, dict):
+            raise InputError(f"{path} is not a job: expected YAML with dataset, edge, cloud and router.")
+        return cls(path, data, lines, tuple(overrides), tuple(warnings))
+
+    def with_overrides(self, *overrides: Override) -> "JobDocument":
+        keys = {override.key for override in overrides}
+        kept = (override for override in self.overrides if override.key not in keys)
+        return replace(self, overrides=(*kept, *overrides))
+
+    def where(self, path: KeyPath) -> str:
+        """`file:line` of a key, or of the nearest section around it that the file has."""
+        while path and path not in self.lines:
+            path = path[:-1]
+        return f"{self.path}:{self.lines[path]}" if path else str(self.path)
+
+    def batch_command(self) -> str:
+        job = [] if self.path == STARTER_JOB else [shlex.quote(str(self.path))]
+        return " ".join(["cloudedge-console --batch", *job, *map(str, self.overrides)])

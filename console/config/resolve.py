@@ -1,0 +1,144 @@
+"""From a job document to its runs: every field either takes effect, is shown as dropped, or is refused."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from console.config.base import NotIdentity, mark_of
+from console.config.dataset import BUNDLED_DATASETS, DatasetSettings
+from console.config.document import JobDocument
+from console.config.job import Job
+from console.config.registry import BACKENDS, ROUTERS, Registry
+from console.config.sections import choose, section_values, unknown, validate
+from console.config.sides import LocalSettings, SideSettings
+from console.config.sweep import Draft, expand
+from console.errors import SettingError
+from console.records import SIDES, Side
+
+_TOP_LEVEL = ("name", "dataset", *SIDES, "router", "sweep")
+_REGISTRIES: dict[str, Registry[Any]] = {"edge": BACKENDS, "cloud": BACKENDS, "router": ROUTERS}
+
+
+@dataclass
+class RunSpec:
+    """One combination of a sweep."""
+
+    job: Job
+    swept: dict[str, Any] = field(default_factory=dict)
+    dropped: list[str] = field(default_factory=list)
+    """Fields, or whole sides, that the job sets and this run does not use."""
+    idle_sides: dict[Side, SideSettings] = field(default_factory=dict)
+    """Sides that the job describes and this run's router never asks."""
+
+
+def resolve(document: JobDocument) -> list[RunSpec]:
+    used: set[tuple[str, str]] = set()
+    unused: dict[tuple[str, str], SettingError] = {}
+    runs = [_resolve_draft(draft, used, unused) for draft in expand(document)]
+    for key, refusal in unused.items():
+        if key not in used:
+            raise refusal
+    return runs
+
+
+def _resolve_draft(
+    draft: Draft, used: set[tuple[str, str]], unused: dict[tuple[str, str], SettingError]
+) -> RunSpec:
+    for key in draft.data:
+        if key not in _TOP_LEVEL:
+            raise draft.error((key,), unknown("section", key, _TOP_LEVEL))
+    dropped: list[str] = []
+
+    def chosen(section: str) -> Any:
+        registry = _REGISTRIES[section]
+        settings, foreign = choose(draft, section, registry)
+        used.update((section, key) for key in settings.model_fields_set)
+        for key in foreign:
+            dropped.append(f"{section}.{key}")
+            unused.setdefault((section, key), _refusal(draft, section, key, settings))
+        return settings
+
+    dataset = _dataset(draft)
+    router = chosen("router")
+    described = [side for side in SIDES if side in router.sides or section_values(draft, side)]
+    sides = {side: _with_model_folder(draft, side, chosen(side)) for side in described}
+    idle = {side: sides.pop(side) for side in described if side not in router.sides}
+    dropped = [*idle, *(key for key in dropped if key.partition(".")[0] not in idle)]
+    return RunSpec(Job(_name(draft), dataset, router, sides), draft.swept, dropped, idle)
+
+
+def _refusal(draft: Draft, section: str, key: str, settings: Any) -> SettingError:
+    registry = _REGISTRIES[section]
+    name = getattr(settings, registry.key)
+    why = settings.refusals.get(key) or f"it belongs to {' and '.join(registry.having(key))}"
+    reason = f"the {name} {registry.noun} cannot use it: {why}. Remove it, or add --set {section}.{key}=null."
+    return draft.error((section, key), reason)
+
+
+def _name(draft: Draft) -> str:
+    name = draft.data.get("name")
+    if isinstance(name, dict | list):
+        raise draft.error(("name",), "should be text.")
+    return draft.document.path.stem if name is None else str(name)
+
+
+def _dataset(draft: Draft) -> DatasetSettings:
+    settings = validate(draft, "dataset", DatasetSettings, section_values(draft, "dataset"))
+    if settings.path.lower() in BUNDLED_DATASETS:
+        return settings.model_copy(update={"path": settings.path.lower()})
+    path = _located(draft, ("dataset", "path"), settings.path)
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an over-long name)
+        bundled = ", ".join(BUNDLED_DATASETS)
+        raise draft.error(("dataset", "path"), f"{path} does not exist. Give a file, a folder or {bundled}.")
+    return settings.model_copy(update={"path": str(path)})
+
+
+def _with_model_folder(draft: Draft, side: Side, settings: SideSettings) -> SideSettings:
+    """A model that is a folder gets its absolute path, which is how later code tells it from a hub name."""
+    if not isinstance(settings, LocalSettings):
+        return settings
+    folder = _located(draft, (side, "model"), settings.model)
+    if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
+        if settings.revision:
+            raise draft.error(
+                (side, "revision"), f"applies to hub models, and {folder} is a folder. Remove it."
+            )
+        return settings.model_copy(update={"model": str(folder)})
+    if settings.model.startswith((".", "~")) or Path(settings.model).is_absolute():
+        raise draft.error((side, "model"), f"{folder} is not a folder. Give a model's folder or hub name.")
+    return settings
+
+
+def _located(draft: Draft, path: tuple[str, str], text: str) -> Path:
+    if "\x00" in text:
+        raise draft.error(path, "holds a NUL character. Remove it.")
+    return Path(os.path.realpath(draft.folder_for(path) / os.path.expanduser(text)))  # noqa: PTH111
+
+
+def idle_settings(runs: list[RunSpec]) -> list[str]:
+    """Warnings for settings that reach the engine but that another setting leaves with nothing to change."""
+    warnings = []
+    for run in runs:
+        if run.job.dataset.seed and run.job.dataset.limit is None:
+            warnings.append("dataset.seed changes nothing without dataset.limit: every question is asked.")
+        for side, settings in run.job.sides.items():
+            for name in ("top_p", "seed"):
+                changed = getattr(settings, name) != type(settings).model_fields[name].default
+                if changed and settings.temperature == 0:
+                    warnings.append(f"{side}.{name} changes nothing at temperature 0, which is greedy.")
+    return list(dict.fromkeys(warnings))
+
+
+def swept_timing_fields(runs: list[RunSpec]) -> list[str]:
+    """Fields that differ between runs and change timings only, so that the runs would share cached answers."""
+    values: dict[str, set[str]] = {}
+    for run in runs:
+        for side, settings in run.job.sides.items():
+            for name, info in type(settings).model_fields.items():
+                mark = mark_of(info, NotIdentity)
+                if mark and mark.affects_timing and settings.use_cache:
+                    values.setdefault(f"{side}.{name} {settings.backend}", set()).add(
+                        str(getattr(settings, name))
+                    )
+    return list(dict.fromkeys(key.split()[0] for key, seen in values.items() if len(seen) > 1))

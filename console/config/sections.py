@@ -1,0 +1,115 @@
+"""Validates one section of a draft, turning pydantic's findings into messages that name the fix."""
+
+import typing
+from collections.abc import Iterable
+from typing import Any, Literal, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from console.config.base import Settings
+from console.config.registry import Chosen, Registry
+from console.config.sweep import Draft
+from console.config.yaml_text import KeyPath
+from console.errors import SettingError
+from console.text import nearest, one_line
+
+Model = TypeVar("Model", bound=Settings)
+
+
+def unknown(what: str, word: object, choices: Iterable[str], listed: Iterable[str] | None = None) -> str:
+    choices = list(choices)
+    match = nearest(str(word), choices)
+    suggestion = f" Did you mean {match}?" if match else ""
+    return f"unknown {what}.{suggestion} Choose from {', '.join(listed or choices)}."
+
+
+def section_values(draft: Draft, section: str) -> dict[str, Any]:
+    values = draft.data.get(section)
+    if values is None:
+        return {}
+    if not isinstance(values, dict):
+        example = {"dataset": "path: starter", "router": "name: random"}.get(section, "backend: huggingface")
+        raise draft.error((section,), f"should be a mapping, such as `{section}: {{{example}}}`.")
+    return values
+
+
+def choose(draft: Draft, section: str, registry: Registry[Chosen]) -> tuple[Chosen, list[str]]:
+    """The section as the model it names, and the fields it holds that only other models have."""
+    values = section_values(draft, section)
+    path = (section, registry.key)
+    spelling = values.get(registry.key)
+    if spelling is None:
+        known = {name for model in registry.members for name in model.model_fields}
+        for key in values.keys() - known:
+            if nearest(key, known) == registry.key:
+                raise draft.error((section, key), f"unknown setting. Did you mean {registry.key}?")
+        raise draft.error(path, f"is required. Choose from {', '.join(registry.models)}.")
+    name = registry.resolve(spelling)
+    if name is None:
+        what = f"{registry.noun} {one_line(str(spelling), 60)}"
+        raise draft.error(path, unknown(what, spelling, registry.spellings, registry.models))
+    model = registry.models[name]
+    foreign = [key for key in values if key not in model.model_fields and registry.having(key)]
+    own = {key: value for key, value in values.items() if key not in foreign} | {registry.key: name}
+    return validate(draft, section, model, own), [key for key in foreign if values[key] is not None]
+
+
+def validate(draft: Draft, section: str, model: type[Model], values: dict[str, Any]) -> Model:
+    try:
+        return model.model_validate(_tidy(model, values))
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, and the misspelling is the cause.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        # The pydantic error repeats the input, which may be a pasted key, so it is not chained.
+        raise _explain(draft, section, model, first) from None
+
+
+def nested_model(model: type[Settings], name: str) -> type[Settings] | None:
+    annotation = model.model_fields[name].annotation
+    options = typing.get_args(annotation) or (annotation,)
+    return next((kind for kind in options if isinstance(kind, type) and issubclass(kind, Settings)), None)
+
+
+def literal_choices(model: type[Settings], name: str) -> tuple[str, ...]:
+    annotation = model.model_fields[name].annotation
+    return typing.get_args(annotation) if typing.get_origin(annotation) is Literal else ()
+
+
+def _tidy(model: type[Settings], values: dict[str, Any]) -> dict[str, Any]:
+    """Null means the default, and names match whatever their case."""
+    tidy = {}
+    for key, value in values.items():
+        if key not in model.model_fields:
+            tidy[key] = value
+        elif isinstance(value, dict) and (inner := nested_model(model, key)):
+            tidy[key] = _tidy(inner, value)
+        elif value is not None:
+            names = {choice.lower(): choice for choice in literal_choices(model, key)}
+            tidy[key] = names.get(value.strip().lower(), value) if isinstance(value, str) else value
+    return tidy
+
+
+def _explain(draft: Draft, section: str, model: type[Settings], found: ErrorDetails) -> SettingError:
+    keys = [str(key) for key in found["loc"]]
+    path: KeyPath = (section, *keys[:1])
+    for key in keys[1:]:
+        if not (inner := nested_model(model, path[-1])):
+            break
+        model, path = inner, (*path, key)
+    if found["type"] == "extra_forbidden":
+        reason = unknown("setting", path[-1], model.model_fields)
+    elif found["type"] == "missing":
+        reason = f"is required. {model.model_fields[path[-1]].description}"
+    elif found["type"] == "literal_error":
+        value = one_line(str(found["input"]), 60)
+        reason = unknown(f"value {value}", value, literal_choices(model, path[-1]))
+    elif found["type"] == "model_type":
+        reason = f"should be a mapping. {model.model_fields[path[-1]].description}"
+    elif found["type"] == "string_type":
+        reason = "should be text. Put it in quotes."
+    elif found["type"] == "tuple_type":
+        reason = "should be a list, such as [a, b]."
+    else:
+        reason = found["msg"].removeprefix("Value error, ").removeprefix("Input ") + "."
+    return draft.error(path, reason)

@@ -1,0 +1,194 @@
+"""The settings of one side, edge or cloud: a model for each backend."""
+
+import os
+import re
+from typing import Annotated, Any, ClassVar, Literal
+from urllib.parse import urlsplit, urlunsplit
+
+from pydantic import Field, JsonValue, field_validator
+
+from console.config.base import Neutral, NotIdentity, Settings
+from console.records import Sampling
+
+OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_KEY_ENV = "OPENAI_API_KEY"
+MAX_CONCURRENCY = 1024
+
+Concurrency = Annotated[
+    int, Field(ge=1, le=MAX_CONCURRENCY), NotIdentity("changes timings, not text", affects_timing=True)
+]
+
+
+class Price(Settings):
+    input: float = Field(ge=0)
+    """USD per million prompt tokens."""
+    output: float = Field(ge=0)
+    """USD per million completion tokens."""
+
+    def cost_usd(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return (prompt_tokens * self.input + completion_tokens * self.output) / 1e6
+
+
+class SideSettings(Settings):
+    summary: ClassVar[str]
+    aliases: ClassVar[tuple[str, ...]] = ()
+    refusals: ClassVar[dict[str, str]] = {}
+    """Why this backend lacks a field that another has, where the field's absence needs explaining."""
+
+    backend: str
+    """What runs the model."""
+    model: str = Field(min_length=1)
+    """The model's name: on the Hugging Face hub or as a folder for a local backend, or as the API knows it."""
+    system_prompt: Annotated[str | None, Neutral(None)] = Field(None, min_length=1)
+    """Sent ahead of every question. Unset, the model's own default applies."""
+    temperature: Annotated[float, Neutral(0.0)] = Field(0.0, ge=0)
+    """0 is greedy; above that, tokens are sampled."""
+    top_p: Annotated[float, Neutral(1.0)] = Field(1.0, gt=0, le=1)
+    """Sample only from the likeliest tokens that together hold this much probability."""
+    max_tokens: int = Field(256, ge=1, le=1_000_000)
+    """The most tokens in one reply."""
+    stop: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Neutral([])] = ()
+    """A reply ends just before the first of these strings."""
+    use_cache: Annotated[bool, NotIdentity("says whether to read the cache")] = True
+    """Reuse stored answers. When false, every answer is generated again, and still stored."""
+    concurrency: Concurrency = 1
+    """Requests in flight at once. A local model answers them in one batch."""
+    price: Annotated[Price | None, NotIdentity("is applied to token counts afterwards")] = None
+    """USD per million tokens, as `{input: 0.15, output: 0.60}`. Unset, cost is n/a."""
+
+    @field_validator("stop", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("stop")
+    @classmethod
+    def _in_one_order(cls, value: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted(set(value)))
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(**{name: value for name, value in self if name in Sampling.__dataclass_fields__})
+
+
+class LocalSettings(SideSettings):
+    """A model that this machine loads."""
+
+    repetition_penalty: Annotated[float, Neutral(1.0)] = Field(1.0, gt=0)
+    """Above 1, tokens already in the prompt or the reply become less likely."""
+    seed: Annotated[int, Neutral(0)] = Field(0, ge=0, lt=2**63)
+    """Fixes the sampled tokens, whatever else is in the batch."""
+    dtype: Annotated[Literal["auto", "float32", "float16", "bfloat16"], Neutral("auto")] = "auto"
+    """The arithmetic. `auto` is float32 on a CPU and 16-bit on a GPU."""
+    prefix_caching: Annotated[bool | None, NotIdentity("changes timings, not text", affects_timing=True)] = (
+        None
+    )
+    """Compute a prefix that prompts share only once. Unset, it is on wherever the model allows it."""
+    revision: Annotated[str | None, Neutral(None)] = Field(None, min_length=1)
+    """A branch, tag or commit of the hub model. Unset, it is `main` as first downloaded."""
+    trust_remote_code: Annotated[bool, Neutral(False)] = False
+    """Allow Python code that ships with the model to run on this machine."""
+
+
+class HuggingFaceSettings(LocalSettings):
+    summary = "A transformers model on this machine's CPU, CUDA or MPS device."
+
+    backend: Literal["huggingface"] = "huggingface"
+    device: Annotated[str, NotIdentity("is recorded with each answer", affects_timing=True)] = "auto"
+    """`cpu`, `cuda`, `cuda:N` or `mps`. `auto` takes the fastest there is."""
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, value: str) -> str:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", value.lower()):
+            raise ValueError("should be auto, cpu, cuda, cuda:N or mps")
+        return value.lower()
+
+
+def default_base_url() -> str:
+    return os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+
+
+# What the backend itself puts in a request, and what would change the shape of the reply.
+_OWN_REQUEST_FIELDS = frozenset(
+    {"model", "messages", "temperature", "top_p", "max_tokens", "max_completion_tokens", "stop", "seed"}
+    | {"stream", "stream_options", "n"}
+)
+
+
+class ApiSettings(SideSettings):
+    summary = "Any OpenAI-compatible server, remote or on this machine."
+    refusals: ClassVar[dict[str, str]] = {
+        "repetition_penalty": "the OpenAI API has no such field, and a server would ignore or reject it. "
+        "If yours has one, as vLLM does, send it with `extra_body: {repetition_penalty: 1.1}`",
+    }
+
+    backend: Literal["api"] = "api"
+    concurrency: Concurrency = 8
+    base_url: str = Field(default_factory=default_base_url, validate_default=True)
+    """The server's address, usually ending in `/v1`. Unset, it is OPENAI_BASE_URL, else OpenAI's."""
+    api_key_env: Annotated[str | None, NotIdentity("says who pays, not what is answered")] = None
+    """The name of the variable that holds the key. Unset, OPENAI_API_KEY goes to the default address only."""
+    seed: Annotated[int | None, Neutral(None)] = Field(None, ge=0, lt=2**63)
+    """Sent to the server, which may or may not sample reproducibly."""
+    timeout_s: Annotated[float, NotIdentity("decides only when to give up")] = Field(120.0, gt=0, le=86_400)
+    """Seconds of silence from the server before an attempt is abandoned."""
+    max_retries: Annotated[int, NotIdentity("decides only when to give up")] = Field(4, ge=0, le=100)
+    """Further attempts after a transient fault."""
+    extra_body: Annotated[dict[str, JsonValue], Neutral({})] = Field(default_factory=dict)
+    """More fields for each request, sent as written. Only the server knows whether it honours them."""
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_address(cls, value: str) -> str:
+        # The address is stored and shown, so it may hold no secret, and no message here repeats it.
+        try:
+            url = urlsplit(value.strip())
+            valid = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+        except ValueError:
+            valid = False
+        if not valid or re.search(r"\s", url.netloc):
+            raise ValueError("should be an address such as http://127.0.0.1:8000/v1")
+        if "@" in url.netloc or url.query or url.fragment:
+            raise ValueError(
+                "may hold no login or query. Put the key in a variable and name it in api_key_env"
+            )
+        path = url.path.rstrip("/").removesuffix("/chat/completions")
+        return urlunsplit((url.scheme, url.netloc.lower(), path, "", ""))
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _a_name_not_a_key(cls, value: str | None) -> str | None:
+        # Some keys (gsk_..., hf_...) are valid variable names, but no name is that long and in mixed case.
+        if value is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}", value, re.ASCII):
+            raise ValueError(
+                "should be the name of an environment variable, such as OPENAI_API_KEY, not a key"
+            )
+        return value
+
+    @field_validator("extra_body")
+    @classmethod
+    def _no_own_fields(cls, value: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if clashes := sorted(_OWN_REQUEST_FIELDS & value.keys()):
+            raise ValueError(f"cannot hold {', '.join(clashes)}, which the backend sets from the job")
+        return value
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).netloc
+
+    @property
+    def on_this_machine(self) -> bool:
+        return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.base_url).hostname or ""))
+
+    @property
+    def key_env(self) -> str | None:
+        """The variable to read the key from. OpenAI's key goes to no host that it was not paired with."""
+        if self.api_key_env:
+            return self.api_key_env
+        default = urlsplit(default_base_url().strip().lower())
+        paired = (urlsplit(self.base_url).scheme, self.host) == (default.scheme, default.netloc)
+        return OPENAI_KEY_ENV if paired else None
+
+    def key(self) -> str | None:
+        return (os.environ.get(self.key_env, "").strip() or None) if self.key_env else None

@@ -1,0 +1,89 @@
+"""Finds the number that a reply gives as its answer."""
+
+import re
+from fractions import Fraction
+
+from console.datasets.text_grader import ANSWER_MARKER, SENTENCE_END
+
+_DIGITS = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,12}(?![0-9])|[0-9]{1,40})"
+_UNSIGNED = (
+    rf"(?:{_DIGITS}(?:/[1-9][0-9]{{0,20}}|\.[0-9]{{1,40}})?|\.[0-9]{{1,40}})(?:[eE][-+]?[0-9]{{1,2}})?"
+)
+# A minus is a sign only where it cannot be a subtraction or a range.
+_NUMBER = re.compile(rf"(?:(?<![\w)%])-[$€£]?|(?<![A-Za-z0-9.])){_UNSIGNED}(?![0-9])")
+_MARKERS = re.compile(
+    ANSWER_MARKER.pattern + r"|#{4}(?= *[-$]*[0-9][0-9,.]*\s*(?:\n|\Z))|\\boxed\{", re.IGNORECASE
+)
+_ASIDE = re.compile(r", (?:which|since|because|representing|as) | because | \(")
+
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+_WORDS = {word: n for n, word in enumerate(f"{_SMALL} sixteen seventeen eighteen nineteen".split())}
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_WORDS |= {word: 20 + 10 * n for n, word in enumerate(_TENS)}
+_SPELLED = re.compile(
+    rf"\b(?:({'|'.join(_TENS)})[- ](?=(?:{'|'.join(list(_WORDS)[1:10])})\b))?({'|'.join(_WORDS)})\b",
+    re.IGNORECASE,
+)
+
+
+def parse_number(text: str) -> Fraction | None:
+    """The value of text that is one number and nothing else, such as `$1,200.50`, `-3` or `1/2`."""
+    bare = re.sub(r"[$€£%]", "", _plain(text)).strip().rstrip(".").strip()
+    if not re.fullmatch(rf"[-+]?{_UNSIGNED}", bare):
+        return None
+    try:
+        return Fraction(bare.replace(",", ""))
+    except ValueError:
+        return None
+
+
+def find_number(reply: str, question: str, cut_off: bool) -> str | None:
+    reply = _plain(reply)
+    for marker in reversed(list(_MARKERS.finditer(reply))):
+        rest = reply[marker.end() :].lstrip()
+        end = SENTENCE_END.search(rest)
+        # With nothing after it, a cut-off "12" may have been on its way to 120.
+        if cut_off and not end and not re.search(r"[0-9][^0-9,./=+*-]{2,}\Z", rest):
+            continue
+        if numbers := _numbers((rest[: end.start()] if end else rest).rpartition("=")[2]):
+            return numbers[0]
+    if not cut_off:
+        return _conclusion(reply, question)
+    opening, newline, _ = reply.partition("\n")
+    bare = newline and parse_number(opening) is not None and not opening.rstrip().endswith(".")
+    return _numbers(opening)[0] if bare else None
+
+
+def _conclusion(reply: str, question: str) -> str | None:
+    """The last sentence's number, passing over those that only repeat the question ("in 2 days")."""
+    given = {parse_number(number) for number in _numbers(question) + _spelled(question)}
+    for read in (_numbers, _spelled):
+        for sentence in reversed(SENTENCE_END.split(reply)):
+            _, equals, result = sentence.rpartition("=")
+            if not (numbers := read(result)):
+                continue
+            if equals or len(numbers) == 1:
+                return numbers[0]
+            for part in (_ASIDE.split(result)[0], result):
+                if new := [number for number in read(part) if parse_number(number) not in given]:
+                    return new[-1]
+            # "4 times 1 is 4" gives an answer, and "to find 2 + 3, we add them" does not.
+            stated = re.search(r"\b(?:is|are|equals)\b(?!.*\b(?:is|are|equals)\b)(.*)", result)
+            return next(iter(read(stated[1])), None) if stated else None
+    return None
+
+
+def _plain(text: str) -> str:
+    text = re.sub(r"\\d?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", text)
+    return text.replace("\u2212", "-").replace("{,}", ",").replace("\\$", "$").replace("\\%", "%")
+
+
+def _numbers(text: str) -> list[str]:
+    return [re.sub("[$€£,]", "", number) for number in _NUMBER.findall(text)]
+
+
+def _spelled(text: str) -> list[str]:
+    if re.search(r"\b(?:hundred|thousand|million|billion)\b", text, re.IGNORECASE):
+        return []
+    found = _SPELLED.findall(text.encode("ascii", "replace").decode())
+    return [str(_WORDS.get(tens.lower(), 0) + _WORDS[word.lower()]) for tens, word in found]

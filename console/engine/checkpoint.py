@@ -1,0 +1,75 @@
+"""Finds a model's files: in a folder, in the hub's cache, or by downloading them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from huggingface_hub import errors, snapshot_download
+
+from console.errors import BackendError
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
+# In order of preference. Repositories often hold the same weights in several forms.
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    folder: Path
+    commit: str | None = None
+
+
+def fetch(
+    model: str,
+    revision: str | None = None,
+    with_code: bool = False,
+    on_download: Callable[[], None] = lambda: None,
+) -> Checkpoint:
+    """A model that is already here is used without asking the hub, so later runs need no network."""
+    if Path(model).is_absolute():
+        if not (Path(model) / "config.json").is_file():
+            raise BackendError(f"{model} has no config.json. Give the folder that save_pretrained wrote.")
+        return Checkpoint(model, Path(model))
+    patterns = [*_SMALL_FILES, *(["*.py"] if with_code else [])]
+    try:
+        folder = _snapshot(model, revision, patterns, offline=True)
+        if folder is None:
+            on_download()
+            folder = _snapshot(model, revision, patterns, offline=False)
+    except (errors.HFValidationError, errors.HfHubHTTPError, OSError) as error:
+        raise BackendError(f"{model} cannot be downloaded: {_cause(error)}") from error
+    if folder is None:
+        raise BackendError(f"{model} has no safetensors or PyTorch weights. Choose a transformers model.")
+    return Checkpoint(model, folder, commit=folder.name)
+
+
+def _snapshot(model: str, revision: str | None, patterns: list[str], offline: bool) -> Path | None:
+    for weights in _WEIGHTS:
+        try:
+            found = snapshot_download(
+                model,
+                revision=revision,
+                allow_patterns=[*patterns, weights],
+                ignore_patterns=["*/*"],
+                local_files_only=offline,
+            )
+        except FileNotFoundError:
+            if offline:
+                continue
+            raise
+        if any(Path(found).glob(weights)):
+            return Path(found)
+    return None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, errors.GatedRepoError):
+        return "it is gated. Accept its terms on huggingface.co and set HF_TOKEN."
+    if isinstance(error, errors.RevisionNotFoundError):
+        return "it has no such revision. Check `revision`."
+    if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
+        return "the hub has no such model. Check the name, or set HF_TOKEN if it is private."
+    if isinstance(error, errors.LocalEntryNotFoundError | errors.HfHubHTTPError):
+        return "the hub is unreachable or refused it. Check the name and the network, or give a local folder."
+    return f"{error}."

@@ -1,0 +1,113 @@
+"""Loads a model onto the fastest forward pass that gives transformers' own results."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AutoModelForCausalLM
+
+from console.engine import lean
+from console.engine.attention import Runner, Span
+from console.engine.checkpoint import Checkpoint
+from console.engine.kernels import Kernels
+from console.engine.stock import PooledRunner, SerialRunner, why_not_pooled
+from console.errors import BackendError
+
+log = logging.getLogger(__name__)
+
+_PROBE_TOKENS = 9
+# Of the logits' spread. A wiring fault is of the order of 1; rounding is far below these.
+_TOLERANCE = {torch.float32: 1e-3, torch.float16: 0.05, torch.bfloat16: 0.2}
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    runner: Runner
+    kernel: str
+    device: str
+    dtype: str
+    context_tokens: int | None
+    end_tokens: frozenset[int]
+    unbatched_because: str | None = None
+
+
+@torch.no_grad()
+def load_model(
+    checkpoint: Checkpoint, device: str, dtype: str, trust_remote_code: bool = False
+) -> LoadedModel:
+    model = _read(checkpoint, device, dtype, trust_remote_code)
+    end = model.generation_config.eos_token_id
+    facts: dict[str, Any] = {
+        "device": str(model.device),
+        "dtype": str(model.dtype).removeprefix("torch."),
+        "context_tokens": getattr(model.config.get_text_config(), "max_position_embeddings", None),
+        "end_tokens": frozenset([end] if isinstance(end, int) else end or ()),
+    }
+    reason = why_not_pooled(model)
+    if reason is None:
+        kernels = Kernels()
+        try:
+            return LoadedModel(_checked_runner(model, kernels), str(kernels), **facts)
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:  # An unknown architecture can fail in any way at all.
+            log.warning("the batched pass does not fit %s", checkpoint.name, exc_info=True)
+            reason = str(error) if isinstance(error, NotImplementedError) else "the batched pass fails on it"
+        del model, kernels
+        model = _read(checkpoint, device, dtype, trust_remote_code)
+    return LoadedModel(SerialRunner(model), "torch", **facts, unbatched_because=reason)
+
+
+def _read(checkpoint: Checkpoint, device: str, dtype: str, trust_remote_code: bool) -> Any:
+    try:
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
+            checkpoint.folder,
+            dtype=getattr(torch, dtype),
+            trust_remote_code=trust_remote_code,
+            output_loading_info=True,
+        )
+    except Exception as error:
+        raise cannot_load(checkpoint, error) from error
+    model, report = loaded
+    if missing := sorted(report["missing_keys"]):
+        # transformers would fill them with random numbers and carry on.
+        raise BackendError(
+            f"{checkpoint.name} lacks {len(missing)} of its weights, such as {missing[0]}. "
+            "Choose a complete text-generation model."
+        )
+    return model.to(device).eval().requires_grad_(False)
+
+
+def cannot_load(checkpoint: Checkpoint, error: Exception) -> BackendError:
+    if "trust_remote_code" in str(error):
+        return BackendError(
+            f"{checkpoint.name} needs to run its own Python code. If you trust it, set trust_remote_code: true."
+        )
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    return BackendError(f"{checkpoint.name} cannot be loaded as a text-generation model: {cause}")
+
+
+def _checked_runner(model: Any, kernels: Kernels) -> Runner:
+    """Compares two sequences, batched and in two steps, with what the untouched model gives for each."""
+    vocabulary = model.get_input_embeddings().num_embeddings
+    tokens = torch.randint(
+        min(vocabulary, 5000), (2, _PROBE_TOKENS), generator=torch.Generator().manual_seed(0)
+    )
+    expected = model(input_ids=tokens.to(model.device), use_cache=False).logits[:, -1].float()
+    tolerance = _TOLERANCE[model.dtype]
+    runner: Runner = lean.LeanRunner(model, kernels) if lean.suits(model) else PooledRunner(model, kernels)
+    first, second = tokens.tolist()
+    with torch.inference_mode():
+        runner.forward([Span(0, 0, first[:-1]), Span(1, 0, second[:4])])
+        found = runner.forward([Span(0, len(first) - 1, first[-1:]), Span(1, 4, second[4:])])
+    if runner.cache:
+        runner.cache.clear()
+    if not _relative_error(found.float(), expected) <= tolerance:
+        raise NotImplementedError("the batched pass gives other logits than transformers does")
+    return runner
+
+
+def _relative_error(found: Tensor, expected: Tensor) -> float:
+    return float((found - expected).std() / expected.std())

@@ -1,0 +1,42 @@
+"""Errors written for the operator: each message names the cause and the fix, and needs no traceback."""
+
+
+class OperatorError(Exception):
+    """Something the operator can put right."""
+
+
+class InputError(OperatorError):
+    """A bad job, dataset or command line. Nothing has started."""
+
+
+class SettingError(InputError):
+    """A refused setting. `field` is its dotted name, so that a form can show `reason` beside it."""
+
+    def __init__(self, field: str, reason: str, where: str | None = None) -> None:
+        super().__init__(": ".join(part for part in (where, field, reason) if part))
+        self.field = field
+        self.reason = reason
+
+
+class StoreError(OperatorError):
+    """The store cannot be opened, read or written."""
+
+
+class BackendError(OperatorError):
+    """A backend can answer nothing more (a bad key, a model that will not load), so the run ends."""
+
+
+class RequestError(OperatorError):
+    """One request cannot be answered. It becomes an `error` outcome and the run goes on."""
+
+
+class TransientError(RequestError):
+    """A fault that may pass, so the request is worth sending again."""
+
+    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+class UnreachableError(TransientError):
+    """The server took no connection. If that outlasts the retries, the run ends."""

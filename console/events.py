@@ -1,0 +1,96 @@
+"""What a run reports as it goes. The worker writes these as JSON lines; one reducer reads them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from console.records import Conditions, Outcome, RunStatus, Side, Timing, Usage
+
+Phase = Literal["wait", "download", "load", "warm-up", "generate"]
+"""`wait`: for the other side to finish its turn on a shared device."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunStarted:
+    index: int
+    """The run's place in its sweep."""
+    run_id: int
+    pid: int | None
+    """The worker's; None for a run that could not start."""
+    kind: Literal["started"] = "started"
+
+
+@dataclass(frozen=True, slots=True)
+class PhaseChanged:
+    side: Side
+    phase: Phase
+    kind: Literal["phase"] = "phase"
+
+
+@dataclass(frozen=True, slots=True)
+class BackendReady:
+    side: Side
+    conditions: Conditions
+    in_effect: dict[str, Any]
+    """Read back from the loaded engine, not copied from the job."""
+    kind: Literal["ready"] = "ready"
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerStored:
+    """A fresh answer is committed. It may never be served: the oracle asks both sides."""
+
+    side: Side
+    usage: Usage
+    timing: Timing
+    created_at: float
+    kind: Literal["answer"] = "answer"
+
+
+@dataclass(frozen=True, slots=True)
+class OutcomesReached:
+    outcomes: list[Outcome]
+    kind: Literal["outcomes"] = "outcomes"
+
+
+@dataclass(frozen=True, slots=True)
+class Retrying:
+    side: Side
+    wait_s: float
+    reason: str
+    kind: Literal["retry"] = "retry"
+
+
+@dataclass(frozen=True, slots=True)
+class Warned:
+    message: str
+    kind: Literal["warning"] = "warning"
+
+
+@dataclass(frozen=True, slots=True)
+class RunFinished:
+    status: RunStatus
+    error: str | None = None
+    kind: Literal["finished"] = "finished"
+
+
+Event = (
+    RunStarted
+    | PhaseChanged
+    | BackendReady
+    | AnswerStored
+    | OutcomesReached
+    | Retrying
+    | Warned
+    | RunFinished
+)
+_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
+
+
+def encode(event: Event) -> bytes:
+    return _EVENT.dump_json(event) + b"\n"
+
+
+def decode(line: bytes) -> Event:
+    return _EVENT.validate_json(line)

@@ -1,0 +1,126 @@
+"""One side of a run: the cache first, then the backend, which is loaded on the first miss."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from console.backends.base import Backend, Ready
+from console.backends.create import create_backend
+from console.config.job import Job
+from console.errors import BackendError, RequestError
+from console.events import AnswerStored, BackendReady, Event, PhaseChanged, Retrying, Warned
+from console.pipeline.turns import Turns
+from console.records import Answer, CacheMode, Question, Side
+from console.store.answers import AnswerCache, StoredAnswer
+from console.store.database import Store
+from console.store.weights import identify
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class RunContext:
+    """What the two lanes of a run share."""
+
+    job: Job
+    run_id: int
+    store: Store
+    cache_mode: CacheMode
+    emit: Callable[[Event], None]
+    turns: Turns = field(default_factory=Turns)
+    in_flight: dict[tuple[str, str], asyncio.Event] = field(default_factory=dict)
+    """By identity and prompt, so that a prompt that is asked twice is paid for once."""
+    fresh: set[tuple[str, str]] = field(default_factory=set)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    stored: StoredAnswer
+    cached: bool
+
+
+class Lane:
+    def __init__(self, side: Side, context: RunContext) -> None:
+        self._side = side
+        self._context = context
+        self._settings = context.job.sides[side]
+        identity = identify(context.store, self._settings)
+        self._identity_key = identity.key
+        self._cache = AnswerCache(context.store, identity)
+        self._reads_cache = self._settings.use_cache and context.cache_mode != "remeasure"
+        self._slots = asyncio.Semaphore(self._settings.concurrency)
+        self._backend: Backend | None = None
+        self._opening: asyncio.Task[tuple[Backend, frozenset[str]]] | None = None
+        self._starting: asyncio.Task[Ready] | None = None
+
+    def cached(self, prompt_key: str) -> StoredAnswer | None:
+        usable = self._reads_cache or (self._identity_key, prompt_key) in self._context.fresh
+        return self._cache.find(prompt_key) if usable else None
+
+    async def ask(self, question: Question, prompt_key: str) -> Reply:
+        key = self._identity_key, prompt_key
+        while twin := self._context.in_flight.get(key):
+            await twin.wait()
+        if stored := self.cached(prompt_key):
+            return Reply(stored, cached=True)
+        if self._context.cache_mode == "only":
+            raise RequestError("not in the cache, and --cache-only generates nothing.")
+        self._context.in_flight[key] = asyncio.Event()
+        try:
+            answer = await self._generate(question)
+            # Nothing is awaited between the last token and the commit, so a stop cannot come between them.
+            stored = self._cache.add(
+                question, self._context.job.dataset.prompt_style, answer, self._context.run_id
+            )
+            self._context.fresh.add(key)
+        except BackendError as error:
+            raise BackendError(f"{self._side}: {error}") from error
+        finally:
+            self._context.in_flight.pop(key).set()
+        self._context.emit(AnswerStored(self._side, answer.usage, answer.timing, answer.created_at))
+        return Reply(stored, cached=False)
+
+    async def _generate(self, question: Question) -> Answer:
+        # Imported here because a run that is wholly cached needs neither.
+        from console.backends.measure import measure
+        from console.backends.retry import with_retries
+
+        settings = self._settings
+        system = [{"role": "system", "content": settings.system_prompt}] if settings.system_prompt else []
+        self._opening = self._opening or asyncio.create_task(self._open())
+        backend, devices = await self._opening
+        async with self._context.turns.hold(self._side, devices):
+            self._starting = self._starting or asyncio.create_task(self._start(backend))
+            ready = await self._starting
+            async with self._slots:
+                attempt = partial(
+                    measure, backend, system + question.messages, settings.sampling, ready.conditions
+                )
+                return await with_retries(attempt, getattr(settings, "max_retries", 0), self._on_retry)
+
+    async def _open(self) -> tuple[Backend, frozenset[str]]:
+        self._context.emit(PhaseChanged(self._side, "load"))
+        self._backend = await asyncio.to_thread(create_backend, self._settings)
+        if devices := await self._backend.devices():
+            self._context.emit(PhaseChanged(self._side, "wait"))
+        return self._backend, devices
+
+    async def _start(self, backend: Backend) -> Ready:
+        emit = self._context.emit
+        ready = await backend.start(lambda phase: emit(PhaseChanged(self._side, phase)))
+        log.info("%s is ready on %s; in effect: %s", self._side, ready.conditions, ready.in_effect)
+        emit(BackendReady(self._side, ready.conditions, ready.in_effect))
+        for warning in ready.warnings:
+            emit(Warned(f"{self._side}: {warning}"))
+        emit(PhaseChanged(self._side, "generate"))
+        return ready
+
+    def _on_retry(self, wait_s: float, reason: str) -> None:
+        log.warning("%s: %s Trying again in %.1f s", self._side, reason, wait_s)
+        self._context.emit(Retrying(self._side, wait_s, reason))
+
+    async def close(self) -> None:
+        if self._backend:
+            await self._backend.close()

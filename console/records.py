@@ -1,0 +1,173 @@
+"""The plain records that every layer passes around."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+Side = Literal["edge", "cloud"]
+SIDES: tuple[Side, ...] = get_args(Side)
+
+Status = Literal["correct", "wrong", "unparsed", "truncated", "blocked", "error", "ungraded", "pending"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+RunStatus = Literal["running", "done", "failed", "stopped"]
+FinishReason = Literal["stop", "length", "content_filter"]
+Message = dict[str, str]
+"""One turn of a chat: `role` and `content`."""
+
+CacheMode = Literal["use", "only", "remeasure"]
+"""How a run treats cached answers: as usual, with `--cache-only`, or with `--remeasure`."""
+
+OPTION_LETTERS = "ABCDEFGHIJ"
+
+
+def canonical_json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def digest(value: Any) -> str:
+    """A 128-bit key for plain data. Stored keys depend on it, so it never changes."""
+    return hashlib.sha256(canonical_json(value).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    id: str
+    text: str
+    """The bare question with its options."""
+    gold: str | None = None
+    """The right answer; for a multiple-choice question, its letter."""
+    also_right: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    subject: str | None = None
+    before: str = ""
+    """What the prompt puts ahead of the question. One string serves a whole subject."""
+    after: str = ""
+
+    @property
+    def messages(self) -> list[Message]:
+        return [{"role": "user", "content": self.before + self.text + self.after}]
+
+    @property
+    def key(self) -> str:
+        """The same however the question is prompted."""
+        return digest(self.text)
+
+    @property
+    def prompt_key(self) -> str:
+        return digest(self.messages)
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    """How one request is to be answered."""
+
+    max_tokens: int
+    temperature: float = 0.0
+    top_p: float = 1.0
+    repetition_penalty: float = 1.0
+    stop: tuple[str, ...] = ()
+    seed: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Conditions:
+    """What a timing was measured under. None is unknown, or does not apply."""
+
+    hardware: str
+    """The device of a local model, or the host behind an API."""
+    concurrency: int
+    dtype: str | None = None
+    commit: str | None = None
+    prefix_caching: bool | None = None
+
+    def __str__(self) -> str:
+        parts = [self.hardware, self.dtype, f"concurrency {self.concurrency}"]
+        if self.prefix_caching is False:
+            parts.append("no prefix caching")
+        if self.commit:
+            parts.append(f"commit {self.commit[:7]}")
+        return ", ".join(part for part in parts if part)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    prompt_tokens: int
+    completion_tokens: int
+    estimated: bool = False
+    """The server sent no counts, so these come from the length of the text."""
+    reused_tokens: int | None = None
+    """Prompt tokens that the backend had already computed for another request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """The next piece of a reply. Its text may be empty: half a character, or the start of a stop string."""
+
+    text: str
+    tokens: int | None = None
+    """None where the backend does not say how many tokens a piece holds."""
+    logprobs: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    """The last item of a stream. A stream that ends without one has broken."""
+
+    reason: FinishReason
+    usage: Usage
+    unstreamed_tokens: int = 0
+    """Completion tokens that came in no delta, such as hidden reasoning."""
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    latency_s: float
+    ttft_s: float | None = None
+    decode_s: float | None = None
+    """From the first token to the last. None when they arrived together."""
+    decode_tokens: float | None = None
+    """The tokens made in `decode_s`: all but those of the first chunk."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """One model's finished reply to one prompt."""
+
+    text: str
+    finish_reason: FinishReason
+    usage: Usage
+    timing: Timing
+    conditions: Conditions
+    created_at: float
+    """When it finished, in seconds since the epoch."""
+    logprobs: tuple[float, ...] | None = None
+    """Of each generated token, before temperature and penalties."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """One question in one run."""
+
+    position: int
+    id: str
+    question: str
+    gold: str | None
+    subject: str | None
+    status: Status
+    route: Side | None = None
+    score: float | None = None
+    answer: Answer | None = None
+    """The served answer."""
+    prediction: str | None = None
+    error: str | None = None
+    cached: Mapping[Side, bool] = field(default_factory=dict)
+    """For each side that answered: whether it did so without generating."""
+    right: Mapping[Side, bool] = field(default_factory=dict)
+    """For each side whose answer is known, served or not: whether it is correct."""
+
+    @classmethod
+    def of(cls, position: int, question: Question, status: Status, **fields: Any) -> "Outcome":
+        return cls(position, question.id, question.text, question.gold, question.subject, status, **fields)

@@ -1,0 +1,13 @@
+"""edge-only and cloud-only: the two ends that every other router lies between."""
+
+from dataclasses import dataclass
+
+from console.routers.base import Clues
+
+
+@dataclass(frozen=True)
+class FixedRouter:
+    always: float
+
+    def score(self, clues: Clues) -> float:
+        return self.always

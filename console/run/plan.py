@@ -1,0 +1,213 @@
+"""The plan: what a job would reuse, generate, load and cost, worked out before anything starts."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from console.config.dataset import DatasetSettings
+from console.config.document import JobDocument
+from console.config.identity import Identity, identity_of
+from console.config.job import Job
+from console.config.resolve import RunSpec, idle_settings, resolve, swept_timing_fields
+from console.config.sides import LocalSettings, SideSettings
+from console.datasets.grading import grader_for
+from console.datasets.loading import Dataset, load_dataset
+from console.errors import SettingError
+from console.records import CacheMode, Question, Side, canonical_json
+from console.routers.base import Clues
+from console.routers.create import create_router
+from console.run.checks import caution, obstacle
+from console.run.near_miss import NearMiss, nearest_miss
+from console.store.answers import AnswerCache
+from console.store.catalog import answers_elsewhere
+from console.store.database import Store
+from console.store.weights import identify
+from console.text import counted
+
+# Room for a chat template's own tokens, which may include a default system prompt.
+_TEMPLATE_TOKENS = 64
+
+Asked = list[tuple[Question, str]]
+"""Questions, each with its prompt key."""
+
+
+@dataclass(frozen=True)
+class SidePlan:
+    identity: Identity
+    asked: int
+    cached: int
+    shared: int
+    """Not cached yet, but answered by then: by an earlier run of the sweep, or as a repeated prompt."""
+    to_generate: int
+    missing: int
+    """Will be errors, under --cache-only."""
+    loads: str | None
+    max_cost_usd: float | None
+    near_miss: NearMiss | None
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    spec: RunSpec
+    dataset: Dataset
+    sides: dict[Side, SidePlan]
+    obstacle: str | None
+    """Why the run cannot start."""
+
+    @property
+    def job(self) -> Job:
+        return self.spec.job
+
+
+@dataclass(frozen=True)
+class Plan:
+    runs: list[RunPlan]
+    cache_mode: CacheMode
+    cautions: list[str]
+    near_misses: list[NearMiss]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.cautions, *map(str, self.near_misses)]
+
+    @property
+    def max_cloud_cost_usd(self) -> float | None:
+        costs = [run.sides["cloud"].max_cost_usd for run in self.runs if "cloud" in run.sides]
+        return None if None in costs else sum(cost or 0.0 for cost in costs)
+
+
+def make_plan(document: JobDocument, store: Store, cache_mode: CacheMode = "use") -> Plan:
+    specs = resolve(document)
+    planner = _Planner(store, cache_mode, specs)
+    runs = [planner.plan_run(spec) for spec in specs]
+    cautions = [*document.warnings, *idle_settings(specs), *planner.cautions]
+    if cache_mode != "remeasure":
+        cautions += [
+            f"{name} is swept but is not part of the cache key, so the runs would share answers and timings. "
+            "Add --remeasure to time each."
+            for name in swept_timing_fields(specs)
+        ]
+    # Runs that share a side repeat its near miss. The one that passes over the most is kept.
+    misses: dict[str, NearMiss] = {}
+    for miss in (side.near_miss for run in runs for side in run.sides.values() if side.near_miss):
+        key = repr(miss.differing)
+        misses[key] = max(misses.get(key, miss), miss, key=lambda found: found.answers)
+    return Plan(runs, cache_mode, list(dict.fromkeys(cautions)), list(misses.values()))
+
+
+@dataclass
+class _Planner:
+    store: Store
+    cache_mode: CacheMode
+    specs: list[RunSpec]
+    cautions: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._datasets: dict[DatasetSettings, tuple[Dataset, Asked]] = {}
+        self._coming: dict[str, set[str]] = defaultdict(set)
+        """By identity: the prompts that the runs planned so far will answer."""
+        self._own = {
+            (identity.key, canonical_json(spec.job.dataset.prompt_style))
+            for spec in self.specs
+            for identity in (
+                *(identify(self.store, settings) for settings in spec.job.sides.values()),
+                *(identity_of(settings) for settings in spec.idle_sides.values()),
+            )
+        }
+        """What the job itself names. The other side's answers, or another run's, are not passed over."""
+
+    def plan_run(self, spec: RunSpec) -> RunPlan:
+        dataset, asked = self._dataset(spec.job.dataset)
+        before = {key: set(prompts) for key, prompts in self._coming.items()}
+        sides = {
+            side: self._plan_side(spec.job, side, routed) for side, routed in _route(spec.job, asked).items()
+        }
+        generating = {side: spec.job.sides[side] for side, plan in sides.items() if plan.to_generate}
+        obstacles = [
+            f"{side}: {found}" for side, settings in generating.items() if (found := obstacle(settings))
+        ]
+        if obstacles:
+            # Later runs cannot count on this one's answers.
+            self._coming = defaultdict(set, before)
+        else:
+            self.cautions += [f"{side}: {found}" for side, s in generating.items() if (found := caution(s))]
+        return RunPlan(spec, dataset, sides, " ".join(obstacles) or None)
+
+    def _dataset(self, settings: DatasetSettings) -> tuple[Dataset, Asked]:
+        if settings not in self._datasets:
+            dataset = load_dataset(settings)
+            self.cautions += dataset.warnings
+            self._datasets[settings] = (
+                dataset,
+                [(question, question.prompt_key) for question in dataset.questions],
+            )
+        return self._datasets[settings]
+
+    def _plan_side(self, job: Job, side: Side, asked: Asked) -> SidePlan:
+        settings, only = job.sides[side], self.cache_mode == "only"
+        if only and not settings.use_cache:
+            raise SettingError(
+                f"{side}.use_cache", "is false, so --cache-only could answer nothing. Drop one."
+            )
+        identity = identify(self.store, settings)
+        reads_cache = settings.use_cache and self.cache_mode != "remeasure"
+        held = AnswerCache(self.store, identity).holds([key for _, key in asked]) if reads_cache else set()
+        misses = [(question, key) for question, key in asked if key not in held]
+        coming = self._coming[identity.key]
+        new = {} if only else {key: q for q, key in misses if not (reads_cache and key in coming)}
+        coming.update(new)
+        if only and misses:
+            self.cautions.append(
+                f"{side}: --cache-only leaves {counted(len(misses), 'question')} unanswered, as errors."
+            )
+        return SidePlan(
+            identity=identity,
+            asked=len(asked),
+            cached=len(asked) - len(misses),
+            shared=0 if only else len(misses) - len(new),
+            to_generate=len(new),
+            missing=len(misses) if only else 0,
+            loads=settings.model if new and isinstance(settings, LocalSettings) else None,
+            max_cost_usd=_max_cost_usd(settings, list(new.values())),
+            near_miss=self._near_miss(job, side, identity, misses) if reads_cache and misses else None,
+        )
+
+    def _near_miss(self, job: Job, side: Side, identity: Identity, misses: Asked) -> NearMiss | None:
+        style = canonical_json(job.dataset.prompt_style)
+        own_identities = {key for key, _ in self._own}
+        candidates = []
+        for other in answers_elsewhere(self.store, ((question.key, key) for question, key in misses)):
+            other_style = style if other.same_prompts else canonical_json(other.style)
+            if other.identity.key == identity.key:
+                passed_over = other_style == style or (identity.key, other_style) not in self._own
+            else:
+                passed_over = other.identity.key not in own_identities
+            if passed_over:
+                candidates.append(other)
+        return nearest_miss(side, job, identity, candidates)
+
+
+def _route(job: Job, asked: Asked) -> dict[Side, Asked]:
+    """The questions that each side will be asked."""
+    if job.router.reads == "gold":
+        if any(grader_for(question, job.dataset.grader) == "none" for question, _ in asked):
+            reason = (
+                f"{job.router.name} needs every question graded. Give each an answer, or change the router."
+            )
+            raise SettingError("router.name", reason)
+        return dict.fromkeys(job.sides, asked)
+    router = create_router(job.router)
+    routed: dict[Side, Asked] = {side: [] for side in job.sides}
+    for question, key in asked:
+        routed[job.router.route(router.score(Clues(question.text)))].append((question, key))
+    return routed
+
+
+def _max_cost_usd(settings: SideSettings, questions: list[Question]) -> float | None:
+    """A true ceiling without the server's tokenizer: no token is shorter than a byte."""
+    if not questions:
+        return 0.0
+    if settings.price is None:
+        return None
+    around = len((settings.system_prompt or "").encode()) + _TEMPLATE_TOKENS
+    prompt = sum(len(message["content"].encode()) + around for q in questions for message in q.messages)
+    return settings.price.cost_usd(prompt, settings.max_tokens * len(questions))

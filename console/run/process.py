@@ -1,0 +1,109 @@
+"""Starts a worker, reads its lines, and sees to it that nothing it started is left behind."""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+WORKER_MODULE = "console.worker"
+_POLL_S = 0.05
+_TERMINATE_AFTER_S = 5.0
+_KILL_AFTER_S = 8.0
+
+
+class WorkerProcess:
+    """A plain subprocess: multiprocessing cannot start under Textual, and its daemons cannot host vLLM."""
+
+    def __init__(self, task: dict[str, Any], log: Path) -> None:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        # A file, because an unread pipe would fill and block. -P keeps a stray console.py from shadowing us.
+        with log.open("wb") as output:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", WORKER_MODULE],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=output,
+                start_new_session=True,
+            )
+        self.pid = self._process.pid
+        self._lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._asked_at: float | None = None
+        threading.Thread(target=self._read, name="worker events", daemon=True).start()
+        self._send(json.dumps(task).encode())
+
+    def lines(self, stop: threading.Event) -> Iterator[bytes]:
+        """Until the worker ends. Once `stop` is set it is asked to, then terminated, then killed."""
+        ended = False
+        while True:
+            if stop.is_set():
+                self.press_to_stop()
+            try:
+                line = self._lines.get(timeout=_POLL_S)
+            except queue.Empty:
+                # A child of the worker can hold the pipe open after the worker itself has died.
+                if not ended and self._process.poll() is not None:
+                    ended = True
+                    self._signal_all(kill=True)
+                continue
+            if line is None:
+                return
+            yield line
+
+    def press_to_stop(self) -> None:
+        if self._asked_at is None:
+            self._asked_at = time.monotonic()
+            self._send(b"stop")
+        elif (waited_s := time.monotonic() - self._asked_at) > _TERMINATE_AFTER_S:
+            self._signal_all(kill=waited_s > _KILL_AFTER_S)
+
+    def how_it_ended(self) -> str:
+        code = self._process.wait()
+        if code >= 0:
+            return f"exited with code {code}"
+        hint = ", as happens when memory runs out" if -code == signal.SIGKILL else ""
+        return f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as pipe:
+            for line in pipe:
+                if line.endswith(b"\n"):  # A killed worker may leave half a line.
+                    self._lines.put(line)
+        self._lines.put(None)
+
+    def _send(self, line: bytes) -> None:
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.write(line + b"\n")
+            self._process.stdin.flush()
+
+    def _signal_all(self, kill: bool) -> None:
+        with suppress(ProcessLookupError, PermissionError, psutil.Error):
+            if sys.platform == "win32":
+                worker = psutil.Process(self.pid)
+                for process in (*worker.children(recursive=True), worker):
+                    process.kill()
+            else:
+                os.killpg(self.pid, signal.SIGKILL if kill else signal.SIGTERM)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_KILL_AFTER_S)
+        self._signal_all(kill=True)
+        self._process.wait()

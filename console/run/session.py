@@ -1,0 +1,81 @@
+"""Carries out a plan: a fresh worker for each run, so that each starts with the memory free."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from console.analysis.tally import Tally
+from console.errors import StoreError
+from console.events import Event, RunFinished, RunStarted, decode
+from console.run.plan import Plan, RunPlan
+from console.run.process import WorkerProcess
+from console.store.database import Store
+from console.store.location import run_log
+from console.store.runs import finish_run, start_run
+
+
+class Session:
+    def __init__(self, plan: Plan, store_path: Path) -> None:
+        self._plan = plan
+        self._store_path = store_path
+        self._stop = threading.Event()
+
+    def stop(self) -> None:
+        """Safe from any thread, and from a signal handler."""
+        self._stop.set()
+
+    @property
+    def stopping(self) -> bool:
+        return self._stop.is_set()
+
+    def events(self) -> Iterator[Event]:
+        """Blocks between events. Every run that starts ends with a `RunFinished`, whatever its worker does."""
+        with Store(self._store_path) as store:
+            for index, run in enumerate(self._plan.runs):
+                if self.stopping:
+                    return
+                yield from self._run(store, index, run)
+
+    def _run(self, store: Store, index: int, run: RunPlan) -> Iterator[Event]:
+        questions = len(run.dataset.questions)
+        run_id = start_run(store, run.job, questions)
+        end = None
+        # The worker stores the run's figures. This tally is for when it dies before it can.
+        tally = Tally(run.job, questions)
+        if run.obstacle:
+            yield RunStarted(index, run_id, None)
+            fallback = RunFinished("failed", run.obstacle)
+        else:
+            with self._start_worker(run, run_id) as worker:
+                yield RunStarted(index, run_id, worker.pid)
+                for event in map(decode, worker.lines(self._stop)):
+                    if isinstance(event, RunFinished):
+                        end = event
+                    else:
+                        tally.apply(event)
+                        yield event
+            reason = (
+                f"the worker {worker.how_it_ended()}. Finished answers are kept: run the job again to resume."
+            )
+            fallback = RunFinished("stopped") if self.stopping else RunFinished("failed", reason)
+        if end is None:
+            end = fallback
+            finish_run(store, run_id, end.status, end.error, asdict(tally.summary()))
+        yield end
+
+    def _start_worker(self, run: RunPlan, run_id: int) -> WorkerProcess:
+        task = {
+            "task": "benchmark",
+            "job": run.job.to_dict(),
+            "questions": len(run.dataset.questions),
+            "run_id": run_id,
+            "store": str(self._store_path),
+            "cache_mode": self._plan.cache_mode,
+        }
+        try:
+            return WorkerProcess(task, run_log(self._store_path, run_id))
+        except OSError as error:
+            raise StoreError(
+                f"The worker cannot start: {error}. Check the store's folder and disk."
+            ) from error

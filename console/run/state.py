@@ -1,0 +1,155 @@
+"""The one reducer: events in, and the state that both the console and batch mode show."""
+
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+from console.analysis.summary import Summary
+from console.analysis.tally import Tally
+from console.config.diff import shown
+from console.events import (
+    AnswerStored,
+    Event,
+    OutcomesReached,
+    Phase,
+    PhaseChanged,
+    RunFinished,
+    RunStarted,
+    Warned,
+)
+from console.records import Outcome, RunStatus, Side
+from console.run.plan import Plan, RunPlan
+from console.text import counted
+
+LATEST_OUTCOMES = 100
+
+
+def run_label(run: RunPlan) -> str:
+    """The router, and whatever else sets this run apart in its sweep."""
+    swept = [
+        f"{key}={shown(value, 60)}" for key, value in run.spec.swept.items() if not key.startswith("router")
+    ]
+    seed = [f"seed={run.spec.swept['router.seed']}"] if "router.seed" in run.spec.swept else []
+    return " ".join([run.job.router.label, *seed, *swept])
+
+
+@dataclass
+class RunState:
+    plan: RunPlan
+    id: int | None = None
+    status: RunStatus | None = None
+    """None until the run starts."""
+    error: str | None = None
+    worker_pid: int | None = None
+    phases: dict[Side, Phase] = field(default_factory=dict)
+    latest: deque[Outcome] = field(default_factory=lambda: deque(maxlen=LATEST_OUTCOMES))
+    first_error: Outcome | None = None
+    fresh_tokens: dict[Side, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    started_at: float | None = None
+    finished_at: float | None = None
+
+    def __post_init__(self) -> None:
+        self.questions = len(self.plan.dataset.questions)
+        self.label = run_label(self.plan)
+        self.tally = Tally(self.plan.job, self.questions)
+        self._summary: Summary | None = None
+
+    def apply(self, event: Event) -> None:
+        self.tally.apply(event)
+        self._summary = None
+        match event:
+            case RunStarted():
+                self.id, self.worker_pid, self.status = event.run_id, event.pid, "running"
+                self.started_at = time.monotonic()
+            case PhaseChanged():
+                self.phases[event.side] = event.phase
+            case AnswerStored():
+                self.fresh_tokens[event.side] = (
+                    self.fresh_tokens.get(event.side, 0) + event.usage.completion_tokens
+                )
+            case OutcomesReached():
+                self.latest.extend(event.outcomes)
+                self.first_error = self.first_error or next((o for o in event.outcomes if o.error), None)
+            case Warned():
+                self.warnings.append(event.message)
+            case RunFinished():
+                self.status, self.error, self.worker_pid = event.status, event.error, None
+                self.finished_at = time.monotonic()
+                self.warnings += self._closing_warnings()
+
+    @property
+    def summary(self) -> Summary:
+        self._summary = self._summary or self.tally.summary()
+        return self._summary
+
+    @property
+    def elapsed_s(self) -> float:
+        return 0.0 if self.started_at is None else (self.finished_at or time.monotonic()) - self.started_at
+
+    @property
+    def progress(self) -> float:
+        """By answers generated where there are any to generate, since the cached ones take no time."""
+        planned = sum(side.to_generate for side in self.plan.sides.values())
+        reached = self.tally.reached / self.questions
+        if not planned or reached == 1:
+            return reached
+        return min(sum(self.tally.generated(side) for side in self.plan.sides) / planned, 1.0)
+
+    @property
+    def activity(self) -> str:
+        """What each side that has work is doing."""
+        doing = {
+            "wait": "waiting its turn",
+            "download": "downloading",
+            "load": "loading",
+            "warm-up": "warming up",
+        }
+        parts = []
+        for side, plan in self.plan.sides.items():
+            if phase := self.phases.get(side):
+                generated = self.tally.generated(side)
+                counts = f"{generated:,}/{max(plan.to_generate, generated):,} generated"
+                parts.append(f"{side} {doing.get(phase, counts)}")
+        return ", ".join(parts) or ("reading the cache" if self.tally.reached else "starting")
+
+    def _closing_warnings(self) -> list[str]:
+        warnings = []
+        if self.first_error:
+            failed = counted(self.summary.counts["error"], "question")
+            warnings.append(f"{failed} failed. The first was {self.first_error.id}: {self.first_error.error}")
+        for side, settings in self.plan.job.sides.items():
+            figures = self.summary.side(side)
+            if figures.tokens_estimated:
+                warnings.append(
+                    f"{side}: the server sent no token counts, so tokens, rates and cost are estimates."
+                )
+            conditions = list(dict.fromkeys(measured.conditions for measured in figures.measured))
+            if len(conditions) > 1 or any(found.concurrency != settings.concurrency for found in conditions):
+                warnings.append(
+                    f"{side}: cached timings were taken under other conditions than this run's "
+                    f"({'; '.join(map(str, conditions))}). Add --remeasure for fresh ones."
+                )
+        return warnings
+
+
+class SweepState:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.runs = [RunState(run) for run in plan.runs]
+        self.current = self.runs[0]
+
+    def apply(self, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            self.current = self.runs[event.index]
+        self.current.apply(event)
+
+    @property
+    def started(self) -> list[RunState]:
+        return [run for run in self.runs if run.status]
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(
+            dict.fromkeys([*self.plan.warnings, *(text for run in self.runs for text in run.warnings)])
+        )

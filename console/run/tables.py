@@ -1,0 +1,198 @@
+"""The plan and the results as rows of plain text, for the console and batch mode alike."""
+
+import time
+from dataclasses import dataclass
+
+from console.analysis.statistics import Spread
+from console.analysis.summary import SideSummary, Summary
+from console.config.sides import ApiSettings, LocalSettings
+from console.run.plan import Plan
+from console.run.state import RunState, run_label
+from console.text import NOT_AVAILABLE, counted, dollars, duration, percent, rate
+
+STAND_IN = "a local stand-in for the cloud"
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: list[str]
+    """A name that starts with `>` is a column of figures, aligned to the right."""
+    rows: list[list[str]]
+
+
+def plan_lines(plan: Plan) -> list[str]:
+    """What the job is made of: each dataset and model once."""
+    lines = []
+    for run in plan.runs:
+        settings, asked = run.job.dataset, len(run.dataset.questions)
+        count = counted(asked, "question") + (
+            "" if asked == run.dataset.total else f" of {run.dataset.total:,}"
+        )
+        shots = f", {settings.shots}-shot" if settings.shots else ""
+        demo = " (model-written, a demonstration)" if settings.path == "starter" else ""
+        lines.append(f"dataset: {settings.path}{demo}, {count}{shots}")
+    for side in ("edge", "cloud"):
+        for used in (run.job.sides[side] for run in plan.runs if side in run.job.sides):
+            where = f"at {used.base_url}" if isinstance(used, ApiSettings) else f"on {used.backend}"
+            stand_in = f", {STAND_IN}" if side == "cloud" and isinstance(used, LocalSettings) else ""
+            lines.append(f"{side}: {used.model} {where}{stand_in}")
+    return list(dict.fromkeys(lines))
+
+
+def plan_rows(plan: Plan) -> Rows:
+    only = plan.cache_mode == "only"
+    shares = any(side.shared for run in plan.runs for side in run.sides.values())
+    columns = [
+        "run",
+        "side",
+        ">cached",
+        *([">shared"] if shares else []),
+        ">missing" if only else ">to generate",
+    ]
+    rows = []
+    for run in plan.runs:
+        for place, (name, side) in enumerate(run.sides.items()):
+            counts = [
+                side.cached,
+                *([side.shared] if shares else []),
+                side.missing if only else side.to_generate,
+            ]
+            loads = side.loads.rpartition("/")[2] if side.loads else "nothing"
+            rows.append(["" if place else run_label(run), name, *(f"{count:,}" for count in counts), loads])
+    return Rows([*columns, "will load"], rows)
+
+
+def plan_notes(plan: Plan) -> list[str]:
+    notes = []
+    if any(side.shared for run in plan.runs for side in run.sides.values()):
+        notes.append(
+            "shared: generated once, by an earlier run or for a repeated prompt, then read from the cache."
+        )
+    notes += [
+        f"{run_label(run)} drops {', '.join(run.spec.dropped)}." for run in plan.runs if run.spec.dropped
+    ]
+    ceiling = plan.max_cloud_cost_usd
+    if ceiling is None:
+        notes.append("The most the cloud can cost is n/a: cloud.price is not set.")
+    elif ceiling:
+        notes.append(
+            f"The cloud can cost at most {dollars(ceiling)} (a token for each prompt byte, full replies)."
+        )
+    else:
+        notes.append("The cloud will cost nothing.")
+    return notes
+
+
+def accuracy_text(summary: Summary) -> str:
+    if summary.accuracy_ci is None:
+        return NOT_AVAILABLE
+    low, high = summary.accuracy_ci
+    return f"{percent(summary.accuracy)} [{low * 100:.1f}, {high * 100:.1f}]"
+
+
+def cost_text(summary: Summary) -> str:
+    return _estimated(summary.cloud, dollars(summary.cloud_cost_usd))
+
+
+def _estimated(side: SideSummary, figure: str) -> str:
+    return f"~{figure}" if side.tokens_estimated and figure != NOT_AVAILABLE else figure
+
+
+def ranked(runs: list[RunState]) -> list[RunState]:
+    """Finished runs first, the most accurate at the top."""
+    return sorted(runs, key=lambda run: (run.status != "done", -(run.summary.accuracy or 0.0)))
+
+
+def leaderboard(runs: list[RunState]) -> Rows:
+    rows = []
+    for run in runs:
+        summary = run.summary
+        random = percent(summary.random_accuracy) if len(run.plan.sides) > 1 else "-"
+        figures = [accuracy_text(summary), random, percent(summary.edge_ratio, 0), cost_text(summary)]
+        rows.append([str(run.id or ""), run.label, *figures, run.status or "queued"])
+    return Rows([">run", "router", ">accuracy [95%]", ">random", ">edge", ">cloud cost", "status"], rows)
+
+
+def _sides(runs: list[RunState]) -> list[tuple[list[str], SideSummary]]:
+    return [([str(run.id), side], run.summary.side(side)) for run in runs for side in run.plan.sides]
+
+
+def traffic(runs: list[RunState]) -> Rows:
+    rows = [
+        [
+            *lead,
+            *(f"{count:,}" for count in (side.served, side.generated, side.cached)),
+            *(_estimated(side, f"{count:,}") for count in (side.prompt_tokens, side.completion_tokens)),
+            _estimated(side, rate(side.total_tokens_per_s)),
+        ]
+        for lead, side in _sides(runs)
+    ]
+    return Rows(
+        [">run", "side", ">served", ">generated", ">cached", ">tokens in", ">tokens out", ">total tok/s"],
+        rows,
+    )
+
+
+def timing_source(side: SideSummary) -> str:
+    kinds = {"cached" if measured.cached else "live" for measured in side.measured}
+    return "mixed" if len(kinds) > 1 else "".join(kinds) or "-"
+
+
+def timings(runs: list[RunState]) -> Rows:
+    def three(spread: Spread) -> str:
+        values = [value * 1000 for value in (spread.mean, spread.p50, spread.p95) if value is not None]
+        return " / ".join(f"{ms:,.0f}" if ms >= 10 else f"{ms:.1f}" for ms in values) or NOT_AVAILABLE
+
+    rows = [
+        [
+            *lead,
+            three(side.ttft_s),
+            three(side.itl_s),
+            _estimated(side, rate(side.tokens_per_s)),
+            timing_source(side),
+        ]
+        for lead, side in _sides(runs)
+    ]
+    return Rows([">run", "side", ">first token", ">between tokens", ">tok/s", "timings"], rows)
+
+
+def subjects(runs: list[RunState]) -> Rows:
+    """Accuracy by subject, a column for each run."""
+    names = sorted({name for run in runs for name in run.summary.subjects})
+    rows = []
+    for name in names:
+        found = [run.summary.subjects.get(name) for run in runs]
+        most = max(subject.questions for subject in found if subject)
+        rows.append(
+            [name, f"{most:,}", *(percent(subject.accuracy if subject else None) for subject in found)]
+        )
+    return Rows(["subject", ">questions", *(f">run {run.id}" for run in runs)], rows)
+
+
+def measured_notes(runs: list[RunState]) -> list[str]:
+    """Where and when the timings were taken."""
+    newest: dict[str, float] = {}
+    for (_, name), side in _sides(runs):
+        for measured in side.measured:
+            where = f"{name} timings: {measured.conditions}"
+            newest[where] = max(newest.get(where, 0.0), measured.newest_at)
+    return [f"{where}; measured {when(at)}" for where, at in newest.items()]
+
+
+def when(epoch_s: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(epoch_s))
+
+
+def counts_text(summary: Summary) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in summary.counts.items() if count)
+
+
+def in_effect_text(in_effect: dict[str, object]) -> str:
+    def value_text(value: object) -> str:
+        return {True: "on", False: "off"}[value] if isinstance(value, bool) else str(value)
+
+    return ", ".join(f"{name.replace('_', ' ')} {value_text(value)}" for name, value in in_effect.items())
+
+
+def median_and_tail(spread: Spread) -> str:
+    return NOT_AVAILABLE if spread.p50 is None else f"{duration(spread.p50)} / {duration(spread.p95)}"

@@ -1,0 +1,96 @@
+"""The store's schema. Append migrations; never edit one that has been released."""
+
+from sqlite_utils import Database, Migrations
+
+APPLICATION_ID = 0x434C4544
+"""Written to the SQLite header ("CLED"), to tell a store from any other database."""
+
+migrations = Migrations("cloudedge-console")
+
+_FIRST_SCHEMA = (
+    """CREATE TABLE configs (
+        id INTEGER PRIMARY KEY,
+        key TEXT NOT NULL UNIQUE,
+        identity TEXT NOT NULL
+    )""",
+    """CREATE TABLE questions (
+        id INTEGER PRIMARY KEY,
+        key TEXT NOT NULL UNIQUE,
+        text TEXT NOT NULL
+    )""",
+    # The messages are last, so that reading the other columns never walks their overflow pages.
+    """CREATE TABLE prompts (
+        id INTEGER PRIMARY KEY,
+        key TEXT NOT NULL UNIQUE,
+        question_id INTEGER NOT NULL REFERENCES questions (id),
+        style TEXT NOT NULL,
+        messages TEXT NOT NULL
+    )""",
+    "CREATE INDEX prompts_by_question ON prompts (question_id, key, style)",
+    """CREATE TABLE conditions (
+        id INTEGER PRIMARY KEY,
+        description TEXT NOT NULL UNIQUE
+    )""",
+    # AUTOINCREMENT, because the highest id is the newest answer and outcomes outlive deleted answers.
+    """CREATE TABLE answers (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        config_id INTEGER NOT NULL REFERENCES configs (id),
+        prompt_id INTEGER NOT NULL REFERENCES prompts (id),
+        conditions_id INTEGER NOT NULL REFERENCES conditions (id),
+        run_id INTEGER,
+        created_at REAL NOT NULL,
+        finish_reason TEXT NOT NULL,
+        prompt_tokens INTEGER NOT NULL,
+        completion_tokens INTEGER NOT NULL,
+        estimated INTEGER NOT NULL,
+        reused_tokens INTEGER,
+        latency_s REAL NOT NULL,
+        ttft_s REAL,
+        decode_s REAL,
+        decode_tokens REAL,
+        text TEXT NOT NULL,
+        logprobs BLOB
+    )""",
+    "CREATE INDEX answers_by_prompt ON answers (prompt_id, config_id)",
+    "CREATE INDEX answers_by_config ON answers (config_id)",
+    """CREATE TABLE runs (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        status TEXT NOT NULL,
+        started_at REAL NOT NULL,
+        finished_at REAL,
+        job TEXT NOT NULL,
+        questions INTEGER NOT NULL,
+        error TEXT,
+        summary TEXT
+    )""",
+    """CREATE TABLE outcomes (
+        run_id INTEGER NOT NULL REFERENCES runs (id),
+        position INTEGER NOT NULL,
+        id TEXT NOT NULL,
+        question_key TEXT NOT NULL,
+        subject TEXT,
+        gold TEXT,
+        status TEXT NOT NULL,
+        route TEXT,
+        score REAL,
+        answer_id INTEGER,
+        cached INTEGER,
+        prediction TEXT,
+        error TEXT,
+        edge_right INTEGER,
+        cloud_right INTEGER,
+        PRIMARY KEY (run_id, position)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE file_digests (
+        path TEXT PRIMARY KEY,
+        stamp TEXT NOT NULL,
+        digest TEXT NOT NULL
+    )""",
+)
+
+
+@migrations()
+def first_schema(db: Database) -> None:
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    for statement in _FIRST_SCHEMA:
+        db.execute(statement)

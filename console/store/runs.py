@@ -1,0 +1,70 @@
+"""Runs and their outcomes."""
+
+import json
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from console.config.job import Job
+from console.records import Outcome, RunStatus, Side, Status, digest
+from console.store.database import Store
+
+
+@dataclass(frozen=True, slots=True)
+class StoredOutcome:
+    route: Side | None = None
+    score: float | None = None
+    response: str | None = None
+    prediction: str | None = None
+    status: Status = "pending"
+    cached: bool | None = None
+    error: str | None = None
+
+
+def start_run(store: Store, job: Job, questions: int) -> int:
+    with store.writing() as db:
+        cursor = db.execute(
+            "INSERT INTO runs (status, started_at, job, questions) VALUES ('running', ?, ?, ?)",
+            (time.time(), json.dumps(job.to_dict()), questions),
+        )
+        return cursor.lastrowid or 0
+
+
+def finish_run(
+    store: Store, run_id: int, status: RunStatus, error: str | None, summary: dict[str, Any]
+) -> None:
+    with store.writing() as db:
+        db.execute(
+            "UPDATE runs SET status = ?, error = ?, summary = ?, finished_at = ? WHERE id = ?",
+            (status, error, json.dumps(summary), time.time(), run_id),
+        )
+
+
+def add_outcomes(store: Store, run_id: int, outcomes: list[tuple[Outcome, int | None]]) -> None:
+    """Each outcome comes with the id of its served answer."""
+    rows = [
+        (
+            *(run_id, outcome.position, outcome.id, digest(outcome.question), outcome.subject, outcome.gold),
+            *(outcome.status, outcome.route, outcome.score, answer_id),
+            outcome.cached.get(outcome.route) if outcome.route else None,
+            *(outcome.prediction, outcome.error, outcome.right.get("edge"), outcome.right.get("cloud")),
+        )
+        for outcome, answer_id in outcomes
+    ]
+    with store.writing() as db:
+        db.executemany(f"INSERT INTO outcomes VALUES ({', '.join('?' * 15)})", rows)
+
+
+def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
+    """By position in the dataset. A question that the run never reached has none."""
+    rows = store.rows(
+        """SELECT position, route, score, answers.text, prediction, status, cached, error
+        FROM outcomes LEFT JOIN answers ON answers.id = answer_id WHERE outcomes.run_id = ?""",
+        (run_id,),
+    )
+    return {
+        position: StoredOutcome(
+            route, score, text, prediction, status, None if hit is None else bool(hit), error
+        )
+        for position, route, score, text, prediction, status, hit, error in rows
+    }

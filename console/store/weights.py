@@ -1,0 +1,39 @@
+"""The identity of a side, including the contents of its model where that is a local folder."""
+
+import hashlib
+from pathlib import Path
+
+from console.config.identity import Identity, identity_of
+from console.config.sides import LocalSettings, SideSettings
+from console.errors import InputError
+from console.records import digest
+from console.store.database import Store
+
+_MODEL_FILES = frozenset({".safetensors", ".bin", ".json", ".jinja", ".model", ".txt", ".tiktoken", ".py"})
+
+
+def identify(store: Store, settings: SideSettings) -> Identity:
+    folder = Path(settings.model)
+    if not (isinstance(settings, LocalSettings) and folder.is_absolute()):
+        return identity_of(settings)
+    try:
+        files = [file for file in folder.iterdir() if file.suffix in _MODEL_FILES and file.is_file()]
+        return identity_of(settings, digest({file.name: _file_digest(store, file) for file in files}))
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from error
+
+
+def _file_digest(store: Store, file: Path) -> str:
+    """Hashes the whole file, since a fine-tune may change few tensors, but only once for each version of it."""
+    stat = file.stat()
+    # A copy can restore the modification time, but not the change time.
+    stamp = f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+    if known := store.rows(
+        "SELECT digest FROM file_digests WHERE path = ? AND stamp = ?", (str(file), stamp)
+    ):
+        return str(known[0][0])
+    with file.open("rb") as contents:
+        found = hashlib.file_digest(contents, "sha256").hexdigest()
+    with store.writing() as db:
+        db.execute("INSERT OR REPLACE INTO file_digests VALUES (?, ?, ?)", (str(file), stamp, found))
+    return found

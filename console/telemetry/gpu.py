@@ -1,0 +1,83 @@
+"""NVIDIA GPU readings through NVML. A reading that the device does not give is None, never 0."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pynvml
+
+
+@dataclass(frozen=True)
+class GpuReading:
+    index: int
+    name: str
+    utilisation: float | None = None
+    """0 to 1."""
+    memory_used_bytes: int | None = None
+    memory_total_bytes: int | None = None
+    power_w: float | None = None
+    temperature_c: int | None = None
+    lost: bool = False
+    """The device has stopped answering."""
+
+
+class GpuMonitor:
+    """Starts NVML on first use. `absent` says why there is nothing to read."""
+
+    def __init__(self, nvml: Any = pynvml) -> None:
+        self._nvml = nvml
+        self._count: int | None = None
+        self._names: dict[int, str] = {}
+        self.absent: str | None = None
+
+    def read(self) -> list[GpuReading]:
+        if self._count is None:
+            self._count = self._start()
+        return [self._read_device(index) for index in range(self._count)]
+
+    def _start(self) -> int:
+        try:
+            self._nvml.nvmlInit()
+            count = int(self._nvml.nvmlDeviceGetCount())
+        except pynvml.NVMLError as error:
+            no_driver = error.value in (
+                pynvml.NVML_ERROR_LIBRARY_NOT_FOUND,
+                pynvml.NVML_ERROR_DRIVER_NOT_LOADED,
+            )
+            self.absent = "no NVIDIA driver" if no_driver else f"NVML: {error}"
+            return 0
+        if not count:
+            self.absent = "the NVIDIA driver lists no device"
+        return count
+
+    def _read_device(self, index: int) -> GpuReading:
+        nvml = self._nvml
+        try:
+            handle = nvml.nvmlDeviceGetHandleByIndex(index)
+            if index not in self._names:
+                self._names[index] = _optional(nvml.nvmlDeviceGetName, handle) or "GPU"
+            rates = _optional(nvml.nvmlDeviceGetUtilizationRates, handle)
+            memory = _optional(nvml.nvmlDeviceGetMemoryInfo, handle)
+            power_mw = _optional(nvml.nvmlDeviceGetPowerUsage, handle)
+            temperature = _optional(nvml.nvmlDeviceGetTemperature, handle, pynvml.NVML_TEMPERATURE_GPU)
+        except pynvml.NVMLError:
+            return GpuReading(index, self._names.get(index, "GPU"), lost=True)
+        return GpuReading(
+            index,
+            self._names[index],
+            utilisation=None if rates is None else rates.gpu / 100,
+            memory_used_bytes=None if memory is None else memory.used,
+            memory_total_bytes=None if memory is None else memory.total,
+            power_w=None if power_mw is None else power_mw / 1000,
+            temperature_c=temperature,
+        )
+
+
+def _optional(query: Callable[..., Any], *arguments: Any) -> Any:
+    """One reading, or None where the device lacks it. Only a lost device raises."""
+    try:
+        return query(*arguments)
+    except pynvml.NVMLError as error:
+        if error.value == pynvml.NVML_ERROR_GPU_IS_LOST:
+            raise
+        return None

@@ -1,0 +1,33 @@
+"""The worker process: one task from stdin, events on stdout, everything else to the log on stderr."""
+
+import asyncio
+import importlib
+import logging
+import os
+import sys
+
+from console.worker.link import Link
+
+_TASKS = {"benchmark": "console.worker.benchmark"}
+
+
+def main() -> None:
+    link = Link()
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("console").setLevel(logging.INFO)
+    task = link.read_task()
+    loop = asyncio.new_event_loop()
+    code = 0
+    try:
+        loop.run_until_complete(importlib.import_module(_TASKS[task["task"]]).run(task, link))
+    except BaseException:
+        logging.exception("the worker failed")
+        code = 1
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # All is committed. An ordinary exit would wait for a thread that is still downloading or loading.
+    os._exit(code)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The worker's end of the pipes to its parent."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+_ORPHAN_GRACE_S = 10.0
+
+
+class Link:
+    """Takes over stdin and stdout, so that no library, and no process that one starts, can touch them."""
+
+    def __init__(self) -> None:
+        self._commands = os.fdopen(os.dup(0), "rb")
+        self._events = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+
+    def read_task(self) -> dict[str, Any]:
+        line = self._commands.readline()
+        if not line.endswith(b"\n"):
+            sys.exit("the parent ended before it sent a task")
+        task: dict[str, Any] = json.loads(line)
+        return task
+
+    def send(self, line: bytes) -> None:
+        # With the parent gone there is nobody to tell, but the run must still be closed properly.
+        with suppress(OSError):
+            self._events.write(line)
+            self._events.flush()
+
+    def on_stop(self, stop: Callable[[], object]) -> None:
+        """Calls `stop`, on any thread, when the parent asks, when it dies, or on a signal."""
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stop())
+        threading.Thread(target=self._watch, args=(stop,), name="parent watch", daemon=True).start()
+
+    def _watch(self, stop: Callable[[], object]) -> None:
+        while self._commands.readline():
+            stop()
+        stop()
+        # The pipe has closed, so no parent is left to end a worker that hangs.
+        time.sleep(_ORPHAN_GRACE_S)
+        os._exit(1)
