@@ -17,7 +17,7 @@ class Finished:
     run: dict[str, Any]
     seconds: float
     peak_mb: float
-    """The most resident memory that the command and its worker held together, sampled every 50 ms."""
+    """The most resident memory that the command and its worker held together, sampled every 100 ms."""
 
 
 def batch(job: dict[str, Any], folder: Path) -> Finished:
@@ -39,7 +39,7 @@ def batch(job: dict[str, Any], folder: Path) -> Finished:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children())))
-            time.sleep(0.05)
+            time.sleep(0.1)
         seconds = time.perf_counter() - started
     if process.returncode:
         sys.exit((folder / "err").read_text())

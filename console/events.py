@@ -49,6 +49,15 @@ class AnswerStored:
 
 
 @dataclass(frozen=True, slots=True)
+class TokensMade:
+    """Since the last such event, finished replies or not. It feeds the live rate and no stored figure."""
+
+    side: Side
+    tokens: int
+    kind: Literal["tokens"] = "tokens"
+
+
+@dataclass(frozen=True, slots=True)
 class OutcomesReached:
     outcomes: list[Outcome]
     kind: Literal["outcomes"] = "outcomes"
@@ -80,6 +89,7 @@ Event = (
     | PhaseChanged
     | BackendReady
     | AnswerStored
+    | TokensMade
     | OutcomesReached
     | Retrying
     | Warned

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 Side = Literal["edge", "cloud"]
@@ -23,16 +24,24 @@ CacheMode = Literal["use", "only", "remeasure"]
 OPTION_LETTERS = "ABCDEFGHIJ"
 
 
-def canonical_json(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+# Stored keys depend on these three functions, so they never change.
+def text_key(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def digest(value: Any) -> str:
-    """A 128-bit key for plain data. Stored keys depend on it, so it never changes."""
-    return hashlib.sha256(canonical_json(value).encode()).hexdigest()[:32]
+    return text_key(canonical_json(value))
 
 
-@dataclass(frozen=True, slots=True)
+def messages_key(messages: list[Message]) -> str:
+    """Lengths mark the boundaries, since JSON-escaping a long prompt costs more than hashing it."""
+    return text_key("".join(f"{m['role']}:{len(m['content'])}:{m['content']}" for m in messages))
+
+
+@dataclass(frozen=True)
 class Question:
     id: str
     text: str
@@ -53,11 +62,11 @@ class Question:
     @property
     def key(self) -> str:
         """The same however the question is prompted."""
-        return digest(self.text)
+        return text_key(self.text)
 
-    @property
+    @cached_property
     def prompt_key(self) -> str:
-        return digest(self.messages)
+        return messages_key(self.messages)
 
 
 @dataclass(frozen=True, slots=True)

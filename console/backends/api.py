@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 from typing import Any
 
+import httpx2
 import openai
 
 from console.backends.api_faults import explain, is_content_refusal
@@ -33,12 +34,21 @@ class ApiBackend:
         if settings.key_env != OPENAI_KEY_ENV:
             # The client reads these from the environment, and they belong with OpenAI's key.
             self._headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
-        self._client = openai.AsyncOpenAI(
-            base_url=settings.base_url,
-            api_key=key or "unused",
+        self._key = key or "unused"
+        self._tls = httpx2.create_ssl_context()
+        # A client for each request in flight. A shared pool polls all its sockets twice for every request.
+        self._clients = [self._new_client() for _ in range(settings.concurrency)]
+        self._idle = list(self._clients)
+
+    def _new_client(self) -> openai.AsyncOpenAI:
+        timeout_s = self._settings.timeout_s
+        return openai.AsyncOpenAI(
+            base_url=self._settings.base_url,
+            api_key=self._key,
             # The client's own retries would multiply ours and hide inside the measured latency.
             max_retries=0,
-            timeout=openai.Timeout(settings.timeout_s, connect=min(settings.timeout_s, _CONNECT_TIMEOUT_S)),
+            timeout=openai.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
+            http_client=openai.DefaultAsyncHttpxClient(verify=self._tls),
         )
 
     async def devices(self) -> frozenset[str]:
@@ -52,10 +62,14 @@ class ApiBackend:
         self, messages: list[Message], sampling: Sampling
     ) -> AsyncGenerator[Delta | Finish, None]:
         reply = _Reply()
+        if not self._idle:
+            self._clients.append(self._new_client())
+            self._idle.append(self._clients[-1])
+        client = self._idle.pop()
         try:
             # Plain dictionaries: servers differ in which fields they send, and typed chunks cost more CPU.
-            chunks = await self._client.post(
-                "/chat/completions",
+            chunks = await client.post(
+                f"{self._settings.base_url}/chat/completions",
                 body=self._body(messages, sampling),
                 options={"headers": self._headers},
                 cast_to=object,
@@ -77,6 +91,8 @@ class ApiBackend:
             raise TransientError(
                 f"{self._settings.host} sent something that is not a chat completion."
             ) from None
+        finally:
+            self._idle.append(client)
         yield reply.finish(messages)
 
     def _body(self, messages: list[Message], sampling: Sampling) -> dict[str, Any]:
@@ -97,7 +113,8 @@ class ApiBackend:
         return {key: value for key, value in body.items() if value is not None} | self._settings.extra_body
 
     async def close(self) -> None:
-        await self._client.close()
+        for client in self._clients:
+            await client.close()
 
 
 @dataclass

@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Any
 
 import torch
-import transformers
 
 from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, Ready
 from console.config.sides import HuggingFaceSettings
@@ -122,7 +121,6 @@ class HuggingFaceBackend:
             scheduler.step()
         scheduler.forget_prefixes()
         in_effect = {
-            "engine": f"transformers {transformers.__version__}",
             "device": model.device,
             "dtype": model.dtype,
             "kernel": model.kernel,

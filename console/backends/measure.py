@@ -1,6 +1,7 @@
 """Reads a stream to its end and times it. Every backend is measured by this one clock."""
 
 import time
+from collections.abc import Callable
 from contextlib import aclosing
 
 from console.backends.base import Backend
@@ -10,8 +11,13 @@ from console.text import encodable
 
 
 async def measure(
-    backend: Backend, messages: list[Message], sampling: Sampling, conditions: Conditions
+    backend: Backend,
+    messages: list[Message],
+    sampling: Sampling,
+    conditions: Conditions,
+    on_tokens: Callable[[int], None] = lambda count: None,
 ) -> Answer:
+    """`on_tokens` hears of tokens as they come, or at the end where the deltas do not count them."""
     deltas: list[Delta] = []
     finish = None
     started = first = last = time.perf_counter()
@@ -23,8 +29,10 @@ async def measure(
             last = time.perf_counter()
             first = first if deltas else last
             deltas.append(item)
+            on_tokens(item.tokens or 0)
     if finish is None:
         raise TransientError("the reply broke off before its end.")
+    on_tokens(finish.usage.completion_tokens - sum(delta.tokens or 0 for delta in deltas))
     decode_tokens = _tokens_after_first(deltas, finish)
     timing = Timing(
         latency_s=time.perf_counter() - started,

@@ -1,5 +1,6 @@
 """The entry point: parses the command line, hands over to one command, and turns errors into exit codes."""
 
+import gc
 import importlib
 import os
 import sys
@@ -17,6 +18,8 @@ from console.text import printable
 
 
 def main(argv: list[str] | None = None) -> int:
+    # A dataset is a great many small objects and no cycles, so the default of 700 only wastes time.
+    gc.set_threshold(50_000)
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -1,7 +1,7 @@
 """What every settings model shares: strictness, and the marks that place a field in or out of the cache key."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
@@ -44,3 +44,12 @@ class Settings(BaseModel):
         if isinstance(value, bool) and annotation in (int, float, int | None, float | None):
             raise ValueError("should be a number")
         return value
+
+
+class Choice(Settings):
+    """Settings that a job picks by name: a backend or a router."""
+
+    summary: ClassVar[str]
+    aliases: ClassVar[tuple[str, ...]] = ()
+    refusals: ClassVar[dict[str, str]] = {}
+    """Why it lacks a field that another choice has, where that needs explaining."""

@@ -12,7 +12,7 @@ Grader = Literal["auto", "choice", "number", "text", "none"]
 
 class DatasetSettings(Settings):
     path: str = Field(min_length=1)
-    """A JSONL or CSV file, an MMLU or GSM8K folder, or `starter`. Relative to the job file."""
+    """A JSONL or CSV file, an MMLU or GSM8K folder, or `starter`. A job file's paths start from its folder."""
     shots: int = Field(0, ge=0, le=100)
     """Worked examples ahead of each question, from MMLU's dev files or the train file beside a test file."""
     limit: int | None = Field(None, ge=1)

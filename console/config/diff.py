@@ -68,14 +68,14 @@ def overrides_to_match(
     overrides = [
         override
         for row in differing.values()
-        for override in _replacing(f"{side}.{row.name}", row.current, row.cached)
+        for override in replacing(f"{side}.{row.name}", row.current, row.cached)
         if row.name in model.model_fields
     ]
     foreign = sorted(settings.model_fields_set - model.model_fields.keys())
     return overrides + [Override(f"{side}.{name}", None) for name in foreign]
 
 
-def _replacing(key: str, current: Any, wanted: Any) -> list[Override]:
+def replacing(key: str, current: Any, wanted: Any) -> list[Override]:
     """`--set` merges mappings, so a key that only the current one has must be removed by name."""
     if not (isinstance(current, dict) and isinstance(wanted, dict)):
         return [Override(key, wanted)]
@@ -83,5 +83,5 @@ def _replacing(key: str, current: Any, wanted: Any) -> list[Override]:
         override
         for name in current | wanted
         if current.get(name) != wanted.get(name)
-        for override in _replacing(f"{key}.{name}", current.get(name), wanted.get(name))
+        for override in replacing(f"{key}.{name}", current.get(name), wanted.get(name))
     ]

@@ -38,8 +38,7 @@ class Override:
         key = key.strip()
         if not equals or not all(key.split(".")):
             raise InputError(f"--set {key}: expected FIELD=VALUE, such as --set edge.max_tokens=64.")
-        is_text = key.rpartition(".")[2] in _TEXT_FIELDS and not key.startswith("sweep.")
-        if is_text and text not in ("", "null") and text[0] not in "\"'":
+        if cls(key, None).takes_text and text not in ("", "null") and text[0] not in "\"'":
             # Free text needs no YAML quoting: `system_prompt=Answer: yes # or no` is that sentence.
             return cls(key, text)
         return cls(key, yaml_text.parse(text, f"--set {key}")[0])
@@ -47,6 +46,10 @@ class Override:
     @property
     def path(self) -> KeyPath:
         return tuple(self.key.split("."))
+
+    @property
+    def takes_text(self) -> bool:
+        return self.path[0] != "sweep" and len(self.path) <= 2 and self.path[-1] in _TEXT_FIELDS
 
     @property
     def argument(self) -> str:

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.config.dataset import DatasetSettings
-from console.config.registry import BACKENDS, ROUTERS
 from console.config.routers import RouterSettings
 from console.config.sides import SideSettings
-from console.records import SIDES, Side
+from console.records import Side
 
 
 @dataclass(frozen=True)
@@ -22,16 +21,3 @@ class Job:
         """Plain data that is itself a valid job file."""
         sections = [("dataset", self.dataset), *self.sides.items(), ("router", self.router)]
         return {"name": self.name} | {key: value.model_dump(mode="json") for key, value in sections}
-
-    @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> "Job":
-        return cls(
-            name=data["name"],
-            dataset=DatasetSettings.model_validate(data["dataset"]),
-            router=ROUTERS.models[data["router"]["name"]].model_validate(data["router"]),
-            sides={
-                side: BACKENDS.models[data[side]["backend"]].model_validate(data[side])
-                for side in SIDES
-                if side in data
-            },
-        )

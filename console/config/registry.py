@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+from console.config.base import Choice
 from console.config.routers import (
     CloudOnlySettings,
     EdgeOnlySettings,
@@ -13,7 +14,7 @@ from console.config.routers import (
 )
 from console.config.sides import ApiSettings, HuggingFaceSettings, SideSettings
 
-Chosen = TypeVar("Chosen", SideSettings, RouterSettings)
+Chosen = TypeVar("Chosen", bound=Choice)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Registry(Generic[Chosen]):
     @property
     def spellings(self) -> dict[str, str]:
         """Every accepted spelling, aliases too, with the name it stands for."""
-        return {spelling: name for name in self.models for spelling in (name, *self.models[name].aliases)}
+        return {spelling: name for name, model in self.models.items() for spelling in (name, *model.aliases)}
 
     def resolve(self, spelling: object) -> str | None:
         wanted = str(spelling).strip().lower()
@@ -45,3 +46,5 @@ BACKENDS: Registry[SideSettings] = Registry("backend", "backend", (HuggingFaceSe
 ROUTERS: Registry[RouterSettings] = Registry(
     "router", "name", (EdgeOnlySettings, CloudOnlySettings, RandomSettings, OracleSettings)
 )
+REGISTRIES: dict[str, Registry[Any]] = {"edge": BACKENDS, "cloud": BACKENDS, "router": ROUTERS}
+"""By the section of a job that chooses from each."""

@@ -9,7 +9,7 @@ from console.config.base import NotIdentity, mark_of
 from console.config.dataset import BUNDLED_DATASETS, DatasetSettings
 from console.config.document import JobDocument
 from console.config.job import Job
-from console.config.registry import BACKENDS, ROUTERS, Registry
+from console.config.registry import REGISTRIES
 from console.config.sections import choose, section_values, unknown, validate
 from console.config.sides import LocalSettings, SideSettings
 from console.config.sweep import Draft, expand
@@ -17,7 +17,6 @@ from console.errors import SettingError
 from console.records import SIDES, Side
 
 _TOP_LEVEL = ("name", "dataset", *SIDES, "router", "sweep")
-_REGISTRIES: dict[str, Registry[Any]] = {"edge": BACKENDS, "cloud": BACKENDS, "router": ROUTERS}
 
 
 @dataclass
@@ -51,7 +50,7 @@ def _resolve_draft(
     dropped: list[str] = []
 
     def chosen(section: str) -> Any:
-        registry = _REGISTRIES[section]
+        registry = REGISTRIES[section]
         settings, foreign = choose(draft, section, registry)
         used.update((section, key) for key in settings.model_fields_set)
         for key in foreign:
@@ -69,7 +68,7 @@ def _resolve_draft(
 
 
 def _refusal(draft: Draft, section: str, key: str, settings: Any) -> SettingError:
-    registry = _REGISTRIES[section]
+    registry = REGISTRIES[section]
     name = getattr(settings, registry.key)
     why = settings.refusals.get(key) or f"it belongs to {' and '.join(registry.having(key))}"
     reason = f"the {name} {registry.noun} cannot use it: {why}. Remove it, or add --set {section}.{key}=null."

@@ -4,16 +4,13 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from console.config.base import Settings
+from console.config.base import Choice
 from console.records import SIDES, Side
 
 Reads = Literal["question", "gold"]
 
 
-class RouterSettings(Settings):
-    summary: ClassVar[str]
-    aliases: ClassVar[tuple[str, ...]] = ()
-    refusals: ClassVar[dict[str, str]] = {}
+class RouterSettings(Choice):
     sides: ClassVar[tuple[Side, ...]] = SIDES
     reads: ClassVar[Reads] = "question"
 

@@ -83,7 +83,7 @@ def _tidy(model: type[Settings], values: dict[str, Any]) -> dict[str, Any]:
         if key not in model.model_fields:
             tidy[key] = value
         elif isinstance(value, dict) and (inner := nested_model(model, key)):
-            tidy[key] = _tidy(inner, value)
+            tidy |= {key: inside} if (inside := _tidy(inner, value)) else {}
         elif value is not None:
             names = {choice.lower(): choice for choice in literal_choices(model, key)}
             tidy[key] = names.get(value.strip().lower(), value) if isinstance(value, str) else value

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit, urlunsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from console.config.base import Neutral, NotIdentity, Settings
+from console.config.base import Choice, Neutral, NotIdentity, Settings
 from console.records import Sampling
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -29,12 +29,7 @@ class Price(Settings):
         return (prompt_tokens * self.input + completion_tokens * self.output) / 1e6
 
 
-class SideSettings(Settings):
-    summary: ClassVar[str]
-    aliases: ClassVar[tuple[str, ...]] = ()
-    refusals: ClassVar[dict[str, str]] = {}
-    """Why this backend lacks a field that another has, where the field's absence needs explaining."""
-
+class SideSettings(Choice):
     backend: str
     """What runs the model."""
     model: str = Field(min_length=1)

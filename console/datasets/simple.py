@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from console.datasets.tables import Row
@@ -13,6 +14,8 @@ from console.text import encodable, nearest, one_line
 
 _OPTION_COLUMN = re.compile(r"(?:choice|option)(\d\d?)|(?:choice|option)?([a-j])")
 _WORKED_ANSWER = re.compile(r"(?:^|\n)#{3,4} *(.+)\Z")
+_LETTER = re.compile(r"\(?([A-Ja-j])[.)]?")
+_NUMBER = re.compile(r"([0-9]{1,2})(\.0+)?")
 _KNOWN_COLUMNS = ("question", "answer", "choices", "subject", "id")
 
 
@@ -120,12 +123,17 @@ def _option_list(row: Row, listed: Any) -> list[Any]:
 
 def _option_columns(row: Row) -> list[Any]:
     """The cells of columns such as choice0, option_1 or A, in the order of their names."""
-    options = {
-        int(match[1]) if match[1] else ord(match[2]): value
-        for name, value in row.cells.items()
+    return [row.cells[name] for name in _option_names(tuple(row.cells))]
+
+
+@lru_cache(maxsize=64)
+def _option_names(columns: tuple[str, ...]) -> list[str]:
+    names = {
+        int(match[1]) if match[1] else ord(match[2]): name
+        for name in columns
         if (match := _OPTION_COLUMN.fullmatch(name))
     }
-    return [options[place] for place in sorted(options)] if len(options) > 1 else []
+    return [names[place] for place in sorted(names)] if len(names) > 1 else []
 
 
 def _by_text(item: Item) -> int | None:
@@ -136,14 +144,14 @@ def _by_text(item: Item) -> int | None:
 
 
 def _by_letter(item: Item) -> int | None:
-    match = re.fullmatch(r"\(?([A-Ja-j])[.)]?", item.golds[0])
+    match = _LETTER.fullmatch(item.golds[0])
     place = OPTION_LETTERS.index(match[1].upper()) if match else len(item.choices)
     return place if place < len(item.choices) else None
 
 
 def _by_number(first: int) -> Callable[[Item], int | None]:
     def read(item: Item) -> int | None:
-        match = re.fullmatch(r"([0-9]{1,2})(\.0+)?", item.golds[0])
+        match = _NUMBER.fullmatch(item.golds[0])
         place = int(match[1]) - first if match else -1
         return place if 0 <= place < len(item.choices) else None
 

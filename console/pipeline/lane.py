@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -33,6 +34,7 @@ class RunContext:
     in_flight: dict[tuple[str, str], asyncio.Event] = field(default_factory=dict)
     """By identity and prompt, so that a prompt that is asked twice is paid for once."""
     fresh: set[tuple[str, str]] = field(default_factory=set)
+    unreported_tokens: Counter[Side] = field(default_factory=Counter)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,15 +57,15 @@ class Lane:
         self._opening: asyncio.Task[tuple[Backend, frozenset[str]]] | None = None
         self._starting: asyncio.Task[Ready] | None = None
 
-    def cached(self, prompt_key: str) -> StoredAnswer | None:
-        usable = self._reads_cache or (self._identity_key, prompt_key) in self._context.fresh
-        return self._cache.find(prompt_key) if usable else None
+    def cached(self, question: Question) -> StoredAnswer | None:
+        usable = self._reads_cache or (self._identity_key, question.prompt_key) in self._context.fresh
+        return self._cache.find(question.prompt_key) if usable else None
 
-    async def ask(self, question: Question, prompt_key: str) -> Reply:
-        key = self._identity_key, prompt_key
+    async def ask(self, question: Question) -> Reply:
+        key = self._identity_key, question.prompt_key
         while twin := self._context.in_flight.get(key):
             await twin.wait()
-        if stored := self.cached(prompt_key):
+        if stored := self.cached(question):
             return Reply(stored, cached=True)
         if self._context.cache_mode == "only":
             raise RequestError("not in the cache, and --cache-only generates nothing.")
@@ -96,7 +98,12 @@ class Lane:
             ready = await self._starting
             async with self._slots:
                 attempt = partial(
-                    measure, backend, system + question.messages, settings.sampling, ready.conditions
+                    measure,
+                    backend,
+                    system + question.messages,
+                    settings.sampling,
+                    ready.conditions,
+                    self._count_tokens,
                 )
                 return await with_retries(attempt, getattr(settings, "max_retries", 0), self._on_retry)
 
@@ -116,6 +123,9 @@ class Lane:
             emit(Warned(f"{self._side}: {warning}"))
         emit(PhaseChanged(self._side, "generate"))
         return ready
+
+    def _count_tokens(self, count: int) -> None:
+        self._context.unreported_tokens[self._side] += count
 
     def _on_retry(self, wait_s: float, reason: str) -> None:
         log.warning("%s: %s Trying again in %.1f s", self._side, reason, wait_s)

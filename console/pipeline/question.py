@@ -20,18 +20,17 @@ class Pipeline:
 
     async def answer(self, position: int, question: Question) -> tuple[Outcome, int | None]:
         """The outcome, and the id of the answer that it serves."""
-        key = question.prompt_key
         replies: dict[Side, Reply] = {}
         score = route = None
         try:
             clues = Clues(question.text)
             if self.job.router.reads == "gold":
-                await self._ask_both(question, key, replies)
-                clues = Clues(question.text, _right(self._grades(question, key, replies)))
+                await self._ask_both(question, replies)
+                clues = Clues(question.text, _right(self._grades(question, replies)))
             score = self.router.score(clues)
             route = self.job.router.route(score)
             if route not in replies:
-                replies[route] = await self._ask(route, question, key)
+                replies[route] = await self._ask(route, question)
         except RequestError as error:
             failed = Outcome.of(
                 position,
@@ -43,7 +42,7 @@ class Pipeline:
                 cached=_cached(replies),
             )
             return failed, None
-        grades, served = self._grades(question, key, replies), replies[route].stored
+        grades, served = self._grades(question, replies), replies[route].stored
         graded = grader_for(question, self.job.dataset.grader) != "none"
         outcome = Outcome.of(
             position,
@@ -58,19 +57,19 @@ class Pipeline:
         )
         return outcome, served.id
 
-    async def _ask(self, side: Side, question: Question, key: str) -> Reply:
+    async def _ask(self, side: Side, question: Question) -> Reply:
         try:
-            return await self.lanes[side].ask(question, key)
+            return await self.lanes[side].ask(question)
         except RequestError as error:
             raise RequestError(f"{side}: {error}") from error
 
-    async def _ask_both(self, question: Question, key: str, replies: dict[Side, Reply]) -> None:
+    async def _ask_both(self, question: Question, replies: dict[Side, Reply]) -> None:
         """One side's failure on a question does not cancel the other's answer, which is being paid for."""
         failures: list[RequestError] = []
 
         async def ask(side: Side) -> None:
             try:
-                replies[side] = await self._ask(side, question, key)
+                replies[side] = await self._ask(side, question)
             except RequestError as error:
                 failures.append(error)
 
@@ -80,10 +79,10 @@ class Pipeline:
         if failures:
             raise failures[0]
 
-    def _grades(self, question: Question, key: str, replies: dict[Side, Reply]) -> dict[Side, Grade]:
+    def _grades(self, question: Question, replies: dict[Side, Reply]) -> dict[Side, Grade]:
         """Of the side that was not asked too, where its answer is cached: the random baseline needs both."""
         known = {
-            side: replies[side].stored if side in replies else lane.cached(key)
+            side: replies[side].stored if side in replies else lane.cached(question)
             for side, lane in self.lanes.items()
         }
         grader = self.job.dataset.grader

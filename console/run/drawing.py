@@ -7,8 +7,8 @@ from console.run.tables import Rows
 from console.text import one_line
 
 
-def rich_table(rows: Rows, header_style: str = "bold") -> Table:
-    table = Table(box=None, pad_edge=False, header_style=header_style)
+def rich_table(rows: Rows) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
     for name in rows.columns:
         figures = name.startswith(">")
         table.add_column(

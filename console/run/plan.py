@@ -26,9 +26,6 @@ from console.text import counted
 # Room for a chat template's own tokens, which may include a default system prompt.
 _TEMPLATE_TOKENS = 64
 
-Asked = list[tuple[Question, str]]
-"""Questions, each with its prompt key."""
-
 
 @dataclass(frozen=True)
 class SidePlan:
@@ -70,6 +67,11 @@ class Plan:
         return [*self.cautions, *map(str, self.near_misses)]
 
     @property
+    def mendable_miss(self) -> NearMiss | None:
+        """The first that other settings would turn into a hit."""
+        return next((miss for miss in self.near_misses if miss.overrides), None)
+
+    @property
     def max_cloud_cost_usd(self) -> float | None:
         costs = [run.sides["cloud"].max_cost_usd for run in self.runs if "cloud" in run.sides]
         return None if None in costs else sum(cost or 0.0 for cost in costs)
@@ -102,7 +104,7 @@ class _Planner:
     cautions: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._datasets: dict[DatasetSettings, tuple[Dataset, Asked]] = {}
+        self._datasets: dict[DatasetSettings, Dataset] = {}
         self._coming: dict[str, set[str]] = defaultdict(set)
         """By identity: the prompts that the runs planned so far will answer."""
         self._own = {
@@ -114,13 +116,22 @@ class _Planner:
             )
         }
         """What the job itself names. The other side's answers, or another run's, are not passed over."""
+        self._model_users: dict[str, set[Side]] = defaultdict(set)
+        for spec in self.specs:
+            for side, settings in (spec.job.sides | spec.idle_sides).items():
+                self._model_users[settings.model].add(side)
 
     def plan_run(self, spec: RunSpec) -> RunPlan:
-        dataset, asked = self._dataset(spec.job.dataset)
+        dataset = self._dataset(spec.job.dataset)
         before = {key: set(prompts) for key, prompts in self._coming.items()}
         sides = {
-            side: self._plan_side(spec.job, side, routed) for side, routed in _route(spec.job, asked).items()
+            side: self._plan_side(spec.job, side, routed)
+            for side, routed in _route(spec.job, dataset.questions).items()
         }
+        if len(sides) > 1 and sides["edge"].identity == sides["cloud"].identity:
+            self.cautions.append(
+                "edge and cloud have the same model and settings, so routing changes nothing."
+            )
         generating = {side: spec.job.sides[side] for side, plan in sides.items() if plan.to_generate}
         obstacles = [
             f"{side}: {found}" for side, settings in generating.items() if (found := obstacle(settings))
@@ -132,17 +143,14 @@ class _Planner:
             self.cautions += [f"{side}: {found}" for side, s in generating.items() if (found := caution(s))]
         return RunPlan(spec, dataset, sides, " ".join(obstacles) or None)
 
-    def _dataset(self, settings: DatasetSettings) -> tuple[Dataset, Asked]:
+    def _dataset(self, settings: DatasetSettings) -> Dataset:
         if settings not in self._datasets:
             dataset = load_dataset(settings)
             self.cautions += dataset.warnings
-            self._datasets[settings] = (
-                dataset,
-                [(question, question.prompt_key) for question in dataset.questions],
-            )
+            self._datasets[settings] = dataset
         return self._datasets[settings]
 
-    def _plan_side(self, job: Job, side: Side, asked: Asked) -> SidePlan:
+    def _plan_side(self, job: Job, side: Side, asked: list[Question]) -> SidePlan:
         settings, only = job.sides[side], self.cache_mode == "only"
         if only and not settings.use_cache:
             raise SettingError(
@@ -150,10 +158,14 @@ class _Planner:
             )
         identity = identify(self.store, settings)
         reads_cache = settings.use_cache and self.cache_mode != "remeasure"
-        held = AnswerCache(self.store, identity).holds([key for _, key in asked]) if reads_cache else set()
-        misses = [(question, key) for question, key in asked if key not in held]
+        held = (
+            AnswerCache(self.store, identity).holds([q.prompt_key for q in asked]) if reads_cache else set()
+        )
+        misses = [question for question in asked if question.prompt_key not in held]
         coming = self._coming[identity.key]
-        new = {} if only else {key: q for q, key in misses if not (reads_cache and key in coming)}
+        new = (
+            {} if only else {q.prompt_key: q for q in misses if not (reads_cache and q.prompt_key in coming)}
+        )
         coming.update(new)
         if only and misses:
             self.cautions.append(
@@ -171,34 +183,36 @@ class _Planner:
             near_miss=self._near_miss(job, side, identity, misses) if reads_cache and misses else None,
         )
 
-    def _near_miss(self, job: Job, side: Side, identity: Identity, misses: Asked) -> NearMiss | None:
+    def _near_miss(self, job: Job, side: Side, identity: Identity, misses: list[Question]) -> NearMiss | None:
         style = canonical_json(job.dataset.prompt_style)
         own_identities = {key for key, _ in self._own}
         candidates = []
-        for other in answers_elsewhere(self.store, ((question.key, key) for question, key in misses)):
+        for other in answers_elsewhere(self.store, misses):
             other_style = style if other.same_prompts else canonical_json(other.style)
             if other.identity.key == identity.key:
                 passed_over = other_style == style or (identity.key, other_style) not in self._own
             else:
-                passed_over = other.identity.key not in own_identities
+                # The other side's model is no stand-in for this one's, under any settings.
+                users = self._model_users.get(other.identity.fields["model"], {side})
+                passed_over = side in users and other.identity.key not in own_identities
             if passed_over:
                 candidates.append(other)
         return nearest_miss(side, job, identity, candidates)
 
 
-def _route(job: Job, asked: Asked) -> dict[Side, Asked]:
+def _route(job: Job, asked: list[Question]) -> dict[Side, list[Question]]:
     """The questions that each side will be asked."""
     if job.router.reads == "gold":
-        if any(grader_for(question, job.dataset.grader) == "none" for question, _ in asked):
+        if any(grader_for(question, job.dataset.grader) == "none" for question in asked):
             reason = (
                 f"{job.router.name} needs every question graded. Give each an answer, or change the router."
             )
             raise SettingError("router.name", reason)
         return dict.fromkeys(job.sides, asked)
     router = create_router(job.router)
-    routed: dict[Side, Asked] = {side: [] for side in job.sides}
-    for question, key in asked:
-        routed[job.router.route(router.score(Clues(question.text)))].append((question, key))
+    routed: dict[Side, list[Question]] = {side: [] for side in job.sides}
+    for question in asked:
+        routed[job.router.route(router.score(Clues(question.text)))].append(question)
     return routed
 
 

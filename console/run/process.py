@@ -1,7 +1,7 @@
 """Starts a worker, reads its lines, and sees to it that nothing it started is left behind."""
 
-import json
 import os
+import pickle
 import queue
 import signal
 import subprocess
@@ -11,9 +11,11 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import psutil
+
+from console.tasks import Task
 
 WORKER_MODULE = "console.worker"
 _POLL_S = 0.05
@@ -24,7 +26,7 @@ _KILL_AFTER_S = 8.0
 class WorkerProcess:
     """A plain subprocess: multiprocessing cannot start under Textual, and its daemons cannot host vLLM."""
 
-    def __init__(self, task: dict[str, Any], log: Path) -> None:
+    def __init__(self, task: Task, log: Path) -> None:
         log.parent.mkdir(parents=True, exist_ok=True)
         # A file, because an unread pipe would fill and block. -P keeps a stray console.py from shadowing us.
         with log.open("wb") as output:
@@ -39,7 +41,7 @@ class WorkerProcess:
         self._lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._asked_at: float | None = None
         threading.Thread(target=self._read, name="worker events", daemon=True).start()
-        self._send(json.dumps(task).encode())
+        self._send(pickle.dumps(task))
 
     def lines(self, stop: threading.Event) -> Iterator[bytes]:
         """Until the worker ends. Once `stop` is set it is asked to, then terminated, then killed."""
@@ -62,7 +64,7 @@ class WorkerProcess:
     def press_to_stop(self) -> None:
         if self._asked_at is None:
             self._asked_at = time.monotonic()
-            self._send(b"stop")
+            self._send(b"stop\n")
         elif (waited_s := time.monotonic() - self._asked_at) > _TERMINATE_AFTER_S:
             self._signal_all(kill=waited_s > _KILL_AFTER_S)
 
@@ -81,10 +83,10 @@ class WorkerProcess:
                     self._lines.put(line)
         self._lines.put(None)
 
-    def _send(self, line: bytes) -> None:
+    def _send(self, data: bytes) -> None:
         assert self._process.stdin
         with suppress(OSError):
-            self._process.stdin.write(line + b"\n")
+            self._process.stdin.write(data)
             self._process.stdin.flush()
 
     def _signal_all(self, kill: bool) -> None:

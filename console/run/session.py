@@ -13,6 +13,7 @@ from console.run.process import WorkerProcess
 from console.store.database import Store
 from console.store.location import run_log
 from console.store.runs import finish_run, start_run
+from console.tasks import BenchmarkTask
 
 
 class Session:
@@ -65,14 +66,7 @@ class Session:
         yield end
 
     def _start_worker(self, run: RunPlan, run_id: int) -> WorkerProcess:
-        task = {
-            "task": "benchmark",
-            "job": run.job.to_dict(),
-            "questions": len(run.dataset.questions),
-            "run_id": run_id,
-            "store": str(self._store_path),
-            "cache_mode": self._plan.cache_mode,
-        }
+        task = BenchmarkTask(run.job, run.dataset.questions, run_id, self._store_path, self._plan.cache_mode)
         try:
             return WorkerProcess(task, run_log(self._store_path, run_id))
         except OSError as error:

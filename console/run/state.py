@@ -1,20 +1,20 @@
 """The one reducer: events in, and the state that both the console and batch mode show."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from console.analysis.summary import Summary
 from console.analysis.tally import Tally
 from console.config.diff import shown
 from console.events import (
-    AnswerStored,
     Event,
     OutcomesReached,
     Phase,
     PhaseChanged,
     RunFinished,
     RunStarted,
+    TokensMade,
     Warned,
 )
 from console.records import Outcome, RunStatus, Side
@@ -44,7 +44,7 @@ class RunState:
     phases: dict[Side, Phase] = field(default_factory=dict)
     latest: deque[Outcome] = field(default_factory=lambda: deque(maxlen=LATEST_OUTCOMES))
     first_error: Outcome | None = None
-    fresh_tokens: dict[Side, int] = field(default_factory=dict)
+    fresh_tokens: Counter[Side] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
     started_at: float | None = None
     finished_at: float | None = None
@@ -64,10 +64,8 @@ class RunState:
                 self.started_at = time.monotonic()
             case PhaseChanged():
                 self.phases[event.side] = event.phase
-            case AnswerStored():
-                self.fresh_tokens[event.side] = (
-                    self.fresh_tokens.get(event.side, 0) + event.usage.completion_tokens
-                )
+            case TokensMade():
+                self.fresh_tokens[event.side] += event.tokens
             case OutcomesReached():
                 self.latest.extend(event.outcomes)
                 self.first_error = self.first_error or next((o for o in event.outcomes if o.error), None)

@@ -8,7 +8,7 @@ from console.analysis.summary import SideSummary, Summary
 from console.config.sides import ApiSettings, LocalSettings
 from console.run.plan import Plan
 from console.run.state import RunState, run_label
-from console.text import NOT_AVAILABLE, counted, dollars, duration, percent, rate
+from console.text import NOT_AVAILABLE, counted, dollars, percent, rate
 
 STAND_IN = "a local stand-in for the cloud"
 
@@ -57,19 +57,22 @@ def plan_rows(plan: Plan) -> Rows:
                 *([side.shared] if shares else []),
                 side.missing if only else side.to_generate,
             ]
-            loads = side.loads.rpartition("/")[2] if side.loads else "nothing"
+            loads = "its model" if side.loads else "nothing"
             rows.append(["" if place else run_label(run), name, *(f"{count:,}" for count in counts), loads])
     return Rows([*columns, "will load"], rows)
 
 
 def plan_notes(plan: Plan) -> list[str]:
-    notes = []
+    loads = dict.fromkeys(side.loads for run in plan.runs for side in run.sides.values() if side.loads)
+    notes = [f"Models to load: {', '.join(loads) or 'none'}."]
     if any(side.shared for run in plan.runs for side in run.sides.values()):
         notes.append(
             "shared: generated once, by an earlier run or for a repeated prompt, then read from the cache."
         )
     notes += [
-        f"{run_label(run)} drops {', '.join(run.spec.dropped)}." for run in plan.runs if run.spec.dropped
+        f"Dropped from {run_label(run)}, as unused: {', '.join(run.spec.dropped)}."
+        for run in plan.runs
+        if run.spec.dropped
     ]
     ceiling = plan.max_cloud_cost_usd
     if ceiling is None:
@@ -83,11 +86,11 @@ def plan_notes(plan: Plan) -> list[str]:
     return notes
 
 
-def accuracy_text(summary: Summary) -> str:
+def accuracy_text(summary: Summary, digits: int = 1) -> str:
     if summary.accuracy_ci is None:
         return NOT_AVAILABLE
     low, high = summary.accuracy_ci
-    return f"{percent(summary.accuracy)} [{low * 100:.1f}, {high * 100:.1f}]"
+    return f"{percent(summary.accuracy, digits)} [{low * 100:.{digits}f}, {high * 100:.{digits}f}]"
 
 
 def cost_text(summary: Summary) -> str:
@@ -109,6 +112,7 @@ def leaderboard(runs: list[RunState]) -> Rows:
         summary = run.summary
         random = percent(summary.random_accuracy) if len(run.plan.sides) > 1 else "-"
         figures = [accuracy_text(summary), random, percent(summary.edge_ratio, 0), cost_text(summary)]
+        figures = figures if run.tally.reached else ["-"] * len(figures)
         rows.append([str(run.id or ""), run.label, *figures, run.status or "queued"])
     return Rows([">run", "router", ">accuracy [95%]", ">random", ">edge", ">cloud cost", "status"], rows)
 
@@ -195,4 +199,8 @@ def in_effect_text(in_effect: dict[str, object]) -> str:
 
 
 def median_and_tail(spread: Spread) -> str:
-    return NOT_AVAILABLE if spread.p50 is None else f"{duration(spread.p50)} / {duration(spread.p95)}"
+    if spread.p50 is None or spread.p95 is None:
+        return NOT_AVAILABLE
+    if spread.p95 < 1:
+        return f"{spread.p50 * 1000:.0f}/{spread.p95 * 1000:.0f} ms"
+    return f"{spread.p50:.1f}/{spread.p95:.1f} s"

@@ -69,9 +69,7 @@ class AnswerCache:
                     style=canonical_json(style),
                     messages=json.dumps(question.messages, ensure_ascii=False),
                 ),
-                "conditions_id": _row_id(
-                    db, "conditions", description=canonical_json(asdict(answer.conditions))
-                ),
+                "conditions_id": _row_id(db, "conditions", description=_description(answer.conditions)),
                 "run_id": run_id,
                 "created_at": answer.created_at,
                 "finish_reason": answer.finish_reason,
@@ -79,7 +77,7 @@ class AnswerCache:
                 "logprobs": _packed(answer.logprobs),
             }
             return StoredAnswer(
-                _insert(db, "answers", row | asdict(answer.usage) | asdict(answer.timing)), answer
+                _insert(db, "answers", row | _columns(answer.usage) | _columns(answer.timing)), answer
             )
 
 
@@ -99,8 +97,17 @@ def _packed(logprobs: tuple[float, ...] | None) -> bytes | None:
     return None if logprobs is None else struct.pack(f"<{len(logprobs)}f", *logprobs)
 
 
+def _columns(record: Usage | Timing) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in record.__slots__}
+
+
 @lru_cache(maxsize=256)
-def conditions_from(description: str) -> Conditions:
+def _description(conditions: Conditions) -> str:
+    return canonical_json(asdict(conditions))
+
+
+@lru_cache(maxsize=256)
+def _conditions(description: str) -> Conditions:
     return Conditions(**json.loads(description))
 
 
@@ -110,6 +117,6 @@ def stored_answer(row: tuple[Any, ...]) -> StoredAnswer:
     logprobs = None if packed is None else struct.unpack(f"<{len(packed) // 4}f", packed)
     usage = Usage(prompt, completion, bool(estimated), *row[9:-4])
     answer = Answer(
-        text, finish_reason, usage, Timing(*row[-4:]), conditions_from(conditions), created_at, logprobs
+        text, finish_reason, usage, Timing(*row[-4:]), _conditions(conditions), created_at, logprobs
     )
     return StoredAnswer(answer_id, answer)

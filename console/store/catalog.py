@@ -1,12 +1,11 @@
 """Read-only views across every cached config, for the plan's near misses and for the inspector."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from console.config.identity import Identity
-from console.records import Answer
+from console.records import Answer, Question
 from console.store.answers import ANSWER_COLUMNS, stored_answer
 from console.store.database import Store
 
@@ -38,8 +37,8 @@ def cached_configs(store: Store) -> list[CachedConfig]:
     return [CachedConfig(id_, Identity(json.loads(fields)), count, at) for id_, fields, count, at in rows]
 
 
-def answers_elsewhere(store: Store, keys: Iterable[tuple[str, str]]) -> list[OtherAnswers]:
-    """What the store holds for these (question key, prompt key) pairs, under any settings."""
+def answers_elsewhere(store: Store, questions: list[Question]) -> list[OtherAnswers]:
+    """What the store holds for these questions, under any settings."""
     rows = store.rows(
         """SELECT identity, style, prompts.key = json_extract(wanted.value, '$[1]') AS same,
             count(DISTINCT wanted.key)
@@ -49,7 +48,7 @@ def answers_elsewhere(store: Store, keys: Iterable[tuple[str, str]]) -> list[Oth
         CROSS JOIN answers ON answers.prompt_id = prompts.id
         JOIN configs ON configs.id = answers.config_id
         GROUP BY config_id, style, same""",
-        (json.dumps(list(keys)),),
+        (json.dumps([(question.key, question.prompt_key) for question in questions]),),
     )
     return [
         OtherAnswers(Identity(json.loads(fields)), json.loads(style), bool(same), count)

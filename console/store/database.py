@@ -59,6 +59,8 @@ class Store:
         self._enable_wal()
         # Under WAL this survives any crash of the process; only a power cut can lose the last commits.
         self.db.execute("PRAGMA synchronous = NORMAL")
+        # A checkpoint waits for the disk, and so does every request in flight. This is one in 40 MB, not 4.
+        self.db.execute("PRAGMA wal_autocheckpoint = 10000")
         self.db.execute("PRAGMA foreign_keys = ON")
         if migrations.pending(self.db):
             # The lock comes first, so that two processes cannot both find the same migration pending.

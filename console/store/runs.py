@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.config.job import Job
-from console.records import Outcome, RunStatus, Side, Status, digest
+from console.records import Outcome, RunStatus, Side, Status, text_key
 from console.store.database import Store
 
 
@@ -44,7 +44,14 @@ def add_outcomes(store: Store, run_id: int, outcomes: list[tuple[Outcome, int | 
     """Each outcome comes with the id of its served answer."""
     rows = [
         (
-            *(run_id, outcome.position, outcome.id, digest(outcome.question), outcome.subject, outcome.gold),
+            *(
+                run_id,
+                outcome.position,
+                outcome.id,
+                text_key(outcome.question),
+                outcome.subject,
+                outcome.gold,
+            ),
             *(outcome.status, outcome.route, outcome.score, answer_id),
             outcome.cached.get(outcome.route) if outcome.route else None,
             *(outcome.prediction, outcome.error, outcome.right.get("edge"), outcome.right.get("cloud")),

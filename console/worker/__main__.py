@@ -1,6 +1,7 @@
 """The worker process: one task from stdin, events on stdout, everything else to the log on stderr."""
 
 import asyncio
+import gc
 import importlib
 import logging
 import os
@@ -8,18 +9,18 @@ import sys
 
 from console.worker.link import Link
 
-_TASKS = {"benchmark": "console.worker.benchmark"}
-
 
 def main() -> None:
     link = Link()
+    # Collecting after every 700 allocations, the default, stalls requests in flight and shows in their timings.
+    gc.set_threshold(50_000)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("console").setLevel(logging.INFO)
     task = link.read_task()
     loop = asyncio.new_event_loop()
     code = 0
     try:
-        loop.run_until_complete(importlib.import_module(_TASKS[task["task"]]).run(task, link))
+        loop.run_until_complete(importlib.import_module(f"console.worker.{task.module}").run(task, link))
     except BaseException:
         logging.exception("the worker failed")
         code = 1

@@ -3,26 +3,23 @@
 import asyncio
 import logging
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any
 
 from console.analysis.tally import Tally
-from console.config.job import Job
-from console.datasets.loading import load_dataset
 from console.errors import OperatorError
 from console.events import Event, RunFinished, encode
 from console.pipeline.benchmark import Benchmark
 from console.pipeline.lane import RunContext
+from console.records import Question
 from console.store.database import Store
 from console.store.runs import finish_run
+from console.tasks import BenchmarkTask
 from console.worker.link import Link
 
 log = logging.getLogger(__name__)
 
 
-async def run(task: dict[str, Any], link: Link) -> None:
-    job = Job.from_dict(task["job"])
-    tally = Tally(job, task["questions"])
+async def run(task: BenchmarkTask, link: Link) -> None:
+    tally = Tally(task.job, len(task.questions))
 
     def emit(event: Event) -> None:
         tally.apply(event)
@@ -30,14 +27,14 @@ async def run(task: dict[str, Any], link: Link) -> None:
 
     benchmark = None
     try:
-        with Store(Path(task["store"])) as store:
+        with Store(task.store) as store:
             try:
-                benchmark = Benchmark(RunContext(job, task["run_id"], store, task["cache_mode"], emit))
-                end = await _until_stopped(benchmark, job, task["questions"], link)
+                benchmark = Benchmark(RunContext(task.job, task.run_id, store, task.cache_mode, emit))
+                end = await _until_stopped(benchmark, task.questions, link)
             except Exception as error:
                 end = _failure(error)
             # Written here, not by the parent, which may have been killed.
-            finish_run(store, task["run_id"], end.status, end.error, asdict(tally.summary()))
+            finish_run(store, task.run_id, end.status, end.error, asdict(tally.summary()))
     except OperatorError as error:
         end = _failure(error)
     log.info("the run is %s", end.status)
@@ -46,10 +43,7 @@ async def run(task: dict[str, Any], link: Link) -> None:
         await benchmark.close()
 
 
-async def _until_stopped(benchmark: Benchmark, job: Job, planned: int, link: Link) -> RunFinished:
-    questions = load_dataset(job.dataset).questions
-    if len(questions) != planned:
-        raise OperatorError(f"{job.dataset.path} has changed since the plan was made. Run the job again.")
+async def _until_stopped(benchmark: Benchmark, questions: list[Question], link: Link) -> RunFinished:
     running = asyncio.create_task(benchmark.run(questions))
     loop = asyncio.get_running_loop()
     link.on_stop(lambda: loop.call_soon_threadsafe(running.cancel))

@@ -1,7 +1,7 @@
 """The worker's end of the pipes to its parent."""
 
-import json
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -22,12 +22,11 @@ class Link:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
-    def read_task(self) -> dict[str, Any]:
-        line = self._commands.readline()
-        if not line.endswith(b"\n"):
+    def read_task(self) -> Any:
+        try:
+            return pickle.load(self._commands)
+        except (EOFError, pickle.UnpicklingError):
             sys.exit("the parent ended before it sent a task")
-        task: dict[str, Any] = json.loads(line)
-        return task
 
     def send(self, line: bytes) -> None:
         # With the parent gone there is nobody to tell, but the run must still be closed properly.

@@ -1,0 +1,44 @@
+"""Plans the job for the console, where a fault is something to show and not a reason to exit."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from console.config.document import JobDocument
+from console.errors import OperatorError, SettingError
+from console.records import CacheMode
+from console.run.plan import Plan, make_plan
+from console.store.database import Store
+from console.text import dollars, printable
+
+
+@dataclass(frozen=True)
+class Planned:
+    """With neither a plan nor an error, the first plan is still being made."""
+
+    plan: Plan | None = None
+    error: OperatorError | None = None
+
+    @property
+    def blocker(self) -> str | None:
+        """Why nothing can run."""
+        if isinstance(self.error, SettingError):
+            return printable(f"{self.error.field}: {self.error.reason}")
+        if self.plan and all(run.obstacle for run in self.plan.runs):
+            return printable(self.plan.runs[0].obstacle or "")
+        return printable(str(self.error)) if self.error else None
+
+
+def try_planning(document: JobDocument, store_path: Path, cache_mode: CacheMode) -> Planned:
+    try:
+        with Store(store_path, create=False) as store:
+            return Planned(make_plan(document, store, cache_mode))
+    except OperatorError as error:
+        return Planned(error=error)
+
+
+def questions_before_running(plan: Plan) -> str:
+    """What the operator should have seen before time or money is spent; empty if there is nothing."""
+    parts = [str(miss) for miss in plan.near_misses]
+    if plan.max_cloud_cost_usd:
+        parts.append(f"The cloud can cost at most {dollars(plan.max_cloud_cost_usd)}.")
+    return "\n\n".join(parts)

@@ -1,0 +1,93 @@
+"""The plan, and its warnings."""
+
+from textual.app import ComposeResult
+from textual.containers import VerticalGroup
+from textual.content import Content
+from textual.widgets import Static
+
+from console.run import tables
+from console.run.drawing import rich_table
+from console.run.near_miss import NearMiss
+from console.run.plan import Plan
+from console.run.state import run_label
+from console.text import counted
+from console.tui.drawing import MUTED, diff_lines, lines, literal
+from console.tui.planning import Planned
+
+_MOST_ROWS = 40
+
+
+class PlanView(VerticalGroup):
+    def __init__(self) -> None:
+        super().__init__()
+        self._planned = Planned()
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="misses", classes="panel -warning")
+        yield Static(id="cautions", classes="panel -warning")
+        with VerticalGroup(id="plan", classes="panel") as panel:
+            panel.border_title = "Plan"
+            yield Static(id="plan-lines")
+            yield Static(id="plan-table")
+            yield Static(id="plan-notes")
+
+    def on_resize(self) -> None:
+        self.show(self._planned)
+
+    def show(self, planned: Planned) -> None:
+        self._planned, plan = planned, planned.plan
+        self._show_warnings(plan)
+        summary, table, notes = (
+            self.query_one(f"#plan-{part}", Static) for part in ("lines", "table", "notes")
+        )
+        table.display = notes.display = plan is not None
+        if plan is None:
+            summary.update(
+                literal(planned.blocker or "Working out the plan…", "$text-error" if planned.error else "")
+            )
+            return
+        rows = tables.plan_rows(plan)
+        hidden = [f"… and {len(rows.rows) - _MOST_ROWS:,} more rows."] if len(rows.rows) > _MOST_ROWS else []
+        summary.update(literal("\n".join(tables.plan_lines(plan))))
+        table.update(rich_table(tables.Rows(rows.columns, rows.rows[:_MOST_ROWS])))
+        notes.update(literal("\n".join(hidden + tables.plan_notes(plan)), MUTED))
+
+    def _show_warnings(self, plan: Plan | None) -> None:
+        misses, cautions = self.query_one("#misses", Static), self.query_one("#cautions", Static)
+        near = plan.near_misses if plan else []
+        takeable = plan.mendable_miss if plan else None
+        misses.display = bool(near)
+        misses.border_title = "! Cache miss"
+        misses.update(Content("\n\n").join(self._miss(miss, miss is takeable) for miss in near))
+        texts = list(plan.cautions) if plan else []
+        texts += (
+            [f"{run_label(run)} cannot start. {run.obstacle}" for run in plan.runs if run.obstacle]
+            if plan
+            else []
+        )
+        cautions.display = bool(texts)
+        cautions.border_title = "! Warnings"
+        cautions.update(literal("\n".join(texts)))
+
+    def _miss(self, miss: NearMiss, takeable: bool) -> Content:
+        remedy = "Press ctrl+t to take the cached settings." if takeable else miss.remedy
+        diff = diff_lines(list(miss.differing), self.size.width - 4)
+        return lines(literal(f"{miss.headline}.", "bold"), diff, literal(remedy))
+
+
+def plan_line(planned: Planned) -> Content:
+    """The plan in one line, pinned where it cannot scroll away."""
+    if planned.blocker:
+        return literal(f"! {planned.blocker}", "bold $text-error")
+    if planned.plan is None:
+        return literal("Working out the plan…", MUTED)
+    plan = planned.plan
+    generate = sum(side.to_generate for run in plan.runs for side in run.sides.values())
+    text = literal(f"{counted(len(plan.runs), 'run')}, {counted(generate, 'answer')} to generate. ")
+    if plan.near_misses:
+        return text + literal(f"! {plan.near_misses[0].headline}.", "bold $text-warning")
+    if plan.cautions:
+        return text + literal(
+            f"! {counted(len(plan.cautions), 'warning')}: see the plan.", "bold $text-warning"
+        )
+    return text + literal("Press ctrl+r to run.", "bold")
