@@ -35,7 +35,15 @@ def read_text(path: Path, warnings: list[str]) -> str:
         raise InputError(f"{path} is not readable text at byte {error.start}. Save it as UTF-8.") from error
     if "\x00" in text:
         raise InputError(f"{path} is a binary file. Save it as UTF-8 text.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return _unfenced(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _unfenced(text: str) -> str:
+    """Blanks the code fence around text pasted from a chat, so that line numbers stay right."""
+    opening = re.match(r"\s*```\w* *(?=\n)", text)
+    if opening and text.rstrip().endswith("\n```"):
+        return "\n" * opening[0].count("\n") + text[opening.end() :].rstrip().removesuffix("```")
+    return text
 
 
 def _decode(data: bytes, path: Path, warnings: list[str]) -> str:

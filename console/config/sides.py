@@ -120,6 +120,7 @@ class ApiSettings(SideSettings):
 
     backend: Literal["api"] = "api"
     concurrency: Concurrency = 8
+    """Requests in flight at once."""
     base_url: str = Field(default_factory=default_base_url, validate_default=True)
     """The server's address, usually ending in `/v1`. Unset, it is OPENAI_BASE_URL, else OpenAI's."""
     api_key_env: Annotated[str | None, NotIdentity("says who pays, not what is answered")] = None

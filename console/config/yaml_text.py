@@ -93,7 +93,9 @@ def parse(text: str, source: str) -> tuple[Any, dict[KeyPath, int]]:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
-        fix = "Indent with spaces, not tabs" if "'\\t'" in str(error.problem) else "Check indents and quotes"
+        fix = "Check indents and quotes"
+        if odd := re.search("^ *\t|(?:^ *|:)\xa0", text, re.MULTILINE):
+            line, fix = text.count("\n", 0, odd.start()) + 1, "Use plain spaces, not tabs or no-break spaces"
         raise InputError(f"{source}:{line}: not valid YAML: {error.problem}. {fix}.") from error
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}.") from error

@@ -15,6 +15,7 @@ from console.text import nearest, one_line, read_text
 MAX_CELL_CHARS = 10_000_000
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 20
+_JSON_START = re.compile(r"\s*(?:(?:#|//).*\n\s*)*+\{")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ def read_rows(path: Path, warnings: list[str]) -> list[Row]:
         raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
     if re.match(r"\s*\[\s*[{\]]", text):
         raise InputError(f"{path} is one JSON array. Save it as JSONL, with one object on each line.")
-    rows = list(_json_rows(path, text) if re.match(r"\s*\{", text) else _csv_rows(path, text))
+    rows = list(_json_rows(path, text) if _JSON_START.match(text) else _csv_rows(path, text))
     if not rows:
         raise InputError(f"{path} holds no questions. It needs rows with a question and an answer.")
     return rows
@@ -49,7 +50,7 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
     # Not splitlines(), which also splits at U+2028 inside a string.
     for number, line in enumerate(text.split("\n"), start=1):
         line = line.strip().lstrip("\ufeff")
-        if not line:
+        if not line or line.startswith(("#", "//")):
             continue
         try:
             # A decimal stays as written: 3.10 is not 3.1 to a text grader.

@@ -1,0 +1,187 @@
+import json
+from collections import Counter
+
+import pytest
+
+from console.config.dataset import DatasetSettings
+from console.datasets.grading import grade
+from console.datasets.loading import load_dataset
+from console.errors import InputError
+from tests.support.records import answer
+from tests.support.workspace import public_data
+
+CSV = 'question,answer,subject\n"Café, or tea?",tea,drinks\nWhat is 2 + 2?,4,sums\n'
+CLEAN = [("Café, or tea?", "tea", "drinks"), ("What is 2 + 2?", "4", "sums")]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def read(content, **settings):
+        path = tmp_path / "data"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_dataset(DatasetSettings(path=str(path), **settings))
+
+    return read
+
+
+def jsonl(*rows):
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CSV,
+        CSV.encode("utf-8-sig"),
+        CSV.encode("utf-16"),
+        CSV.encode("cp1252"),
+        CSV.replace("\n", "\r\n"),
+        f"```csv\n{CSV}```\n",
+        "My questions\n\n" + CSV + ",,\n",
+        CSV.replace("question,answer,subject", " Question , ANSWER,Subject"),
+        "sep=;\nquestion;answer;subject\nCafé, or tea?;tea;drinks\nWhat is 2 + 2?;4;sums",
+        "question\tanswer\tsubject\nCafé, or tea?\ttea\tdrinks\nWhat is 2 + 2?\t4\tsums",
+        "# Exported today\n"
+        + jsonl(*(dict(zip(("question", "answer", "subject"), row, strict=True)) for row in CLEAN))
+        + "\n\n",
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(load, content):
+    assert [(q.text, q.gold, q.subject) for q in load(content).questions] == CLEAN
+
+
+def test_a_guessed_encoding_is_reported(load):
+    assert "Windows-1252" in load(CSV.encode("cp1252")).warnings[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        jsonl({"question": "Pick", "choices": ["None", "NA"], "answer": "B"}),
+        jsonl({"question": "Pick", "choices": ["None", "NA"], "answer": "NA"}),
+        jsonl({"question": "Pick", "choices": ["None", "NA"], "answer": 2}),
+        "question,choices,answer\nPick,None|NA,b",
+        "question,choices,answer\nPick,\"['None', 'NA']\",(B)",
+        "question,A,B,C,answer\nPick,None,NA,,B",
+        "question,option_2,option_1,answer\nPick,NA,None,B",
+    ],
+)
+def test_options_and_their_answer_in_any_notation(load, content):
+    (question,) = load(content).questions
+    assert (question.text, question.gold) == ("Pick\nA. None\nB. NA", "B")
+
+
+def test_the_whole_file_settles_where_numbered_answers_start(load):
+    def golds(*numbers):
+        rows = ({"question": f"Q{n}", "choices": ["x", "y", "z"], "answer": n} for n in numbers)
+        return [question.gold for question in load(jsonl(*rows)).questions]
+
+    assert golds(1, 0) == ["B", "A"]
+    assert golds(1, 3) == ["A", "C"]
+    with pytest.raises(InputError, match="data:1: the answer 1 could mean option A or B"):
+        golds(1, 2)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "holds no questions"),
+        ("question,answer\n", "holds no questions"),
+        ("qestion,answer\nx,y", "Rename qestion to question"),
+        ("question,answer\nok,1\nOne, two?,3", "data:3: 3 cells under 2 columns"),
+        ('question,answer\nok,1\n"never closed,2\nnext,3', "data:3: not valid CSV"),
+        ("question,answer\n,1", "data:2: the question is missing"),
+        ("id,question,answer\na,x,1\na,y,2", "data:3: id a is also on line 2"),
+        ('{"question": "a"}\n{"question": ', "data:2: not valid JSON"),
+        ('{"question": "a", "choices": ["x", "y"], "answer": "E"}', "data:1: the answer E is not"),
+        ("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"PK\x03\x04\x14\x00\x00\x00", "binary file"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_line(load, content, message):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_a_line_separator_inside_a_question_does_not_split_the_row(load):
+    assert load(jsonl({"question": "a\u2028b", "answer": 1})).questions[0].text == "a\u2028b"
+
+
+def test_a_misspelt_answer_column_is_pointed_out(load):
+    warnings = load("question,anwser\nx,1").warnings
+    assert "Did you mean answer?" in warnings[0]
+    assert "no answer is given for 1 question" in warnings[1]
+
+
+def test_a_grader_that_cannot_fit_the_answers_is_refused(load):
+    with pytest.raises(InputError, match="number needs a number, and the answer to question 1 is tea"):
+        load(CSV, grader="number")
+
+
+def test_a_sample_is_seeded_nested_and_spread_across_subjects(load):
+    rows = jsonl(
+        *({"question": f"Q{n}", "answer": n, "subject": "big" if n < 150 else "small"} for n in range(200))
+    )
+
+    def ids(**settings):
+        return [question.id for question in load(rows, **settings).questions]
+
+    assert ids(limit=20) == ids(limit=20) != ids(limit=20, seed=1)
+    assert set(ids(limit=20)) < set(ids(limit=21)) < set(ids(limit=120))
+    assert ids(limit=20) == sorted(ids(limit=20), key=int)
+    assert Counter(question.subject for question in load(rows, limit=40).questions) == {
+        "big": 30,
+        "small": 10,
+    }
+
+
+def test_examples_come_from_the_train_file_and_never_hold_the_question_asked(tmp_path):
+    worked = [
+        {"question": q, "answer": f"So <<1+1=2>>{n}.\n#### {n}"} for n, q in enumerate(["One?", "Two?"])
+    ]
+    (tmp_path / "train.jsonl").write_text(jsonl(*worked))
+    (tmp_path / "test.jsonl").write_text(jsonl({"question": "New?", "answer": 3}, worked[0]))
+    new, repeated = load_dataset(DatasetSettings(path=str(tmp_path), shots=2)).questions
+    assert new.messages[0]["content"] == (
+        "Question: One?\nAnswer: So 0.\n#### 0\n\nQuestion: Two?\nAnswer: So 1.\n#### 1\n\n"
+        "Question: New?\nAnswer:"
+    )
+    assert repeated.messages[0]["content"].count("One?") == 1
+    with pytest.raises(InputError, match="has only 2 examples"):
+        load_dataset(DatasetSettings(path=str(tmp_path), shots=3))
+
+
+def test_shots_without_examples_are_refused(load):
+    with pytest.raises(InputError, match=r"dataset\.shots"):
+        load(CSV, shots=1)
+
+
+def test_mmlu():
+    questions = load_dataset(DatasetSettings(path=public_data("mmlu"), shots=5)).questions
+    assert len(questions) == len({question.id for question in questions}) == 14_042
+    assert len({question.subject for question in questions}) == 57
+    anatomy = next(question for question in questions if question.subject == "anatomy")
+    prompt = anatomy.messages[0]["content"]
+    assert prompt.startswith("The following are multiple choice questions (with answers) about anatomy.\n\n")
+    assert prompt.endswith(f"\n\n{anatomy.text}\nAnswer:")
+    assert (prompt.count("\nAnswer:"), anatomy.gold) == (6, "A")
+
+
+def test_every_gsm8k_solution_grades_as_correct():
+    path = public_data("gsm8k/test.jsonl")
+    questions = load_dataset(DatasetSettings(path=path)).questions
+    with open(path, encoding="utf-8") as file:  # noqa: PTH123
+        solutions = [json.loads(line)["answer"] for line in file]
+    statuses = Counter(
+        grade(q, answer(text), "auto").status for q, text in zip(questions, solutions, strict=True)
+    )
+    assert statuses == {"correct": 1319}
+
+
+def test_the_starter_set_can_be_answered_and_not_by_repeating_the_question():
+    dataset = load_dataset(DatasetSettings(path="starter"))
+    assert (len(dataset.questions), dataset.warnings) == (150, [])
+    assert len({question.subject for question in dataset.questions}) == 6
+    for question in dataset.questions:
+        assert grade(question, answer(question.gold), "auto").status == "correct"
+        assert grade(question, answer(question.text), "auto").status != "correct", question.id

@@ -1,0 +1,32 @@
+"""Runs a job's first run in this process, for tests that need to see inside it or to be quick."""
+
+from console.analysis.tally import Tally
+from console.events import OutcomesReached
+from console.pipeline.benchmark import Benchmark
+from console.pipeline.lane import RunContext
+from console.store.database import Store
+from console.store.runs import start_run
+
+
+class Ran:
+    def __init__(self, job, questions, events):
+        self.events = events
+        batches = (event.outcomes for event in events if isinstance(event, OutcomesReached))
+        self.outcomes = sorted((outcome for batch in batches for outcome in batch), key=lambda o: o.position)
+        tally = Tally(job, len(questions))
+        for event in events:
+            tally.apply(event)
+        self.summary = tally.summary()
+
+
+async def run_here(workspace, *overrides):
+    plan = workspace.plan(*overrides).runs[0]
+    questions, events = plan.dataset.questions, []
+    with Store(workspace.db) as store:
+        run_id = start_run(store, plan.job, len(questions))
+        benchmark = Benchmark(RunContext(plan.job, run_id, store, "use", events.append))
+        try:
+            await benchmark.run(questions)
+        finally:
+            await benchmark.close()
+    return Ran(plan.job, questions, events)

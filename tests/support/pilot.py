@@ -1,0 +1,34 @@
+"""Drives the console, and reads what is on its screen."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from console.tui.app import ConsoleApp
+
+
+def screen_text(app):
+    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+async def until(pilot, condition, timeout_s=40):
+    """Waits for text to be on the screen, or for a function to hold."""
+    deadline = time.monotonic() + timeout_s
+    while not (condition in screen_text(pilot.app) if isinstance(condition, str) else condition()):
+        assert time.monotonic() < deadline, f"never saw {condition!r} in\n{screen_text(pilot.app)}"
+        await asyncio.sleep(0.1)
+
+
+@asynccontextmanager
+async def console(workspace, *overrides, size=(120, 36), first_screen="setup"):
+    app = ConsoleApp(workspace.document(*overrides), workspace.db, first_screen=first_screen)
+    async with app.run_test(size=size) as pilot:
+        await until(pilot, lambda: app.planned.plan or app.planned.error)
+        yield pilot
+
+
+async def type_into(pilot, key, text):
+    field = pilot.app.screen.query_one(f"#{key.replace('.', '-')} Input")
+    field.focus()
+    await pilot.pause()
+    await pilot.press("backspace", *text)

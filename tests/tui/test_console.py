@@ -1,0 +1,132 @@
+"""Whole flows, with the real worker."""
+
+import threading
+
+import psutil
+import pytest
+from textual.widgets import Select
+
+from console.config.editing import form_fields
+from console.config.registry import BACKENDS
+from console.tui.widgets.form import FieldRow
+from tests.support.pilot import console, screen_text, type_into, until
+from tests.support.server import Refusal, adds_one, asked_number, reply
+from tests.support.workspace import alive
+
+HOSTILE = "[A] [/INST] \x1b[2J"
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)])
+async def test_set_up_run_and_inspect(workspace, serve, size):
+    workspace.write(edge=serve().side(), cloud=serve().side())
+    async with console(workspace, size=size) as pilot:
+        pilot.app.screen.query_one("#router-name Select", Select).value = "random"
+        await until(pilot, lambda: pilot.app.screen.query("#router-threshold Input"))
+        await type_into(pilot, "dataset.limit", "6")
+        await until(pilot, "1 run, 6 answers to generate")
+        await pilot.press("ctrl+r")
+        await until(pilot, "done   6 correct")
+        assert "random 0.5" in screen_text(pilot.app)
+        await until(pilot, "memory")
+        await pilot.press("f4")
+        await until(pilot, "HIT: the same settings")
+        await pilot.press("f2")
+        await until(pilot, "0 answers to generate")
+    assert workspace.stored_answers() == 6
+
+
+async def test_a_cache_miss_is_shown_everywhere_and_one_key_mends_it(workspace, server):
+    workspace.write(edge=server.side(max_tokens=32)).run()
+    async with console(workspace) as pilot:
+        await type_into(pilot, "edge.max_tokens", "64")
+        await until(pilot, "~ edge.max_tokens  32      64")
+        assert "10 cached edge answers will not be used" in screen_text(pilot.app)
+        await pilot.press("ctrl+r")
+        await until(pilot, "Run this job?")
+        await pilot.press("escape", "f4")
+        await until(pilot, "MISS in 1 field")
+        diff = pilot.app.screen.query_one("#diff").content
+        highlighted = [diff.plain[span.start : span.end] for span in diff.spans if " on " in str(span.style)]
+        assert highlighted == ["32", "64"]
+        await pilot.press("f2", "ctrl+t")
+        await until(pilot, "0 answers to generate")
+        assert pilot.app.screen.query_one("#edge-max_tokens Input").value == "32"
+    assert len(server.bodies) == 10
+
+
+async def test_stop_resume_and_quit_leave_no_worker(workspace, serve):
+    released = threading.Event()
+    server = serve(lambda body: (asked_number(body) < 6 or released.wait(60)) and adds_one(body))
+    async with console(workspace.write(edge=server.side())) as pilot:
+        await pilot.press("ctrl+r")
+        await until(pilot, "6/10 questions")
+        await pilot.press("x")
+        await until(pilot, "4 questions to go")
+        await pilot.press("y")
+        await until(pilot, "Stopped. Finished answers are kept")
+        await pilot.press("ctrl+r")
+        await until(pilot, "6 of 6")
+        worker = psutil.Process(pilot.app.running.state.current.worker_pid)
+        await pilot.press("ctrl+q")
+        await until(pilot, "Quit during a run?")
+        await pilot.press("y")
+        await until(pilot, lambda: not pilot.app.is_running or pilot.app.return_code is not None)
+    released.set()
+    assert not alive(worker)
+    assert workspace.sql("SELECT status FROM runs") == [("stopped",), ("stopped",)]
+
+
+async def test_a_bad_value_is_explained_beside_its_field_and_cannot_run(workspace, server):
+    async with console(workspace.write(edge=server.side())) as pilot:
+        for text, message in (
+            ("0", "! should be greater than or equal to 1"),
+            ("[", "! is not a valid value"),
+        ):
+            await type_into(pilot, "edge.max_tokens", text)
+            await until(pilot, message)
+            assert pilot.app.screen.query_one("#edge-max_tokens").has_class("-invalid")
+            await pilot.press("ctrl+r")
+            await pilot.pause(0.3)
+            assert pilot.app.running is None
+
+
+async def test_the_form_offers_each_backend_with_exactly_its_own_fields(workspace):
+    async with console(
+        workspace.write(edge={"backend": "huggingface", "model": "m", "device": "cpu"})
+    ) as pilot:
+        for name, model in BACKENDS.models.items():
+            pilot.app.screen.query_one("#edge-backend Select", Select).value = name
+            await until(
+                pilot,
+                lambda name=name: (
+                    (plan := pilot.app.planned.plan) and plan.runs[0].job.sides["edge"].backend == name
+                ),
+            )
+            shown = {row.key for row in pilot.app.screen.query_one("#edge").query(FieldRow)}
+            assert shown == {key for key, _, _ in form_fields(model, "edge")}
+
+
+async def test_text_from_models_files_and_servers_stays_text(workspace, serve):
+    workspace.questions([{"question": f"Say {HOSTILE}", "answer": HOSTILE, "id": HOSTILE}])
+    locked = serve(lambda body: Refusal(401, {"message": HOSTILE}))
+    sides = {"edge": serve(lambda body: reply(HOSTILE)).side(model=HOSTILE), "cloud": locked.side()}
+    async with console(workspace.write(**sides, sweep={"router.name": ["cloud-only", "edge-only"]})) as pilot:
+        shown = "[A] [/INST] \ufffd[2J"
+        await until(pilot, f"edge: {shown} at")
+        await pilot.press("ctrl+r")
+        await until(pilot, "done   1 correct")
+        assert f"answered 401: {shown}" in screen_text(pilot.app)
+        await pilot.press("enter")
+        await until(pilot, f"{shown}: correct")
+        await pilot.press("escape", "f4")
+        await until(pilot, "Newest 1 of 1")
+        assert shown in screen_text(pilot.app)
+        assert "\x1b" not in screen_text(pilot.app)
+
+
+async def test_empty_screens_say_what_to_press(workspace, server):
+    async with console(workspace.write(edge=server.side()), first_screen="cache") as pilot:
+        await until(pilot, "Nothing is cached yet")
+        await pilot.press("2")
+        await until(pilot, "Nothing has run yet")
+    assert not workspace.db.exists()
