@@ -26,6 +26,10 @@ class BackendError(OperatorError):
     """A backend can answer nothing more (a bad key, a model that will not load), so the run ends."""
 
 
+class EngineCrashError(BackendError):
+    """An engine's own process failed, and only the log says why."""
+
+
 class RequestError(OperatorError):
     """One request cannot be answered. It becomes an `error` outcome and the run goes on."""
 

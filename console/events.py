@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
-from console.records import Conditions, Outcome, RunStatus, Side, Timing, Usage
+from console.records import Conditions, Drafts, Outcome, RunStatus, Side, Timing, Usage
 
 Phase = Literal["wait", "download", "load", "warm-up", "generate"]
 """`wait`: for the other side to finish its turn on a shared device."""
@@ -45,6 +45,7 @@ class AnswerStored:
     usage: Usage
     timing: Timing
     created_at: float
+    drafts: Drafts | None = None
     kind: Literal["answer"] = "answer"
 
 

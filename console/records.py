@@ -88,14 +88,12 @@ class Conditions:
     hardware: str
     """The device of a local model, or the host behind an API."""
     concurrency: int
+    device: str | None = None
     dtype: str | None = None
     commit: str | None = None
-    prefix_caching: bool | None = None
 
     def __str__(self) -> str:
         parts = [self.hardware, self.dtype, f"concurrency {self.concurrency}"]
-        if self.prefix_caching is False:
-            parts.append("no prefix caching")
         if self.commit:
             parts.append(f"commit {self.commit[:7]}")
         return ", ".join(part for part in parts if part)
@@ -109,6 +107,21 @@ class Usage:
     """The server sent no counts, so these come from the length of the text."""
     reused_tokens: int | None = None
     """Prompt tokens that the backend had already computed for another request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Drafts:
+    """What speculation did for one reply."""
+
+    drafted: int
+    accepted: int
+    passes: int
+    """Of the model itself, the one over the prompt included."""
+
+    @classmethod
+    def of(cls, drafted: int, accepted: int, drafting_passes: int, completion_tokens: int) -> "Drafts":
+        """Each pass gives one token of its own, but the last may accept tokens beyond the reply's end."""
+        return cls(drafted, accepted, max(completion_tokens - accepted, drafting_passes + 1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +142,7 @@ class Finish:
     usage: Usage
     unstreamed_tokens: int = 0
     """Completion tokens that came in no delta, such as hidden reasoning."""
+    drafts: Drafts | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +168,7 @@ class Answer:
     """When it finished, in seconds since the epoch."""
     logprobs: tuple[float, ...] | None = None
     """Of each generated token, before temperature and penalties."""
+    drafts: Drafts | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,4 +21,35 @@ class BenchmarkTask:
     cache_mode: CacheMode
 
 
-Task = BenchmarkTask
+@dataclass(frozen=True)
+class ProbeTask:
+    """Asks what this machine can run. The reply is one `Machine`, as a JSON line."""
+
+    module: ClassVar[str] = "probe"
+
+    with_vllm: bool
+    """Importing vLLM takes many seconds, so it is asked about only when it matters."""
+
+
+@dataclass(frozen=True)
+class VllmFacts:
+    """Read from the installed vLLM itself, since they change from release to release."""
+
+    version: str
+    platform: str
+    """`cuda`, `cpu` and so on; empty when this build finds no device that it can use."""
+    engine_args: list[str]
+    methods: list[str]
+    quantizations: list[str]
+
+
+@dataclass(frozen=True)
+class Machine:
+    devices: dict[str, str]
+    """Torch's name for each, with the hardware's."""
+    vllm: VllmFacts | None = None
+    vllm_error: str | None = None
+    """Why an installed vLLM cannot be imported."""
+
+
+Task = BenchmarkTask | ProbeTask

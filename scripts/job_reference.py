@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
-from console.config.base import NotIdentity, Settings, mark_of
+from console.config.base import NotIdentity, Settings, mark_of, nested_model
 from console.config.dataset import DatasetSettings
 from console.config.registry import BACKENDS, ROUTERS
-from console.config.sections import literal_choices, nested_model
+from console.config.sections import offered_choices
 from console.config.sides import SideSettings
 from console.config.yaml_text import inline
 
@@ -25,7 +25,7 @@ def _rows(model: type[Settings], names: list[str], prefix: str = "") -> list[str
     for name in names:
         info = model.model_fields[name]
         about = " ".join((info.description or "").split())
-        if choices := literal_choices(model, name):
+        if choices := offered_choices(model, name):
             about += " One of " + ", ".join(f"`{choice}`" for choice in choices) + "."
         if mark := mark_of(info, NotIdentity):
             about += f" *Not in the cache key: it {mark.reason}.*"

@@ -1,3 +1,6 @@
+import os
+from importlib.util import find_spec
+
 import pytest
 from hypothesis import settings
 
@@ -8,13 +11,23 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
-def pytest_collection_modifyitems(items):
-    marked = [item for item in items if item.get_closest_marker("gpu")]
-    if marked:
+# vLLM reports no usage and binds only to loopback, in this process and in every one that a test starts.
+os.environ |= {
+    "VLLM_NO_USAGE_STATS": "1",
+    "DO_NOT_TRACK": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+}
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("vllm") and find_spec("vllm") is None:
+        pytest.skip("needs vLLM: run `make test-vllm`")
+    if item.get_closest_marker("gpu"):
         import torch
 
-        for item in marked if not torch.cuda.is_available() else ():
-            item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
+        if not torch.cuda.is_available():
+            pytest.skip("needs an NVIDIA GPU")
 
 
 @pytest.fixture(autouse=True)
@@ -55,3 +68,10 @@ def tiny_llama(tmp_path_factory):
     from tests.support.models import tiny_model
 
     return tiny_model(tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture
+def vllm_double(monkeypatch):
+    from tests.support.vllm_double import VllmDouble
+
+    return VllmDouble(monkeypatch)

@@ -18,6 +18,17 @@ class Measured:
 
 
 @dataclass(frozen=True)
+class SpeculationSummary:
+    method: str | None
+    """None where a server behind `api` speculates, since it does not say how."""
+    drafted: int | None
+    accepted: int | None
+    tokens_per_pass: float | None
+    answers: int
+    """How many came with counts."""
+
+
+@dataclass(frozen=True)
 class SideSummary:
     """Tokens and timings are of the answers served. `generated` and `cached` count all that were asked for."""
 
@@ -32,7 +43,7 @@ class SideSummary:
     latency_s: Spread
     tokens_per_s: float | None
     total_tokens_per_s: float | None
-    speculation: None
+    speculation: SpeculationSummary | None
     retries: int
     measured: list[Measured]
     in_effect: dict[str, Any] | None

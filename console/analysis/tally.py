@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from console.analysis.statistics import covered_s, ratio, spread, wilson_interval
-from console.analysis.summary import Measured, SideSummary, SubjectSummary, Summary
+from console.analysis.summary import Measured, SideSummary, SpeculationSummary, SubjectSummary, Summary
 from console.config.job import Job
 from console.events import AnswerStored, BackendReady, Event, OutcomesReached, Retrying
-from console.records import SIDES, STATUSES, Answer, Conditions, Outcome, Side, Status, Usage
+from console.records import SIDES, STATUSES, Answer, Conditions, Drafts, Outcome, Side, Status, Usage
 
 
 @dataclass
@@ -23,6 +23,33 @@ class _Tokens:
         self.prompt += usage.prompt_tokens
         self.completion += usage.completion_tokens
         self.estimated |= usage.estimated
+
+
+@dataclass
+class _Speculation:
+    """Of every fresh answer, and of the cached ones that were served."""
+
+    method: str | None = None
+    answers: int = 0
+    drafted: int = 0
+    accepted: int = 0
+    tokens: int = 0
+    passes: int = 0
+
+    def add(self, drafts: Drafts | None, usage: Usage) -> None:
+        if drafts:
+            self.answers += 1
+            self.drafted += drafts.drafted
+            self.accepted += drafts.accepted
+            self.tokens += usage.completion_tokens
+            self.passes += drafts.passes
+
+    def summary(self) -> SpeculationSummary | None:
+        if self.answers:
+            return SpeculationSummary(
+                self.method, self.drafted, self.accepted, self.tokens / self.passes, self.answers
+            )
+        return SpeculationSummary(self.method, None, None, None, 0) if self.method else None
 
 
 @dataclass
@@ -56,6 +83,7 @@ class _Outcomes:
 class _Side:
     served: _Tokens = field(default_factory=_Tokens)
     fresh: _Tokens = field(default_factory=_Tokens)
+    speculation: _Speculation = field(default_factory=_Speculation)
     cached: int = 0
     retries: int = 0
     ttft_s: list[float] = field(default_factory=list)
@@ -71,6 +99,8 @@ class _Side:
     def serve(self, answer: Answer, cached: bool) -> None:
         timing = answer.timing
         self.served.add(answer.usage)
+        if cached:
+            self.speculation.add(answer.drafts, answer.usage)
         self.latency_s.append(timing.latency_s)
         if timing.ttft_s is not None:
             self.ttft_s.append(timing.ttft_s)
@@ -94,7 +124,7 @@ class _Side:
             latency_s=spread(self.latency_s),
             tokens_per_s=ratio(self.decode_tokens, self.decode_s),
             total_tokens_per_s=ratio(self.fresh.completion, covered_s(self.busy)),
-            speculation=None,
+            speculation=self.speculation.summary(),
             retries=self.retries,
             measured=[Measured(*key, *value) for key, value in self.measured.items()],
             in_effect=self.in_effect,
@@ -108,6 +138,8 @@ class Tally:
         self._all = _Outcomes()
         self._subjects: dict[str, _Outcomes] = defaultdict(_Outcomes)
         self._sides = {side: _Side() for side in SIDES}
+        for side, settings in job.sides.items():
+            self._sides[side].speculation.method = settings.speculation_method
         self._paired = 0
         self._paired_right: Counter[Side] = Counter()
 
@@ -126,6 +158,7 @@ class Tally:
             case AnswerStored():
                 side = self._sides[event.side]
                 side.fresh.add(event.usage)
+                side.speculation.add(event.drafts, event.usage)
                 side.busy.append((event.created_at - event.timing.latency_s, event.created_at))
             case Retrying():
                 self._sides[event.side].retries += 1

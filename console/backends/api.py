@@ -13,7 +13,7 @@ from console.backends.base import Ready
 from console.config.sides import OPENAI_KEY_ENV, ApiSettings
 from console.errors import RequestError, TransientError
 from console.events import Phase
-from console.records import Conditions, Delta, Finish, FinishReason, Message, Sampling, Usage
+from console.records import Conditions, Delta, Drafts, Finish, FinishReason, Message, Sampling, Usage
 from console.text import one_line
 
 _CONNECT_TIMEOUT_S = 10.0
@@ -123,12 +123,15 @@ class _Reply:
 
     reason: str | None = None
     usage: Any = None
+    metrics: Any = None
+    """vLLM's addition to the last chunk."""
     chunks: int = 0
     streamed_bytes: int = 0
     reasoning_streamed: bool = False
 
     def read(self, chunk: Any) -> Delta | None:
         self.usage = chunk.get("usage") or self.usage
+        self.metrics = chunk.get("metrics") or self.metrics
         choice = (chunk.get("choices") or [{}])[0]
         self.reason = choice.get("finish_reason") or self.reason
         delta = choice.get("delta") or {}
@@ -152,7 +155,14 @@ class _Reply:
         reused = _count(self.usage.get("prompt_tokens_details"), "cached_tokens")
         reasoning = _count(self.usage.get("completion_tokens_details"), "reasoning_tokens") or 0
         usage = Usage(prompt, completion, reused_tokens=reused)
-        return Finish(reason, usage, unstreamed_tokens=0 if self.reasoning_streamed else reasoning)
+        return Finish(reason, usage, 0 if self.reasoning_streamed else reasoning, self._drafts(completion))
+
+    def _drafts(self, completion_tokens: int) -> Drafts | None:
+        counts = self.metrics.get("speculative_decoding") if isinstance(self.metrics, dict) else None
+        drafted, accepted = _count(counts, "num_draft_tokens"), _count(counts, "num_accepted_draft_tokens")
+        if drafted is None or accepted is None:
+            return None
+        return Drafts.of(drafted, accepted, _count(counts, "num_spec_steps") or 0, completion_tokens)
 
     def _estimate(self, messages: list[Message]) -> Usage:
         prompt_bytes = sum(len(message["content"].encode()) for message in messages)

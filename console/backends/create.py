@@ -2,6 +2,7 @@
 
 from console.backends.base import Backend
 from console.config.sides import ApiSettings, HuggingFaceSettings, SideSettings
+from console.config.vllm import VllmSettings
 
 
 def create_backend(settings: SideSettings) -> Backend:
@@ -9,6 +10,10 @@ def create_backend(settings: SideSettings) -> Backend:
         from console.backends.huggingface import HuggingFaceBackend
 
         return HuggingFaceBackend(settings)
+    if isinstance(settings, VllmSettings):
+        from console.backends.vllm import VllmBackend
+
+        return VllmBackend(settings)
     if isinstance(settings, ApiSettings):
         from console.backends.api import ApiBackend
 

@@ -11,8 +11,9 @@ from typing import Any
 import torch
 
 from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, Ready
+from console.backends.evidence import require_in_effect
 from console.config.sides import HuggingFaceSettings
-from console.engine.chat import load_tokenizer
+from console.engine.chat import load_tokenizer, template_warnings
 from console.engine.checkpoint import fetch
 from console.engine.device import hardware_name, pick_device, pick_dtype
 from console.engine.loading import LoadedModel, load_model
@@ -108,11 +109,7 @@ class HuggingFaceBackend:
         on_phase("load")
         tokenizer = load_tokenizer(checkpoint, trusted)
         model = load_model(checkpoint, self._device, pick_dtype(settings.dtype, self._device), trusted)
-        warnings = self._check_batching(model)
-        if tokenizer.chat_template is None:
-            warnings.append(
-                f"{settings.model} has no chat template, so it continues each prompt as plain text."
-            )
+        warnings = self._check_batching(model) + template_warnings(tokenizer, checkpoint)
         share_prefixes = settings.prefix_caching is not False and not model.unbatched_because
         scheduler = Scheduler(model, tokenizer, settings.concurrency, share_prefixes)
         on_phase("warm-up")
@@ -125,11 +122,17 @@ class HuggingFaceBackend:
             "dtype": model.dtype,
             "kernel": model.kernel,
             "forward": model.runner.name,
+            # This engine has none of the next four, and says so in the words that vLLM's report uses.
+            "speculation": "none",
+            "graphs_captured": 0,
+            "tensor_parallel_size": 1,
+            "pipeline_parallel_size": 1,
             "max_batch": scheduler.max_batch,
             "prefix_caching": scheduler.share_prefixes,
         }
+        require_in_effect(settings, in_effect)
         conditions = Conditions(
-            hardware_name(model.device), settings.concurrency, model.dtype, checkpoint.commit, share_prefixes
+            hardware_name(model.device), settings.concurrency, model.device, model.dtype, checkpoint.commit
         )
         return scheduler, Ready(conditions, in_effect, tuple(warnings))
 

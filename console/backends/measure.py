@@ -43,7 +43,7 @@ async def measure(
     has_logprobs = bool(deltas) and all(delta.logprobs is not None for delta in deltas)
     logprobs = tuple(value for delta in deltas for value in delta.logprobs or ()) if has_logprobs else None
     text = encodable("".join(delta.text for delta in deltas))
-    return Answer(text, finish.reason, finish.usage, timing, conditions, time.time(), logprobs)
+    return Answer(text, finish.reason, finish.usage, timing, conditions, time.time(), logprobs, finish.drafts)
 
 
 def _tokens_after_first(deltas: list[Delta], finish: Finish) -> float | None:

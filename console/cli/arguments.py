@@ -8,7 +8,10 @@ from console.store.location import store_path
 from console.text import nearest
 
 PROGRAM = "cloudedge-console"
-COMMANDS = {"cache": "open the cache inspector"}
+COMMANDS = {
+    "cache": "open the cache inspector",
+    "doctor": "show what this machine can run, and how to get the rest",
+}
 
 _DESCRIPTION = """Measure how to split LLM traffic between a small edge model and a large cloud model.
 Opens the console on JOB, or with --batch runs it without a screen."""
@@ -52,6 +55,10 @@ def _add_common(parser: ArgumentParser) -> None:
     parser.add_argument("--debug", action="store_true", help="show tracebacks")
 
 
+def _add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="machine-readable stdout")
+
+
 def _add_job(parser: ArgumentParser) -> None:
     parser.add_argument(
         "job", nargs="?", type=Path, metavar="JOB", help="a job file (default: the starter job)"
@@ -68,7 +75,10 @@ def _add_job(parser: ArgumentParser) -> None:
 
 def _command_parser(command: str) -> ArgumentParser:
     parser = ArgumentParser(f"{PROGRAM} {command}", description=COMMANDS[command], allow_abbrev=False)
-    _add_job(parser)
+    if command == "cache":
+        _add_job(parser)
+    else:
+        _add_json(parser)
     _add_common(parser)
     return parser
 
@@ -86,7 +96,7 @@ def _parse_run(argv: list[str]) -> Namespace:
     parser.add_argument("--batch", action="store_true", help="run without a screen")
     _add_job(parser)
     parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")
-    parser.add_argument("--json", action="store_true", help="machine-readable stdout")
+    _add_json(parser)
     parser.add_argument("--outcomes", type=Path, metavar="FILE", help="write one JSON line for each outcome")
     modes = parser.add_mutually_exclusive_group()
     for flag, mode, summary in (

@@ -61,7 +61,7 @@ def print_results(state: SweepState, console: Console) -> None:
     if answered:
         print_table(console, "Traffic", tables.traffic(answered))
         print_table(console, "Speed of one request (ms: mean / p50 / p95)", tables.timings(answered))
-        for note in tables.measured_notes(answered):
+        for note in tables.measured_notes(answered) + tables.speculation_notes(answered):
             say(console, note)
     print_table(console, "Leaderboard", tables.leaderboard(tables.ranked(runs)))
     if any(len(run.plan.sides) > 1 for run in runs):

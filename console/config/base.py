@@ -1,5 +1,6 @@
 """What every settings model shares: strictness, and the marks that place a field in or out of the cache key."""
 
+import typing
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -36,6 +37,9 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
 
+    unavailable: ClassVar[dict[str, str]] = {}
+    """Values that are known by name and cannot run, each with the reason. No form or message offers them."""
+
     @field_validator("*", mode="before")
     @classmethod
     def _refuse_boolean_numbers(cls, value: Any, info: ValidationInfo) -> Any:
@@ -53,3 +57,13 @@ class Choice(Settings):
     aliases: ClassVar[tuple[str, ...]] = ()
     refusals: ClassVar[dict[str, str]] = {}
     """Why it lacks a field that another choice has, where that needs explaining."""
+
+    def inapplicable(self) -> dict[str, str]:
+        """Fields that are set and that its other settings leave no use for, by dotted name, with the reason."""
+        return {}
+
+
+def nested_model(model: type[Settings], name: str) -> type[Settings] | None:
+    annotation = model.model_fields[name].annotation
+    options = typing.get_args(annotation) or (annotation,)
+    return next((kind for kind in options if isinstance(kind, type) and issubclass(kind, Settings)), None)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from console.config.base import Neutral, NotIdentity, mark_of
+from console.config.base import Neutral, mark_of
 from console.config.document import Override
-from console.config.identity import WEIGHTS, Identity
+from console.config.identity import WEIGHTS, Identity, deciding_fields
 from console.config.registry import BACKENDS
 from console.config.sides import SideSettings
 from console.config.yaml_text import inline
@@ -49,10 +49,9 @@ def distance(cached: Identity, current: Identity) -> tuple[bool, int]:
 def _with_neutrals(identity: Identity) -> dict[str, Any]:
     model = BACKENDS.models.get(identity.fields["backend"])
     fields = {}
-    for name, info in model.model_fields.items() if model else ():
-        if not mark_of(info, NotIdentity):
-            neutral = mark_of(info, Neutral)
-            fields[name] = neutral.value if neutral else None
+    for name, info in deciding_fields(model) if model else ():
+        neutral = mark_of(info, Neutral)
+        fields[name] = neutral.value if neutral else None
     return fields | identity.fields
 
 
@@ -61,15 +60,18 @@ def overrides_to_match(
 ) -> list[Override] | None:
     """The `--set`s that give `settings` the cached identity, or None when no setting can."""
     model = BACKENDS.models.get(cached.fields["backend"])
+    if model is None:
+        return None
+    settable = dict(deciding_fields(model))
     differing = {row.name: row for row in differences(cached, current)}
-    weights_changed = differing.pop(WEIGHTS, None) and "model" not in differing
-    if model is None or weights_changed or cached.fields.keys() - {WEIGHTS, *model.model_fields}:
+    weights_changed = any(entry in differing and field not in differing for field, entry in WEIGHTS.items())
+    if weights_changed or cached.fields.keys() - {*WEIGHTS.values(), *settable}:
         return None
     overrides = [
         override
         for row in differing.values()
         for override in replacing(f"{side}.{row.name}", row.current, row.cached)
-        if row.name in model.model_fields
+        if row.name in settable
     ]
     foreign = sorted(settings.model_fields_set - model.model_fields.keys())
     return overrides + [Override(f"{side}.{name}", None) for name in foreign]

@@ -22,7 +22,7 @@ _TEXT_FIELDS = {
     for model in _SECTIONS
     for name, info in model.model_fields.items()
     if info.annotation in (str, str | None)
-} | {"name"}
+} | {"name", "speculation.draft_model"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Override:
 
     @property
     def takes_text(self) -> bool:
-        return self.path[0] != "sweep" and len(self.path) <= 2 and self.path[-1] in _TEXT_FIELDS
+        return self.path[0] != "sweep" and ".".join(self.path[1:] or self.path) in _TEXT_FIELDS
 
     @property
     def argument(self) -> str:

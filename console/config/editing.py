@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from console.config.base import Settings
+from console.config.base import Settings, nested_model
 from console.config.dataset import DatasetSettings
 from console.config.diff import replacing
 from console.config.document import JobDocument, Override
 from console.config.registry import REGISTRIES
-from console.config.sections import literal_choices, nested_model
+from console.config.sections import offered_choices
 from console.config.sweep import expand
 from console.config.yaml_text import inline
 
@@ -79,4 +79,4 @@ def form_fields(model: type[Settings], prefix: str) -> Iterator[tuple[str, Field
             yield from form_fields(inner, f"{prefix}.{name}")
         else:
             boolean = info.annotation in (bool, bool | None)
-            yield f"{prefix}.{name}", info, ("true", "false") if boolean else literal_choices(model, name)
+            yield f"{prefix}.{name}", info, ("true", "false") if boolean else offered_choices(model, name)

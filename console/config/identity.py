@@ -1,38 +1,50 @@
 """The identity of a side: the settings that decide an answer. With the prompt, it is the cache key."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from console.config.base import Neutral, NotIdentity, Settings, mark_of
+from pydantic.fields import FieldInfo
+
+from console.config.base import Neutral, NotIdentity, Settings, mark_of, nested_model
 from console.config.sides import SideSettings
 from console.records import digest
 
-WEIGHTS = "weights"
-"""The identity's one entry that is not a setting: the digest of a local model folder."""
+WEIGHTS = {"model": "weights", "speculation.draft_model": "speculation.weights"}
+"""For each field that can name a local folder, the entry that holds the digest of its files."""
 
 
 @dataclass(frozen=True)
 class Identity:
     fields: dict[str, Any]
+    """By dotted name."""
 
     @property
     def key(self) -> str:
         return digest(self.fields)
 
 
-def identity_of(settings: SideSettings, weights: str | None = None) -> Identity:
-    return Identity(_deciding_fields(settings) | ({WEIGHTS: weights} if weights else {}))
-
-
-def _deciding_fields(settings: Settings) -> dict[str, Any]:
-    fields = {}
-    for name, value in settings.model_dump(mode="json").items():
-        info = type(settings).model_fields[name]
-        neutral = mark_of(info, Neutral)
-        if mark_of(info, NotIdentity) or (neutral and value == neutral.value):
+def deciding_fields(model: type[Settings], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, info in model.model_fields.items():
+        if mark_of(info, NotIdentity):
             continue
-        fields[name] = _whole_numbers(value)
-    return fields
+        if inner := nested_model(model, name):
+            yield from deciding_fields(inner, f"{prefix}{name}.")
+        else:
+            yield prefix + name, info
+
+
+def identity_of(settings: SideSettings, digests: Mapping[str, str] | None = None) -> Identity:
+    """`digests` are those of the side's local folders, by the field that names each."""
+    fields, values = {}, settings.model_dump(mode="json")
+    for name, info in deciding_fields(type(settings)):
+        value: Any = values
+        for part in name.split("."):
+            value = value[part]
+        neutral = mark_of(info, Neutral)
+        if not (neutral and value == neutral.value):
+            fields[name] = _whole_numbers(value)
+    return Identity(fields | {WEIGHTS[name]: found for name, found in (digests or {}).items()})
 
 
 def _whole_numbers(value: Any) -> Any:

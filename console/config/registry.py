@@ -13,6 +13,7 @@ from console.config.routers import (
     RouterSettings,
 )
 from console.config.sides import ApiSettings, HuggingFaceSettings, SideSettings
+from console.config.vllm import VllmSettings
 
 Chosen = TypeVar("Chosen", bound=Choice)
 
@@ -42,7 +43,9 @@ class Registry(Generic[Chosen]):
         return [name for name, model in self.models.items() if field in model.model_fields]
 
 
-BACKENDS: Registry[SideSettings] = Registry("backend", "backend", (HuggingFaceSettings, ApiSettings))
+BACKENDS: Registry[SideSettings] = Registry(
+    "backend", "backend", (HuggingFaceSettings, VllmSettings, ApiSettings)
+)
 ROUTERS: Registry[RouterSettings] = Registry(
     "router", "name", (EdgeOnlySettings, CloudOnlySettings, RandomSettings, OracleSettings)
 )

@@ -1,17 +1,18 @@
 """From a job document to its runs: every field either takes effect, is shown as dropped, or is refused."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from console.config.base import NotIdentity, mark_of
+from console.config.base import NotIdentity, Settings, mark_of
 from console.config.dataset import BUNDLED_DATASETS, DatasetSettings
 from console.config.document import JobDocument
 from console.config.job import Job
 from console.config.registry import REGISTRIES
 from console.config.sections import choose, section_values, unknown, validate
-from console.config.sides import LocalSettings, SideSettings
+from console.config.sides import SideSettings
 from console.config.sweep import Draft, expand
 from console.errors import SettingError
 from console.records import SIDES, Side
@@ -50,29 +51,29 @@ def _resolve_draft(
     dropped: list[str] = []
 
     def chosen(section: str) -> Any:
-        registry = REGISTRIES[section]
-        settings, foreign = choose(draft, section, registry)
-        used.update((section, key) for key in settings.model_fields_set)
-        for key in foreign:
+        settings, idle = choose(draft, section, REGISTRIES[section])
+        used.update((section, key) for key in _given(settings))
+        for key, why in idle.items():
             dropped.append(f"{section}.{key}")
-            unused.setdefault((section, key), _refusal(draft, section, key, settings))
+            reason = f"{why}. Remove it, or add --set {section}.{key}=null."
+            unused.setdefault((section, key), draft.error((section, *key.split(".")), reason))
         return settings
 
     dataset = _dataset(draft)
     router = chosen("router")
     described = [side for side in SIDES if side in router.sides or section_values(draft, side)]
-    sides = {side: _with_model_folder(draft, side, chosen(side)) for side in described}
+    sides = {side: _with_model_folders(draft, side, chosen(side)) for side in described}
     idle = {side: sides.pop(side) for side in described if side not in router.sides}
     dropped = [*idle, *(key for key in dropped if key.partition(".")[0] not in idle)]
     return RunSpec(Job(_name(draft), dataset, router, sides), draft.swept, dropped, idle)
 
 
-def _refusal(draft: Draft, section: str, key: str, settings: Any) -> SettingError:
-    registry = REGISTRIES[section]
-    name = getattr(settings, registry.key)
-    why = settings.refusals.get(key) or f"it belongs to {' and '.join(registry.having(key))}"
-    reason = f"the {name} {registry.noun} cannot use it: {why}. Remove it, or add --set {section}.{key}=null."
-    return draft.error((section, key), reason)
+def _given(settings: Settings) -> Iterator[str]:
+    """The dotted names of the fields that the job set."""
+    for name in settings.model_fields_set:
+        yield name
+        if isinstance(inner := getattr(settings, name), Settings):
+            yield from (f"{name}.{key}" for key in _given(inner))
 
 
 def _name(draft: Draft) -> str:
@@ -93,23 +94,31 @@ def _dataset(draft: Draft) -> DatasetSettings:
     return settings.model_copy(update={"path": str(path)})
 
 
-def _with_model_folder(draft: Draft, side: Side, settings: SideSettings) -> SideSettings:
+def _with_model_folders(draft: Draft, side: Side, settings: SideSettings) -> SideSettings:
     """A model that is a folder gets its absolute path, which is how later code tells it from a hub name."""
-    if not isinstance(settings, LocalSettings):
-        return settings
-    folder = _located(draft, (side, "model"), settings.model)
-    if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
-        if settings.revision:
+    for key, name in settings.checkpoints.items():
+        path = (side, *key.split("."))
+        folder = _located(draft, path, name)
+        if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
+            if name.startswith((".", "~")) or Path(name).is_absolute():
+                raise draft.error(path, f"{folder} is not a folder. Give a model's folder or hub name.")
+            continue
+        if key == "model" and getattr(settings, "revision", None):
             raise draft.error(
                 (side, "revision"), f"applies to hub models, and {folder} is a folder. Remove it."
             )
-        return settings.model_copy(update={"model": str(folder)})
-    if settings.model.startswith((".", "~")) or Path(settings.model).is_absolute():
-        raise draft.error((side, "model"), f"{folder} is not a folder. Give a model's folder or hub name.")
+        settings = _replaced(settings, key, str(folder))
     return settings
 
 
-def _located(draft: Draft, path: tuple[str, str], text: str) -> Path:
+def _replaced(settings: Any, key: str, value: Any) -> Any:
+    name, _, rest = key.partition(".")
+    return settings.model_copy(
+        update={name: _replaced(getattr(settings, name), rest, value) if rest else value}
+    )
+
+
+def _located(draft: Draft, path: tuple[str, ...], text: str) -> Path:
     if "\x00" in text:
         raise draft.error(path, "holds a NUL character. Remove it.")
     return Path(os.path.realpath(draft.folder_for(path) / os.path.expanduser(text)))  # noqa: PTH111

@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from console.config.base import Settings
+from console.config.base import Settings, nested_model
 from console.config.registry import Chosen, Registry
-from console.config.sweep import Draft
+from console.config.sweep import Draft, without
 from console.config.yaml_text import KeyPath
 from console.errors import SettingError
 from console.text import nearest, one_line
@@ -34,8 +34,8 @@ def section_values(draft: Draft, section: str) -> dict[str, Any]:
     return values
 
 
-def choose(draft: Draft, section: str, registry: Registry[Chosen]) -> tuple[Chosen, list[str]]:
-    """The section as the model it names, and the fields it holds that only other models have."""
+def choose(draft: Draft, section: str, registry: Registry[Chosen]) -> tuple[Chosen, dict[str, str]]:
+    """The section as the model it names, less the fields that this choice cannot use, each with why."""
     values = section_values(draft, section)
     path = (section, registry.key)
     spelling = values.get(registry.key)
@@ -52,7 +52,15 @@ def choose(draft: Draft, section: str, registry: Registry[Chosen]) -> tuple[Chos
     model = registry.models[name]
     foreign = [key for key in values if key not in model.model_fields and registry.having(key)]
     own = {key: value for key, value in values.items() if key not in foreign} | {registry.key: name}
-    return validate(draft, section, model, own), [key for key in foreign if values[key] is not None]
+    settings = validate(draft, section, model, own)
+    if idle := settings.inapplicable():
+        for key in idle:
+            own = without(own, tuple(key.split(".")))
+        settings = validate(draft, section, model, own)
+    for key in (key for key in foreign if values[key] is not None):
+        why = model.refusals.get(key) or f"it belongs to {' and '.join(registry.having(key))}"
+        idle[key] = f"the {name} {registry.noun} cannot use it: {why}"
+    return settings, idle
 
 
 def validate(draft: Draft, section: str, model: type[Model], values: dict[str, Any]) -> Model:
@@ -65,15 +73,13 @@ def validate(draft: Draft, section: str, model: type[Model], values: dict[str, A
         raise _explain(draft, section, model, first) from None
 
 
-def nested_model(model: type[Settings], name: str) -> type[Settings] | None:
-    annotation = model.model_fields[name].annotation
-    options = typing.get_args(annotation) or (annotation,)
-    return next((kind for kind in options if isinstance(kind, type) and issubclass(kind, Settings)), None)
-
-
-def literal_choices(model: type[Settings], name: str) -> tuple[str, ...]:
+def _literal_choices(model: type[Settings], name: str) -> tuple[str, ...]:
     annotation = model.model_fields[name].annotation
     return typing.get_args(annotation) if typing.get_origin(annotation) is Literal else ()
+
+
+def offered_choices(model: type[Settings], name: str) -> tuple[str, ...]:
+    return tuple(choice for choice in _literal_choices(model, name) if choice not in model.unavailable)
 
 
 def _tidy(model: type[Settings], values: dict[str, Any]) -> dict[str, Any]:
@@ -85,7 +91,7 @@ def _tidy(model: type[Settings], values: dict[str, Any]) -> dict[str, Any]:
         elif isinstance(value, dict) and (inner := nested_model(model, key)):
             tidy |= {key: inside} if (inside := _tidy(inner, value)) else {}
         elif value is not None:
-            names = {choice.lower(): choice for choice in literal_choices(model, key)}
+            names = {choice.lower(): choice for choice in _literal_choices(model, key)}
             tidy[key] = names.get(value.strip().lower(), value) if isinstance(value, str) else value
     return tidy
 
@@ -103,7 +109,7 @@ def _explain(draft: Draft, section: str, model: type[Settings], found: ErrorDeta
         reason = f"is required. {model.model_fields[path[-1]].description}"
     elif found["type"] == "literal_error":
         value = one_line(str(found["input"]), 60)
-        reason = unknown(f"value {value}", value, literal_choices(model, path[-1]))
+        reason = unknown(f"value {value}", value, offered_choices(model, path[-1]))
     elif found["type"] == "model_type":
         reason = f"should be a mapping. {model.model_fields[path[-1]].description}"
     elif found["type"] == "string_type":

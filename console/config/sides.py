@@ -65,6 +65,15 @@ class SideSettings(Choice):
     def sampling(self) -> Sampling:
         return Sampling(**{name: value for name, value in self if name in Sampling.__dataclass_fields__})
 
+    @property
+    def checkpoints(self) -> dict[str, str]:
+        """What this machine loads for the side, by the field that names it."""
+        return {}
+
+    @property
+    def speculation_method(self) -> str | None:
+        return None
+
 
 class LocalSettings(SideSettings):
     """A model that this machine loads."""
@@ -75,18 +84,24 @@ class LocalSettings(SideSettings):
     """Fixes the sampled tokens, whatever else is in the batch."""
     dtype: Annotated[Literal["auto", "float32", "float16", "bfloat16"], Neutral("auto")] = "auto"
     """The arithmetic. `auto` is float32 on a CPU and 16-bit on a GPU."""
-    prefix_caching: Annotated[bool | None, NotIdentity("changes timings, not text", affects_timing=True)] = (
-        None
-    )
+    prefix_caching: Annotated[bool | None, Neutral(None)] = None
     """Compute a prefix that prompts share only once. Unset, it is on wherever the model allows it."""
     revision: Annotated[str | None, Neutral(None)] = Field(None, min_length=1)
     """A branch, tag or commit of the hub model. Unset, it is `main` as first downloaded."""
     trust_remote_code: Annotated[bool, Neutral(False)] = False
     """Allow Python code that ships with the model to run on this machine."""
 
+    @property
+    def checkpoints(self) -> dict[str, str]:
+        return {"model": self.model}
+
 
 class HuggingFaceSettings(LocalSettings):
     summary = "A transformers model on this machine's CPU, CUDA or MPS device."
+    refusals: ClassVar[dict[str, str]] = {
+        "speculation": "it has no speculative decoding, and backend: vllm does",
+        "cuda_graphs": "it captures no CUDA graphs, and backend: vllm does",
+    }
 
     backend: Literal["huggingface"] = "huggingface"
     device: Annotated[str, NotIdentity("is recorded with each answer", affects_timing=True)] = "auto"
@@ -114,6 +129,8 @@ _OWN_REQUEST_FIELDS = frozenset(
 class ApiSettings(SideSettings):
     summary = "Any OpenAI-compatible server, remote or on this machine."
     refusals: ClassVar[dict[str, str]] = {
+        "speculation": "speculation is up to the server, and no request can switch it on",
+        "cuda_graphs": "CUDA graphs are up to the server, and no request can switch them on",
         "repetition_penalty": "the OpenAI API has no such field, and a server would ignore or reject it. "
         "If yours has one, as vLLM does, send it with `extra_body: {repetition_penalty: 1.1}`",
     }

@@ -128,7 +128,7 @@ def _pinned(axis: _Axis, override: Override) -> _Axis | None:
         if _within(axis.path, path):
             return None
         if _within(path, axis.path):
-            stripped = [_without(value, path[len(axis.path) :]) for value in values]
+            stripped = [without(value, path[len(axis.path) :]) for value in values]
             if stripped != values:
                 values = [value for index, value in enumerate(stripped) if value not in stripped[:index]]
     return None if values == [{}] else _Axis(axis.key, values, axis.in_file)
@@ -140,11 +140,11 @@ def _leaves(path: KeyPath, value: Any) -> list[KeyPath]:
     return [path]
 
 
-def _without(value: Any, path: KeyPath) -> Any:
+def without(value: Any, path: KeyPath) -> Any:
     if not isinstance(value, dict) or path[0] not in value:
         return value
     if len(path) > 1:
-        return value | {path[0]: _without(value[path[0]], path[1:])}
+        return value | {path[0]: without(value[path[0]], path[1:])}
     return {key: item for key, item in value.items() if key != path[0]}
 
 

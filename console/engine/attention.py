@@ -4,7 +4,8 @@ A pass carries the new tokens of every sequence end to end, with no padding, so 
 the whole batch. Only attention needs to know whose tokens are whose.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Protocol
 
 import torch
@@ -68,14 +69,46 @@ class Runner(Protocol):
         """The logits after each span's last token: [spans, vocabulary]."""
 
 
-@dataclass
 class _Group:
-    """Spans of one length in neighbouring slots, which one attention call can serve."""
+    """Spans of one length in neighbouring slots, which one attention call can serve.
 
-    first_row: int
-    spans: list[Span]
-    masks: dict[int | None, Tensor | None] = field(default_factory=dict)
-    """By sliding window."""
+    Its methods run for every layer, where each view costs as much as a small product, so they make few.
+    """
+
+    def __init__(self, spans: list[Span], first_row: int, positions: Tensor) -> None:
+        self._slots = slice(spans[0].slot, spans[-1].slot + 1)
+        self._batch, self._new = len(spans), len(spans[0].tokens)
+        self._length = max(span.end for span in spans)
+        self._all_see_all = all(span.start == self._length - 1 for span in spans)
+        self.rows = slice(first_row, first_row + self._batch * self._new)
+        self._positions = positions[self.rows]
+        self._masks: dict[int | None, Tensor | None] = {}
+        """By sliding window."""
+
+    def attend(self, q: Tensor, cache: Tensor, scale: float | None, window: int | None) -> Tensor:
+        batch, new = self._batch, self._new
+        _, both, _, head_dim = cache.shape
+        kv_heads, shared = both // 2, q.shape[1] * 2 // both
+        if window not in self._masks:
+            self._masks[window] = self._mask(shared, window, q)
+        keys, values = cache[self._slots, :, : self._length].split_with_sizes((kv_heads, kv_heads), dim=1)
+        # Heads that share a key head are folded into the query length, so that keys are never repeated.
+        if new > 1:
+            q = q.view(batch, new, kv_heads, shared, head_dim).permute(0, 2, 3, 1, 4)
+        q = q.reshape(batch, kv_heads, shared * new, head_dim)
+        out: Tensor = F.scaled_dot_product_attention(q, keys, values, self._masks[window], scale=scale)
+        if new > 1:
+            out = torch.unflatten(out, 2, (shared, new)).permute(0, 3, 1, 2, 4)
+        return out.reshape(batch * new, -1)
+
+    def _mask(self, shared: int, window: int | None, like: Tensor) -> Tensor | None:
+        """Additive, [batch, 1, shared * new, length]; None where every token sees the whole cache."""
+        reach = window or self._length
+        if self._all_see_all and self._length <= reach:
+            return None
+        positions = self._positions.view(self._batch, 1, self._new, 1).repeat(1, 1, shared, 1)
+        behind = positions - torch.arange(self._length, device=like.device)
+        return like.new_zeros(behind.shape).masked_fill_((behind < 0) | (behind >= reach), float("-inf"))
 
 
 class Pass:
@@ -86,54 +119,26 @@ class Pass:
         self._slots = max(span.slot for span in spans) + 1
         self._length = max(span.end for span in spans)
         rows = [(token, span.start + i, span.slot) for span in spans for i, token in enumerate(span.tokens)]
-        self.tokens, self.positions, self._row_slots = torch.tensor(
-            list(zip(*rows, strict=True)), device=device
-        )
+        self.tokens, self.positions, row_slots = torch.tensor(list(zip(*rows, strict=True)), device=device)
         self.last_rows = torch.tensor([len(span.tokens) for span in spans], device=device).cumsum(0) - 1
+        # Where the new keys and values go. One token needs no index tensors, which cost several times more.
+        self._places: tuple[Any, ...] = (row_slots, slice(None), self.positions)
+        if len(rows) == 1:
+            self._places = (spans[0].slot, slice(None), spans[0].start)
         self._groups: list[_Group] = []
-        row = 0
-        for span in spans:
-            last = self._groups[-1].spans[-1] if self._groups else None
-            if last and span.slot == last.slot + 1 and len(span.tokens) == len(last.tokens):
-                self._groups[-1].spans.append(span)
-            else:
-                self._groups.append(_Group(row, [span]))
-            row += len(span.tokens)
+        for _, run in groupby(
+            enumerate(spans), key=lambda pair: (pair[1].slot - pair[0], len(pair[1].tokens))
+        ):
+            first_row = self._groups[-1].rows.stop if self._groups else 0
+            self._groups.append(_Group([span for _, span in run], first_row, self.positions))
 
     def attend(self, layer: int, q: Tensor, kv: Tensor, scale: float | None, window: int | None) -> Tensor:
         """q [tokens, heads, D] and kv [tokens, 2 * kv_heads, D] give [tokens, heads * D]."""
         cache = self._cache.layer(layer, kv, self._slots, self._length)
-        cache[self._row_slots, :, self.positions] = kv
-        parts = [self._attend_group(group, q, cache, scale, window) for group in self._groups]
-        return parts[0] if len(parts) == 1 else torch.cat(parts)
-
-    def _attend_group(
-        self, group: _Group, q: Tensor, cache: Tensor, scale: float | None, window: int | None
-    ) -> Tensor:
-        first = group.spans[0]
-        batch, new, length = len(group.spans), len(first.tokens), max(span.end for span in group.spans)
-        kv_heads, head_dim = cache.shape[1] // 2, cache.shape[3]
-        shared = q.shape[1] // kv_heads
-        if window not in group.masks:
-            group.masks[window] = self._mask(group, length, shared, window, q)
-        keys, values = cache[first.slot : first.slot + batch, :, :length].chunk(2, dim=1)
-        # Heads that share a key head are folded into the query length, so that keys are never repeated.
-        q = q[group.first_row : group.first_row + batch * new].view(batch, new, kv_heads, shared, head_dim)
-        q = q.permute(0, 2, 3, 1, 4).reshape(batch, kv_heads, shared * new, head_dim)
-        out: Tensor = F.scaled_dot_product_attention(q, keys, values, group.masks[window], scale=scale)
-        return torch.unflatten(out, 2, (shared, new)).permute(0, 3, 1, 2, 4).reshape(batch * new, -1)
-
-    def _mask(
-        self, group: _Group, length: int, shared: int, window: int | None, like: Tensor
-    ) -> Tensor | None:
-        """Additive, [batch, 1, shared * new, length]; None where every token sees the whole cache."""
-        batch, new = len(group.spans), len(group.spans[0].tokens)
-        if all(span.start == length - 1 for span in group.spans) and length <= (window or length):
-            return None
-        positions = self.positions[group.first_row : group.first_row + batch * new].view(batch, 1, new, 1)
-        behind = positions.repeat(1, 1, shared, 1) - torch.arange(length, device=like.device)
-        hidden = (behind < 0) | (behind >= (window or length))
-        return like.new_zeros(hidden.shape).masked_fill_(hidden, float("-inf"))
+        cache[self._places] = kv
+        if len(self._groups) == 1:
+            return self._groups[0].attend(q, cache, scale, window)
+        return torch.cat([group.attend(q[group.rows], cache, scale, window) for group in self._groups])
 
 
 def sliding_window(config: Any, layer: int) -> int | None:

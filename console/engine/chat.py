@@ -5,8 +5,7 @@ from typing import Any
 from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
-from console.engine.checkpoint import Checkpoint
-from console.engine.loading import cannot_load
+from console.engine.checkpoint import Checkpoint, cannot_load
 from console.errors import RequestError
 from console.records import Message
 
@@ -16,6 +15,11 @@ def load_tokenizer(checkpoint: Checkpoint, trust_remote_code: bool = False) -> A
         return AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=trust_remote_code)
     except Exception as error:
         raise cannot_load(checkpoint, error) from error
+
+
+def template_warnings(tokenizer: Any, checkpoint: Checkpoint) -> list[str]:
+    warning = f"{checkpoint.name} has no chat template, so it continues each prompt as plain text."
+    return [warning] if tokenizer.chat_template is None else []
 
 
 def prompt_tokens(tokenizer: Any, messages: list[Message], context_tokens: int | None) -> list[int]:

@@ -10,7 +10,7 @@ from console.errors import BackendError
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 # In order of preference. Repositories often hold the same weights in several forms.
-_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin", "medusa_lm_head.*")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def fetch(
     model: str,
     revision: str | None = None,
     with_code: bool = False,
-    on_download: Callable[[], None] = lambda: None,
+    on_download: Callable[[], object] = lambda: None,
 ) -> Checkpoint:
     """A model that is already here is used without asking the hub, so later runs need no network."""
     if Path(model).is_absolute():
@@ -42,6 +42,15 @@ def fetch(
     if folder is None:
         raise BackendError(f"{model} has no safetensors or PyTorch weights. Choose a transformers model.")
     return Checkpoint(model, folder, commit=folder.name)
+
+
+def cannot_load(checkpoint: Checkpoint, error: Exception) -> BackendError:
+    if "trust_remote_code" in str(error):
+        return BackendError(
+            f"{checkpoint.name} needs to run its own Python code. If you trust it, set trust_remote_code: true."
+        )
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    return BackendError(f"{checkpoint.name} cannot be loaded as a text-generation model: {cause}")
 
 
 def _snapshot(model: str, revision: str | None, patterns: list[str], offline: bool) -> Path | None:

@@ -38,4 +38,6 @@ def pick_dtype(wanted: str, device: str) -> str:
 def hardware_name(device: str) -> str:
     if device.startswith("cuda"):
         return torch.cuda.get_device_name(device)
+    if device not in ("cpu", "mps"):
+        return device
     return f"{cpu_name()} " + ("GPU" if device == "mps" else f"CPU ({torch.get_num_threads()} threads)")

@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 Linear = Callable[[Tensor], Tensor]
+Norm = Callable[[Tensor], Tensor]
 Packer = Callable[[Tensor, Tensor | None], Linear]
 
 # Half of float16's smallest step: all that a bfloat16 weight within its range can lose.
@@ -22,7 +23,8 @@ _FLOAT16_ERROR = 2.0**-25
 def _fbgemm_fp16(weight: Tensor, bias: Tensor | None) -> Linear:
     """16-bit storage with float32 arithmetic: half the memory to read, and the same products."""
     packed = torch.ops.quantized.linear_prepack_fp16(weight, bias)
-    multiply = torch.ops.quantized.linear_dynamic_fp16.default
+    # The operator itself: its Python wrapper searches the arguments on every call.
+    multiply = torch.ops.quantized.linear_dynamic_fp16.default._op
     return lambda x: multiply(x, packed)
 
 
@@ -69,3 +71,12 @@ class Kernels:
 
     def __str__(self) -> str:
         return " + ".join(name for name, _ in self._used.most_common()) or "torch"
+
+
+def rms_norm(weight: Tensor, eps: float) -> Norm:
+    if weight.device.type != "cpu" or weight.dtype != torch.float32:
+        return lambda x: torch.rms_norm(x, weight.shape, weight, eps)
+    # torch has no fused kernel for this on a CPU, and spends nine operators on it. These four are the same:
+    # x / sqrt(mean(x^2) + eps) = sqrt(H) * x / hypot(|x|, sqrt(H * eps))
+    gain, floor = weight * len(weight) ** 0.5, torch.tensor((len(weight) * eps) ** 0.5)
+    return lambda x: x.div(torch.linalg.vector_norm(x, 2, -1, True).hypot_(floor)).mul_(gain)

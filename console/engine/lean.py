@@ -8,17 +8,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from console.engine.attention import KVCache, Pass, Span, sliding_window
-from console.engine.kernels import Kernels, Linear
+from console.engine.kernels import Kernels, Linear, Norm, rms_norm
 
 _FAMILY = ("llama", "qwen2", "mistral")
 
 
 @dataclass(frozen=True, slots=True)
 class _Layer:
-    attention_norm: Tensor
+    attention_norm: Norm
     qkv: Linear
     out: Linear
-    mlp_norm: Tensor
+    mlp_norm: Norm
     gate_up: Linear
     down: Linear
     window: int | None
@@ -39,10 +39,9 @@ class LeanRunner:
         self.cache: KVCache | None = KVCache()
         self._heads, self._kv_heads = config.num_attention_heads, config.num_key_value_heads
         self._head_dim = body.layers[0].self_attn.head_dim
-        self._eps = config.rms_norm_eps
         self._embedding = body.embed_tokens.weight.detach()
         self._rotary = body.rotary_emb
-        self._final_norm = body.norm.weight.detach()
+        self._final_norm = rms_norm(body.norm.weight, config.rms_norm_eps)
         self._head = _fused(kernels, model.lm_head)
         self._layers = []
         for index in range(len(body.layers)):
@@ -51,10 +50,10 @@ class LeanRunner:
             attention, mlp = layer.self_attn, layer.mlp
             self._layers.append(
                 _Layer(
-                    attention_norm=layer.input_layernorm.weight.detach(),
+                    attention_norm=rms_norm(layer.input_layernorm.weight, config.rms_norm_eps),
                     qkv=_fused(kernels, attention.q_proj, attention.k_proj, attention.v_proj),
                     out=_fused(kernels, attention.o_proj),
-                    mlp_norm=layer.post_attention_layernorm.weight.detach(),
+                    mlp_norm=rms_norm(layer.post_attention_layernorm.weight, config.rms_norm_eps),
                     gate_up=_fused(kernels, mlp.gate_proj, mlp.up_proj),
                     down=_fused(kernels, mlp.down_proj),
                     window=sliding_window(config, index),
@@ -66,23 +65,21 @@ class LeanRunner:
         layout = Pass(spans, self.cache, self._embedding.device)
         x = self._embedding[layout.tokens]  # [tokens, hidden]
         cos, sin = self._rotation(x, layout.positions)
-        heads, half = self._heads, self._head_dim // 2
+        heads, kv_heads, half = self._heads, self._kv_heads, self._head_dim // 2
         for index, layer in enumerate(self._layers):
-            qkv = layer.qkv(self._norm(x, layer.attention_norm)).view(len(x), -1, self._head_dim)
-            qk = qkv[:, : heads + self._kv_heads]
+            qkv = layer.qkv(layer.attention_norm(x)).view(-1, heads + 2 * kv_heads, self._head_dim)
+            qk = qkv.narrow(1, 0, heads + kv_heads)
             swapped = qk.roll(half, dims=-1)
             qk.mul_(cos).addcmul_(swapped, sin)
-            attended = layout.attend(index, qkv[:, :heads], qkv[:, heads:], None, layer.window)
+            q, kv = qkv.split_with_sizes((heads, 2 * kv_heads), dim=1)
+            attended = layout.attend(index, q, kv, None, layer.window)
             if layer is self._layers[-1]:
                 # The cache is complete, so only the rows that give logits need go on.
                 x, attended = x[layout.last_rows], attended[layout.last_rows]
             x += layer.out(attended)
-            gate, up = layer.gate_up(self._norm(x, layer.mlp_norm)).chunk(2, dim=-1)
+            gate, up = layer.gate_up(layer.mlp_norm(x)).chunk(2, dim=-1)
             x += layer.down(F.silu(gate).mul_(up))
-        return self._head(self._norm(x, self._final_norm))
-
-    def _norm(self, x: Tensor, weight: Tensor) -> Tensor:
-        return torch.rms_norm(x, weight.shape, weight, self._eps)
+        return self._head(self._final_norm(x))
 
     def _rotation(self, x: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         """[tokens, 1, head_dim] each. The sine carries the sign that transformers' rotate_half applies."""

@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM
 
 from console.engine import lean
 from console.engine.attention import Runner, Span
-from console.engine.checkpoint import Checkpoint
+from console.engine.checkpoint import Checkpoint, cannot_load
 from console.engine.kernels import Kernels
 from console.engine.stock import PooledRunner, SerialRunner, why_not_pooled
 from console.errors import BackendError
@@ -78,15 +78,6 @@ def _read(checkpoint: Checkpoint, device: str, dtype: str, trust_remote_code: bo
             "Choose a complete text-generation model."
         )
     return model.to(device).eval().requires_grad_(False)
-
-
-def cannot_load(checkpoint: Checkpoint, error: Exception) -> BackendError:
-    if "trust_remote_code" in str(error):
-        return BackendError(
-            f"{checkpoint.name} needs to run its own Python code. If you trust it, set trust_remote_code: true."
-        )
-    cause = str(error).strip().partition("\n")[0] or type(error).__name__
-    return BackendError(f"{checkpoint.name} cannot be loaded as a text-generation model: {cause}")
 
 
 def _checked_runner(model: Any, kernels: Kernels) -> Runner:

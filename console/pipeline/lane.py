@@ -78,10 +78,12 @@ class Lane:
             )
             self._context.fresh.add(key)
         except BackendError as error:
-            raise BackendError(f"{self._side}: {error}") from error
+            raise type(error)(f"{self._side}: {error}") from error
         finally:
             self._context.in_flight.pop(key).set()
-        self._context.emit(AnswerStored(self._side, answer.usage, answer.timing, answer.created_at))
+        self._context.emit(
+            AnswerStored(self._side, answer.usage, answer.timing, answer.created_at, answer.drafts)
+        )
         return Reply(stored, cached=False)
 
     async def _generate(self, question: Question) -> Answer:

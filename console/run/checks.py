@@ -2,17 +2,48 @@
 
 from importlib.util import find_spec
 
-from console.config.sides import OPENAI_URL, ApiSettings, SideSettings
+from console.config.sides import OPENAI_URL, ApiSettings, HuggingFaceSettings, SideSettings
+from console.config.vllm import VllmSettings
+from console.records import Side
+from console.run.installing import pip_install
+from console.run.probe import Prober
+from console.run.vllm_checks import memory_obstacle, vllm_obstacles
 
-_PACKAGES = {"huggingface": ("torch", "transformers"), "api": ("openai",)}
+
+def run_obstacle(generating: dict[Side, SideSettings], prober: Prober) -> str | None:
+    """Only sides with something to generate count: a cached one needs no engine, device or key."""
+    found = [
+        f"{side}: {reason}" for side, settings in generating.items() if (reason := obstacle(settings, prober))
+    ]
+    edge, cloud = generating.get("edge"), generating.get("cloud")
+    if not found and isinstance(edge, VllmSettings) and isinstance(cloud, VllmSettings):
+        return memory_obstacle(edge, cloud, prober)
+    return "\n".join(found) or None
 
 
-def obstacle(settings: SideSettings) -> str | None:
-    if missing := [name for name in _PACKAGES[settings.backend] if find_spec(name) is None]:
-        return (
-            f"the {settings.backend} backend needs {missing[0]}. Install it: pip install {' '.join(missing)}"
-        )
-    return _key_obstacle(settings) if isinstance(settings, ApiSettings) else None
+def obstacle(settings: SideSettings, prober: Prober) -> str | None:
+    if isinstance(settings, VllmSettings):
+        return next(vllm_obstacles(settings, prober), None)
+    if isinstance(settings, ApiSettings):
+        return missing_packages(settings) or _key_obstacle(settings)
+    assert isinstance(settings, HuggingFaceSettings)
+    return missing_packages(settings) or _device_obstacle(settings, prober)
+
+
+def missing_packages(settings: SideSettings) -> str | None:
+    needed = ("openai",) if isinstance(settings, ApiSettings) else ("torch", "transformers")
+    if missing := [name for name in needed if find_spec(name) is None]:
+        return f"the {settings.backend} backend needs {missing[0]}. Install it: {pip_install(*missing)}"
+    return None
+
+
+def _device_obstacle(settings: HuggingFaceSettings, prober: Prober) -> str | None:
+    if settings.device in ("auto", "cpu"):
+        return None
+    devices = prober.machine().devices
+    if any(settings.device in (name, name.partition(":")[0]) for name in devices):
+        return None
+    return f"device {settings.device} is not available to torch. Choose from {', '.join(devices)}."
 
 
 def _key_obstacle(settings: ApiSettings) -> str | None:

@@ -34,7 +34,7 @@ class NearMiss:
         names = [row.name for row in self.differing]
         if _PROMPT in names:
             return "No setting restores them: the examples or wording around the questions have changed."
-        if f"{self.side}.{WEIGHTS}" in names:
+        if any(f"{self.side}.{entry}" in names for entry in WEIGHTS.values()):
             return "No setting restores them: the files in the model's folder have changed."
         return "No setting of this release restores them."
 

@@ -8,15 +8,16 @@ from console.config.document import JobDocument
 from console.config.identity import Identity, identity_of
 from console.config.job import Job
 from console.config.resolve import RunSpec, idle_settings, resolve, swept_timing_fields
-from console.config.sides import LocalSettings, SideSettings
+from console.config.sides import SideSettings
 from console.datasets.grading import grader_for
 from console.datasets.loading import Dataset, load_dataset
 from console.errors import SettingError
 from console.records import CacheMode, Question, Side, canonical_json
 from console.routers.base import Clues
 from console.routers.create import create_router
-from console.run.checks import caution, obstacle
+from console.run.checks import caution, run_obstacle
 from console.run.near_miss import NearMiss, nearest_miss
+from console.run.probe import Prober
 from console.store.answers import AnswerCache
 from console.store.catalog import answers_elsewhere
 from console.store.database import Store
@@ -37,7 +38,7 @@ class SidePlan:
     to_generate: int
     missing: int
     """Will be errors, under --cache-only."""
-    loads: str | None
+    loads: list[str]
     max_cost_usd: float | None
     near_miss: NearMiss | None
 
@@ -77,9 +78,11 @@ class Plan:
         return None if None in costs else sum(cost or 0.0 for cost in costs)
 
 
-def make_plan(document: JobDocument, store: Store, cache_mode: CacheMode = "use") -> Plan:
+def make_plan(
+    document: JobDocument, store: Store, cache_mode: CacheMode = "use", prober: Prober | None = None
+) -> Plan:
     specs = resolve(document)
-    planner = _Planner(store, cache_mode, specs)
+    planner = _Planner(store, cache_mode, specs, prober or Prober())
     runs = [planner.plan_run(spec) for spec in specs]
     cautions = [*document.warnings, *idle_settings(specs), *planner.cautions]
     if cache_mode != "remeasure":
@@ -101,6 +104,7 @@ class _Planner:
     store: Store
     cache_mode: CacheMode
     specs: list[RunSpec]
+    prober: Prober
     cautions: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -133,15 +137,13 @@ class _Planner:
                 "edge and cloud have the same model and settings, so routing changes nothing."
             )
         generating = {side: spec.job.sides[side] for side, plan in sides.items() if plan.to_generate}
-        obstacles = [
-            f"{side}: {found}" for side, settings in generating.items() if (found := obstacle(settings))
-        ]
-        if obstacles:
+        obstacle = run_obstacle(generating, self.prober)
+        if obstacle:
             # Later runs cannot count on this one's answers.
             self._coming = defaultdict(set, before)
         else:
             self.cautions += [f"{side}: {found}" for side, s in generating.items() if (found := caution(s))]
-        return RunPlan(spec, dataset, sides, " ".join(obstacles) or None)
+        return RunPlan(spec, dataset, sides, obstacle)
 
     def _dataset(self, settings: DatasetSettings) -> Dataset:
         if settings not in self._datasets:
@@ -178,7 +180,7 @@ class _Planner:
             shared=0 if only else len(misses) - len(new),
             to_generate=len(new),
             missing=len(misses) if only else 0,
-            loads=settings.model if new and isinstance(settings, LocalSettings) else None,
+            loads=list(settings.checkpoints.values()) if new else [],
             max_cost_usd=_max_cost_usd(settings, list(new.values())),
             near_miss=self._near_miss(job, side, identity, misses) if reads_cache and misses else None,
         )

@@ -55,7 +55,7 @@ class WorkerProcess:
                 # A child of the worker can hold the pipe open after the worker itself has died.
                 if not ended and self._process.poll() is not None:
                     ended = True
-                    self._signal_all(kill=True)
+                    self._end_leftovers()
                 continue
             if line is None:
                 return
@@ -107,5 +107,25 @@ class WorkerProcess:
             self._process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_KILL_AFTER_S)
-        self._signal_all(kill=True)
+        if self._process.poll() is None:
+            self._signal_all(kill=True)
         self._process.wait()
+        self._end_leftovers()
+
+    def _end_leftovers(self) -> None:
+        """Returns once an engine's processes have gone, so that the next run finds their memory free."""
+        # SIGTERM first, so that Python's resource tracker can unlink their shared memory.
+        for kill, patience_s in ((False, 3.0), (True, 30.0)):
+            deadline = time.monotonic() + patience_s
+            self._signal_all(kill)
+            while self._group_alive() and time.monotonic() < deadline:
+                time.sleep(_POLL_S)
+
+    def _group_alive(self) -> bool:
+        if sys.platform == "win32":
+            return False
+        for pid in psutil.pids():
+            with suppress(OSError, psutil.Error):
+                if os.getpgid(pid) == self.pid and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                    return True
+        return False

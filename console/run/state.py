@@ -2,11 +2,13 @@
 
 import time
 from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from console.analysis.summary import Summary
+from console.analysis.summary import SideSummary, Summary
 from console.analysis.tally import Tally
 from console.config.diff import shown
+from console.config.sides import SideSettings
 from console.events import (
     Event,
     OutcomesReached,
@@ -117,18 +119,32 @@ class RunState:
             failed = counted(self.summary.counts["error"], "question")
             warnings.append(f"{failed} failed. The first was {self.first_error.id}: {self.first_error.error}")
         for side, settings in self.plan.job.sides.items():
-            figures = self.summary.side(side)
-            if figures.tokens_estimated:
-                warnings.append(
-                    f"{side}: the server sent no token counts, so tokens, rates and cost are estimates."
-                )
-            conditions = list(dict.fromkeys(measured.conditions for measured in figures.measured))
-            if len(conditions) > 1 or any(found.concurrency != settings.concurrency for found in conditions):
-                warnings.append(
-                    f"{side}: cached timings were taken under other conditions than this run's "
-                    f"({'; '.join(map(str, conditions))}). Add --remeasure for fresh ones."
-                )
+            warnings += [f"{side}: {text}" for text in _side_warnings(settings, self.summary.side(side))]
         return warnings
+
+
+def _side_warnings(settings: SideSettings, figures: SideSummary) -> Iterator[str]:
+    if figures.tokens_estimated:
+        yield "the server sent no token counts, so tokens, rates and cost are estimates."
+    conditions = list(dict.fromkeys(measured.conditions for measured in figures.measured))
+    device = getattr(settings, "device", "auto")
+    if len(conditions) > 1 or any(
+        found.concurrency != settings.concurrency
+        or not (device == "auto" or str(found.device).startswith(device))
+        for found in conditions
+    ):
+        yield (
+            "cached timings were taken under other conditions than this run's "
+            f"({'; '.join(map(str, conditions))}). Add --remeasure for fresh ones."
+        )
+    if (found := figures.speculation) and found.method and (figures.generated or figures.served):
+        if found.drafted == 0:
+            yield (
+                f"SPECULATION DRAFTED NOTHING: {found.method} was on and proposed no token in "
+                f"{counted(found.answers, 'answer')}, so these timings say nothing about it."
+            )
+        elif found.drafted is None:
+            yield f"no answer came with speculation counts, so there is no evidence that {found.method} ran."
 
 
 class SweepState:

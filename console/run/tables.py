@@ -2,9 +2,11 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
-from console.analysis.statistics import Spread
-from console.analysis.summary import SideSummary, Summary
+from console.analysis.statistics import Spread, ratio
+from console.analysis.summary import SideSummary, SpeculationSummary, Summary
+from console.config.diff import shown
 from console.config.sides import ApiSettings, LocalSettings
 from console.run.plan import Plan
 from console.run.state import RunState, run_label
@@ -57,13 +59,15 @@ def plan_rows(plan: Plan) -> Rows:
                 *([side.shared] if shares else []),
                 side.missing if only else side.to_generate,
             ]
-            loads = "its model" if side.loads else "nothing"
+            loads = "cannot start" if run.obstacle else "its model" if side.loads else "nothing"
             rows.append(["" if place else run_label(run), name, *(f"{count:,}" for count in counts), loads])
     return Rows([*columns, "will load"], rows)
 
 
 def plan_notes(plan: Plan) -> list[str]:
-    loads = dict.fromkeys(side.loads for run in plan.runs for side in run.sides.values() if side.loads)
+    loads = dict.fromkeys(
+        name for run in plan.runs if not run.obstacle for side in run.sides.values() for name in side.loads
+    )
     notes = [f"Models to load: {', '.join(loads) or 'none'}."]
     if any(side.shared for run in plan.runs for side in run.sides.values()):
         notes.append(
@@ -191,11 +195,36 @@ def counts_text(summary: Summary) -> str:
     return ", ".join(f"{count:,} {status}" for status, count in summary.counts.items() if count)
 
 
-def in_effect_text(in_effect: dict[str, object]) -> str:
-    def value_text(value: object) -> str:
-        return {True: "on", False: "off"}[value] if isinstance(value, bool) else str(value)
+def in_effect_text(in_effect: dict[str, Any]) -> str:
+    """All that applies. The JSON also has the nulls, and the parallel sizes that are 1."""
 
-    return ", ".join(f"{name.replace('_', ' ')} {value_text(value)}" for name, value in in_effect.items())
+    def value_text(value: Any) -> str:
+        return ("on" if value else "off") if isinstance(value, bool) else shown(value)
+
+    return ", ".join(
+        f"{name.replace('_', ' ')} {value_text(value)}"
+        for name, value in in_effect.items()
+        if value not in (None, {}) and not (name.endswith("parallel_size") and value == 1)
+    )
+
+
+def speculation_text(found: SpeculationSummary) -> str:
+    method = found.method or "by the server"
+    if found.drafted is None or found.accepted is None:
+        return f"speculation {method}: no counts"
+    share = percent(ratio(found.accepted, found.drafted), 0)
+    return (
+        f"speculation {method}: {found.accepted:,} of {found.drafted:,} drafted tokens accepted ({share}), "
+        f"{found.tokens_per_pass:.2f} tokens a pass"
+    )
+
+
+def speculation_notes(runs: list[RunState]) -> list[str]:
+    return [
+        f"run {run} {name} {speculation_text(side.speculation)}"
+        for (run, name), side in _sides(runs)
+        if side.speculation
+    ]
 
 
 def median_and_tail(spread: Spread) -> str:

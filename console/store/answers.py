@@ -8,11 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from console.config.identity import Identity
-from console.records import Answer, Conditions, Question, Timing, Usage, canonical_json
+from console.records import Answer, Conditions, Drafts, Question, Timing, Usage, canonical_json
 from console.store.database import Store
 
 ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditions.description, logprobs,
-    prompt_tokens, completion_tokens, estimated, reused_tokens, latency_s, ttft_s, decode_s, decode_tokens"""
+    prompt_tokens, completion_tokens, estimated, reused_tokens, latency_s, ttft_s, decode_s, decode_tokens,
+    drafted, accepted, passes"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,9 +77,9 @@ class AnswerCache:
                 "text": answer.text,
                 "logprobs": _packed(answer.logprobs),
             }
-            return StoredAnswer(
-                _insert(db, "answers", row | _columns(answer.usage) | _columns(answer.timing)), answer
-            )
+            for record in (answer.usage, answer.timing, answer.drafts):
+                row |= _columns(record) if record else {}
+            return StoredAnswer(_insert(db, "answers", row), answer)
 
 
 def _row_id(db: sqlite3.Connection, table: str, **row: Any) -> int:
@@ -97,7 +98,7 @@ def _packed(logprobs: tuple[float, ...] | None) -> bytes | None:
     return None if logprobs is None else struct.pack(f"<{len(logprobs)}f", *logprobs)
 
 
-def _columns(record: Usage | Timing) -> dict[str, Any]:
+def _columns(record: Usage | Timing | Drafts) -> dict[str, Any]:
     return {name: getattr(record, name) for name in record.__slots__}
 
 
@@ -115,8 +116,7 @@ def stored_answer(row: tuple[Any, ...]) -> StoredAnswer:
     """From a row of `ANSWER_COLUMNS`."""
     answer_id, text, finish_reason, created_at, conditions, packed, prompt, completion, estimated = row[:9]
     logprobs = None if packed is None else struct.unpack(f"<{len(packed) // 4}f", packed)
-    usage = Usage(prompt, completion, bool(estimated), *row[9:-4])
-    answer = Answer(
-        text, finish_reason, usage, Timing(*row[-4:]), _conditions(conditions), created_at, logprobs
-    )
+    usage, timing = Usage(prompt, completion, bool(estimated), row[9]), Timing(*row[10:14])
+    drafts = None if row[14] is None else Drafts(*row[14:])
+    answer = Answer(text, finish_reason, usage, timing, _conditions(conditions), created_at, logprobs, drafts)
     return StoredAnswer(answer_id, answer)

@@ -1,9 +1,14 @@
 """Where the store and its logs live. Kept apart so that finding them imports no database library."""
 
 import os
+import re
 from pathlib import Path
 
 from platformdirs import user_data_path
+
+from console.text import one_line
+
+_LOG_TAIL_BYTES = 1_000_000
 
 
 def store_path(given: Path | None) -> Path:
@@ -17,3 +22,13 @@ def log_folder(store: Path) -> Path:
 
 def run_log(store: Path, run_id: int) -> Path:
     return log_folder(store) / f"run-{run_id}.log"
+
+
+def first_error(log: Path) -> str | None:
+    """The first exception in a log. When one process of an engine fails, the later ones only follow from it."""
+    try:
+        text = log.read_bytes()[-_LOG_TAIL_BYTES:].decode(errors="replace")
+    except OSError:
+        return None
+    failure = re.search(r"(?m)^.*\bERROR\b.*?\] ([\w.]*(?:Error|Exception): .+)|^([\w.]*Error: .+)", text)
+    return one_line(failure[1] or failure[2], 500) if failure else None

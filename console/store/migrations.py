@@ -48,6 +48,9 @@ _FIRST_SCHEMA = (
         ttft_s REAL,
         decode_s REAL,
         decode_tokens REAL,
+        drafted INTEGER,
+        accepted INTEGER,
+        passes INTEGER,
         text TEXT NOT NULL,
         logprobs BLOB
     )""",

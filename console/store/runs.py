@@ -19,6 +19,8 @@ class StoredOutcome:
     status: Status = "pending"
     cached: bool | None = None
     error: str | None = None
+    drafted: int | None = None
+    accepted: int | None = None
 
 
 def start_run(store: Store, job: Job, questions: int) -> int:
@@ -65,13 +67,13 @@ def add_outcomes(store: Store, run_id: int, outcomes: list[tuple[Outcome, int | 
 def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
     """By position in the dataset. A question that the run never reached has none."""
     rows = store.rows(
-        """SELECT position, route, score, answers.text, prediction, status, cached, error
+        """SELECT position, route, score, answers.text, prediction, status, cached, error, drafted, accepted
         FROM outcomes LEFT JOIN answers ON answers.id = answer_id WHERE outcomes.run_id = ?""",
         (run_id,),
     )
     return {
         position: StoredOutcome(
-            route, score, text, prediction, status, None if hit is None else bool(hit), error
+            route, score, text, prediction, status, None if hit is None else bool(hit), *rest
         )
-        for position, route, score, text, prediction, status, hit, error in rows
+        for position, route, score, text, prediction, status, hit, *rest in rows
     }

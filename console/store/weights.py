@@ -4,21 +4,25 @@ import hashlib
 from pathlib import Path
 
 from console.config.identity import Identity, identity_of
-from console.config.sides import LocalSettings, SideSettings
+from console.config.sides import SideSettings
 from console.errors import InputError
 from console.records import digest
 from console.store.database import Store
 
-_MODEL_FILES = frozenset({".safetensors", ".bin", ".json", ".jinja", ".model", ".txt", ".tiktoken", ".py"})
+_MODEL_FILES = frozenset(
+    {".safetensors", ".bin", ".pt", ".json", ".jinja", ".model", ".txt", ".tiktoken", ".py"}
+)
 
 
 def identify(store: Store, settings: SideSettings) -> Identity:
-    folder = Path(settings.model)
-    if not (isinstance(settings, LocalSettings) and folder.is_absolute()):
-        return identity_of(settings)
+    folders = {field: Path(name) for field, name in settings.checkpoints.items() if Path(name).is_absolute()}
+    return identity_of(settings, {field: _folder_digest(store, folder) for field, folder in folders.items()})
+
+
+def _folder_digest(store: Store, folder: Path) -> str:
     try:
         files = [file for file in folder.iterdir() if file.suffix in _MODEL_FILES and file.is_file()]
-        return identity_of(settings, digest({file.name: _file_digest(store, file) for file in files}))
+        return digest({file.name: _file_digest(store, file) for file in files})
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from error
 

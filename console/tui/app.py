@@ -14,6 +14,7 @@ from console.config.editing import without_hidden_fields
 from console.records import CacheMode
 from console.run.background import BackgroundRun
 from console.run.plan import Plan
+from console.run.probe import Prober
 from console.tui.planning import Planned, questions_before_running, try_planning
 from console.tui.screens.cache import CacheScreen
 from console.tui.screens.dialogs import Confirm
@@ -22,6 +23,7 @@ from console.tui.screens.setup import SetupScreen
 from console.tui.widgets.tab_bar import TABS
 
 _POLL_S = 0.25
+_SLOW_PLAN_S = 0.5
 
 
 class ConsoleApp(App[None]):
@@ -56,7 +58,8 @@ class ConsoleApp(App[None]):
         self.running: BackgroundRun | None = None
         self.plan_changed: Signal[Planned] = Signal(self, "plan changed")
         self._first_screen = first_screen
-        self._plans_asked = 0
+        self._plans_asked = self._plan_taken = 0
+        self._prober = Prober()
 
     @property
     def document(self) -> JobDocument:
@@ -72,6 +75,7 @@ class ConsoleApp(App[None]):
         self.replan()
 
     def on_unmount(self) -> None:
+        self._prober.stop()
         if self.running:
             self.running.close()
 
@@ -80,17 +84,24 @@ class ConsoleApp(App[None]):
 
     def replan(self, then_run: bool = False) -> None:
         self._plans_asked += 1
+        # Hashing weights or asking vLLM what it can do takes a while, and the old plan must not pass for the new.
+        self.set_timer(_SLOW_PLAN_S, partial(self._show_planning, self._plans_asked))
         self._plan(self.document, self._plans_asked, then_run)
+
+    def _show_planning(self, number: int) -> None:
+        if self._plan_taken < number == self._plans_asked:
+            self.planned = Planned()
+            self.plan_changed.publish(self.planned)
 
     @work(thread=True)
     def _plan(self, document: JobDocument, number: int, then_run: bool) -> None:
-        planned = try_planning(document, self.store_path, self.cache_mode)
+        planned = try_planning(document, self.store_path, self.cache_mode, self._prober)
         self.call_later(self._take_plan, planned, number, then_run)
 
     def _take_plan(self, planned: Planned, number: int, then_run: bool) -> None:
         if number != self._plans_asked:
             return  # The settings have changed since.
-        self.planned = planned
+        self.planned, self._plan_taken = planned, number
         self.plan_changed.publish(planned)
         if not then_run or self.busy:
             return

@@ -7,13 +7,14 @@ from console.config.document import JobDocument
 from console.errors import OperatorError, SettingError
 from console.records import CacheMode
 from console.run.plan import Plan, make_plan
+from console.run.probe import Prober
 from console.store.database import Store
 from console.text import dollars, printable
 
 
 @dataclass(frozen=True)
 class Planned:
-    """With neither a plan nor an error, the first plan is still being made."""
+    """With neither a plan nor an error, the plan is still being made."""
 
     plan: Plan | None = None
     error: OperatorError | None = None
@@ -28,10 +29,10 @@ class Planned:
         return printable(str(self.error)) if self.error else None
 
 
-def try_planning(document: JobDocument, store_path: Path, cache_mode: CacheMode) -> Planned:
+def try_planning(document: JobDocument, store_path: Path, cache_mode: CacheMode, prober: Prober) -> Planned:
     try:
         with Store(store_path, create=False) as store:
-            return Planned(make_plan(document, store, cache_mode))
+            return Planned(make_plan(document, store, cache_mode, prober))
     except OperatorError as error:
         return Planned(error=error)
 

@@ -3,6 +3,7 @@ import pytest
 from console.backends.retry import with_retries
 from console.config.sides import ApiSettings
 from console.errors import BackendError, RequestError, TransientError
+from console.records import Drafts
 from tests.support.models import started, user
 from tests.support.server import Refusal, chunk, reply, usage
 
@@ -163,3 +164,9 @@ async def test_a_dead_server_ends_the_run(server):
 async def test_a_content_filter_gives_a_finished_answer(serve):
     answer = await ask(serve(lambda body: Refusal(400, {"type": "content_policy_violation_error"})))
     assert (answer.finish_reason, answer.text, answer.timing.ttft_s) == ("content_filter", "", None)
+
+
+async def test_a_vllm_servers_speculation_counts_are_kept(serve):
+    counts = {"num_draft_tokens": 9, "num_accepted_draft_tokens": 4, "num_spec_steps": 3}
+    script = [chunk("a"), chunk("b", "stop"), usage(5, 10) | {"metrics": {"speculative_decoding": counts}}]
+    assert (await ask(serve(lambda body: script))).drafts == Drafts(drafted=9, accepted=4, passes=6)

@@ -1,5 +1,4 @@
 import asyncio
-import json
 import shutil
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from console.config.sides import HuggingFaceSettings
 from console.engine.lean import LeanRunner
 from console.errors import BackendError
 from console.records import Sampling
-from tests.support.models import started, stock_replies, user
+from tests.support.models import give_own_code, started, stock_replies, user
 
 
 def settings(model, **fields):
@@ -72,18 +71,8 @@ async def test_missing_weights_are_refused_and_not_made_up(copied):
             pass
 
 
-async def test_a_models_own_code_runs_only_when_trusted(copied, tmp_path, monkeypatch):
-    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
-    monkeypatch.syspath_prepend(tmp_path / "modules")
-    ran = tmp_path / "ran"
-    (copied / "own.py").write_text(
-        "from transformers import LlamaConfig, LlamaForCausalLM\n"
-        f"open({str(ran)!r}, 'w').close()\n"
-        "class Config(LlamaConfig):\n    model_type = 'own'\n"
-        "class Model(LlamaForCausalLM):\n    config_class = Config\n"
-    )
-    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
-    (copied / "config.json").write_text(json.dumps(json.loads((copied / "config.json").read_text()) | own))
+async def test_a_models_own_code_runs_only_when_trusted(copied, monkeypatch):
+    ran = give_own_code(copied, monkeypatch)
     with pytest.raises(BackendError, match="set trust_remote_code: true"):
         async with started(settings(copied)):
             pass

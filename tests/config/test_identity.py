@@ -7,6 +7,7 @@ from console.config.base import Neutral
 from console.config.diff import differences, overrides_to_match
 from console.config.identity import identity_of
 from console.config.sides import ApiSettings, HuggingFaceSettings
+from console.config.vllm import VllmSettings
 from console.records import Question
 
 URL = "http://127.0.0.1:8000/v1"
@@ -23,6 +24,10 @@ def api_key(**settings):
 def test_keys_never_change():
     assert local_key() == "f1395129c3c70d634da6c02012e7195f"
     assert api_key(temperature=0.7, stop="\n") == "dc887210a062c9df927c5f23c647605d"
+    assert (
+        identity_of(VllmSettings(model="m", speculation={"method": "ngram"})).key
+        == "af2bc3cbe7b71fe16ddf2150db2eb2f4"
+    )
     question = Question("1", "Où?", before="Q: ", after="\nA:")
     assert (question.key, question.prompt_key) == (
         "eb583e1c0f2affac1f83590d9339dd2d",
@@ -74,6 +79,14 @@ def test_a_new_field_orphans_no_cache_at_its_neutral_value_and_misses_if_unmarke
 
 
 _SIDES = [
+    {"backend": "vllm", "model": "m", "gpu_memory_utilization": 0.5, "tensor_parallel_size": 4},
+    {
+        "backend": "vllm",
+        "model": "m",
+        "speculation": {"method": "ngram", "num_tokens": 5},
+        "cuda_graphs": False,
+    },
+    {"backend": "vllm", "model": "m", "speculation": {"method": "eagle", "draft_model": "3.10"}},
     {"backend": "huggingface", "model": "m"},
     {
         "backend": "huggingface",

@@ -23,8 +23,8 @@ def cache(workspace, *overrides):
 def test_the_plan_counts_and_a_cached_side_loads_nothing(workspace):
     cache(workspace.write(edge=EDGE), "dataset.limit=4")
     side = workspace.plan().runs[0].sides["edge"]
-    assert (side.cached, side.to_generate, side.loads, side.near_miss) == (4, 6, "org/small", None)
-    assert workspace.plan("dataset.limit=4").runs[0].sides["edge"].loads is None
+    assert (side.cached, side.to_generate, side.loads, side.near_miss) == (4, 6, ["org/small"], None)
+    assert workspace.plan("dataset.limit=4").runs[0].sides["edge"].loads == []
 
 
 def test_a_near_miss_names_each_field_both_values_the_count_and_the_fix(workspace):

@@ -9,7 +9,7 @@ import pytest
 from console.config.identity import identity_of
 from console.config.sides import HuggingFaceSettings
 from console.errors import StoreError
-from console.records import Question, Timing, Usage
+from console.records import Drafts, Question, Timing, Usage
 from console.store.answers import AnswerCache
 from console.store.database import Store
 from console.store.weights import identify
@@ -25,7 +25,14 @@ def path(tmp_path):
 
 
 def test_an_answer_is_committed_whole_as_it_is_added(path):
-    full = answer("é\x00[A]", "length", usage=Usage(3, 2, True, 1), timing=Timing(0.5), logprobs=(-0.5, -2.0))
+    full = answer(
+        "é\x00[A]",
+        "length",
+        usage=Usage(3, 2, True, 1),
+        timing=Timing(0.5),
+        logprobs=(-0.5, -2.0),
+        drafts=Drafts(6, 0, 2),
+    )
     with Store(path) as writer, Store(path) as reader:
         AnswerCache(writer, IDENTITY).add(QUESTION, {}, full)
         assert AnswerCache(reader, IDENTITY).find(QUESTION.prompt_key).answer == full

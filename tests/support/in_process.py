@@ -1,6 +1,7 @@
 """Runs a job's first run in this process, for tests that need to see inside it or to be quick."""
 
 from console.analysis.tally import Tally
+from console.datasets.loading import load_dataset
 from console.events import OutcomesReached
 from console.pipeline.benchmark import Benchmark
 from console.pipeline.lane import RunContext
@@ -20,13 +21,13 @@ class Ran:
 
 
 async def run_here(workspace, *overrides):
-    plan = workspace.plan(*overrides).runs[0]
-    questions, events = plan.dataset.questions, []
+    job = workspace.specs(*overrides)[0].job
+    questions, events = load_dataset(job.dataset).questions, []
     with Store(workspace.db) as store:
-        run_id = start_run(store, plan.job, len(questions))
-        benchmark = Benchmark(RunContext(plan.job, run_id, store, "use", events.append))
+        run_id = start_run(store, job, len(questions))
+        benchmark = Benchmark(RunContext(job, run_id, store, "use", events.append))
         try:
             await benchmark.run(questions)
         finally:
             await benchmark.close()
-    return Ran(plan.job, questions, events)
+    return Ran(job, questions, events)

@@ -1,6 +1,9 @@
 """Models for tests: tiny random ones that need no download, and the names of the real ones."""
 
 import asyncio
+import json
+import sys
+import uuid
 from contextlib import asynccontextmanager
 
 import torch
@@ -47,6 +50,25 @@ def tiny_model(folder, model_type="llama", seed=0, dtype=torch.bfloat16, **confi
     model.to(dtype).save_pretrained(folder)
     byte_tokenizer().save_pretrained(folder)
     return str(folder)
+
+
+def give_own_code(folder, monkeypatch):
+    """Makes a model need the Python file beside it. Returns the file that running that code creates."""
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(folder / "modules"))
+    monkeypatch.syspath_prepend(folder / "modules")
+    for name in [name for name in sys.modules if name.startswith("transformers_modules")]:
+        monkeypatch.delitem(sys.modules, name)
+    # transformers remembers a model type once its code has been trusted, so each gets a new one.
+    ran, kind = folder / "ran", f"own_{uuid.uuid4().hex}"
+    (folder / "own.py").write_text(
+        "from transformers import LlamaConfig, LlamaForCausalLM\n"
+        f"open({str(ran)!r}, 'w').close()\n"
+        f"class Config(LlamaConfig):\n    model_type = {kind!r}\n"
+        "class Model(LlamaForCausalLM):\n    config_class = Config\n"
+    )
+    own = {"model_type": kind, "auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | own))
+    return ran
 
 
 def user(text):

@@ -73,6 +73,9 @@ class Server:
             self._at_once -= 1
             self.spans.append((started, time.monotonic()))
 
+    def forget(self):
+        self.bodies, self.headers, self.spans, self.most_at_once = [], [], [], 0
+
     def close(self):
         self._http.shutdown()
         self._http.server_close()

@@ -71,9 +71,9 @@ class Workspace:
     def specs(self, *overrides):
         return resolve(self.document(*overrides))
 
-    def plan(self, *overrides, cache_mode="use"):
+    def plan(self, *overrides, cache_mode="use", prober=None):
         with Store(self.db, create=False) as store:
-            return make_plan(self.document(*overrides), store, cache_mode)
+            return make_plan(self.document(*overrides), store, cache_mode, prober)
 
     def start(self, *arguments, env=None):
         command = [sys.executable, "-m", "console", "--batch", self.job, "--db", self.db, *arguments]

@@ -62,6 +62,8 @@ class Detail(ModalScreen[None]):
 def answer_sections(answer: Answer) -> dict[str, str]:
     usage, timing = answer.usage, answer.timing
     tokens = f"{usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out"
+    if drafts := answer.drafts:
+        tokens += f", {drafts.accepted:,} of {drafts.drafted:,} drafted tokens accepted"
     return {
         "Reply": answer.text or "(empty)",
         "Measured": (

@@ -22,12 +22,18 @@ class ProgressCard(Static):
             for side in SIDES
             if (in_effect := run.summary.side(side).in_effect)
         ]
+        speculating = [
+            literal(f"{side}: ", SIDE_STYLES[side]) + literal(tables.speculation_text(found))
+            for side in SIDES
+            if (found := run.summary.side(side).speculation)
+        ]
         self.border_title = literal(f"Run {run.id}: {run.label}" if run.id else run.label)
         self.update(
             lines(
                 bar(run.progress, max(self.size.width - len(counts), 10), "$text-success") + literal(counts),
                 literal(doing, "bold") + literal(f"   {tables.counts_text(run.summary)}", MUTED),
-                *(loaded if self.screen.has_class("-tall") else ()),
+                *loaded,
+                *speculating,
                 *notices,
             )
         )

@@ -29,6 +29,7 @@ _ALWAYS_SHOWN = (
     "limit",
     "shots",
     "threshold",
+    "speculation.method",
 )
 
 
@@ -64,7 +65,7 @@ class FieldRow(VerticalGroup):
 
     def compose(self) -> ComposeResult:
         with HorizontalGroup():
-            yield Label(literal(self.key.partition(".")[2]))
+            yield Label(literal(self.key.partition(".")[2].removesuffix(".method")))
             if self._choices:
                 chosen = next((name for name in self._choices if name.lower() == self._text.lower()), "")
                 self._text = chosen

@@ -1,0 +1,166 @@
+"""The `vllm` backend, on vLLM's streaming engine with continuous batching."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, Ready
+from console.backends.evidence import require_in_effect
+from console.backends.vllm_setup import engine_arguments, prepare_environment
+from console.config.vllm import VllmSettings
+from console.engine.chat import load_tokenizer, prompt_tokens, template_warnings
+from console.engine.checkpoint import Checkpoint, fetch
+from console.engine.device import hardware_name
+from console.engine.sampling import request_seed
+from console.errors import BackendError, EngineCrashError, RequestError
+from console.events import Phase
+from console.records import Conditions, Delta, Drafts, Finish, Message, Sampling, Usage
+from console.text import one_line
+
+log = logging.getLogger(__name__)
+
+_SHUTDOWN_TIMEOUT_S = 30
+
+
+class VllmBackend:
+    def __init__(self, settings: VllmSettings) -> None:
+        self._settings = settings
+        prepare_environment(one_machine=not settings.spans_machines)
+        import vllm
+        from vllm.platforms import current_platform
+
+        self._vllm = vllm
+        self._platform: str = current_platform.device_type
+        self._engine: Any = None
+        self._request_ids = map(str, itertools.count())
+
+    async def devices(self) -> frozenset[str]:
+        if self._platform == "cpu":
+            return frozenset({"cpu"})
+        chosen = self._settings.engine_args.get("device_ids")
+        numbers = chosen if isinstance(chosen, list) else range(self._settings.shards)
+        return frozenset(f"{self._platform}:{number}" for number in numbers)
+
+    async def start(self, on_phase: Callable[[Phase], None]) -> Ready:
+        loop = asyncio.get_running_loop()
+        checkpoint = await asyncio.to_thread(
+            self._load, lambda phase: loop.call_soon_threadsafe(on_phase, phase)
+        )
+        in_effect = await self._in_effect()
+        require_in_effect(self._settings, in_effect)
+        on_phase("warm-up")
+        async for _ in self.stream(WARM_UP_MESSAGES, WARM_UP_SAMPLING):
+            pass
+        await self._engine.reset_prefix_cache()
+        device, shards = in_effect["device"], self._settings.shards
+        hardware = hardware_name(device) + (f" x{shards}" if shards > 1 else "")
+        conditions = Conditions(
+            hardware, self._settings.concurrency, device, in_effect["dtype"], checkpoint.commit
+        )
+        return Ready(conditions, in_effect, tuple(template_warnings(self._tokenizer, checkpoint)))
+
+    def _load(self, on_phase: Callable[[Phase], object]) -> Checkpoint:
+        from vllm.engine.arg_utils import AsyncEngineArgs
+        from vllm.v1.engine.async_llm import AsyncLLM
+
+        settings, trusted = self._settings, self._settings.trust_remote_code
+        checkpoint = fetch(settings.model, settings.revision, trusted, lambda: on_phase("download"))
+        draft: Path | None = None
+        if name := settings.speculation.draft_model:
+            draft = fetch(name, None, trusted, lambda: on_phase("download")).folder
+        on_phase("load")
+        # The same tokenizer and template as on `huggingface`, so that the two backends see one prompt.
+        self._tokenizer = load_tokenizer(checkpoint, trusted)
+        arguments = engine_arguments(settings, self._platform, checkpoint.folder, draft)
+        log.info("vLLM engine arguments: %s", arguments)
+        try:
+            self._engine = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments))
+        except RuntimeError as error:
+            raise EngineCrashError("vLLM's engine did not start.") from error
+        except Exception as error:  # Its config classes raise whatever pydantic or a model's code does.
+            raise BackendError(f"vLLM refuses these settings: {_reason(error)}") from error
+        return checkpoint
+
+    async def _in_effect(self) -> dict[str, Any]:
+        reports = await self._engine.collective_rpc(
+            "cloudedge_report", args=(list(self._settings.engine_args),)
+        )
+        # Only the last pipeline stage holds the drafter. The fewest graphs are what every shard has.
+        graphs = min(report["graphs_captured"] for report in reports)
+        first = {"device": reports[0]["device"], "graphs_captured": graphs}
+        in_effect: dict[str, Any] = {"engine": f"vLLM {self._vllm.__version__}"} | reports[-1] | first
+        self._context_tokens: int = in_effect["max_model_len"]
+        return in_effect
+
+    async def stream(
+        self, messages: list[Message], sampling: Sampling
+    ) -> AsyncGenerator[Delta | Finish, None]:
+        from vllm.exceptions import VLLMClientError
+        from vllm.v1.engine.exceptions import EngineDeadError, EngineGenerateError
+
+        prompt = prompt_tokens(self._tokenizer, messages, self._context_tokens)
+        tokens, reused = 0, None
+        try:
+            (rendered,) = await self._engine.renderer.render_cmpl_async([{"prompt_token_ids": prompt}])
+            outputs = self._engine.generate(
+                rendered, self._parameters(sampling, prompt), next(self._request_ids)
+            )
+            # Closing vLLM's generator aborts the request in the engine.
+            async with aclosing(outputs):
+                async for output in outputs:
+                    piece = output.outputs[0]
+                    reused = output.num_cached_tokens if reused is None else reused
+                    tokens += len(piece.token_ids)
+                    if piece.token_ids or piece.text:
+                        yield _delta(piece)
+                    if piece.finish_reason in ("stop", "length"):
+                        usage = Usage(len(prompt), tokens, reused_tokens=reused)
+                        yield Finish(piece.finish_reason, usage, drafts=self._drafts(piece, tokens))
+        except EngineDeadError as error:
+            raise EngineCrashError("vLLM's engine died.") from error
+        except (VLLMClientError, EngineGenerateError) as error:
+            raise RequestError(f"vLLM refuses this request: {_reason(error.__cause__ or error)}") from error
+
+    def _parameters(self, sampling: Sampling, prompt: list[int]) -> Any:
+        from vllm.sampling_params import RequestOutputKind
+
+        return self._vllm.SamplingParams(
+            max_tokens=min(sampling.max_tokens, self._context_tokens - len(prompt)),
+            temperature=sampling.temperature,
+            top_p=sampling.top_p,
+            repetition_penalty=sampling.repetition_penalty,
+            stop=list(sampling.stop),
+            seed=request_seed(sampling.seed, prompt),
+            logprobs=0,  # The chosen token's, and no alternatives.
+            output_kind=RequestOutputKind.DELTA,
+        )
+
+    def _drafts(self, piece: Any, tokens: int) -> Drafts | None:
+        if not self._settings.speculation_method:
+            return None
+        if (metrics := piece.spec_decode_metrics) is None:
+            # A stop string ends a reply in vLLM's front end, which the engine's counts do not reach.
+            return None
+        # Entry j counts the passes that accepted j tokens.
+        accepted = sum(j * passes for j, passes in enumerate(metrics.histogram))
+        return Drafts.of(metrics.num_draft_tokens, accepted, sum(metrics.histogram), tokens)
+
+    async def close(self) -> None:
+        if self._engine:
+            await asyncio.to_thread(self._engine.shutdown, timeout=_SHUTDOWN_TIMEOUT_S)
+
+
+def _delta(piece: Any) -> Delta:
+    pairs = zip(piece.token_ids, piece.logprobs or (), strict=False)
+    return Delta(piece.text, len(piece.token_ids), tuple(found[token].logprob for token, found in pairs))
+
+
+def _reason(error: BaseException) -> str:
+    """pydantic's message buries the cause among the input and a link."""
+    details = error.errors() if hasattr(error, "errors") else None
+    text = f"{'.'.join(map(str, details[0]['loc']))} {details[0]['msg']}" if details else str(error)
+    return one_line(text.replace("Value error, ", ""), 500)

@@ -1,0 +1,36 @@
+"""`cloudedge-console doctor`: what this machine can run, and how to get the rest."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict
+
+from console.cli import exits
+from console.run.doctor import Finding, diagnose
+from console.run.probe import Prober
+from console.text import printable
+
+
+def run(arguments: Namespace) -> int:
+    found = diagnose(Prober())
+    if arguments.json:
+        print(json.dumps(asdict(found) | {"store": str(arguments.db)}, indent=2))
+    else:
+        vllm = next(backend for backend in found.backends if backend.name == "vllm")
+        _section("Devices", found.devices or {"n/a": " ".join(found.problems)})
+        _section("Versions", {name: version or "not installed" for name, version in found.versions.items()})
+        _section("Backends", _verdicts(found.backends))
+        _section("Speculation, on vllm", _verdicts(found.methods, vllm))
+        _section("Also on vllm", _verdicts(found.features, vllm))
+        print(f"Store: {printable(str(arguments.db))}")
+    return exits.FAILED if found.problems else exits.DONE
+
+
+def _verdicts(findings: list[Finding], backend: Finding | None = None) -> dict[str, str]:
+    if backend and not backend.works:
+        return {finding.name: f"no: needs the {backend.name} backend" for finding in findings}
+    return {finding.name: "yes" if finding.works else f"no: {finding.reason}" for finding in findings}
+
+
+def _section(title: str, rows: dict[str, str]) -> None:
+    # Not a Rich table, which would wrap the commands that are there to be copied.
+    print(title, *(printable(f"  {name:<19}{text}") for name, text in rows.items()), "", sep="\n")

@@ -1,0 +1,78 @@
+"""What this machine can run. It puts each choice through the plan's own checks, so the two cannot disagree."""
+
+import platform
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+
+from console.config.registry import BACKENDS
+from console.config.sections import offered_choices
+from console.config.sides import OPENAI_URL, ApiSettings, SideSettings
+from console.config.vllm import Speculation, VllmSettings
+from console.errors import OperatorError
+from console.run.checks import missing_packages, obstacle
+from console.run.probe import Prober
+from console.tasks import Machine
+
+_PACKAGES = ("cloudedge-console", "torch", "transformers", "openai", "vllm", "ray")
+
+_ANY_SERVER = {"api": {"base_url": OPENAI_URL}}
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    works: bool
+    reason: str | None
+    """Why not, and how to get it."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    devices: dict[str, str]
+    versions: dict[str, str | None]
+    backends: list[Finding]
+    methods: list[Finding]
+    """Of speculation, on vLLM."""
+    features: list[Finding]
+    problems: list[str]
+
+
+def diagnose(prober: Prober) -> Diagnosis:
+    problems = []
+    try:
+        machine = prober.machine(with_vllm=True)
+    except OperatorError as error:
+        machine = Machine({})
+        problems.append(str(error))
+
+    def check(name: str, settings: SideSettings) -> Finding:
+        if isinstance(settings, ApiSettings):
+            # Its address and key belong to a job, not to the machine.
+            reason = missing_packages(settings)
+        else:
+            reason = problems[0] if problems else obstacle(settings, prober)
+        return Finding(name, reason is None, reason)
+
+    def on_vllm(name: str, **fields: object) -> Finding:
+        return check(name, VllmSettings.model_validate({"model": "any", **fields}))
+
+    versions = {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
+    methods = [name for name in offered_choices(Speculation, "method") if name != "none"]
+    return Diagnosis(
+        devices=machine.devices,
+        versions=versions | ({"vllm": machine.vllm.version} if machine.vllm else {}),
+        backends=[
+            check(name, model.model_validate({"model": "any", **_ANY_SERVER.get(name, {})}))
+            for name, model in BACKENDS.models.items()
+        ],
+        methods=[on_vllm(name, speculation={"method": name, "draft_model": "any"}) for name in methods],
+        features=[on_vllm("cuda_graphs", cuda_graphs=True), on_vllm("ray", executor="ray")],
+        problems=problems,
+    )
+
+
+def _version(package: str) -> str | None:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return None

@@ -1,0 +1,113 @@
+"""For each field: two values, and the behaviour that must differ between them.
+
+The lab changes that one field and nothing else, and no observation includes the job's own text, so a value that
+is merely echoed back cannot pass.
+"""
+
+from dataclasses import dataclass, field
+
+from console.config.registry import BACKENDS, ROUTERS
+
+
+@dataclass(frozen=True)
+class Case:
+    before: object
+    after: object
+    observe: str
+    """A field of `Observed`."""
+    given: dict = field(default_factory=dict)
+    """Other fields of the same section. A value in <brackets> names something that the lab builds."""
+
+
+SAMPLED = {"temperature": 1.5}
+PRICED = {"price": {"input": 1, "output": 1}}
+
+
+def _every_backend(what_it_is_sent):
+    return {
+        "system_prompt": Case("Be brief.", "Be thorough.", what_it_is_sent),
+        "temperature": Case(0, 1.5, what_it_is_sent),
+        "top_p": Case(1, 0.1, what_it_is_sent, SAMPLED),
+        "max_tokens": Case(3, 4, what_it_is_sent),
+        "stop": Case([], ["\ufffd"], what_it_is_sent),
+        "seed": Case(1, 2, what_it_is_sent, SAMPLED),
+        "use_cache": Case(True, False, "generated_again"),
+        "price.input": Case(1, 2, "spent_usd", PRICED),
+        "price.output": Case(1, 2, "spent_usd", PRICED),
+    }
+
+
+_HUGGINGFACE = _every_backend("replies") | {
+    "backend": Case("huggingface", "vllm", "engines"),
+    "model": Case("<llama>", "<other llama>", "replies"),
+    "concurrency": Case(1, 3, "widest_pass"),
+    "repetition_penalty": Case(1, 0.2, "replies"),
+    "dtype": Case("float32", "bfloat16", "replies"),
+    "prefix_caching": Case(True, False, "tokens_computed"),
+    "revision": Case("v1", "v2", "replies", {"model": "<hub model>"}),
+    "trust_remote_code": Case(False, True, "failed", {"model": "<own code>"}),
+    "device": Case("cpu", "cuda:99", "failed"),
+}
+
+_VLLM = _every_backend("engine_requests") | {
+    "backend": Case("vllm", "huggingface", "engines"),
+    "model": Case("<llama>", "<other llama>", "engines"),
+    "concurrency": Case(1, 3, "engines"),
+    "repetition_penalty": Case(1, 1.5, "engine_requests"),
+    "dtype": Case("float32", "bfloat16", "engines"),
+    "prefix_caching": Case(True, False, "engines"),
+    "revision": Case("v1", "v2", "engines", {"model": "<hub model>"}),
+    "trust_remote_code": Case(False, True, "engines"),
+    "speculation.method": Case("none", "ngram", "engines"),
+    "speculation.num_tokens": Case(2, 4, "engines", {"speculation": {"method": "ngram"}}),
+    "speculation.draft_model": Case(
+        "<llama>", "<other llama>", "engines", {"speculation": {"method": "draft_model"}}
+    ),
+    "cuda_graphs": Case(True, False, "engines"),
+    "tensor_parallel_size": Case(1, 2, "engines"),
+    "pipeline_parallel_size": Case(1, 2, "engines"),
+    "executor": Case("mp", "ray", "engines"),
+    "gpu_memory_utilization": Case(0.3, 0.6, "engines"),
+    "max_model_len": Case(256, 512, "engines"),
+    "quantization": Case("awq", "fp8", "engines"),
+    "engine_args": Case({"block_size": 32}, {"block_size": 64}, "engines"),
+}
+
+_API = _every_backend("api_requests") | {
+    "backend": Case("api", "huggingface", "api_requests", {"model": "<llama>", "base_url": None}),
+    "model": Case("one", "other", "api_requests"),
+    "concurrency": Case(1, 3, "most_at_once", {"base_url": "<slow server>"}),
+    "base_url": Case("<server>", "<slow server>", "api_requests"),
+    "api_key_env": Case("FIRST_KEY", "SECOND_KEY", "api_keys"),
+    "timeout_s": Case(0.02, 30, "statuses", {"base_url": "<slow server>", "max_retries": 0}),
+    "max_retries": Case(0, 1, "statuses", {"base_url": "<flaky server>"}),
+    "extra_body": Case({"top_k": 1}, {"top_k": 2}, "api_requests"),
+}
+
+_BY_OWNER = {
+    "job": {"name": Case("one", "other", "plan_title")},
+    "dataset": {
+        "path": Case("<test file>", "<train file>", "api_requests"),
+        "shots": Case(0, 1, "api_requests"),
+        "limit": Case(2, 3, "statuses"),
+        "seed": Case(0, 1, "api_requests", {"limit": 2}),
+        "grader": Case("number", "none", "statuses"),
+    },
+    "huggingface": _HUGGINGFACE,
+    "vllm": _VLLM,
+    "api": _API,
+    "edge-only": {"name": Case("edge-only", "cloud-only", "routes")},
+    "cloud-only": {"name": Case("cloud-only", "edge-only", "routes")},
+    "oracle": {"name": Case("oracle", "cloud-only", "routes")},
+    "random": {
+        "name": Case("random", "edge-only", "routes"),
+        "threshold": Case(0.1, 0.9, "routes"),
+        "seed": Case(0, 1, "routes"),
+    },
+}
+
+CASES = {f"{owner}.{name}": case for owner, cases in _BY_OWNER.items() for name, case in cases.items()}
+
+
+def section_of(owner):
+    return "edge" if owner in BACKENDS.models else "router" if owner in ROUTERS.models else owner

@@ -1,0 +1,161 @@
+"""Runs a job through the real pipeline with one field set, and records what happened."""
+
+import io
+import json
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from console.cli.printing import print_plan, terminal
+from console.config.yaml_text import inline
+from console.engine.lean import LeanRunner
+from console.errors import BackendError
+from tests.guard.cases import section_of
+from tests.support.in_process import run_here
+from tests.support.models import give_own_code, tiny_model
+from tests.support.server import Refusal, adds_one, asked_number
+
+
+@dataclass
+class Observed:
+    failed: bool
+    replies: list
+    statuses: list
+    routes: list
+    spent_usd: float | None
+    generated_again: int | None
+    widest_pass: int
+    tokens_computed: int
+    engines: list
+    engine_requests: list
+    api_requests: list
+    api_keys: set
+    most_at_once: int
+    plan_title: str | None
+
+
+class Lab:
+    def __init__(self, workspace, serve, llama, vllm, monkeypatch):
+        self._workspace, self._llama, self._vllm, self._monkeypatch = workspace, llama, vllm, monkeypatch
+        self._passes, self._attempts = [], Counter()
+        self._servers = {
+            "server": serve(),
+            "slow server": serve(lambda body: adds_one(body, wait_s=0.15)),
+            "flaky server": serve(self._fails_once),
+        }
+        self._build = cache(self._make)
+        forward = LeanRunner.forward
+        monkeypatch.setattr(
+            LeanRunner, "forward", lambda me, spans: self._passes.append(spans) or forward(me, spans)
+        )
+        for name, value in {
+            "FIRST_KEY": "1",
+            "SECOND_KEY": "2",
+            "OPENAI_BASE_URL": self._servers["server"].url,
+        }.items():
+            monkeypatch.setenv(name, value)
+        vllm.platform.device_type = "cuda"
+        for name, numbers in (("test", range(6)), ("train", range(6, 9))):
+            rows = (json.dumps({"question": f"What is {n} + 1?", "answer": n + 1}) for n in numbers)
+            (workspace.folder / f"{name}.jsonl").write_text("\n".join(rows))
+
+    def _fails_once(self, body):
+        self._attempts[asked_number(body)] += 1
+        return (
+            adds_one(body)
+            if self._attempts[asked_number(body)] > 1
+            else Refusal(503, headers={"retry-after": "0"})
+        )
+
+    def _make(self, name):
+        folder = self._workspace.folder
+        if name in self._servers:
+            return self._servers[name].url
+        if name == "own code":
+            give_own_code(Path(shutil.copytree(self._llama, folder / "own")), self._monkeypatch)
+            return str(folder / "own")
+        if name == "hub model":
+            repository = folder / "hub" / "models--org--tiny"
+            (repository / "refs").mkdir(parents=True)
+            for number in (1, 2):
+                tiny_model(repository / "snapshots" / (str(number) * 40), seed=number)
+                (repository / "refs" / f"v{number}").write_text(str(number) * 40)
+            self._monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder / "hub"))
+            self._monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+            return "org/tiny"
+        if name == "other llama":
+            return tiny_model(folder / "other", seed=1)
+        return self._llama if name == "llama" else str(folder / f"{name.removesuffix(' file')}.jsonl")
+
+    def _value(self, value):
+        return self._build(value[1:-1]) if isinstance(value, str) and value.startswith("<") else value
+
+    async def observe(self, field, value, case):
+        """What the case says to watch, with the field at this value and an empty store."""
+        owner, _, name = field.partition(".")
+        section, api = section_of(owner), self._servers["server"].side()
+        local = {"backend": owner, "model": self._llama, "max_tokens": 8}
+        edge = local if owner in ("huggingface", "vllm") else api
+        router = owner if section == "router" else "edge-only"
+        self._workspace.write(router, {"path": "test.jsonl"}, edge=edge, cloud=api | {"model": "large"})
+        overrides = [
+            f"{key if section == 'job' else f'{section}.{key}'}={inline(self._value(given))}"
+            for key, given in (*case.given.items(), (name, value))
+        ]
+        self._forget()
+        seen = await self._run(overrides, case.observe)
+        assert not seen.failed or case.observe == "failed", "a run that fails proves nothing about this field"
+        return getattr(seen, case.observe)
+
+    def _forget(self):
+        for file in self._workspace.folder.glob("store.db*"):
+            file.unlink()
+        for record in (self._passes, self._attempts, self._vllm.engines, self._vllm.requests):
+            record.clear()
+        for server in self._servers.values():
+            server.forget()
+
+    async def _run(self, overrides, watched):
+        ran = again = title = None
+        try:
+            ran = await run_here(self._workspace, *overrides)
+        except* BackendError:
+            pass
+        if watched == "generated_again":
+            again = (await run_here(self._workspace, *overrides)).summary.edge.generated
+        if watched == "plan_title":
+            console = terminal(io.StringIO())
+            print_plan(self._workspace.plan(*overrides), console, console)
+            title = console.file.getvalue().splitlines()[0]
+        outcomes = ran.outcomes if ran else []
+        return Observed(
+            failed=ran is None,
+            replies=[
+                (o.answer.text, [round(p, 3) for p in o.answer.logprobs or ()]) for o in outcomes if o.answer
+            ],
+            statuses=[outcome.status for outcome in outcomes],
+            routes=[outcome.route for outcome in outcomes],
+            spent_usd=ran and ran.summary.spent_usd,
+            generated_again=again,
+            # The first two passes are the check at load.
+            widest_pass=max((len(spans) for spans in self._passes[2:]), default=0),
+            tokens_computed=sum(len(span.tokens) for spans in self._passes for span in spans),
+            engines=list(self._vllm.engines),
+            engine_requests=sorted(map(repr, self._vllm.requests)),
+            api_requests=sorted(
+                (name, repr(body)) for name, one in self._servers.items() for body in one.bodies
+            ),
+            api_keys={headers.get("authorization") for headers in self._servers["server"].headers},
+            most_at_once=self._servers["slow server"].most_at_once,
+            plan_title=title,
+        )
+
+
+async def takes_effect(lab, field, case):
+    before, again, after = [
+        await lab.observe(field, value, case) for value in (case.before, case.before, case.after)
+    ]
+    assert before == again, "this observation varies by itself, so a difference would prove nothing"
+    return before != after

@@ -1,0 +1,206 @@
+"""The product against a real vLLM engine. `make test-vllm` runs these."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from console.config.vllm import VllmSettings
+from console.errors import RequestError
+from console.records import Sampling
+from tests.support.heads import draft_checkpoint, tiny_target
+from tests.support.models import MEDIUM, SMALL, started, stock_replies, user
+from tests.support.real_server import real_server
+from tests.support.workspace import alive, wait_for
+
+pytestmark = [pytest.mark.vllm, pytest.mark.timeout(1200)]
+
+SMALL_ENGINE = {
+    "dtype": "float32",
+    "max_model_len": 512,
+    "engine_args": {"kv_cache_memory_bytes": 256 << 20, "max_num_batched_tokens": 512, "enforce_eager": True},
+}
+COPYING = [
+    {"question": "Repeat this sentence twice: The quick brown fox jumps over the lazy dog.", "answer": "fox"},
+    {"question": "What is the capital of France?", "answer": "Paris"},
+]
+
+
+@pytest.fixture(scope="module")
+def target(tmp_path_factory):
+    return tiny_target(tmp_path_factory.mktemp("target"))
+
+
+def side(model, **fields):
+    return {"backend": "vllm", "model": model} | SMALL_ENGINE | fields
+
+
+def test_plain_ngram_and_draft_model_give_the_same_text_and_each_starts_with_the_memory_free(workspace):
+    workspace.questions(COPYING)
+    edge = side(MEDIUM, max_tokens=32, concurrency=2, speculation={"draft_model": SMALL})
+    workspace.write(edge=edge, sweep={"edge.speculation.method": ["none", "ngram", "draft_model"]})
+    command, families = workspace.start("--json"), {}
+    while command.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            for worker in psutil.Process(command.pid).children():
+                if worker not in families:
+                    assert not any(alive(member) for family in families.values() for member in family)
+                families.setdefault(worker, set()).update(worker.children(recursive=True))
+        with suppress(subprocess.TimeoutExpired):
+            command.communicate(timeout=0.3)
+    out, err = command.communicate()
+    assert command.returncode == 0, err
+    assert sum(len(family) >= 2 for family in families.values()) == 3
+    assert not any(alive(member) for family in families.values() for member in family)
+
+    plain, *speculating = (run["edge"] for run in json.loads(out)["runs"])
+    assert (plain["speculation"], plain["in_effect"]["speculation"]) == (None, "none")
+    for run, method in zip(speculating, ("ngram", "draft_model"), strict=True):
+        counts = run["speculation"]
+        assert (run["in_effect"]["speculation"], run["in_effect"]["draft_tokens"]) == (method, 3)
+        assert counts["drafted"] >= counts["accepted"] > 0
+        assert counts["tokens_per_pass"] > 1
+    stored = [
+        json.loads(summary)["edge"]["in_effect"] for (summary,) in workspace.sql("SELECT summary FROM runs")
+    ]
+    assert stored == [run["in_effect"] for run in (plain, *speculating)]
+    responses = [outcome["response"] for outcome in workspace.outcomes()]
+    assert responses[:2] == responses[2:4] == responses[4:]
+    assert "Paris" in responses[1]
+
+
+@pytest.mark.parametrize("kind", ["eagle", "eagle3", "medusa"])
+async def test_a_draft_head_drafts_and_leaves_the_text_unchanged(target, tmp_path, kind):
+    speculation = {
+        "method": kind.rstrip("3"),
+        "draft_model": draft_checkpoint(kind, target, tmp_path),
+        "num_tokens": 2,
+    }
+    async with started(VllmSettings(**side(target, max_tokens=12, speculation=speculation))) as engine:
+        answer = await engine.ask(user("Hi"))
+    assert (engine.ready.in_effect["speculation"], engine.ready.in_effect["draft_tokens"]) == (kind, 2)
+    assert answer.drafts.drafted > 0
+    assert answer.logprobs == pytest.approx(stock_replies(target, [user("Hi")], 12)[0][1], abs=2e-3)
+
+
+async def test_settings_and_requests_on_two_shards(target, monkeypatch):
+    monkeypatch.setenv("VLLM_CPU_OMP_THREADS_BIND", "nobind")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    fields = {
+        "tensor_parallel_size": 2,
+        "executor": "mp",
+        "concurrency": 3,
+        "prefix_caching": True,
+        "cuda_graphs": False,
+    }
+    prompts = [user("x" * 300 + ending) for ending in "abc"]
+    async with started(VllmSettings(**side(target, max_tokens=8, **fields))) as engine:
+        expected = {"tensor_parallel_size": 2, "max_batch": 3, "max_model_len": 512, "graphs_captured": 0}
+        assert expected.items() <= engine.ready.in_effect.items()
+        assert engine.ready.in_effect["engine_args"] == SMALL_ENGINE["engine_args"]
+
+        first, others = await engine.ask(prompts[0]), await engine.ask_all(prompts[1:])
+        for answer, (_, logprobs) in zip([first, *others], stock_replies(target, prompts, 8), strict=True):
+            assert answer.logprobs == pytest.approx(logprobs, abs=2e-3)
+        assert (first.usage.reused_tokens, others[0].usage.reused_tokens > 0) == (0, True)
+
+        ((_, penalised),) = stock_replies(target, [user("Hi")], 12, repetition_penalty=0.3)
+        answer = await engine.ask(user("Hi"), Sampling(12, repetition_penalty=0.3))
+        assert answer.logprobs == pytest.approx(penalised, abs=2e-3)
+
+        sampled = [
+            (await engine.ask(user("Hi"), Sampling(24, temperature=2, seed=seed))).text for seed in (1, 1, 2)
+        ]
+        assert sampled[0] == sampled[1] != sampled[2]
+        stop = next(letter for letter in sampled[0][2:] if letter.isascii() and letter.isalnum())
+        cut = await engine.ask(user("Hi"), Sampling(24, temperature=2, seed=1, stop=(stop,)))
+        assert (cut.text, cut.finish_reason) == (sampled[0].partition(stop)[0], "stop")
+
+        with pytest.raises(RequestError, match="context holds 512"):
+            await engine.ask(user("x" * 600))
+        stream = engine.backend.stream(user("Hi"), Sampling(400, repetition_penalty=0.1))
+        await anext(stream)
+        await stream.aclose()
+        await asyncio.sleep(0)
+        assert engine.backend._engine.get_num_unfinished_requests() == 0
+
+
+def test_engine_arguments_are_checked_against_the_installed_engine(workspace, target):
+    workspace.write(edge=side(target, engine_args={"blok_size": 32}))
+    assert "has no engine argument blok_size. Did you mean block_size?" in workspace.batch(code=2).stderr
+
+
+def test_the_engines_own_reasons_reach_the_operator(workspace, target):
+    too_long, no_room = {"max_model_len": 99_999}, {"engine_args": {"kv_cache_memory_bytes": 1 << 20}}
+    refused, crashed = workspace.write(edge=side(target), sweep={"edge": [too_long, no_room]}).results(
+        code=1
+    )["runs"]
+    assert "max_model_len (99999) is greater" in refused["error"]
+    assert "KV cache" in crashed["error"]
+
+
+def test_an_argument_that_the_engine_quietly_overrules_is_an_error(workspace, target):
+    from vllm.platforms import current_platform
+
+    if not current_platform.is_cpu():
+        pytest.skip("only vLLM's CPU build overrules this one")
+    run = workspace.write(edge=side(target)).run("--set", "edge.engine_args.async_scheduling=true", code=1)
+    assert "engine_args.async_scheduling is true in the job and false in the engine" in run["error"]
+
+
+@pytest.mark.parametrize("victims", [["worker"], ["parent"], ["parent", "worker"]], ids="+".join)
+def test_the_engines_processes_end_with_the_worker(workspace, target, victims):
+    workspace.sums(5000)
+    parent = workspace.write(edge=side(target, max_tokens=8)).start()
+    wait_for(workspace.stored_answers, timeout_s=400)
+    (worker,) = psutil.Process(parent.pid).children()
+    family = psutil.Process(parent.pid).children(recursive=True)
+    assert any("EngineCore" in " ".join(member.cmdline()) for member in family)
+    if len(victims) > 1:
+        worker.suspend()  # So that it gets no chance to notice its parent's death and tidy up.
+    for victim in victims:
+        (worker if victim == "worker" else parent).kill()
+    parent.communicate()
+    wait_for(lambda: not any(map(alive, family)), timeout_s=0 if victims == ["worker"] else 30)
+
+
+def test_api_against_the_real_server_shows_its_speculation(workspace):
+    workspace.questions(COPYING)
+    speculation = {
+        "method": "ngram",
+        "num_speculative_tokens": 3,
+        "prompt_lookup_min": 2,
+        "prompt_lookup_max": 4,
+    }
+    command = [
+        *(sys.executable, "-m", "vllm.entrypoints.launchers.api_server.entry", "--model", SMALL),
+        *("--dtype", "float32", "--enforce-eager", "--max-model-len", "512", "--max-num-seqs", "4"),
+        *("--kv-cache-memory-bytes", str(256 << 20), "--speculative-config", json.dumps(speculation)),
+        *("--enable-per-request-metrics", "--per-request-spec-decode-metrics", "summary"),
+    ]
+    with real_server(command, workspace.folder / "server.log") as url:
+        workspace.write(
+            "cloud-only", cloud={"backend": "api", "model": SMALL, "base_url": url, "max_tokens": 32}
+        )
+        run = workspace.run()
+        plain = [outcome["response"] for outcome in workspace.outcomes()]
+        penalised = workspace.outcomes("--set", "cloud.extra_body.repetition_penalty=2")
+    assert (run["counts"]["error"], run["cloud"]["tokens_estimated"], "Paris" in plain[1]) == (0, False, True)
+    assert run["cloud"]["speculation"]["drafted"] >= run["cloud"]["speculation"]["accepted"] > 0
+    assert [outcome["response"] for outcome in penalised] != plain
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("graphs", [True, False])
+async def test_cuda_graphs_are_captured_only_when_asked_for(target, graphs):
+    settings = VllmSettings(
+        model=target, max_tokens=8, max_model_len=512, gpu_memory_utilization=0.2, cuda_graphs=graphs
+    )
+    async with started(settings) as engine:
+        assert (await engine.ask(user("Hi"))).usage.completion_tokens
+    assert engine.ready.in_effect["device"].startswith("cuda")
+    assert (engine.ready.in_effect["graphs_captured"] > 0) == graphs
