@@ -10,11 +10,11 @@ run: $(VENV)/.installed
 	@$(BIN)/cloudedge-console $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(or $(ARGS),-n 2 --dist loadfile)
 
 # The product on a real vLLM engine, and the local engine on the oldest transformers that we support.
 test-vllm: $(VLLM_VENV)/.installed
-	$(VLLM_VENV)/bin/pytest $(or $(ARGS),tests/vllm_engine tests/engine tests/backends/test_huggingface.py)
+	$(VLLM_VENV)/bin/pytest $(or $(ARGS),tests/vllm_engine tests/engine tests/speculation/test_lossless.py tests/backends/test_huggingface.py)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -24,9 +24,10 @@ def answers_per_s(url: str, folder: Path) -> float:
     cloud = {"backend": "api", "model": "loopback", "base_url": url, "concurrency": CONCURRENCY}
     batch({"dataset": {"path": "questions.jsonl"}, "cloud": cloud, "router": {"name": "cloud-only"}}, folder)
     with Store(folder / "store.db") as store:
-        return store.rows("SELECT count(*) / (max(created_at) - min(created_at - latency_s)) FROM answers")[
-            0
-        ][0]
+        ((rate,),) = store.rows(
+            "SELECT count(*) / (max(created_at) - min(created_at - latency_s)) FROM answers"
+        )
+    return rate
 
 
 def main() -> None:

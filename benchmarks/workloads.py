@@ -1,4 +1,4 @@
-"""The questions that the benchmarks ask, read from public copies of MMLU and GSM8K."""
+"""The questions that the benchmarks ask, read from public copies of MMLU, GSM8K and Spec-Bench."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ MEDIUM = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 def data_path(name: str) -> str:
     if not (DATA / name).exists():
-        sys.exit(f"{DATA / name} is missing. Set CLOUDEDGE_DATA to a folder that holds mmlu/ and gsm8k/.")
+        sys.exit(f"{DATA / name} is missing. Set CLOUDEDGE_DATA to the folder that holds it.")
     return str(DATA / name)
 
 
@@ -30,5 +30,10 @@ def prompts_workload() -> list[Question]:
 
 
 def decoding_workload() -> list[Question]:
-    """D: the first five GSM8K test questions."""
-    return questions("gsm8k")[:5]
+    """D: the first ten GSM8K test questions."""
+    return questions("gsm8k")[:10]
+
+
+def spec_bench_workload() -> list[Question]:
+    """S: two from each of Spec-Bench's six tasks, which are 80 questions apiece: the 1st and the 41st."""
+    return questions("spec-bench/question.jsonl")[::40]

@@ -55,6 +55,7 @@ class TokensMade:
 
     side: Side
     tokens: int
+    drafts: Drafts | None = None
     kind: Literal["tokens"] = "tokens"
 
 
@@ -79,6 +80,24 @@ class Warned:
 
 
 @dataclass(frozen=True, slots=True)
+class Progressed:
+    """Of a task other than a benchmark."""
+
+    stage: str
+    share: float
+    detail: str
+    kind: Literal["progress"] = "progress"
+
+
+@dataclass(frozen=True, slots=True)
+class Reported:
+    """The result of such a task, in the shape of its JSON output."""
+
+    report: dict[str, Any]
+    kind: Literal["report"] = "report"
+
+
+@dataclass(frozen=True, slots=True)
 class RunFinished:
     status: RunStatus
     error: str | None = None
@@ -94,6 +113,8 @@ Event = (
     | OutcomesReached
     | Retrying
     | Warned
+    | Progressed
+    | Reported
     | RunFinished
 )
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])

@@ -117,11 +117,18 @@ class Drafts:
     accepted: int
     passes: int
     """Of the model itself, the one over the prompt included."""
+    window_passes: int = 0
+    """Those in which lookahead's window was iterated."""
 
     @classmethod
     def of(cls, drafted: int, accepted: int, drafting_passes: int, completion_tokens: int) -> "Drafts":
         """Each pass gives one token of its own, but the last may accept tokens beyond the reply's end."""
         return cls(drafted, accepted, max(completion_tokens - accepted, drafting_passes + 1))
+
+    def __add__(self, other: "Drafts | None") -> "Drafts":
+        if other is None:
+            return self
+        return Drafts(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +139,8 @@ class Delta:
     tokens: int | None = None
     """None where the backend does not say how many tokens a piece holds."""
     logprobs: tuple[float, ...] | None = None
+    drafts: Drafts | None = None
+    """Of the pass that made it, where the backend says."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from console.config.job import Job
+from console.config.sides import HuggingFaceSettings, LocalSettings
+from console.config.speculation import Speculation
 from console.records import CacheMode, Question
 
 
@@ -19,6 +21,42 @@ class BenchmarkTask:
     run_id: int
     store: Path
     cache_mode: CacheMode
+
+
+@dataclass(frozen=True)
+class _ModelTask:
+    """Work on one side's model. It stores the answers that it gets, but is not a run."""
+
+    patience_s: ClassVar[float] = 5.0
+    """How long it may take to stop once asked."""
+
+    questions: list[Question]
+    prompt_style: dict[str, Any]
+    store: Path
+    log: Path
+
+
+@dataclass(frozen=True)
+class SpeedTask(_ModelTask):
+    module: ClassVar[str] = "speed"
+
+    settings: LocalSettings
+    """With no speculation."""
+    methods: list[Speculation]
+    drafts: list[str]
+    """Checkpoints to try too, whose methods only a worker can tell."""
+
+
+@dataclass(frozen=True)
+class TrainTask(_ModelTask):
+    module: ClassVar[str] = "train"
+    patience_s: ClassVar[float] = 60.0
+
+    settings: HuggingFaceSettings
+    kind: str
+    """`eagle3`, `eagle` or `medusa`."""
+    folder: Path
+    minutes: float
 
 
 @dataclass(frozen=True)
@@ -52,4 +90,4 @@ class Machine:
     """Why an installed vLLM cannot be imported."""
 
 
-Task = BenchmarkTask | ProbeTask
+Task = BenchmarkTask | SpeedTask | TrainTask | ProbeTask

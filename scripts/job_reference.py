@@ -57,6 +57,8 @@ def render() -> str:
             if field not in shared or (field != "backend" and info.default != shared[field].default)
         ]
         lines += [f"### backend: {name}\n", f"{model.summary}\n", *_table(model, own)]
+    for name, preset in BACKENDS.presets.items():
+        lines += [f"### backend: {name}\n", f"The same as {preset.summary}\n"]
     lines.append("## router\n")
     for name, model in ROUTERS.models.items():
         own = [field for field in model.model_fields if field != ROUTERS.key]

@@ -18,6 +18,9 @@ os.environ |= {
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
 }
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Torch's threads spin while they wait, so two test processes with all the cores each would crawl.
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 
 def pytest_runtest_setup(item):

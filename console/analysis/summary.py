@@ -26,6 +26,8 @@ class SpeculationSummary:
     tokens_per_pass: float | None
     answers: int
     """How many came with counts."""
+    window_share: float | None = None
+    """For lookahead: of the passes, those that carried its window. Without it, it only copies from the text."""
 
 
 @dataclass(frozen=True)

@@ -31,25 +31,21 @@ class _Speculation:
 
     method: str | None = None
     answers: int = 0
-    drafted: int = 0
-    accepted: int = 0
     tokens: int = 0
-    passes: int = 0
+    total: Drafts | None = None
 
     def add(self, drafts: Drafts | None, usage: Usage) -> None:
         if drafts:
             self.answers += 1
-            self.drafted += drafts.drafted
-            self.accepted += drafts.accepted
             self.tokens += usage.completion_tokens
-            self.passes += drafts.passes
+            self.total = drafts + self.total
 
     def summary(self) -> SpeculationSummary | None:
-        if self.answers:
-            return SpeculationSummary(
-                self.method, self.drafted, self.accepted, self.tokens / self.passes, self.answers
-            )
-        return SpeculationSummary(self.method, None, None, None, 0) if self.method else None
+        if not (total := self.total):
+            return SpeculationSummary(self.method, None, None, None, 0) if self.method else None
+        window = total.window_passes / total.passes if self.method == "lookahead" else None
+        per_pass = self.tokens / total.passes
+        return SpeculationSummary(self.method, total.drafted, total.accepted, per_pass, self.answers, window)
 
 
 @dataclass

@@ -30,7 +30,12 @@ def _claims(settings: LocalSettings, found: dict[str, Any]) -> Iterator[Claim]:
     yield "dtype", settings.dtype, found["dtype"]
     yield "concurrency", settings.concurrency, found["max_batch"]
     yield "prefix_caching", settings.prefix_caching, found["prefix_caching"]
+    yield "speculation.method", settings.speculation.method, found["speculation"].replace("eagle3", "eagle")
     if isinstance(settings, HuggingFaceSettings):
+        speculation = settings.speculation
+        yield "speculation.num_tokens", speculation.num_tokens, found.get("draft_tokens")
+        for name in ("with_lookup", "window", "ngram_size", "guesses"):
+            yield f"speculation.{name}", getattr(speculation, name), found.get(name, False)
         kind = found["device"].partition(":")[0]
         yield "device", settings.device, kind if settings.device == kind else found["device"]
     if isinstance(settings, VllmSettings):
@@ -46,7 +51,6 @@ def _vllm_claims(settings: VllmSettings, found: dict[str, Any]) -> Iterator[Clai
         "gpu_memory_utilization",
     ):
         yield name, getattr(settings, name), found[name]
-    yield "speculation.method", settings.speculation.method, found["speculation"].replace("eagle3", "eagle")
     yield "speculation.num_tokens", settings.speculation.num_tokens, found["draft_tokens"]
     yield "cuda_graphs", settings.cuda_graphs, found["graphs_captured"] > 0
     # vLLM may name a faster form of the same method, as awq_marlin for awq.

@@ -1,9 +1,7 @@
-"""The `huggingface` backend: our own engine, stepping on a thread of its own behind async streams."""
+"""The `huggingface` backend: our own engine, stepping on its device's thread behind async streams."""
 
 import asyncio
 import logging
-import queue
-import threading
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from typing import Any
@@ -18,48 +16,51 @@ from console.engine.checkpoint import fetch
 from console.engine.device import hardware_name, pick_device, pick_dtype
 from console.engine.loading import LoadedModel, load_model
 from console.engine.scheduler import Request, Scheduler
+from console.engine.thread import device_thread
 from console.errors import BackendError
 from console.events import Phase
 from console.records import Conditions, Delta, Finish, Message, Sampling
+from console.speculation.create import create_decoder
 
 log = logging.getLogger(__name__)
 
 
 class HuggingFaceBackend:
-    def __init__(self, settings: HuggingFaceSettings) -> None:
-        self._settings = settings
+    model: LoadedModel
+    scheduler: Scheduler
+    """Both exist from `start` to `close`, and are touched only on `thread`."""
+
+    def __init__(self, settings: HuggingFaceSettings, same_model: LoadedModel | None = None) -> None:
+        """`same_model` is one that is loaded already, whose weights it then shares."""
+        self._settings, self._same_model = settings, same_model
         self._device = pick_device(settings.device)
-        self._requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
+        self.thread = device_thread(self._device)
         self._listeners: set[asyncio.Queue[Any]] = set()
         self._failure: BackendError | None = None
-        self._serving: threading.Thread | None = None
+        self._serving = self._stepping = False
 
     async def devices(self) -> frozenset[str]:
         return frozenset({self._device})
 
     async def start(self, on_phase: Callable[[Phase], None]) -> Ready:
         self._loop = asyncio.get_running_loop()
-        inbox: asyncio.Queue[Any] = asyncio.Queue()
-        self._listeners.add(inbox)
-        # A daemon, so that a stop need not wait for a download or a load to finish.
-        thread = threading.Thread(target=self._run, args=(inbox, on_phase), name="engine", daemon=True)
-        thread.start()
-        ready: Ready | Exception = await inbox.get()
-        self._listeners.discard(inbox)
-        if isinstance(ready, Exception):
-            raise ready
-        self._serving = thread
+        try:
+            ready = await self.thread.run(lambda: self._load(lambda phase: self._on_loop(on_phase, phase)))
+        except Exception as error:
+            log.exception("the engine did not load")
+            raise explain(error) from error
+        self._serving = True
         return ready
 
     async def stream(
-        self, messages: list[Message], sampling: Sampling
+        self, messages: list[Message], sampling: Sampling, begun: str = ""
     ) -> AsyncGenerator[Delta | Finish, None]:
         if self._failure:
             raise self._failure
         inbox: asyncio.Queue[Delta | Finish | Exception] = asyncio.Queue()
-        request = Request(messages, sampling, lambda item: self._on_loop(inbox.put_nowait, item))
+        request = Request(messages, sampling, lambda item: self._on_loop(inbox.put_nowait, item), begun)
         self._listeners.add(inbox)
-        self._requests.put(request)
+        self._queue(lambda: self.scheduler.add(request))
         try:
             while not isinstance(item := await inbox.get(), Exception):
                 yield item
@@ -71,59 +72,74 @@ class HuggingFaceBackend:
             self._listeners.discard(inbox)
 
     async def close(self) -> None:
-        self._requests.put(None)
         if self._serving:
-            await asyncio.to_thread(self._serving.join)
+            self._serving = False
+            await self.thread.run(self._unload)
+
+    def _unload(self) -> None:
+        del self.scheduler, self.model
+
+    def _queue(self, work: Callable[[], None]) -> None:
+        """Steps are queued one at a time, so that requests that came meanwhile join the next."""
+
+        def work_and_go_on() -> None:
+            if not self._serving or self._failure:
+                return
+            try:
+                work()
+            except Exception as error:
+                log.exception("the engine stopped")
+                self._failure = explain(error)
+                self._on_loop(self._fail, self._failure)
+            if not self._stepping and not self.scheduler.idle:
+                self._stepping = True
+                self._queue(self._step)
+
+        self.thread.submit(work_and_go_on)
+
+    def _step(self) -> None:
+        self._stepping = False
+        self.scheduler.step()
 
     def _on_loop(self, call: Callable[[Any], None], argument: Any) -> None:
         with suppress(RuntimeError):  # The loop has closed, and nobody is listening.
             self._loop.call_soon_threadsafe(call, argument)
 
     def _fail(self, failure: BackendError) -> None:
-        self._failure = failure
         for inbox in self._listeners:
             inbox.put_nowait(failure)
 
-    def _run(self, inbox: asyncio.Queue[Any], on_phase: Callable[[Phase], None]) -> None:
-        """The engine thread. The model and the tokenizer are touched nowhere else."""
-        try:
-            scheduler, ready = self._load(lambda phase: self._on_loop(on_phase, phase))
-            self._on_loop(inbox.put_nowait, ready)
-            while self._take_requests(scheduler):
-                scheduler.step()
-        except Exception as error:
-            log.exception("the engine stopped")
-            self._on_loop(self._fail, _explain(error))
-
-    def _take_requests(self, scheduler: Scheduler) -> bool:
-        """Waits only while there is nothing to compute. False once the backend is closed."""
-        while scheduler.idle or not self._requests.empty():
-            if (request := self._requests.get()) is None:
-                return False
-            scheduler.add(request)
-        return True
-
-    def _load(self, on_phase: Callable[[Phase], None]) -> tuple[Scheduler, Ready]:
+    def _load(self, on_phase: Callable[[Phase], None]) -> Ready:
         settings, trusted = self._settings, self._settings.trust_remote_code
         checkpoint = fetch(settings.model, settings.revision, trusted, lambda: on_phase("download"))
+        name = settings.speculation.draft_model
+        draft = fetch(name, None, trusted, lambda: on_phase("download")) if name else None
         on_phase("load")
         tokenizer = load_tokenizer(checkpoint, trusted)
-        model = load_model(checkpoint, self._device, pick_dtype(settings.dtype, self._device), trusted)
+        if self._same_model:
+            model = self._same_model.twin()
+        else:
+            model = load_model(checkpoint, self._device, pick_dtype(settings.dtype, self._device), trusted)
         warnings = self._check_batching(model) + template_warnings(tokenizer, checkpoint)
+        decoder = None
+        if settings.speculation_method:
+            decoder = create_decoder(settings, model, tokenizer, draft)
         share_prefixes = settings.prefix_caching is not False and not model.unbatched_because
-        scheduler = Scheduler(model, tokenizer, settings.concurrency, share_prefixes)
+        scheduler = Scheduler(model, tokenizer, settings.concurrency, share_prefixes, decoder)
         on_phase("warm-up")
         scheduler.add(Request(WARM_UP_MESSAGES, WARM_UP_SAMPLING, lambda _: None))
         while not scheduler.idle:
             scheduler.step()
         scheduler.forget_prefixes()
+        if decoder:
+            decoder.warmed_up()
         in_effect = {
             "device": model.device,
             "dtype": model.dtype,
             "kernel": model.kernel,
             "forward": model.runner.name,
-            # This engine has none of the next four, and says so in the words that vLLM's report uses.
-            "speculation": "none",
+            **(decoder.facts() if decoder else {"speculation": "none"}),
+            # This engine has none of the next three, and says so in the words that vLLM's report uses.
             "graphs_captured": 0,
             "tensor_parallel_size": 1,
             "pipeline_parallel_size": 1,
@@ -131,10 +147,11 @@ class HuggingFaceBackend:
             "prefix_caching": scheduler.share_prefixes,
         }
         require_in_effect(settings, in_effect)
+        self.model, self.scheduler = model, scheduler
         conditions = Conditions(
             hardware_name(model.device), settings.concurrency, model.device, model.dtype, checkpoint.commit
         )
-        return scheduler, Ready(conditions, in_effect, tuple(warnings))
+        return Ready(conditions, in_effect, tuple(warnings))
 
     def _check_batching(self, model: LoadedModel) -> list[str]:
         if not model.unbatched_because:
@@ -148,7 +165,7 @@ class HuggingFaceBackend:
         return [limit]
 
 
-def _explain(error: Exception) -> BackendError:
+def explain(error: Exception) -> BackendError:
     if isinstance(error, BackendError):
         return error
     if isinstance(error, torch.OutOfMemoryError | MemoryError) or "allocate memory" in str(error):

@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from console.backends.base import Backend
 from console.errors import TransientError
-from console.records import Answer, Conditions, Delta, Finish, Message, Sampling, Timing
+from console.records import Answer, Conditions, Delta, Drafts, Finish, Message, Sampling, Timing
 from console.text import encodable
 
 
@@ -15,9 +15,9 @@ async def measure(
     messages: list[Message],
     sampling: Sampling,
     conditions: Conditions,
-    on_tokens: Callable[[int], None] = lambda count: None,
+    on_tokens: Callable[[int, Drafts | None], None] = lambda count, drafts: None,
 ) -> Answer:
-    """`on_tokens` hears of tokens as they come, or at the end where the deltas do not count them."""
+    """`on_tokens` hears of tokens and drafts as they come, or at the end where the deltas do not count them."""
     deltas: list[Delta] = []
     finish = None
     started = first = last = time.perf_counter()
@@ -29,10 +29,11 @@ async def measure(
             last = time.perf_counter()
             first = first if deltas else last
             deltas.append(item)
-            on_tokens(item.tokens or 0)
+            on_tokens(item.tokens or 0, item.drafts)
     if finish is None:
         raise TransientError("the reply broke off before its end.")
-    on_tokens(finish.usage.completion_tokens - sum(delta.tokens or 0 for delta in deltas))
+    uncounted = finish.usage.completion_tokens - sum(delta.tokens or 0 for delta in deltas)
+    on_tokens(uncounted, None if any(delta.drafts for delta in deltas) else finish.drafts)
     decode_tokens = _tokens_after_first(deltas, finish)
     timing = Timing(
         latency_s=time.perf_counter() - started,

@@ -8,7 +8,8 @@ from typing import Any
 
 import psutil
 
-from console.config.vllm import Speculation, VllmSettings
+from console.config.speculation import VllmSpeculation
+from console.config.vllm import VllmSettings
 from console.errors import BackendError
 
 REPORTER = "console.backends.vllm_report.Reporter"
@@ -68,20 +69,29 @@ def engine_arguments(
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-def _speculative_config(speculation: Speculation, draft: Path | None) -> dict[str, Any]:
+def _speculative_config(speculation: VllmSpeculation, draft: Path | None) -> dict[str, Any]:
     config: dict[str, Any] = {"method": speculation.method, "num_speculative_tokens": speculation.num_tokens}
     if draft is None:
         return config | _LOOKUP_TOKENS
     described = json.loads((draft / "config.json").read_text(encoding="utf-8"))
     if speculation.method == "eagle" and _is_eagle3(described):
         config["method"] = "eagle3"
-    heads = described.get("num_heads") or described.get("medusa_num_heads")
-    if speculation.method == "medusa" and heads and heads < config["num_speculative_tokens"]:
-        # vLLM would add heads with no weights in them.
-        raise BackendError(
-            f"{draft} has {heads} Medusa heads. Set speculation.num_tokens to {heads} or fewer."
-        )
+    if speculation.method == "medusa":
+        _require_medusa_heads(draft, config["num_speculative_tokens"])
     return config | {"model": str(draft)}
+
+
+def _require_medusa_heads(draft: Path, wanted: int) -> None:
+    """vLLM would make up the number with heads that have no weights in them."""
+    # Imported here because the probe needs this module, and none of what these import.
+    from console.engine.checkpoint import Checkpoint
+    from console.speculation.heads import read_head
+    from console.speculation.medusa import heads_and_layers
+
+    heads, _ = heads_and_layers(read_head(Checkpoint(str(draft), draft)))
+    if heads < wanted:
+        fix = f"Set speculation.num_tokens to {heads} or fewer" if heads else "Check speculation.draft_model"
+        raise BackendError(f"{draft} has {heads} Medusa heads. {fix}.")
 
 
 def _is_eagle3(config: dict[str, Any]) -> bool:

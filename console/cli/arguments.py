@@ -1,15 +1,21 @@
 """The command line's grammar. It imports nothing slow, so that `--help` is instant."""
 
-from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+import math
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from console.records import SIDES
 from console.store.location import store_path
 from console.text import nearest
 
 PROGRAM = "cloudedge-console"
 COMMANDS = {
     "cache": "open the cache inspector",
+    "speed": "time a local model with no speculation and with each method, and say which to use",
+    "train-draft": "train an EAGLE or Medusa head for a local model, on the job's prompts",
     "doctor": "show what this machine can run, and how to get the rest",
 }
 
@@ -75,16 +81,64 @@ def _add_job(parser: ArgumentParser) -> None:
 
 def _command_parser(command: str) -> ArgumentParser:
     parser = ArgumentParser(f"{PROGRAM} {command}", description=COMMANDS[command], allow_abbrev=False)
-    if command == "cache":
+    if command != "doctor":
         _add_job(parser)
-    else:
+    if command in ("speed", "train-draft"):
+        (_add_speed if command == "speed" else _add_training)(parser)
+        parser.add_argument("--side", choices=SIDES, default="edge", help="whose model (default: edge)")
+    if command != "cache":
         _add_json(parser)
     _add_common(parser)
     return parser
 
 
+def _above_zero(kind: type[int] | type[float]) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        with suppress(ValueError):
+            if 0 < kind(text) < math.inf:
+                return kind(text)
+        raise ArgumentTypeError(f"should be a {'whole ' if kind is int else ''}number above 0")
+
+    return parse
+
+
+def _add_speed(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--draft",
+        action="append",
+        default=[],
+        dest="drafts",
+        metavar="NAME",
+        help="also try this head or draft model, a folder or a hub name; repeatable",
+    )
+    parser.add_argument(
+        "--questions",
+        type=_above_zero(int),
+        metavar="N",
+        help="how many to ask (default: dataset.limit, else 12 batches)",
+    )
+
+
+def _add_training(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--method",
+        type=str.lower,
+        choices=("eagle3", "eagle", "medusa"),
+        default="eagle3",
+        help="the kind of head (default: eagle3)",
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the head's folder")
+    parser.add_argument(
+        "--minutes",
+        type=_above_zero(float),
+        default=30.0,
+        metavar="N",
+        help="the time for it all, replies included (default: 30)",
+    )
+
+
 def _parse_run(argv: list[str]) -> Namespace:
-    commands = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    commands = "\n".join(f"  {name:<13}{summary}" for name, summary in COMMANDS.items())
     parser = ArgumentParser(
         PROGRAM,
         usage=f"%(prog)s [--batch] [JOB] [options]\n       %(prog)s {{{','.join(COMMANDS)}}} [options]",

@@ -1,16 +1,14 @@
 """`cloudedge-console --batch`: plans a job and runs it without a screen."""
 
 import json
-import signal
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from console.cli import exits, printing
 from console.cli.json_output import check_outcomes_path, plan_json, results_json, write_outcomes
 from console.cli.progress import Progress
+from console.cli.signals import stopping_on_signals
 from console.config.document import JobDocument, Override
 from console.errors import InputError, OperatorError
 from console.run.plan import Plan, make_plan
@@ -41,9 +39,9 @@ def run(arguments: Namespace) -> int:
 def _execute(plan: Plan, arguments: Namespace) -> int:
     err = printing.terminal(sys.stderr)
     state, session = SweepState(plan), Session(plan, arguments.db)
-    failed = False
+    progress, failed = Progress(state, err, arguments.db, arguments.debug), False
     try:
-        with _stopping_on_signals(session), Progress(state, err, arguments.db, arguments.debug) as progress:
+        with stopping_on_signals(session.stop), progress.showing():
             for event in session.events():
                 state.apply(event)
                 progress.show(event)
@@ -64,16 +62,3 @@ def _execute(plan: Plan, arguments: Namespace) -> int:
         return exits.INTERRUPTED
     clean = all(run.status == "done" and not run.summary.counts["error"] for run in state.runs)
     return exits.DONE if clean and not failed else exits.FAILED
-
-
-@contextmanager
-def _stopping_on_signals(session: Session) -> Iterator[None]:
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    # Under nohup a closed terminal is meant to be ignored.
-    numbers = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
-    previous = {number: signal.signal(number, lambda *_: session.stop()) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -15,12 +15,13 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print(json.dumps(asdict(found) | {"store": str(arguments.db)}, indent=2))
     else:
-        vllm = next(backend for backend in found.backends if backend.name == "vllm")
+        backends = {backend.name: backend for backend in found.backends}
         _section("Devices", found.devices or {"n/a": " ".join(found.problems)})
         _section("Versions", {name: version or "not installed" for name, version in found.versions.items()})
         _section("Backends", _verdicts(found.backends))
-        _section("Speculation, on vllm", _verdicts(found.methods, vllm))
-        _section("Also on vllm", _verdicts(found.features, vllm))
+        for name, methods in found.methods.items():
+            _section(f"Speculation, on {name}", _verdicts(methods, backends[name]))
+        _section("Also on vllm", _verdicts(found.features, backends["vllm"]))
         print(f"Store: {printable(str(arguments.db))}")
     return exits.FAILED if found.problems else exits.DONE
 

@@ -24,8 +24,9 @@ def main(argv: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    module = f"console.cli.{arguments.command.replace('-', '_')}"
     try:
-        code: int = importlib.import_module(f"console.cli.{arguments.command}").run(arguments)
+        code: int = importlib.import_module(module).run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return exits.INTERRUPTED

@@ -1,9 +1,8 @@
 """Batch mode's progress on stderr: a bar on a terminal, plain lines in a pipe."""
 
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import Self
 
 from rich import progress as bars
 from rich.console import Console
@@ -15,36 +14,38 @@ from console.run.state import RunState, SweepState
 from console.store.location import run_log
 from console.text import clock
 
-_LINE_EVERY_S = 10.0
+LINE_EVERY_S = 10.0
 _RETRY_LINE_EVERY_S = 2.0
+
+
+def progress_bar(console: Console) -> bars.Progress:
+    return bars.Progress(
+        bars.BarColumn(bar_width=16),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+        disable=not console.is_interactive,
+    )
+
+
+def showing(bar: bars.Progress) -> AbstractContextManager[object]:
+    return nullcontext() if bar.disable else bar
 
 
 class Progress:
     def __init__(self, state: SweepState, console: Console, store: Path, debug: bool) -> None:
         self._state, self._console, self._store, self._debug = state, console, store, debug
-        self._bar = bars.Progress(
-            bars.BarColumn(bar_width=16),
-            bars.TaskProgressColumn(),
-            bars.TimeElapsedColumn(),
-            bars.TextColumn("{task.description}", markup=False),
-            console=console,
-            transient=True,
-            refresh_per_second=4,
-            redirect_stdout=False,
-            disable=not console.is_interactive,
-        )
+        self._bar = progress_bar(console)
         self._task = self._bar.add_task("", total=1)
-        self._line_at = self._retry_at = -_LINE_EVERY_S
+        self._line_at = self._retry_at = -LINE_EVERY_S
         self._warned = 0
 
-    def __enter__(self) -> Self:
-        if not self._bar.disable:
-            self._bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
+    def showing(self) -> AbstractContextManager[object]:
+        return showing(self._bar)
 
     def show(self, event: Event) -> None:
         run, now = self._state.current, time.monotonic()
@@ -68,7 +69,7 @@ class Progress:
             self._finish(run)
         elif not self._bar.disable:
             self._bar.update(self._task, completed=run.progress, description=run.activity)
-        elif now - self._line_at >= _LINE_EVERY_S:
+        elif now - self._line_at >= LINE_EVERY_S:
             self._line_at = now
             self._say(run, f"{run.tally.reached:,}/{run.questions:,} questions; {run.activity}")
 

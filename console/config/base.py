@@ -57,6 +57,8 @@ class Choice(Settings):
     aliases: ClassVar[tuple[str, ...]] = ()
     refusals: ClassVar[dict[str, str]] = {}
     """Why it lacks a field that another choice has, where that needs explaining."""
+    _preset: str | None = None
+    """The name that the job chose it by, where that also fixed some of its fields."""
 
     def inapplicable(self) -> dict[str, str]:
         """Fields that are set and that its other settings leave no use for, by dotted name, with the reason."""
@@ -67,3 +69,11 @@ def nested_model(model: type[Settings], name: str) -> type[Settings] | None:
     annotation = model.model_fields[name].annotation
     options = typing.get_args(annotation) or (annotation,)
     return next((kind for kind in options if isinstance(kind, type) and issubclass(kind, Settings)), None)
+
+
+def has_field(model: type[Settings], dotted: str) -> bool:
+    name, _, rest = dotted.partition(".")
+    if name not in model.model_fields or not rest:
+        return name in model.model_fields
+    inner = nested_model(model, name)
+    return inner is not None and has_field(inner, rest)

@@ -1,12 +1,14 @@
 """Compares a cached identity with the current settings, and says which overrides would close the gap."""
 
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 from console.config.base import Neutral, mark_of
 from console.config.document import Override
 from console.config.identity import WEIGHTS, Identity, deciding_fields
 from console.config.registry import BACKENDS
+from console.config.sections import foreign_fields
 from console.config.sides import SideSettings
 from console.config.yaml_text import inline
 from console.records import Side
@@ -73,8 +75,15 @@ def overrides_to_match(
         for override in replacing(f"{side}.{row.name}", row.current, row.cached)
         if row.name in settable
     ]
-    foreign = sorted(settings.model_fields_set - model.model_fields.keys())
-    return overrides + [Override(f"{side}.{name}", None) for name in foreign]
+    if (preset := BACKENDS.presets.get(settings._preset or "")) and differing.keys() & {
+        "backend",
+        preset.dotted,
+    }:
+        # The job's own name for the backend fixes a field, so both are spelt out.
+        fixed = {f"{side}.{name}": _with_neutrals(cached).get(name) for name in ("backend", preset.dotted)}
+        overrides = [*starmap(Override, fixed.items()), *(one for one in overrides if one.key not in fixed)]
+    foreign = foreign_fields(settings.model_dump(exclude_unset=True), [model], BACKENDS)
+    return overrides + [Override(f"{side}.{name}", None) for name in sorted(foreign)]
 
 
 def replacing(key: str, current: Any, wanted: Any) -> list[Override]:

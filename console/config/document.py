@@ -88,6 +88,9 @@ class JobDocument:
             path = path[:-1]
         return f"{self.path}:{self.lines[path]}" if path else str(self.path)
 
-    def batch_command(self) -> str:
+    def command(self, name: str, *options: str) -> str:
+        """A command line for this job, with its overrides."""
         job = [] if self.path == STARTER_JOB else [shlex.quote(str(self.path))]
-        return " ".join(["cloudedge-console --batch", *job, *map(str, self.overrides)])
+        return " ".join(
+            ["cloudedge-console", name, *job, *map(str, self.overrides), *map(shlex.quote, options)]
+        )

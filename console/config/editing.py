@@ -11,7 +11,7 @@ from console.config.dataset import DatasetSettings
 from console.config.diff import replacing
 from console.config.document import JobDocument, Override
 from console.config.registry import REGISTRIES
-from console.config.sections import offered_choices
+from console.config.sections import foreign_fields, offered_choices, value_at
 from console.config.sweep import expand
 from console.config.yaml_text import inline
 
@@ -20,10 +20,7 @@ def written_values(document: JobDocument, key: str) -> list[Any]:
     """A field's distinct values over the sweep, as written. None is unset."""
     values: list[Any] = []
     for draft in expand(document):
-        value: Any = draft.data
-        for part in key.split("."):
-            value = value.get(part) if isinstance(value, dict) else None
-        if value not in values:
+        if (value := value_at(draft.data, key)) not in values:
             values.append(value)
     return values
 
@@ -51,24 +48,33 @@ def section_models(document: JobDocument, section: str) -> list[type[Settings]]:
     """The settings models that a section takes over the sweep."""
     if section not in REGISTRIES:
         return [DatasetSettings]
+    return list(dict.fromkeys(REGISTRIES[section].model(name) for name in _chosen(document, section)))
+
+
+def _chosen(document: JobDocument, section: str) -> list[str]:
     registry = REGISTRIES[section]
     names = (registry.resolve(name) for name in written_values(document, f"{section}.{registry.key}"))
-    return [registry.models[name] for name in dict.fromkeys(names) if name]
+    return [name for name in names if name]
+
+
+def fixed_fields(document: JobDocument, section: str) -> set[str]:
+    """The dotted keys that the chosen name itself decides, in every run."""
+    names = _chosen(document, section) if section in REGISTRIES else []
+    presets = [REGISTRIES[section].presets.get(name) for name in names]
+    return {f"{section}.{preset.dotted}" for preset in presets if preset and all(presets)}
 
 
 def without_hidden_fields(document: JobDocument) -> JobDocument:
     """Removes what the chosen backend or router has no field for, since a form no longer shows it."""
     for section, registry in REGISTRIES.items():
-        known = {name for model in section_models(document, section) for name in model.model_fields}
-        written = {
-            key for values in written_values(document, section) if isinstance(values, dict) for key in values
-        }
-        for name in sorted(written - known):
-            if known and registry.having(name):
-                key = f"{section}.{name}"
-                document = edit(document, key, "")
-                if written_values(document, key) != [None]:
-                    document = document.with_overrides(Override(key, None))
+        models, hidden = section_models(document, section), fixed_fields(document, section)
+        for values in written_values(document, section):
+            if models and isinstance(values, dict):
+                hidden |= {f"{section}.{name}" for name in foreign_fields(values, models, registry)}
+        for key in sorted(hidden):
+            document = edit(document, key, "")
+            if written_values(document, key) != [None]:
+                document = document.with_overrides(Override(key, None))
     return document
 
 

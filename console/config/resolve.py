@@ -52,7 +52,7 @@ def _resolve_draft(
 
     def chosen(section: str) -> Any:
         settings, idle = choose(draft, section, REGISTRIES[section])
-        used.update((section, key) for key in _given(settings))
+        used.update((section, key) for key in _given(settings) if key not in idle)
         for key, why in idle.items():
             dropped.append(f"{section}.{key}")
             reason = f"{why}. Remove it, or add --set {section}.{key}=null."

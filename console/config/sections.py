@@ -1,13 +1,13 @@
 """Validates one section of a draft, turning pydantic's findings into messages that name the fix."""
 
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from console.config.base import Settings, nested_model
+from console.config.base import Settings, has_field, nested_model
 from console.config.registry import Chosen, Registry
 from console.config.sweep import Draft, without
 from console.config.yaml_text import KeyPath
@@ -37,30 +37,73 @@ def section_values(draft: Draft, section: str) -> dict[str, Any]:
 def choose(draft: Draft, section: str, registry: Registry[Chosen]) -> tuple[Chosen, dict[str, str]]:
     """The section as the model it names, less the fields that this choice cannot use, each with why."""
     values = section_values(draft, section)
-    path = (section, registry.key)
-    spelling = values.get(registry.key)
-    if spelling is None:
+    name = _chosen_name(draft, section, registry)
+    model, idle = registry.model(name), {}
+    own = values | {registry.key: model.model_fields[registry.key].default}
+    for key in foreign_fields(values, [model], registry):
+        if value_at(values, key) is not None:
+            why = model.refusals.get(key) or f"it belongs to {' and '.join(registry.having(key))}"
+            idle[key] = f"the {name} {registry.noun} cannot use it: {why}"
+        own = without(own, tuple(key.split(".")))
+    if preset := registry.presets.get(name):
+        if str(value_at(own, preset.dotted) or preset.value).strip().lower() != preset.value:
+            idle[preset.dotted] = (
+                f"{name} is {preset.summary} For another, use {registry.key}: {preset.choice}"
+            )
+            # Dropping it would leave a run labelled with a method that it does not use.
+            if value_at(draft.document.data, f"{section}.{preset.dotted}") != value_at(own, preset.dotted):
+                raise draft.error((section, *preset.dotted.split(".")), f"{idle[preset.dotted]}.")
+        own = _with(own, preset.dotted, preset.value)
+    settings = validate(draft, section, model, own)
+    if unusable := settings.inapplicable():
+        for key in unusable:
+            own = without(own, tuple(key.split(".")))
+        settings = validate(draft, section, model, own)
+    settings._preset = name if preset else None
+    return settings, idle | unusable
+
+
+def _chosen_name(draft: Draft, section: str, registry: Registry[Chosen]) -> str:
+    values, path = section_values(draft, section), (section, registry.key)
+    if (spelling := values.get(registry.key)) is None:
         known = {name for model in registry.members for name in model.model_fields}
         for key in values.keys() - known:
             if nearest(key, known) == registry.key:
                 raise draft.error((section, key), f"unknown setting. Did you mean {registry.key}?")
-        raise draft.error(path, f"is required. Choose from {', '.join(registry.models)}.")
-    name = registry.resolve(spelling)
-    if name is None:
+        raise draft.error(path, f"is required. Choose from {', '.join(registry.offered)}.")
+    if (name := registry.resolve(spelling)) is None:
         what = f"{registry.noun} {one_line(str(spelling), 60)}"
-        raise draft.error(path, unknown(what, spelling, registry.spellings, registry.models))
-    model = registry.models[name]
-    foreign = [key for key in values if key not in model.model_fields and registry.having(key)]
-    own = {key: value for key, value in values.items() if key not in foreign} | {registry.key: name}
-    settings = validate(draft, section, model, own)
-    if idle := settings.inapplicable():
-        for key in idle:
-            own = without(own, tuple(key.split(".")))
-        settings = validate(draft, section, model, own)
-    for key in (key for key in foreign if values[key] is not None):
-        why = model.refusals.get(key) or f"it belongs to {' and '.join(registry.having(key))}"
-        idle[key] = f"the {name} {registry.noun} cannot use it: {why}"
-    return settings, idle
+        raise draft.error(path, unknown(what, spelling, registry.spellings, registry.offered))
+    return name
+
+
+def foreign_fields(
+    values: dict[str, Any], models: list[type[Settings]], registry: Registry[Any], prefix: str = ""
+) -> Iterator[str]:
+    """The dotted names of written fields that none of the models has, and some other choice does."""
+    for name, value in values.items():
+        key = f"{prefix}{name}"
+        if "." in str(name):
+            continue
+        if not any(has_field(model, key) for model in models):
+            yield from [key] if registry.having(key) else []
+        elif isinstance(value, dict):
+            yield from foreign_fields(value, models, registry, f"{key}.")
+
+
+def value_at(values: Any, dotted: str) -> Any:
+    for part in dotted.split("."):
+        values = values.get(part) if isinstance(values, dict) else None
+    return values
+
+
+def _with(values: Any, dotted: str, value: Any) -> Any:
+    """What is not a mapping is left as it is, for validation to refuse."""
+    if not dotted:
+        return value
+    name, _, rest = dotted.partition(".")
+    values = {} if values is None else values
+    return values | {name: _with(values.get(name), rest, value)} if isinstance(values, dict) else values
 
 
 def validate(draft: Draft, section: str, model: type[Model], values: dict[str, Any]) -> Model:
@@ -104,7 +147,9 @@ def _explain(draft: Draft, section: str, model: type[Settings], found: ErrorDeta
             break
         model, path = inner, (*path, key)
     if found["type"] == "extra_forbidden":
+        homes = [name for name in model.model_fields if has_field(model, f"{name}.{path[-1]}")]
         reason = unknown("setting", path[-1], model.model_fields)
+        reason = f"belongs inside {homes[0]}, as `{homes[0]}: {{{path[-1]}: ...}}`." if homes else reason
     elif found["type"] == "missing":
         reason = f"is required. {model.model_fields[path[-1]].description}"
     elif found["type"] == "literal_error":

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit, urlunsplit
 from pydantic import Field, JsonValue, field_validator
 
 from console.config.base import Choice, Neutral, NotIdentity, Settings
-from console.records import Sampling
+from console.config.speculation import OwnSpeculation, Speculation
+from console.records import Message, Question, Sampling
 
 OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_KEY_ENV = "OPENAI_API_KEY"
@@ -65,6 +66,10 @@ class SideSettings(Choice):
     def sampling(self) -> Sampling:
         return Sampling(**{name: value for name, value in self if name in Sampling.__dataclass_fields__})
 
+    def messages(self, question: Question) -> list[Message]:
+        system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
+        return system + question.messages
+
     @property
     def checkpoints(self) -> dict[str, str]:
         """What this machine loads for the side, by the field that names it."""
@@ -78,6 +83,7 @@ class SideSettings(Choice):
 class LocalSettings(SideSettings):
     """A model that this machine loads."""
 
+    speculation: Speculation
     repetition_penalty: Annotated[float, Neutral(1.0)] = Field(1.0, gt=0)
     """Above 1, tokens already in the prompt or the reply become less likely."""
     seed: Annotated[int, Neutral(0)] = Field(0, ge=0, lt=2**63)
@@ -93,17 +99,26 @@ class LocalSettings(SideSettings):
 
     @property
     def checkpoints(self) -> dict[str, str]:
-        return {"model": self.model}
+        draft = self.speculation.draft_model
+        return {"model": self.model} | ({"speculation.draft_model": draft} if draft else {})
+
+    @property
+    def speculation_method(self) -> str | None:
+        return None if self.speculation.method == "none" else self.speculation.method
+
+    def inapplicable(self) -> dict[str, str]:
+        return {f"speculation.{name}": why for name, why in self.speculation.inapplicable().items()}
 
 
 class HuggingFaceSettings(LocalSettings):
     summary = "A transformers model on this machine's CPU, CUDA or MPS device."
     refusals: ClassVar[dict[str, str]] = {
-        "speculation": "it has no speculative decoding, and backend: vllm does",
         "cuda_graphs": "it captures no CUDA graphs, and backend: vllm does",
     }
 
     backend: Literal["huggingface"] = "huggingface"
+    speculation: OwnSpeculation = Field(default_factory=OwnSpeculation)
+    """Speculative decoding, as `{method: ngram}`. The text stays the model's own."""
     device: Annotated[str, NotIdentity("is recorded with each answer", affects_timing=True)] = "auto"
     """`cpu`, `cuda`, `cuda:N` or `mps`. `auto` takes the fastest there is."""
 

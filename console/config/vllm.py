@@ -1,14 +1,12 @@
-"""The settings of the `vllm` backend, speculation among them."""
+"""The settings of the `vllm` backend."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
-from console.config.base import Neutral, NotIdentity, Settings
+from console.config.base import Neutral, NotIdentity
 from console.config.sides import LocalSettings
-
-DEFAULT_DRAFT_TOKENS = 3
-_NEED_A_CHECKPOINT = ("draft_model", "eagle", "medusa")
+from console.config.speculation import VllmSpeculation
 
 # Engine arguments that the backend sets or would override, each with what to use instead.
 _OWN_ENGINE_ARGS = {
@@ -27,43 +25,11 @@ _OWN_ENGINE_ARGS = {
 }
 
 
-class Speculation(Settings):
-    unavailable: ClassVar[dict[str, str]] = {
-        "lookahead": "vLLM has no lookahead decoding. The nearest is ngram."
-    }
-
-    method: Annotated[
-        Literal["none", "ngram", "draft_model", "eagle", "medusa", "lookahead"], Neutral("none")
-    ] = "none"
-    """What drafts the tokens that the model then checks. EAGLE's version is told from its checkpoint."""
-    num_tokens: Annotated[int | None, Neutral(None)] = Field(None, ge=1, le=64, validate_default=True)
-    """Tokens drafted for each pass. Unset, it is 3."""
-    draft_model: Annotated[str | None, Neutral(None)] = Field(None, min_length=1, validate_default=True)
-    """The hub name or folder of the draft model, or of the EAGLE or Medusa head."""
-
-    @field_validator("num_tokens", mode="before")
-    @classmethod
-    def _a_fixed_number(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, str) and value.lower() == "auto":
-            raise ValueError(
-                f"vLLM cannot size drafts as it goes. Give a number, such as {DEFAULT_DRAFT_TOKENS}"
-            )
-        # Filled in here, so that the number is in the cache key and in the resolved job.
-        return DEFAULT_DRAFT_TOKENS if value is None and info.data.get("method", "none") != "none" else value
-
-    @field_validator("draft_model")
-    @classmethod
-    def _given_where_needed(cls, value: str | None, info: ValidationInfo) -> str | None:
-        if value is None and info.data.get("method") in _NEED_A_CHECKPOINT:
-            raise ValueError(f"is required by {info.data['method']}. Give a hub name or a folder")
-        return value
-
-
 class VllmSettings(LocalSettings):
     summary = "A model on vLLM's engine, on one GPU, several, or several machines."
 
     backend: Literal["vllm"] = "vllm"
-    speculation: Speculation = Field(default_factory=Speculation)
+    speculation: VllmSpeculation = Field(default_factory=VllmSpeculation)
     """Speculative decoding, as `{method: ngram}`. The text stays the model's own."""
     cuda_graphs: Annotated[bool | None, Neutral(None)] = None
     """Replay decoding steps as CUDA graphs. Unset, vLLM captures them wherever it can."""
@@ -105,27 +71,10 @@ class VllmSettings(LocalSettings):
         return value
 
     def inapplicable(self) -> dict[str, str]:
-        reasons = {}
-        method = self.speculation.method
-        if self.speculation.draft_model and method not in _NEED_A_CHECKPOINT:
-            needing = ", ".join(_NEED_A_CHECKPOINT)
-            reasons["speculation.draft_model"] = (
-                f"speculation.method is {method}, and only {needing} load one"
-            )
-        if self.speculation.num_tokens and method == "none":
-            reasons["speculation.num_tokens"] = "speculation.method is none, so nothing is drafted"
+        reasons = super().inapplicable()
         if self.gpu_memory_utilization and "kv_cache_memory_bytes" in self.engine_args:
             reasons["gpu_memory_utilization"] = "vLLM ignores it once engine_args has kv_cache_memory_bytes"
         return reasons
-
-    @property
-    def checkpoints(self) -> dict[str, str]:
-        draft = self.speculation.draft_model
-        return super().checkpoints | ({"speculation.draft_model": draft} if draft else {})
-
-    @property
-    def speculation_method(self) -> str | None:
-        return None if self.speculation.method == "none" else self.speculation.method
 
     @property
     def shards(self) -> int:

@@ -4,13 +4,13 @@ import ast
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from console.datasets.tables import Row
 from console.records import OPTION_LETTERS
-from console.text import encodable, nearest, one_line
+from console.text import counted, encodable, nearest, one_line
 
 _OPTION_COLUMN = re.compile(r"(?:choice|option)(\d\d?)|(?:choice|option)?([a-j])")
 _WORKED_ANSWER = re.compile(r"(?:^|\n)#{3,4} *(.+)\Z")
@@ -42,6 +42,7 @@ class Item:
 
 def read_items(rows: list[Row], warnings: list[str], first_option: int | None = None) -> list[Item]:
     """`first_option` is the number that stands for option A, where the format fixes it."""
+    rows = _from_spec_bench(rows, warnings)
     _check_columns(rows, warnings)
     items = [_item(row, number) for number, row in enumerate(rows, start=1)]
     _letter_golds([pair for pair in zip(rows, items, strict=True) if pair[1].choices], first_option)
@@ -50,6 +51,25 @@ def read_items(rows: list[Row], warnings: list[str], first_option: int | None = 
         if lines.setdefault(item.id, row.line) != row.line:
             raise row.error(f"id {one_line(item.id, 40)} is also on line {lines[item.id]}. Make ids unique.")
     return items
+
+
+def _from_spec_bench(rows: list[Row], warnings: list[str]) -> list[Row]:
+    """Spec-Bench and MT-Bench give each question as `turns`, with no gold answer."""
+    if not all(isinstance(row.cells.get("turns"), list) and "question" not in row.cells for row in rows):
+        return rows
+    if longer := sum(len(row.cells["turns"]) > 1 for row in rows):
+        warnings.append(
+            f"{rows[0].path}: only the first turn is asked, of {counted(longer, 'chat')} with more."
+        )
+    names = {"id": "questionid", "subject": "category"}
+    return [
+        replace(
+            row,
+            cells={"question": next(iter(row.cells["turns"]), None)}
+            | {ours: row.cells.get(theirs) for ours, theirs in names.items()},
+        )
+        for row in rows
+    ]
 
 
 def _check_columns(rows: list[Row], warnings: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""The key-value cache of a batch, and attention over it.
+"""The layout of a forward pass, and attention over the cache.
 
 A pass carries the new tokens of every sequence end to end, with no padding, so each weight is read once for
 the whole batch. Only attention needs to know whose tokens are whose.
@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_GROWTH_TOKENS = 256
+from console.engine.cache import FEATURES, KVCache
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,40 +22,38 @@ class Span:
     slot: int
     start: int
     tokens: list[int]
+    tree: tuple[int, ...] = ()
+    """The sequence ends in a tree of this many nodes, some of which the slot may hold already. Each entry is the
+    index of the node's parent, which comes before it, or -1 for the last token ahead of the tree."""
 
     @property
     def end(self) -> int:
         return self.start + len(self.tokens)
 
+    @property
+    def trunk(self) -> int:
+        """The number of tokens ahead of the tree."""
+        return self.end - len(self.tree)
 
-class KVCache:
-    """For each layer, keys then values in one tensor: [slots, 2 * kv_heads, capacity, head_dim]."""
+    @property
+    def outputs(self) -> int:
+        """How many of its last tokens get logits: the tree's, and the one that the tree hangs from."""
+        return min(len(self.tokens), len(self.tree) + 1)
 
-    def __init__(self) -> None:
-        self._layers: dict[int, Tensor] = {}
+    def positions(self) -> list[int]:
+        """Of the new tokens, and of any nodes before them. Siblings share one."""
+        nodes: list[int] = []
+        for parent in self.tree:
+            nodes.append(self.trunk if parent < 0 else nodes[parent] + 1)
+        return [*range(self.start, self.trunk), *nodes]
 
-    def layer(self, index: int, like: Tensor, slots: int, length: int) -> Tensor:
-        """A layer's cache, grown if need be. `like` is [tokens, 2 * kv_heads, head_dim]."""
-        old = self._layers.get(index)
-        held_slots, capacity = (0, 0) if old is None else (old.shape[0], old.shape[2])
-        if old is not None and slots <= held_slots and length <= capacity:
-            return old
-        if length > capacity:
-            capacity = (length * 9 // 8 // _GROWTH_TOKENS + 1) * _GROWTH_TOKENS
-        # Zeros, not empty: a masked position still enters the product, and NaN times zero is NaN.
-        grown = like.new_zeros(max(slots, held_slots), like.shape[1], capacity, like.shape[2])
-        if old is not None:
-            grown[:held_slots, :, : old.shape[2]] = old
-        self._layers[index] = grown
-        return grown
-
-    def copy(self, source: int, target: int, start: int, end: int) -> None:
-        for index, held in self._layers.items():
-            cache = self.layer(index, held[:, :, 0], target + 1, end)
-            cache[target, :, start:end] = cache[source, :, start:end]
-
-    def clear(self) -> None:
-        self._layers.clear()
+    def strangers(self) -> list[list[bool]]:
+        """For each node, which of the nodes are neither itself nor its ancestors."""
+        rows: list[list[bool]] = []
+        for node, parent in enumerate(self.tree):
+            rows.append([True] * len(self.tree) if parent < 0 else rows[parent].copy())
+            rows[node][node] = False
+        return rows
 
 
 class Runner(Protocol):
@@ -63,10 +61,25 @@ class Runner(Protocol):
 
     name: str
     cache: KVCache | None
-    """None for a model that keeps its own state, and so can neither batch nor share prefixes."""
+    """None for a model that keeps its own state, and so can neither batch nor share prefixes nor roll back."""
 
     def forward(self, spans: list[Span]) -> Tensor:
-        """The logits after each span's last token: [spans, vocabulary]."""
+        """The logits of each span's outputs, end to end: [outputs, vocabulary]."""
+
+
+class TreeRunner(Protocol):
+    """A runner on our cache, with what a draft head borrows from it."""
+
+    name: str
+    cache: KVCache
+    taps: tuple[int, ...]
+    """The hidden states to keep for every token: i is layer i's input, and the layer count the head's input."""
+
+    def forward(self, spans: list[Span]) -> Tensor: ...
+
+    def embed(self, tokens: Tensor) -> Tensor: ...
+
+    def head(self, hidden: Tensor) -> Tensor: ...
 
 
 class _Group:
@@ -75,13 +88,13 @@ class _Group:
     Its methods run for every layer, where each view costs as much as a small product, so they make few.
     """
 
-    def __init__(self, spans: list[Span], first_row: int, positions: Tensor) -> None:
+    def __init__(self, spans: list[Span], first_row: int) -> None:
+        self._spans = spans
         self._slots = slice(spans[0].slot, spans[-1].slot + 1)
         self._batch, self._new = len(spans), len(spans[0].tokens)
         self._length = max(span.end for span in spans)
-        self._all_see_all = all(span.start == self._length - 1 for span in spans)
+        self._all_see_all = all(span.start == self._length - 1 and not span.tree for span in spans)
         self.rows = slice(first_row, first_row + self._batch * self._new)
-        self._positions = positions[self.rows]
         self._masks: dict[int | None, Tensor | None] = {}
         """By sliding window."""
 
@@ -103,12 +116,25 @@ class _Group:
 
     def _mask(self, shared: int, window: int | None, like: Tensor) -> Tensor | None:
         """Additive, [batch, 1, shared * new, length]; None where every token sees the whole cache."""
-        reach = window or self._length
-        if self._all_see_all and self._length <= reach:
+        window = window if window and window < self._length else None
+        if self._all_see_all and not window:
             return None
-        positions = self._positions.view(self._batch, 1, self._new, 1).repeat(1, 1, shared, 1)
-        behind = positions - torch.arange(self._length, device=like.device)
-        return like.new_zeros(behind.shape).masked_fill_((behind < 0) | (behind >= reach), float("-inf"))
+        hidden = torch.stack([self._hidden(span, window, like.device) for span in self._spans])
+        hidden = hidden[:, None].repeat(1, 1, shared, 1)
+        return like.new_zeros(hidden.shape).masked_fill_(hidden, float("-inf"))
+
+    def _hidden(self, span: Span, window: int | None, device: torch.device) -> Tensor:
+        """What each of a span's tokens may not see: [new, length]."""
+        places = torch.arange(self._length, device=device)
+        hidden = places > places[span.start : span.end, None]
+        if span.tree:
+            strangers = span.strangers()[-self._new :]
+            hidden[-len(strangers) :, span.trunk : span.end] = torch.tensor(strangers, device=device)
+        if window:
+            positions = span.positions()
+            places[span.end - len(positions) : span.end] = torch.tensor(positions, device=device)
+            hidden |= places[span.start : span.end, None] - places >= window
+        return hidden
 
 
 class Pass:
@@ -118,27 +144,45 @@ class Pass:
         self._cache = cache
         self._slots = max(span.slot for span in spans) + 1
         self._length = max(span.end for span in spans)
-        rows = [(token, span.start + i, span.slot) for span in spans for i, token in enumerate(span.tokens)]
-        self.tokens, self.positions, row_slots = torch.tensor(list(zip(*rows, strict=True)), device=device)
-        self.last_rows = torch.tensor([len(span.tokens) for span in spans], device=device).cumsum(0) - 1
-        # Where the new keys and values go. One token needs no index tensors, which cost several times more.
-        self._places: tuple[Any, ...] = (row_slots, slice(None), self.positions)
-        if len(rows) == 1:
-            self._places = (spans[0].slot, slice(None), spans[0].start)
+        rows: list[tuple[int, int, int, int]] = []
+        outputs: list[int] = []
+        for span in spans:
+            new = len(span.tokens)
+            places = range(span.start, span.end)
+            rows += zip(span.tokens, span.positions()[-new:], [span.slot] * new, places, strict=True)
+            outputs += range(len(rows) - span.outputs, len(rows))
+        columns = torch.tensor(list(zip(*rows, strict=True)), device=device)
+        self.tokens, self.positions = columns[0], columns[1]
+        self.output_rows = torch.tensor(outputs, device=device)
+        # Where the new keys and values go. One span needs no index tensors, which cost several times more.
+        self._places: tuple[Any, ...] = (columns[2], slice(None), columns[3])
+        self._only = spans[0] if len(spans) == 1 else None
         self._groups: list[_Group] = []
         for _, run in groupby(
             enumerate(spans), key=lambda pair: (pair[1].slot - pair[0], len(pair[1].tokens))
         ):
             first_row = self._groups[-1].rows.stop if self._groups else 0
-            self._groups.append(_Group([span for _, span in run], first_row, self.positions))
+            self._groups.append(_Group([span for _, span in run], first_row))
 
     def attend(self, layer: int, q: Tensor, kv: Tensor, scale: float | None, window: int | None) -> Tensor:
         """q [tokens, heads, D] and kv [tokens, 2 * kv_heads, D] give [tokens, heads * D]."""
-        cache = self._cache.layer(layer, kv, self._slots, self._length)
-        cache[self._places] = kv
+        cache = self._store(layer, kv)
         if len(self._groups) == 1:
             return self._groups[0].attend(q, cache, scale, window)
         return torch.cat([group.attend(q[group.rows], cache, scale, window) for group in self._groups])
+
+    def keep_features(self, states: list[Tensor]) -> None:
+        """Each is [tokens, hidden]."""
+        if states:
+            self._store(FEATURES, torch.stack(states, dim=1))
+
+    def _store(self, layer: int, rows: Tensor) -> Tensor:
+        cache = self._cache.layer(layer, rows, self._slots, self._length)
+        if span := self._only:
+            cache[span.slot, :, span.start : span.end] = rows.transpose(0, 1)
+        else:
+            cache[self._places] = rows
+        return cache
 
 
 def sliding_window(config: Any, layer: int) -> int | None:

@@ -1,15 +1,17 @@
 """Loads a model onto the fastest forward pass that gives transformers' own results."""
 
+import copy
 import logging
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 
 from console.engine import lean
-from console.engine.attention import Runner, Span
+from console.engine.attention import Runner, Span, TreeRunner
+from console.engine.cache import KVCache
 from console.engine.checkpoint import Checkpoint, cannot_load
 from console.engine.kernels import Kernels
 from console.engine.stock import PooledRunner, SerialRunner, why_not_pooled
@@ -30,7 +32,25 @@ class LoadedModel:
     dtype: str
     context_tokens: int | None
     end_tokens: frozenset[int]
+    config: Any
+    """transformers' own, of the text model."""
+    vocabulary: int
     unbatched_because: str | None = None
+
+    def tree_runner(self, name: str) -> TreeRunner:
+        if self.unbatched_because:
+            raise BackendError(
+                f"{name} cannot speculate or train a draft head: {self.unbatched_because}, so it keeps a cache "
+                "of its own, which cannot roll back a tree of drafts. Choose another model, or no speculation."
+            )
+        return cast(TreeRunner, self.runner)
+
+    def twin(self) -> "LoadedModel":
+        """The same weights, with an empty cache."""
+        runner: Any = copy.copy(self.runner)
+        if runner.cache:
+            runner.cache, runner.taps = KVCache(), ()
+        return replace(self, runner=runner)
 
 
 @torch.no_grad()
@@ -44,6 +64,8 @@ def load_model(
         "dtype": str(model.dtype).removeprefix("torch."),
         "context_tokens": getattr(model.config.get_text_config(), "max_position_embeddings", None),
         "end_tokens": frozenset([end] if isinstance(end, int) else end or ()),
+        "config": model.config.get_text_config(),
+        "vocabulary": model.config.get_text_config().vocab_size,
     }
     reason = why_not_pooled(model)
     if reason is None:
@@ -80,21 +102,24 @@ def _read(checkpoint: Checkpoint, device: str, dtype: str, trust_remote_code: bo
     return model.to(device).eval().requires_grad_(False)
 
 
-def _checked_runner(model: Any, kernels: Kernels) -> Runner:
-    """Compares two sequences, batched and in two steps, with what the untouched model gives for each."""
+def _checked_runner(model: Any, kernels: Kernels) -> Any:
+    """Compares two sequences, batched, in two steps and ending in a tree, with the untouched model."""
     vocabulary = model.get_input_embeddings().num_embeddings
     tokens = torch.randint(
         min(vocabulary, 5000), (2, _PROBE_TOKENS), generator=torch.Generator().manual_seed(0)
     )
     expected = model(input_ids=tokens.to(model.device), use_cache=False).logits[:, -1].float()
     tolerance = _TOLERANCE[model.dtype]
-    runner: Runner = lean.LeanRunner(model, kernels) if lean.suits(model) else PooledRunner(model, kernels)
+    runner: TreeRunner = (
+        lean.LeanRunner(model, kernels) if lean.suits(model) else PooledRunner(model, kernels)
+    )
     first, second = tokens.tolist()
     with torch.inference_mode():
         runner.forward([Span(0, 0, first[:-1]), Span(1, 0, second[:4])])
-        found = runner.forward([Span(0, len(first) - 1, first[-1:]), Span(1, 4, second[4:])])
-    if runner.cache:
-        runner.cache.clear()
+        # A stray sibling comes ahead of the second sequence's last two tokens.
+        forked = Span(1, 4, [*second[4:-2], first[0], *second[-2:]], tree=(-1, -1, 1))
+        found = runner.forward([Span(0, len(first) - 1, first[-1:]), forked])[[0, -1]]
+    runner.cache.clear()
     if not _relative_error(found.float(), expected) <= tolerance:
         raise NotImplementedError("the batched pass gives other logits than transformers does")
     return runner

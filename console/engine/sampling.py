@@ -1,11 +1,15 @@
 """Picks each sequence's next token from its logits."""
 
 import random
+from collections import deque
 
 import torch
 from torch import Tensor
 
 from console.records import Sampling, digest
+
+Pick = tuple[int, float]
+"""A token, with its log-probability before temperature and penalties."""
 
 
 def request_seed(seed: int | None, prompt: list[int]) -> int | None:
@@ -14,29 +18,46 @@ def request_seed(seed: int | None, prompt: list[int]) -> int | None:
 
 
 class Sampler:
-    """Draws one number for each sampled token from its own generator, so batching cannot change a reply."""
+    """Samples by the Gumbel-max trick, with noise that depends only on the seed and the place in the reply.
+
+    So neither batching nor speculation can change a reply, and a drafter that looks at the noise ahead guesses
+    the very token that will be sampled wherever its distribution is close to the model's.
+    """
 
     def __init__(self, sampling: Sampling, prompt: list[int]) -> None:
         self._sampling = sampling
-        self._random = random.Random(request_seed(sampling.seed, prompt))
+        seed = request_seed(sampling.seed, prompt)
+        self._generator = torch.Generator().manual_seed(random.getrandbits(60) if seed is None else seed)
+        self._noise: deque[Tensor] = deque()
+
+    @property
+    def temperature(self) -> float:
+        return self._sampling.temperature
 
     @property
     def takes_the_likeliest(self) -> bool:
         return self._sampling.temperature == 0 and self._sampling.repetition_penalty == 1
+
+    def noise(self, ahead: int, vocabulary: int) -> Tensor:
+        """For the token after the next `ahead`. In float64 on the CPU, so a seed means the same on any device."""
+        while len(self._noise) <= ahead:
+            uniform = torch.rand(vocabulary, dtype=torch.float64, generator=self._generator)
+            self._noise.append(uniform.log_().neg_().log_().neg_())
+        return self._noise[ahead]
 
     def pick(self, logits: Tensor, history: list[int]) -> int:
         """`logits` is [vocabulary], and `history` the prompt with the reply so far."""
         logits = self._penalised(logits, history)
         if self._sampling.temperature == 0:
             return int(logits.argmax())
-        # In float64 on the CPU, so that a seed means the same on every device.
         logits = logits.cpu().double()
-        weights = ((logits - logits.max()) / self._sampling.temperature).softmax(-1)
+        scores = (logits - logits.max()) / self._sampling.temperature
         if self._sampling.top_p < 1:
-            ranked, order = weights.sort(descending=True)
-            weights[order[ranked.cumsum(-1) - ranked >= self._sampling.top_p]] = 0
-        totals = weights.cumsum(-1)
-        return int(torch.searchsorted(totals, (1 - self._random.random()) * totals[-1]))
+            ranked, order = scores.softmax(-1).sort(descending=True)
+            scores[order[ranked.cumsum(-1) - ranked >= self._sampling.top_p]] = float("-inf")
+        scores += self.noise(0, len(scores))
+        self._noise.popleft()
+        return int(scores.argmax())
 
     def _penalised(self, logits: Tensor, history: list[int]) -> Tensor:
         penalty = self._sampling.repetition_penalty
@@ -47,10 +68,8 @@ class Sampler:
         return logits.index_put((seen,), torch.where(scores < 0, scores * penalty, scores / penalty))
 
 
-def pick_tokens(
-    logits: Tensor, samplers: list[Sampler], histories: list[list[int]]
-) -> list[tuple[int, float]]:
-    """Each row's token, with its log-probability before temperature and penalties."""
+def pick_tokens(logits: Tensor, samplers: list[Sampler], histories: list[list[int]]) -> list[Pick]:
+    """One for each row."""
     logits = logits.float()
     tokens = logits.argmax(-1)
     for row, (sampler, history) in enumerate(zip(samplers, histories, strict=True)):

@@ -1,4 +1,4 @@
-"""Continuous batching. Each step admits what fits, runs one pass, and gives every ready sequence a token."""
+"""Continuous batching. Each step admits what fits, runs one pass, and moves every ready sequence on."""
 
 import math
 from collections import deque
@@ -10,10 +10,11 @@ import torch
 
 from console.engine.attention import Span
 from console.engine.chat import TextStream, prompt_tokens
+from console.engine.decoding import Advance, Decoder, PlainDecoder, Sequence
 from console.engine.loading import LoadedModel
-from console.engine.sampling import Sampler, pick_tokens
+from console.engine.sampling import Sampler
 from console.errors import BackendError, RequestError
-from console.records import Delta, Finish, Message, Sampling, Usage
+from console.records import Delta, Drafts, Finish, Message, Sampling, Usage
 
 # A longer pass is no faster for each token, and holds up the replies that are being decoded.
 _CPU_PASS_TOKENS = 256
@@ -27,61 +28,70 @@ class Request:
     messages: list[Message]
     sampling: Sampling
     emit: Callable[[Delta | Finish | Exception], None]
+    begun: str = ""
+    """The start of the reply, which is read as a prompt is, and not emitted."""
     cancelled: bool = False
 
 
-@dataclass
-class _Sequence:
+@dataclass(eq=False)
+class _Reply(Sequence):
     request: Request
-    tokens: list[int]
-    """The prompt, then the reply so far."""
-    prompt_length: int
-    max_length: int
-    sampler: Sampler
     text: TextStream
     reused: int = 0
+    drafts: Drafts | None = None
 
 
 @dataclass
 class _Slot:
     held: list[int] = field(default_factory=list)
-    """The tokens whose keys and values are here. They outlast their sequence, for the next prompt to reuse."""
-    sequence: _Sequence | None = None
+    """The tokens whose keys and values are here. They outlast their reply, for the next prompt to reuse."""
+    reply: _Reply | None = None
 
     @property
     def pending(self) -> list[int]:
-        return self.sequence.tokens[len(self.held) :] if self.sequence else []
+        return self.reply.tokens[len(self.held) :] if self.reply else []
 
 
 class Scheduler:
-    def __init__(self, model: LoadedModel, tokenizer: Any, max_batch: int, share_prefixes: bool) -> None:
+    def __init__(
+        self,
+        model: LoadedModel,
+        tokenizer: Any,
+        max_batch: int,
+        share_prefixes: bool,
+        decoder: Decoder | None = None,
+    ) -> None:
         self._model = model
         self._tokenizer = tokenizer
+        self._decoder = decoder or PlainDecoder(model.runner)
         self.max_batch = max_batch
         self.share_prefixes = share_prefixes
+        self.on_finish: Callable[[int, Request, Sequence], None] | None = None
+        """Called with the slot of a reply that has just ended, while the cache still holds it."""
         self._end_tokens = model.end_tokens | {tokenizer.eos_token_id}
         self._pass_tokens: float = _CPU_PASS_TOKENS if model.device == "cpu" else _GPU_PASS_TOKENS
         if model.runner.cache is None:
             # Some recurrent models take a prompt only whole.
             self._pass_tokens = math.inf
-        self._waiting: deque[_Sequence] = deque()
+        self._waiting: deque[_Reply] = deque()
         self._slots = [_Slot() for _ in range(max_batch)]
 
     @property
     def idle(self) -> bool:
-        return not self._waiting and not any(slot.sequence for slot in self._slots)
+        return not self._waiting and not any(slot.reply for slot in self._slots)
 
     def add(self, request: Request) -> None:
-        context = self._model.context_tokens
+        context = self._model.context_tokens or math.inf
         try:
-            prompt = prompt_tokens(self._tokenizer, request.messages, context)
+            prompt = prompt_tokens(self._tokenizer, request.messages, self._model.context_tokens)
         except RequestError as error:
             request.emit(error)
             return
-        longest = len(prompt) + request.sampling.max_tokens
+        begun = self._tokenizer.encode(request.begun, add_special_tokens=False) if request.begun else []
+        longest = int(min(len(prompt) + len(begun) + request.sampling.max_tokens, context))
         sampler, text = Sampler(request.sampling, prompt), TextStream(self._tokenizer, request.sampling.stop)
         self._waiting.append(
-            _Sequence(request, prompt, len(prompt), min(longest, context or longest), sampler, text)
+            _Reply((prompt + begun)[: longest - 1], len(prompt), longest, sampler, request, text)
         )
 
     def forget_prefixes(self) -> None:
@@ -96,47 +106,45 @@ class Scheduler:
             self._waiting.popleft()
         if not (spans := self._spans()):
             return
-        logits = self._model.runner.forward(spans)
+        ready: dict[int, _Reply] = {}
         for span in spans:
-            self._slots[span.slot].held += span.tokens
-        ready = [
-            (row, self._slots[span.slot])
-            for row, span in enumerate(spans)
-            if not self._slots[span.slot].pending
-        ]
-        sequences = [slot.sequence for _, slot in ready if slot.sequence]
-        picks = pick_tokens(
-            logits[[row for row, _ in ready]],
-            [sequence.sampler for sequence in sequences],
-            [sequence.tokens for sequence in sequences],
-        )
-        for (_, slot), sequence, (token, logprob) in zip(ready, sequences, picks, strict=True):
-            if self._extend(sequence, token, logprob):
-                slot.sequence = None
+            slot = self._slots[span.slot]
+            slot.held += span.tokens
+            if slot.reply and not slot.pending:
+                ready[span.slot] = slot.reply
+        for index, advance in self._decoder.advance(spans, dict(ready)).items():
+            self._slots[index].held += [token for token, _ in advance.picks[:-1]]
+            if finish := self._extend(ready[index], advance):
+                if self.on_finish:
+                    self.on_finish(index, ready[index].request, ready[index])
+                ready[index].request.emit(finish)
+                self._slots[index].reply = None
 
     def _drop_cancelled(self) -> None:
-        self._waiting = deque(sequence for sequence in self._waiting if not sequence.request.cancelled)
+        self._waiting = deque(reply for reply in self._waiting if not reply.request.cancelled)
         for slot in self._slots:
-            if slot.sequence and slot.sequence.request.cancelled:
-                slot.sequence = None
+            if slot.reply and slot.reply.request.cancelled:
+                slot.reply = None
 
-    def _admit(self, sequence: _Sequence) -> bool:
-        free = [index for index, slot in enumerate(self._slots) if slot.sequence is None]
+    def _admit(self, reply: _Reply) -> bool:
+        free = [index for index, slot in enumerate(self._slots) if slot.reply is None]
         prefilling = [slot for slot in self._slots if len(slot.pending) > 1]
         if not free or sum(len(slot.pending) for slot in prefilling) >= self._pass_tokens:
             return False
         # The last token is always computed, because its logits are needed.
-        prefix = sequence.tokens[:-1] if self.share_prefixes else []
+        prefix = reply.tokens[:-1] if self.share_prefixes else []
         shared = [_common_length(prefix, slot.held) for slot in self._slots]
         reused = max(shared)
         coming = (_common_length(prefix, slot.held + slot.pending) for slot in prefilling)
         if max(coming, default=0) >= reused + _WORTH_WAITING_TOKENS:
             return False
         target = max(free, key=shared.__getitem__)
-        if reused > shared[target] and self._model.runner.cache:
-            self._model.runner.cache.copy(shared.index(reused), target, shared[target], reused)
-        self._slots[target] = _Slot(sequence.tokens[:reused], sequence)
-        sequence.reused = reused
+        source = target if shared[target] == reused else shared.index(reused)
+        if source != target and self._model.runner.cache:
+            self._model.runner.cache.copy(source, target, shared[target], reused)
+        self._decoder.admit(target, source, reused)
+        self._slots[target] = _Slot(reply.tokens[:reused], reply)
+        reply.reused = reused
         return True
 
     def _spans(self) -> list[Span]:
@@ -148,22 +156,32 @@ class Scheduler:
                 room -= len(tokens)
         return sorted(spans, key=lambda span: span.slot)
 
-    def _extend(self, sequence: _Sequence, token: int, logprob: float) -> bool:
-        """Adds a token, and tells whether the reply is over."""
-        if math.isnan(logprob):
-            raise BackendError(
-                f"the model's arithmetic overflowed in {self._model.dtype}. Set dtype: float32."
-            )
-        sequence.tokens.append(token)
-        ended, full = token in self._end_tokens, len(sequence.tokens) >= sequence.max_length
-        text = sequence.text.push(None if ended else token, last=ended or full)
-        sequence.request.emit(Delta(text, 1, (logprob,)))
-        ended = ended or sequence.text.stopped
-        if ended or full:
-            completion = len(sequence.tokens) - sequence.prompt_length
-            usage = Usage(sequence.prompt_length, completion, reused_tokens=sequence.reused)
-            sequence.request.emit(Finish("stop" if ended else "length", usage))
-        return ended or full
+    def _extend(self, reply: _Reply, advance: Advance) -> Finish | None:
+        """Emits a pass's tokens as far as the reply goes, which may end inside an accepted run."""
+        text, logprobs, ended, full = "", [], False, False
+        for token, logprob in advance.picks:
+            if math.isnan(logprob):
+                raise BackendError(
+                    f"the model's arithmetic overflowed in {self._model.dtype}. Set dtype: float32."
+                )
+            reply.tokens.append(token)
+            logprobs.append(logprob)
+            ended, full = token in self._end_tokens, len(reply.tokens) >= reply.max_length
+            text += reply.text.push(None if ended else token, last=ended or full)
+            if (ended := ended or reply.text.stopped) or full:
+                break
+        accepted = min(len(logprobs), len(advance.picks) - 1)
+        drafts = (
+            None if advance.drafted is None else Drafts(advance.drafted, accepted, 1, int(advance.windowed))
+        )
+        reply.drafts = drafts and drafts + reply.drafts
+        reply.request.emit(Delta(text, len(logprobs), tuple(logprobs), drafts))
+        if not (ended or full):
+            return None
+        usage = Usage(
+            reply.prompt_length, len(reply.tokens) - reply.prompt_length, reused_tokens=reply.reused
+        )
+        return Finish("stop" if ended else "length", usage, drafts=reply.drafts)
 
 
 def _common_length(first: list[int], second: list[int]) -> int:

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 from transformers.pytorch_utils import Conv1D
 
-from console.engine.attention import KVCache, Pass, Span, sliding_window
+from console.engine.attention import Pass, Span, sliding_window
+from console.engine.cache import KVCache
 from console.engine.kernels import Kernels, Linear
 
 _ATTENTION_NAME = "cloudedge"
@@ -56,7 +57,8 @@ class PooledRunner:
     name = "transformers"
 
     def __init__(self, model: Any, kernels: Kernels) -> None:
-        self.cache: KVCache | None = KVCache()
+        self.cache = KVCache()
+        self.taps: tuple[int, ...] = ()
         self._model, self._device = model, model.device
         AttentionInterface.register(_ATTENTION_NAME, _attention)
         model.set_attn_implementation(_ATTENTION_NAME)
@@ -66,16 +68,25 @@ class PooledRunner:
                     weight = layer.weight.t() if type(layer) is Conv1D else layer.weight
                     setattr(parent, name, _PackedLinear(kernels.pack(weight, layer.bias), weight))
 
+    def embed(self, tokens: Tensor) -> Tensor:
+        embedded: Tensor = self._model.get_input_embeddings()(tokens)
+        return embedded
+
+    def head(self, hidden: Tensor) -> Tensor:
+        logits: Tensor = self._model.get_output_embeddings()(hidden)
+        return logits
+
     def forward(self, spans: list[Span]) -> Tensor:
-        assert self.cache is not None
         layout = Pass(spans, self.cache, self._device)
         output = self._model(
             input_ids=layout.tokens[None],
             position_ids=layout.positions[None],
             use_cache=False,
-            logits_to_keep=layout.last_rows,
+            logits_to_keep=layout.output_rows,
+            output_hidden_states=bool(self.taps),
             layout=layout,
         )
+        layout.keep_features([output.hidden_states[index][0] for index in self.taps])
         logits: Tensor = output.logits[0]
         return logits
 

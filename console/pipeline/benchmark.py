@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 
-from console.events import OutcomesReached, TokensMade
+from console.events import OutcomesReached
 from console.pipeline.lane import Lane, RunContext
 from console.pipeline.question import Pipeline
 from console.records import Outcome, Question
@@ -54,8 +54,8 @@ class Benchmark:
             self._flush()
 
     def _flush(self) -> None:
-        while self._context.unreported_tokens:
-            self._context.emit(TokensMade(*self._context.unreported_tokens.popitem()))
+        while self._context.unreported:
+            self._context.emit(self._context.unreported.popitem()[1])
         reached, self._unwritten = self._unwritten, []
         if reached:
             add_outcomes(self._context.store, self._context.run_id, reached)

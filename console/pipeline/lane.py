@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,9 +10,9 @@ from console.backends.base import Backend, Ready
 from console.backends.create import create_backend
 from console.config.job import Job
 from console.errors import BackendError, RequestError
-from console.events import AnswerStored, BackendReady, Event, PhaseChanged, Retrying, Warned
+from console.events import AnswerStored, BackendReady, Event, PhaseChanged, Retrying, TokensMade, Warned
 from console.pipeline.turns import Turns
-from console.records import Answer, CacheMode, Question, Side
+from console.records import Answer, CacheMode, Drafts, Question, Side
 from console.store.answers import AnswerCache, StoredAnswer
 from console.store.database import Store
 from console.store.weights import identify
@@ -34,7 +33,7 @@ class RunContext:
     in_flight: dict[tuple[str, str], asyncio.Event] = field(default_factory=dict)
     """By identity and prompt, so that a prompt that is asked twice is paid for once."""
     fresh: set[tuple[str, str]] = field(default_factory=set)
-    unreported_tokens: Counter[Side] = field(default_factory=Counter)
+    unreported: dict[Side, TokensMade] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +91,6 @@ class Lane:
         from console.backends.retry import with_retries
 
         settings = self._settings
-        system = [{"role": "system", "content": settings.system_prompt}] if settings.system_prompt else []
         self._opening = self._opening or asyncio.create_task(self._open())
         backend, devices = await self._opening
         async with self._context.turns.hold(self._side, devices):
@@ -102,7 +100,7 @@ class Lane:
                 attempt = partial(
                     measure,
                     backend,
-                    system + question.messages,
+                    settings.messages(question),
                     settings.sampling,
                     ready.conditions,
                     self._count_tokens,
@@ -126,8 +124,10 @@ class Lane:
         emit(PhaseChanged(self._side, "generate"))
         return ready
 
-    def _count_tokens(self, count: int) -> None:
-        self._context.unreported_tokens[self._side] += count
+    def _count_tokens(self, count: int, drafts: Drafts | None) -> None:
+        if before := self._context.unreported.get(self._side):
+            count, drafts = count + before.tokens, drafts + before.drafts if drafts else before.drafts
+        self._context.unreported[self._side] = TokensMade(self._side, count, drafts)
 
     def _on_retry(self, wait_s: float, reason: str) -> None:
         log.warning("%s: %s Trying again in %.1f s", self._side, reason, wait_s)

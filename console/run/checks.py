@@ -2,18 +2,22 @@
 
 from importlib.util import find_spec
 
+from console.config.document import JobDocument
 from console.config.sides import OPENAI_URL, ApiSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.records import Side
+from console.run.draft_checks import missing_draft
 from console.run.installing import pip_install
 from console.run.probe import Prober
 from console.run.vllm_checks import memory_obstacle, vllm_obstacles
 
 
-def run_obstacle(generating: dict[Side, SideSettings], prober: Prober) -> str | None:
+def run_obstacle(generating: dict[Side, SideSettings], document: JobDocument, prober: Prober) -> str | None:
     """Only sides with something to generate count: a cached one needs no engine, device or key."""
     found = [
-        f"{side}: {reason}" for side, settings in generating.items() if (reason := obstacle(settings, prober))
+        f"{side}: {reason}"
+        for side, settings in generating.items()
+        if (reason := obstacle(settings, prober) or missing_draft(document, side, settings))
     ]
     edge, cloud = generating.get("edge"), generating.get("cloud")
     if not found and isinstance(edge, VllmSettings) and isinstance(cloud, VllmSettings):

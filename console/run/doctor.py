@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 from console.config.registry import BACKENDS
 from console.config.sections import offered_choices
 from console.config.sides import OPENAI_URL, ApiSettings, SideSettings
-from console.config.vllm import Speculation, VllmSettings
+from console.config.speculation import Speculation
 from console.errors import OperatorError
 from console.run.checks import missing_packages, obstacle
 from console.run.probe import Prober
@@ -31,9 +31,10 @@ class Diagnosis:
     devices: dict[str, str]
     versions: dict[str, str | None]
     backends: list[Finding]
-    methods: list[Finding]
-    """Of speculation, on vLLM."""
+    methods: dict[str, list[Finding]]
+    """Of speculation, by backend."""
     features: list[Finding]
+    """Of vLLM."""
     problems: list[str]
 
 
@@ -53,20 +54,21 @@ def diagnose(prober: Prober) -> Diagnosis:
             reason = problems[0] if problems else obstacle(settings, prober)
         return Finding(name, reason is None, reason)
 
-    def on_vllm(name: str, **fields: object) -> Finding:
-        return check(name, VllmSettings.model_validate({"model": "any", **fields}))
+    def on(backend: str, name: str, **fields: object) -> Finding:
+        values = {"model": "any", **_ANY_SERVER.get(backend, {}), **fields}
+        return check(name, BACKENDS.model(backend).model_validate(values))
 
     versions = {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
     methods = [name for name in offered_choices(Speculation, "method") if name != "none"]
     return Diagnosis(
         devices=machine.devices,
         versions=versions | ({"vllm": machine.vllm.version} if machine.vllm else {}),
-        backends=[
-            check(name, model.model_validate({"model": "any", **_ANY_SERVER.get(name, {})}))
-            for name, model in BACKENDS.models.items()
-        ],
-        methods=[on_vllm(name, speculation={"method": name, "draft_model": "any"}) for name in methods],
-        features=[on_vllm("cuda_graphs", cuda_graphs=True), on_vllm("ray", executor="ray")],
+        backends=[on(name, name) for name in BACKENDS.offered],
+        methods={
+            backend: [on(backend, name, speculation={"method": name}) for name in methods]
+            for backend in BACKENDS.having("speculation")
+        },
+        features=[on("vllm", "cuda_graphs", cuda_graphs=True), on("vllm", "ray", executor="ray")],
         problems=problems,
     )
 

@@ -79,10 +79,15 @@ class Plan:
 
 
 def make_plan(
-    document: JobDocument, store: Store, cache_mode: CacheMode = "use", prober: Prober | None = None
+    document: JobDocument,
+    store: Store,
+    cache_mode: CacheMode = "use",
+    prober: Prober | None = None,
+    specs: list[RunSpec] | None = None,
 ) -> Plan:
-    specs = resolve(document)
-    planner = _Planner(store, cache_mode, specs, prober or Prober())
+    """`specs` stand in for the document's own runs."""
+    specs = specs or resolve(document)
+    planner = _Planner(document, store, cache_mode, specs, prober or Prober())
     runs = [planner.plan_run(spec) for spec in specs]
     cautions = [*document.warnings, *idle_settings(specs), *planner.cautions]
     if cache_mode != "remeasure":
@@ -101,6 +106,7 @@ def make_plan(
 
 @dataclass
 class _Planner:
+    document: JobDocument
     store: Store
     cache_mode: CacheMode
     specs: list[RunSpec]
@@ -137,7 +143,7 @@ class _Planner:
                 "edge and cloud have the same model and settings, so routing changes nothing."
             )
         generating = {side: spec.job.sides[side] for side, plan in sides.items() if plan.to_generate}
-        obstacle = run_obstacle(generating, self.prober)
+        obstacle = run_obstacle(generating, self.document, self.prober)
         if obstacle:
             # Later runs cannot count on this one's answers.
             self._coming = defaultdict(set, before)

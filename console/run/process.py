@@ -19,14 +19,15 @@ from console.tasks import Task
 
 WORKER_MODULE = "console.worker"
 _POLL_S = 0.05
-_TERMINATE_AFTER_S = 5.0
-_KILL_AFTER_S = 8.0
+_KILL_AFTER_S = 3.0
 
 
 class WorkerProcess:
     """A plain subprocess: multiprocessing cannot start under Textual, and its daemons cannot host vLLM."""
 
-    def __init__(self, task: Task, log: Path) -> None:
+    def __init__(self, task: Task, log: Path, patience_s: float = 5.0) -> None:
+        """`patience_s` is how long it may take to stop once asked."""
+        self._patience_s = patience_s
         log.parent.mkdir(parents=True, exist_ok=True)
         # A file, because an unread pipe would fill and block. -P keeps a stray console.py from shadowing us.
         with log.open("wb") as output:
@@ -65,8 +66,8 @@ class WorkerProcess:
         if self._asked_at is None:
             self._asked_at = time.monotonic()
             self._send(b"stop\n")
-        elif (waited_s := time.monotonic() - self._asked_at) > _TERMINATE_AFTER_S:
-            self._signal_all(kill=waited_s > _KILL_AFTER_S)
+        elif (waited_s := time.monotonic() - self._asked_at) > self._patience_s:
+            self._signal_all(kill=waited_s > self._patience_s + _KILL_AFTER_S)
 
     def how_it_ended(self) -> str:
         code = self._process.wait()
@@ -106,7 +107,7 @@ class WorkerProcess:
         with suppress(OSError):
             self._process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_KILL_AFTER_S)
+            self._process.wait(self._patience_s + _KILL_AFTER_S)
         if self._process.poll() is None:
             self._signal_all(kill=True)
         self._process.wait()

@@ -3,12 +3,12 @@
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from console.analysis.summary import SideSummary, Summary
+from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.analysis.tally import Tally
 from console.config.diff import shown
-from console.config.sides import SideSettings
+from console.config.sides import HuggingFaceSettings, SideSettings
 from console.events import (
     Event,
     OutcomesReached,
@@ -19,7 +19,7 @@ from console.events import (
     TokensMade,
     Warned,
 )
-from console.records import Outcome, RunStatus, Side
+from console.records import Drafts, Outcome, RunStatus, Side
 from console.run.plan import Plan, RunPlan
 from console.text import counted
 
@@ -47,6 +47,7 @@ class RunState:
     latest: deque[Outcome] = field(default_factory=lambda: deque(maxlen=LATEST_OUTCOMES))
     first_error: Outcome | None = None
     fresh_tokens: Counter[Side] = field(default_factory=Counter)
+    fresh_drafts: dict[Side, Drafts] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     started_at: float | None = None
     finished_at: float | None = None
@@ -68,6 +69,8 @@ class RunState:
                 self.phases[event.side] = event.phase
             case TokensMade():
                 self.fresh_tokens[event.side] += event.tokens
+                if event.drafts:
+                    self.fresh_drafts[event.side] = event.drafts + self.fresh_drafts.get(event.side)
             case OutcomesReached():
                 self.latest.extend(event.outcomes)
                 self.first_error = self.first_error or next((o for o in event.outcomes if o.error), None)
@@ -82,6 +85,14 @@ class RunState:
     def summary(self) -> Summary:
         self._summary = self._summary or self.tally.summary()
         return self._summary
+
+    def speculation(self, side: Side) -> SpeculationSummary | None:
+        """While the run goes on, it counts every pass so far, of unfinished replies too."""
+        found, live = self.summary.side(side).speculation, self.fresh_drafts.get(side)
+        if not (found and live and self.status == "running"):
+            return found
+        tokens_per_pass = 1 + live.accepted / live.passes
+        return replace(found, drafted=live.drafted, accepted=live.accepted, tokens_per_pass=tokens_per_pass)
 
     @property
     def elapsed_s(self) -> float:
@@ -139,9 +150,11 @@ def _side_warnings(settings: SideSettings, figures: SideSummary) -> Iterator[str
         )
     if (found := figures.speculation) and found.method and (figures.generated or figures.served):
         if found.drafted == 0:
+            auto = isinstance(settings, HuggingFaceSettings) and settings.speculation.num_tokens == "auto"
             yield (
                 f"SPECULATION DRAFTED NOTHING: {found.method} was on and proposed no token in "
                 f"{counted(found.answers, 'answer')}, so these timings say nothing about it."
+                + (" On auto it drafts only what pays. To force drafts, give speculation.num_tokens." * auto)
             )
         elif found.drafted is None:
             yield f"no answer came with speculation counts, so there is no evidence that {found.method} ran."

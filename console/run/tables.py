@@ -212,10 +212,11 @@ def speculation_text(found: SpeculationSummary) -> str:
     method = found.method or "by the server"
     if found.drafted is None or found.accepted is None:
         return f"speculation {method}: no counts"
+    window = "" if found.window_share is None else f", window in {percent(found.window_share, 0)} of passes"
     share = percent(ratio(found.accepted, found.drafted), 0)
     return (
         f"speculation {method}: {found.accepted:,} of {found.drafted:,} drafted tokens accepted ({share}), "
-        f"{found.tokens_per_pass:.2f} tokens a pass"
+        f"{found.tokens_per_pass:.2f} tokens a pass{window}"
     )
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 
 from console.config.sections import offered_choices
-from console.config.vllm import Speculation, VllmSettings
+from console.config.speculation import VllmSpeculation
+from console.config.vllm import VllmSettings
 from console.run.installing import pip_install
 from console.run.probe import Prober
 from console.tasks import Machine, VllmFacts
@@ -18,7 +19,7 @@ _INSTALL = pip_install("cloudedge-console[vllm]")
 
 def vllm_obstacles(settings: VllmSettings, prober: Prober) -> Iterator[str]:
     """In order of cost, so that taking only the first starts no probe that is not needed."""
-    if reason := Speculation.unavailable.get(settings.speculation.method):
+    if reason := VllmSpeculation.unavailable.get(settings.speculation.method):
         yield reason
     if 0 < settings.temperature < _LOWEST_TEMPERATURE:
         yield f"vLLM would raise this temperature to {_LOWEST_TEMPERATURE}. Set 0 for greedy, or at least that."
@@ -40,8 +41,8 @@ def vllm_obstacles(settings: VllmSettings, prober: Prober) -> Iterator[str]:
 def _unknown_names(settings: VllmSettings, facts: VllmFacts) -> Iterator[str]:
     engine = f"vLLM {facts.version}"
     if (method := settings.speculation_method) and method not in facts.methods:
-        others = [name for name in offered_choices(Speculation, "method") if name in facts.methods]
-        yield f"{engine} has no {method} speculation. Choose from {', '.join(others)}."
+        others = [name for name in offered_choices(VllmSpeculation, "method") if name in facts.methods]
+        yield f"{engine} has no {method} speculation. Use backend: huggingface, or one of {', '.join(others)}."
     if settings.quantization and settings.quantization not in facts.quantizations:
         hint = _hint(settings.quantization, facts.quantizations)
         yield f"{engine} has no quantization {settings.quantization}.{hint}"

@@ -13,7 +13,7 @@ from console.store.database import Store
 
 ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditions.description, logprobs,
     prompt_tokens, completion_tokens, estimated, reused_tokens, latency_s, ttft_s, decode_s, decode_tokens,
-    drafted, accepted, passes"""
+    drafted, accepted, passes, window_passes"""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -22,6 +23,10 @@ def log_folder(store: Path) -> Path:
 
 def run_log(store: Path, run_id: int) -> Path:
     return log_folder(store) / f"run-{run_id}.log"
+
+
+def task_log(store: Path, command: str) -> Path:
+    return log_folder(store) / f"{command}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
 
 
 def first_error(log: Path) -> str | None:

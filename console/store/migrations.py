@@ -51,6 +51,7 @@ _FIRST_SCHEMA = (
         drafted INTEGER,
         accepted INTEGER,
         passes INTEGER,
+        window_passes INTEGER,
         text TEXT NOT NULL,
         logprobs BLOB
     )""",

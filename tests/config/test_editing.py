@@ -7,7 +7,7 @@ EDGE = {"backend": "huggingface", "model": "m", "dtype": "float32", "max_tokens"
 def test_typing_the_files_own_value_leaves_no_override(workspace):
     document = workspace.write(edge=EDGE).document()
     changed = edit(document, "edge.max_tokens", "64")
-    assert changed.batch_command().endswith("--set edge.max_tokens=64")
+    assert changed.command("--batch").endswith("--set edge.max_tokens=64")
     assert edit(changed, "edge.max_tokens", "32") == document
 
 

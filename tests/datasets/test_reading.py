@@ -185,3 +185,11 @@ def test_the_starter_set_can_be_answered_and_not_by_repeating_the_question():
     for question in dataset.questions:
         assert grade(question, answer(question.gold), "auto").status == "correct"
         assert grade(question, answer(question.text), "auto").status != "correct", question.id
+
+
+def test_spec_bench():
+    found = load_dataset(DatasetSettings(path=public_data("spec-bench/question.jsonl")))
+    first = found.questions[0]
+    assert (len(found.questions), len({question.subject for question in found.questions})) == (480, 13)
+    assert (first.id, first.subject, first.gold) == ("81", "writing", None)
+    assert "only the first turn is asked, of 80 chats" in found.warnings[0]

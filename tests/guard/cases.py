@@ -20,6 +20,12 @@ class Case:
 
 
 SAMPLED = {"temperature": 1.5}
+REPETITIVE = {"repetition_penalty": 0.2}
+LOOKAHEAD = {"speculation": {"method": "lookahead", "num_tokens": 4}}
+DRAFT_MODEL = {
+    "speculation": {"method": "draft_model", "num_tokens": 4},
+    "speculation.draft_model": "<llama>",
+}
 PRICED = {"price": {"input": 1, "output": 1}}
 
 
@@ -46,6 +52,13 @@ _HUGGINGFACE = _every_backend("replies") | {
     "prefix_caching": Case(True, False, "tokens_computed"),
     "revision": Case("v1", "v2", "replies", {"model": "<hub model>"}),
     "trust_remote_code": Case(False, True, "failed", {"model": "<own code>"}),
+    "speculation.method": Case("ngram", "lookahead", "trees", LOOKAHEAD),
+    "speculation.num_tokens": Case(1, 4, "trees", DRAFT_MODEL),
+    "speculation.draft_model": Case("<llama>", "<other llama>", "trees", DRAFT_MODEL),
+    "speculation.with_lookup": Case(False, True, "trees", DRAFT_MODEL | REPETITIVE),
+    "speculation.window": Case(2, 3, "trees", LOOKAHEAD),
+    "speculation.ngram_size": Case(3, 4, "trees", LOOKAHEAD),
+    "speculation.guesses": Case(1, 4, "trees", LOOKAHEAD | REPETITIVE),
     "device": Case("cpu", "cuda:99", "failed"),
 }
 

@@ -28,6 +28,7 @@ class Observed:
     generated_again: int | None
     widest_pass: int
     tokens_computed: int
+    trees: list
     engines: list
     engine_requests: list
     api_requests: list
@@ -142,6 +143,7 @@ class Lab:
             # The first two passes are the check at load.
             widest_pass=max((len(spans) for spans in self._passes[2:]), default=0),
             tokens_computed=sum(len(span.tokens) for spans in self._passes for span in spans),
+            trees=[(span.tokens, span.tree) for spans in self._passes for span in spans if span.tree],
             engines=list(self._vllm.engines),
             engine_requests=sorted(map(repr, self._vllm.requests)),
             api_requests=sorted(

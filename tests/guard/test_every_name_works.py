@@ -9,18 +9,26 @@ import pytest
 
 from console.config.editing import form_fields
 from console.config.registry import BACKENDS, ROUTERS
-from console.config.vllm import VllmSettings
-from tests.support.heads import draft_checkpoint
+from console.config.speculation import NEED_A_CHECKPOINT
+from tests.support.heads import draft_checkpoint, tiny_target
 from tests.support.in_process import run_here
 from tests.support.workspace import ROOT
 
-METHODS = next(
-    choices for key, _, choices in form_fields(VllmSettings, "edge") if key == "edge.speculation.method"
-)
+METHODS = {
+    backend: next(
+        choices for key, _, choices in form_fields(BACKENDS.models[backend], "") if key.endswith(".method")
+    )
+    for backend in BACKENDS.having("speculation")
+}
 TEXT = "\n".join(
     path.read_text(encoding="utf-8")
     for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("configs/*.yaml"))
 )
+
+
+@pytest.fixture(scope="module")
+def target(tmp_path_factory):
+    return tiny_target(tmp_path_factory.mktemp("target"))
 
 
 def named(field):
@@ -36,10 +44,11 @@ async def answers(workspace):
 
 
 @pytest.mark.parametrize("backend", sorted({*BACKENDS.spellings, *named("backend")}))
-async def test_backend(workspace, server, tiny_llama, vllm_double, backend):
-    address = {"base_url": server.url} if backend == "api" else {}
+async def test_backend(workspace, server, target, vllm_double, backend):
+    head = draft_checkpoint("eagle3", target, workspace.folder / "head")
+    needs = {"api": {"base_url": server.url}, "EagleSpecDec": {"speculation": {"draft_model": head}}}
     assert await answers(
-        workspace.write(edge={"backend": backend, "model": tiny_llama, "max_tokens": 2} | address)
+        workspace.write(edge={"backend": backend, "model": target, "max_tokens": 2} | needs.get(backend, {}))
     )
 
 
@@ -50,18 +59,17 @@ async def test_router(workspace, server, router):
     assert await answers(workspace.write(router, edge=server.side(), cloud=server.side(model="large")))
 
 
-@pytest.mark.parametrize("method", sorted({*METHODS, *named("method")}))
-async def test_speculation_method(workspace, tiny_llama, vllm_double, method):
-    assert method in METHODS
+@pytest.mark.parametrize(("backend", "method"), [(name, one) for name, own in METHODS.items() for one in own])
+async def test_speculation_method(workspace, target, vllm_double, backend, method):
     speculation = {"method": method}
-    if method not in ("none", "ngram"):
-        speculation["draft_model"] = draft_checkpoint(method, tiny_llama, workspace.folder / "draft")
-    assert await answers(
-        workspace.write(edge={"backend": "vllm", "model": tiny_llama, "speculation": speculation})
-    )
-    assert vllm_double.engines[0].get("speculative_config", {"method": "none"})["method"] == method
+    if method in NEED_A_CHECKPOINT:
+        speculation["draft_model"] = draft_checkpoint(method, target, workspace.folder / "draft")
+    speculation |= {} if method == "none" else {"num_tokens": 2}
+    workspace.write(edge={"backend": backend, "model": target, "max_tokens": 4, "speculation": speculation})
+    edge = (await run_here(workspace, "dataset.limit=1")).summary.edge
+    assert (edge.served, edge.in_effect["speculation"]) == (1, method)
 
 
-def test_the_docs_are_really_searched():
-    assert {"huggingface", "vllm", "api"} <= named("backend")
-    assert "ngram" in named("method")
+def test_the_docs_name_only_methods_that_exist():
+    assert {"huggingface", "vllm", "api", "EagleSpecDec"} <= named("backend")
+    assert {"ngram"} <= named("method") <= set(METHODS["huggingface"])

@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from console.errors import InputError
 from console.store.answers import AnswerCache
 from console.store.database import Store
+from tests.support.in_process import run_here
 from tests.support.records import answer
 
 EDGE = {"backend": "huggingface", "model": "org/small"}
@@ -116,3 +118,15 @@ def test_the_oracle_needs_gold_answers(workspace):
     workspace.questions([{"question": "Write a poem."}])
     with pytest.raises(InputError, match="oracle needs every question graded"):
         workspace.write("oracle", edge=EDGE, cloud=CLOUD).plan()
+
+
+def test_a_backend_name_that_fixes_the_method_shares_its_cache_and_its_near_miss_can_be_mended(
+    workspace, tiny_llama
+):
+    workspace.write(edge={"backend": "huggingface", "model": tiny_llama, "max_tokens": 2})
+    asyncio.run(run_here(workspace))
+    named = "edge.backend=LadeSpecDec"
+    spelt_out = workspace.plan("edge.speculation.method=lookahead").runs[0].sides["edge"]
+    assert workspace.plan(named).runs[0].sides["edge"].identity == spelt_out.identity
+    mending = [override.argument for override in workspace.plan(named).mendable_miss.overrides]
+    assert workspace.plan(named, *mending).runs[0].sides["edge"].cached == 10

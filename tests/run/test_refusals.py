@@ -30,13 +30,23 @@ def installed(monkeypatch):
         (API | {"speculation": {"method": "ngram"}}, "edge.speculation: .* up to the server"),
         (API | {"cuda_graphs": True}, "edge.cuda_graphs: .* up to the server"),
         (API | {"repetition_penalty": 1.1}, "no such field.*`extra_body"),
-        (LOCAL | {"speculation": {"method": "ngram"}}, "backend: vllm does"),
+        (LOCAL | {"backend": "LadeSepcDec"}, r"Did you mean LadeSpecDec\?"),
+        (LOCAL | {"backend": "LadeSpecDec", "speculation": {"method": "ngram"}}, "use backend: huggingface"),
+        (LOCAL | {"backend": "EagleSpecDec", "draft_model": "org/head"}, "belongs inside speculation"),
+        (LOCAL | {"backend": "EagleSpecDec", "speculation": "eagle"}, "should be a mapping"),
+        (LOCAL | {"speculation": {"method": "ngram", "with_lookup": True}}, "with_lookup: .* is ngram"),
+        (LOCAL | {"speculation": {"method": "ngram", "window": 3}}, "only lookahead has one"),
+        (LOCAL | {"speculation": {"num_tokens": 3}}, "nothing is drafted"),
+        *(
+            (LOCAL | {"speculation": {"method": "ngram", "num_tokens": count}}, "auto, or a whole number")
+            for count in (0, 65, 2.5, True, "many")
+        ),
+        (VLLM | {"speculation": {"method": "ngram", "window": 3}}, "window: .* belongs to huggingface"),
         (LOCAL | {"cuda_graphs": True}, "backend: vllm does"),
         (LOCAL | {"tensor_parallel_size": 2}, "it belongs to vllm"),
         (VLLM | {"speculation": {"draft_model": "org/tiny"}}, "draft_model: speculation.method is none"),
         (VLLM | {"speculation": {"method": "ngram", "draft_model": "org/tiny"}}, "draft_model: .* is ngram"),
         (VLLM | {"speculation": {"num_tokens": 4}}, "num_tokens: .* nothing is drafted"),
-        (VLLM | {"speculation": {"method": "eagle"}}, "draft_model: is required by eagle"),
         (VLLM | {"speculation": {"method": "ngram", "num_tokens": "auto"}}, "cannot size drafts"),
         (VLLM | {"speculation": {"method": "ngarm"}}, r"Did you mean ngram\? Choose from .*medusa\.$"),
         (VLLM | {"speculation": {"methd": "ngram"}}, r"Did you mean method\?"),
@@ -57,11 +67,14 @@ def test_in_the_job(workspace, edge, message):
 @pytest.mark.parametrize(
     ("fields", "machine", "message"),
     [
-        ({"speculation": {"method": "lookahead"}}, {}, "vLLM has no lookahead"),
+        ({"speculation": {"method": "lookahead"}}, {}, "no lookahead decoding. Use backend: huggingface"),
+        ({"speculation": {"method": "medusa"}}, {}, "job.yaml --method medusa -o medusa-head"),
+        ({"backend": "EagleSpecDec"}, {}, "job.yaml --method eagle3 -o eagle-head"),
+        ({"backend": "huggingface", "speculation": {"method": "draft_model"}}, {}, "Name a smaller model"),
         (
             {"speculation": {"method": "medusa", "draft_model": "x"}},
             NO_MEDUSA,
-            "0.35.0 has no medusa speculation",
+            "0.35.0 has no medusa speculation. Use backend: huggingface",
         ),
         ({"cuda_graphs": True}, {}, "cuda_graphs needs a CUDA device"),
         ({"engine_args": {"blok_size": 32}}, {}, "no engine argument blok_size. Did you mean block_size?"),
@@ -111,6 +124,24 @@ def test_a_sweep_of_methods_drops_from_each_what_it_cannot_use(workspace):
     assert [len(spec.dropped) for spec in specs] == [2, 1, 0]
 
 
+def test_a_sweep_of_backends_takes_in_ianvs_names(workspace):
+    edge = LOCAL | {"speculation": {"method": "ngram", "draft_model": "org/head", "window": 3}}
+    names = ["huggingface", "eaglespecdec", "LadeSpecDec", "vllm"]
+    specs = workspace.write(edge=edge, sweep={"edge.backend": names}).specs()
+    assert [spec.job.sides["edge"].speculation.model_dump(exclude_defaults=True) for spec in specs] == [
+        {"method": "ngram"},
+        {"method": "eagle", "draft_model": "org/head"},
+        {"method": "lookahead", "window": 3},
+        {"method": "ngram", "num_tokens": 3},
+    ]
+
+
+def test_a_method_that_the_backends_name_overrules_cannot_be_swept(workspace):
+    sweep = {"edge.speculation.method": ["none", "lookahead"]}
+    with pytest.raises(InputError, match="use backend: huggingface"):
+        workspace.write(edge=LOCAL | {"backend": "LadeSpecDec"}, sweep=sweep).specs()
+
+
 def test_one_impossible_run_does_not_cost_the_others(workspace, server):
     impossible = VLLM | {"speculation": {"method": "lookahead"}}
     finished = workspace.write(sweep={"edge": [impossible, server.side()]}).batch("--json", code=1)
@@ -126,8 +157,9 @@ def test_without_vllm_choosing_it_says_how_to_install_it(workspace):
 
 def test_doctor_follows_the_installed_engine(installed):
     found = diagnose(ScriptedProber(gpus=1, **NO_MEDUSA))
-    works = {finding.name: finding.works for finding in (*found.backends, *found.methods, *found.features)}
-    assert [name for name in works if not works[name]] == ["medusa", "ray"]
+    findings = (*found.backends, *found.methods["vllm"], *found.features)
+    assert [finding.name for finding in findings if not finding.works] == ["medusa", "lookahead", "ray"]
+    assert [finding.works for finding in found.methods["huggingface"]] == [True] * 5
     assert (found.versions["vllm"], list(found.devices)) == ("0.35.0", ["cuda:0", "cpu"])
 
 
@@ -139,6 +171,8 @@ def test_the_doctor_command_reports_this_machine():
         "huggingface": True,
         "vllm": find_spec("vllm") is not None,
         "api": True,
+        "EagleSpecDec": True,
+        "LadeSpecDec": True,
     }
     text = subprocess.run(command, capture_output=True, check=True, text=True).stdout
     assert found["versions"]["transformers"] in text

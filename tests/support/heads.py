@@ -1,4 +1,4 @@
-"""Randomly initialised draft checkpoints for a tiny Llama, in the layouts that vLLM loads."""
+"""Randomly initialised draft checkpoints for a tiny Llama, in the published layouts."""
 
 import json
 from pathlib import Path
@@ -8,8 +8,8 @@ from safetensors.torch import save_file
 
 from tests.support.models import tiny_model
 
-# vLLM's attention kernels take only some head sizes.
-HIDDEN, MLP, VOCABULARY, LAYERS = 256, 96, 257, 8
+# vLLM's attention kernels take only some head sizes, and EAGLE-3 needs seven layers.
+HIDDEN, MLP, VOCABULARY, LAYERS = 128, 96, 257, 7
 SHAPE = {"hidden_size": HIDDEN, "num_hidden_layers": LAYERS, "initializer_range": 0.1}
 
 
@@ -17,7 +17,7 @@ def tiny_target(folder, **options):
     return tiny_model(folder, **SHAPE | options)
 
 
-def _layer(prefix, attention_input):
+def layer_shapes(prefix, attention_input):
     attention = {"q": HIDDEN, "k": HIDDEN // 2, "v": HIDDEN // 2}
     return {
         **{
@@ -32,31 +32,43 @@ def _layer(prefix, attention_input):
     }
 
 
-def draft_checkpoint(kind, target, folder):
-    """`kind` is draft_model, eagle, eagle3 or medusa."""
-    if kind == "draft_model":
-        return tiny_target(folder, seed=1, num_hidden_layers=1)
+def random_tensors(shapes):
+    generator = torch.Generator().manual_seed(len(shapes))
+    return {
+        name: torch.randn(shape, generator=generator) * 0.1 + ("norm" in name)
+        for name, shape in shapes.items()
+    }
+
+
+def random_head(kind, target):
+    """The config and tensors of an eagle, eagle3 or medusa head."""
     config = json.loads((Path(target) / "config.json").read_text()) | {"num_hidden_layers": 1}
     if kind == "eagle":
-        shapes = {"fc.weight": (HIDDEN, 2 * HIDDEN), **_layer("layers.0.", HIDDEN)}
+        shapes = {"fc.weight": (HIDDEN, 2 * HIDDEN), **layer_shapes("layers.0.", HIDDEN)}
     elif kind == "eagle3":
         config |= {"architectures": ["LlamaForCausalLMEagle3"], "draft_vocab_size": VOCABULARY}
         norms = ("norm.weight", "midlayer.input_layernorm.weight", "midlayer.hidden_norm.weight")
         shapes = {"fc.weight": (HIDDEN, 3 * HIDDEN), "lm_head.weight": (VOCABULARY, HIDDEN)}
-        shapes |= _layer("midlayer.", 2 * HIDDEN) | dict.fromkeys(norms, (HIDDEN,))
+        shapes |= layer_shapes("midlayer.", 2 * HIDDEN) | dict.fromkeys(norms, (HIDDEN,))
     else:
-        config = {
-            "model_type": "medusa",
-            "architectures": ["MedusaModel"],
-            "num_heads": 3,
-            "num_hidden_layers": 1,
-        }
-        config |= {"hidden_size": HIDDEN, "vocab_size": VOCABULARY}
-        shapes = {f"blocks.{head}.layers.0.weight": (HIDDEN, HIDDEN) for head in range(3)}
-        shapes |= {f"lm_heads.{head}.weight": (VOCABULARY, HIDDEN) for head in range(3)}
-    folder.mkdir(exist_ok=True)
+        # The authors' layout, whose config understates the heads.
+        config = {"medusa_num_heads": 2, "medusa_num_layers": 1}
+        shapes = {}
+        for k in range(3):
+            shapes |= {f"{k}.0.linear.weight": (HIDDEN, HIDDEN), f"{k}.0.linear.bias": (HIDDEN,)}
+            shapes[f"{k}.1.weight"] = (VOCABULARY, HIDDEN)
+    return config, random_tensors(shapes)
+
+
+def write_head(folder, config, tensors, file="model.safetensors"):
+    folder.mkdir(exist_ok=True, parents=True)
     (folder / "config.json").write_text(json.dumps(config))
-    save_file(
-        {name: torch.randn(shape) * 0.1 for name, shape in shapes.items()}, folder / "model.safetensors"
-    )
+    (save_file if file.endswith(".safetensors") else torch.save)(tensors, folder / file)
     return str(folder)
+
+
+def draft_checkpoint(kind, target, folder):
+    """`kind` is draft_model, eagle, eagle3 or medusa."""
+    if kind == "draft_model":
+        return tiny_target(folder, seed=1, num_hidden_layers=1)
+    return write_head(folder, *random_head(kind, target))

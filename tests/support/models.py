@@ -33,8 +33,8 @@ _SHAPE = {
 }
 
 
-def byte_tokenizer():
-    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+def byte_tokenizer(reverse=False):
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet(), reverse=reverse)
     core = Tokenizer(models.BPE({byte: index for index, byte in enumerate(alphabet)}, []))
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = decoders.ByteLevel()

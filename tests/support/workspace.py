@@ -75,16 +75,19 @@ class Workspace:
         with Store(self.db, create=False) as store:
             return make_plan(self.document(*overrides), store, cache_mode, prober)
 
-    def start(self, *arguments, env=None):
-        command = [sys.executable, "-m", "console", "--batch", self.job, "--db", self.db, *arguments]
+    def start(self, *arguments, env=None, name="--batch"):
+        command = [sys.executable, "-m", "console", name, self.job, "--db", self.db, *arguments]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.started.append(
             subprocess.Popen(command, cwd=self.folder, text=True, env=os.environ | (env or {}), **pipes)
         )
         return self.started[-1]
 
-    def batch(self, *arguments, code=0, env=None):
-        process = self.start(*arguments, env=env)
+    def batch(self, *arguments, **options):
+        return self.command("--batch", *arguments, **options)
+
+    def command(self, name, *arguments, code=0, env=None):
+        process = self.start(*arguments, env=env, name=name)
         out, err = process.communicate()
         assert process.returncode == code, err
         return subprocess.CompletedProcess(process.args, code, out, err)

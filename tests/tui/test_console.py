@@ -1,5 +1,6 @@
 """Whole flows, with the real worker."""
 
+import re
 import threading
 
 import psutil
@@ -9,6 +10,7 @@ from textual.widgets import Select
 from console.config.editing import form_fields
 from console.config.registry import BACKENDS
 from console.tui.widgets.form import FieldRow
+from tests.support.models import tiny_model
 from tests.support.pilot import console, screen_text, type_into, until
 from tests.support.server import Refusal, adds_one, asked_number, reply
 from tests.support.workspace import alive
@@ -130,3 +132,20 @@ async def test_empty_screens_say_what_to_press(workspace, server):
         await pilot.press("2")
         await until(pilot, "Nothing has run yet")
     assert not workspace.db.exists()
+
+
+async def test_ianvs_backends_are_in_the_picker_and_acceptance_shows_before_a_reply_ends(workspace, tmp_path):
+    model = tiny_model(tmp_path / "model", max_position_embeddings=100_000)
+    edge = {"backend": "huggingface", "model": model, "max_tokens": 90_000, "repetition_penalty": 0.1}
+    workspace.write(edge=edge | {"speculation": {"method": "ngram", "num_tokens": 2}})
+    async with console(workspace) as pilot:
+        pilot.app.screen.query_one("#edge-backend Select", Select).value = "EagleSpecDec"
+        await until(pilot, "train-draft")
+        assert not pilot.app.screen.query("#edge-speculation-method")
+        pilot.app.screen.query_one("#edge-backend Select", Select).value = "LadeSpecDec"
+        await until(pilot, lambda: pilot.app.planned.plan and not pilot.app.planned.plan.runs[0].obstacle)
+        await pilot.press("ctrl+r")
+        await until(
+            pilot, lambda: re.search(r"speculation lookahead: [1-9][\d,]* of", screen_text(pilot.app))
+        )
+        assert workspace.stored_answers() == 0

@@ -12,9 +12,10 @@ import pytest
 from console.config.vllm import VllmSettings
 from console.errors import RequestError
 from console.records import Sampling
-from tests.support.heads import draft_checkpoint, tiny_target
+from tests.support.heads import tiny_target
 from tests.support.models import MEDIUM, SMALL, started, stock_replies, user
 from tests.support.real_server import real_server
+from tests.support.training import COUNTING, COUNTING_TOKENS, train_head
 from tests.support.workspace import alive, wait_for
 
 pytestmark = [pytest.mark.vllm, pytest.mark.timeout(1200)]
@@ -33,6 +34,11 @@ COPYING = [
 @pytest.fixture(scope="module")
 def target(tmp_path_factory):
     return tiny_target(tmp_path_factory.mktemp("target"))
+
+
+@pytest.fixture(scope="module")
+def heads(tmp_path_factory):
+    return tmp_path_factory.mktemp("heads")
 
 
 def side(model, **fields):
@@ -74,17 +80,38 @@ def test_plain_ngram_and_draft_model_give_the_same_text_and_each_starts_with_the
 
 
 @pytest.mark.parametrize("kind", ["eagle", "eagle3", "medusa"])
-async def test_a_draft_head_drafts_and_leaves_the_text_unchanged(target, tmp_path, kind):
-    speculation = {
-        "method": kind.rstrip("3"),
-        "draft_model": draft_checkpoint(kind, target, tmp_path),
-        "num_tokens": 2,
-    }
-    async with started(VllmSettings(**side(target, max_tokens=12, speculation=speculation))) as engine:
-        answer = await engine.ask(user("Hi"))
-    assert (engine.ready.in_effect["speculation"], engine.ready.in_effect["draft_tokens"]) == (kind, 2)
-    assert answer.drafts.drafted > 0
-    assert answer.logprobs == pytest.approx(stock_replies(target, [user("Hi")], 12)[0][1], abs=2e-3)
+async def test_a_head_from_train_draft_is_accepted_as_on_our_engine_beyond_its_first_position(heads, kind):
+    """Two implementations that share no code agree on which tokens a head gets right, at every depth."""
+    from vllm.v1.metrics.reader import get_metrics_snapshot
+
+    def accepted_by_position():
+        name = "vllm:spec_decode_num_accepted_tokens_per_pos"
+        return next(metric.values for metric in get_metrics_snapshot() if metric.name == name)
+
+    report = await asyncio.to_thread(train_head, kind, SMALL, heads / kind, COUNTING, COUNTING_TOKENS)
+    speculation = {"method": kind.removesuffix("3"), "draft_model": report["folder"]}
+    async with started(
+        VllmSettings(**side(SMALL, max_tokens=COUNTING_TOKENS, speculation=speculation))
+    ) as engine:
+        before = accepted_by_position()
+        # The first prompt is the one that training holds out and reports on.
+        held_out, *trained = [await engine.ask(user(prompt)) for prompt in COUNTING[:3]]
+        accepted = [now - then for now, then in zip(accepted_by_position(), before, strict=True)]
+    assert (engine.ready.in_effect["speculation"], engine.ready.in_effect["draft_tokens"]) == (kind, 3)
+    expected = stock_replies(SMALL, [user(COUNTING[1])], COUNTING_TOKENS)
+    assert trained[0].text == expected[0][0]
+    assert accepted[0] >= accepted[1] >= accepted[2] >= 3
+    passes = held_out.usage.completion_tokens / report["held_out"]["tokens_per_pass"]
+    assert held_out.drafts.passes == pytest.approx(passes, abs=1.01)
+
+
+def test_speed_compares_methods_on_vllm(workspace, target):
+    workspace.write(edge=side(target, max_tokens=12, repetition_penalty=0.3))
+    found = json.loads(workspace.command("speed", "--json", "--questions", "6").stdout)
+    plain, lookup = found["methods"]
+    assert (plain["in_effect"]["speculation"], lookup["in_effect"]["speculation"]) == ("none", "ngram")
+    assert (lookup["identical"], lookup["tokens_per_pass"] > 1) == (6, True)
+    assert "backend: huggingface" in found["not_tried"]["lookahead"]
 
 
 async def test_settings_and_requests_on_two_shards(target, monkeypatch):
@@ -140,7 +167,7 @@ def test_the_engines_own_reasons_reach_the_operator(workspace, target):
         code=1
     )["runs"]
     assert "max_model_len (99999) is greater" in refused["error"]
-    assert "KV cache" in crashed["error"]
+    assert "No available memory for the cache" in crashed["error"]
 
 
 def test_an_argument_that_the_engine_quietly_overrules_is_an_error(workspace, target):

@@ -93,7 +93,7 @@ class SetupScreen(TabScreen):
 
     def _command(self) -> str:
         flag = {"use": "", "only": " --cache-only", "remeasure": " --remeasure"}[self.shell.cache_mode]
-        return self.shell.document.batch_command() + flag
+        return self.shell.document.command("--batch") + flag
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "take":

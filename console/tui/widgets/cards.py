@@ -25,7 +25,7 @@ class ProgressCard(Static):
         speculating = [
             literal(f"{side}: ", SIDE_STYLES[side]) + literal(tables.speculation_text(found))
             for side in SIDES
-            if (found := run.summary.side(side).speculation)
+            if (found := run.speculation(side))
         ]
         self.border_title = literal(f"Run {run.id}: {run.label}" if run.id else run.label)
         self.update(

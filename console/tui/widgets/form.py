@@ -14,7 +14,7 @@ from textual.widgets import Collapsible, Input, Label, Select, Static
 
 from console.config.dataset import BUNDLED_DATASETS
 from console.config.document import JobDocument
-from console.config.editing import as_typed, form_fields, section_models, written_values
+from console.config.editing import as_typed, fixed_fields, form_fields, section_models, written_values
 from console.config.registry import REGISTRIES
 from console.tui.drawing import MUTED, literal
 
@@ -30,12 +30,14 @@ _ALWAYS_SHOWN = (
     "shots",
     "threshold",
     "speculation.method",
+    "speculation.draft_model",
 )
 
 
 class _PathSuggester(Suggester):
-    def __init__(self) -> None:
+    def __init__(self, key: str) -> None:
         super().__init__(use_cache=False, case_sensitive=True)
+        self._names = BUNDLED_DATASETS if key == "dataset.path" else ()
 
     async def get_suggestion(self, value: str) -> str | None:
         folder, start = os.path.split(value)
@@ -44,7 +46,7 @@ class _PathSuggester(Suggester):
         except (OSError, RuntimeError, ValueError):
             names = []
         options = [
-            *BUNDLED_DATASETS,
+            *self._names,
             *(value + name[len(start) :] for name in names if name.startswith(start)),
         ]
         return next((option for option in options if start and option.startswith(value)), None)
@@ -65,7 +67,9 @@ class FieldRow(VerticalGroup):
 
     def compose(self) -> ComposeResult:
         with HorizontalGroup():
-            yield Label(literal(self.key.partition(".")[2].removesuffix(".method")))
+            yield Label(
+                literal(self.key.partition(".")[2].removesuffix(".method").removeprefix("speculation."))
+            )
             if self._choices:
                 chosen = next((name for name in self._choices if name.lower() == self._text.lower()), "")
                 self._text = chosen
@@ -73,7 +77,7 @@ class FieldRow(VerticalGroup):
                 blank = [(literal(self._blank, MUTED), "")] if self._blank else []
                 yield Select(blank + options, value=chosen, allow_blank=False, compact=True)
             else:
-                suggester = _PathSuggester() if self.key == "dataset.path" else None
+                suggester = _PathSuggester(self.key) if self.key.endswith((".path", ".draft_model")) else None
                 yield Input(self._text, placeholder=self._blank, suggester=suggester, compact=True)
         yield Static(classes="field-error")
 
@@ -108,8 +112,8 @@ class SectionForm(VerticalGroup):
         if self.chooser:
             registry = REGISTRIES[self.section]
             values = [registry.resolve(name) for name in written_values(self._document, self.chooser)]
-            summaries = " ".join(f"{name}: {model.summary}" for name, model in registry.models.items())
-            yield FieldRow(self.chooser, FieldInfo(description=summaries), tuple(registry.models), values)
+            summaries = " ".join(f"{name}: {summary}" for name, summary in registry.offered.items())
+            yield FieldRow(self.chooser, FieldInfo(description=summaries), tuple(registry.offered), values)
         yield VerticalGroup(*self._fields(), classes="fields")
 
     async def show_fields(self, document: JobDocument) -> None:
@@ -125,11 +129,12 @@ class SectionForm(VerticalGroup):
         await self.recompose()
 
     def _fields(self) -> list[FieldRow | Collapsible]:
+        hidden = {self.chooser, *fixed_fields(self._document, self.section)}
         fields = {
             key: (info, choices)
             for model in section_models(self._document, self.section)
             for key, info, choices in form_fields(model, self.section)
-            if key != self.chooser
+            if key not in hidden
         }
         values = {key: written_values(self._document, key) for key in fields}
         rows = [FieldRow(key, *fields[key], values[key]) for key in fields]

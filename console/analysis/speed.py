@@ -1,0 +1,114 @@
+"""Compares ways of decoding that answered the same prompts, and says which to use."""
+
+import random
+import statistics
+from dataclasses import dataclass, field
+from typing import Any
+
+from console.analysis.statistics import ratio, spread
+from console.records import Answer, Drafts
+
+FEWEST_GROUPS = 5
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Lap:
+    """One group of prompts, sent together."""
+
+    seconds: float
+    answers: list[Answer]
+
+    @property
+    def tokens(self) -> int:
+        return sum(answer.usage.completion_tokens for answer in self.answers)
+
+
+@dataclass
+class Entry:
+    name: str
+    speculation: dict[str, Any]
+    """As a job would write it."""
+    laps: dict[int, Lap] = field(default_factory=dict)
+    in_effect: dict[str, Any] | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class MethodSpeed:
+    name: str
+    speculation: dict[str, Any]
+    in_effect: dict[str, Any] | None
+    tokens_per_s: float
+    """Over wall time, prompts included."""
+    speedup: float
+    speedup_ci: tuple[float, float] | None
+    tokens_per_pass: float | None
+    acceptance: float | None
+    window_share: float | None
+    """For lookahead: of the passes, those that carried its window."""
+    ttft_s: float | None
+    """The median."""
+    identical: int
+    """Replies whose text is that of no speculation."""
+
+
+@dataclass(frozen=True)
+class SpeedReport:
+    questions: int
+    methods: list[MethodSpeed]
+    failed: dict[str, str]
+    use: str | None
+    """The fastest method whose whole interval is above 1, else `none`. None with too few prompts to tell."""
+
+
+def compare(entries: list[Entry]) -> SpeedReport:
+    """The first entry is plain decoding. Only the groups that all of them finished are counted."""
+    failed = {entry.name: entry.error for entry in entries if entry.error}
+    running = [entry for entry in entries if not entry.error]
+    groups = [group for group in entries[0].laps if all(group in entry.laps for entry in running)]
+    if entries[0].error or not groups:
+        return SpeedReport(0, [], failed, None)
+    plain = [entries[0].laps[group] for group in groups]
+    methods = [_figures(entry, [entry.laps[group] for group in groups], plain) for entry in running]
+    faster = [method for method in methods if method.speedup_ci and method.speedup_ci[0] > 1]
+    best = max(faster, key=lambda method: method.speedup, default=methods[0])
+    questions = sum(len(lap.answers) for lap in plain)
+    return SpeedReport(questions, methods, failed, best.name if len(groups) >= FEWEST_GROUPS else None)
+
+
+def _rate(laps: list[Lap]) -> float:
+    return sum(lap.tokens for lap in laps) / sum(lap.seconds for lap in laps)
+
+
+def _figures(entry: Entry, laps: list[Lap], plain: list[Lap]) -> MethodSpeed:
+    answers, expected = ([answer for lap in some for answer in lap.answers] for some in (laps, plain))
+    total = sum((answer.drafts for answer in answers if answer.drafts), Drafts(0, 0, 0))
+    per_pass = ratio(sum(answer.usage.completion_tokens for answer in answers if answer.drafts), total.passes)
+    has_window = entry.speculation.get("method") == "lookahead"
+    is_plain = entry.speculation.get("method") == "none"
+    return MethodSpeed(
+        name=entry.name,
+        speculation=entry.speculation,
+        in_effect=entry.in_effect,
+        tokens_per_s=_rate(laps),
+        speedup=_rate(laps) / _rate(plain),
+        speedup_ci=None if is_plain else _interval(laps, plain),
+        tokens_per_pass=1.0 if is_plain else per_pass,
+        acceptance=ratio(total.accepted, total.drafted),
+        window_share=ratio(total.window_passes, total.passes) if has_window else None,
+        ttft_s=spread([answer.timing.ttft_s for answer in answers if answer.timing.ttft_s is not None]).p50,
+        identical=sum(own.text == other.text for own, other in zip(answers, expected, strict=True)),
+    )
+
+
+def _interval(laps: list[Lap], plain: list[Lap]) -> tuple[float, float] | None:
+    """95%, by resampling the groups in pairs. It covers the choice of prompts and the noise of the clock."""
+    if len(laps) < FEWEST_GROUPS:
+        return None
+    draw, pairs, speedups = random.Random(0), list(zip(laps, plain, strict=True)), []
+    for _ in range(_RESAMPLES):
+        sample = draw.choices(pairs, k=len(pairs))
+        speedups.append(_rate([own for own, _ in sample]) / _rate([other for _, other in sample]))
+    cuts = statistics.quantiles(speedups, n=40)
+    return cuts[0], cuts[-1]

@@ -1,0 +1,55 @@
+"""A smaller model with the same tokenizer drafts, on the same engine as its target."""
+
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from console.engine.attention import Span
+from console.engine.chat import load_tokenizer
+from console.engine.checkpoint import Checkpoint
+from console.engine.loading import LoadedModel, load_model
+from console.errors import BackendError
+from console.speculation.network import CachedDrafter, best_guesses
+from console.speculation.tree import Guess, Node
+
+
+class DraftModel(CachedDrafter):
+    def __init__(self, checkpoint: Checkpoint, target: LoadedModel, tokenizer: Any, trusted: bool) -> None:
+        _require_same_tokens(checkpoint, load_tokenizer(checkpoint, trusted), tokenizer)
+        self._model = load_model(checkpoint, target.device, target.dtype, trusted)
+        self._runner = self._model.tree_runner(checkpoint.name)
+        self._vocabulary = target.vocabulary
+        super().__init__(self._runner.cache)
+
+    def facts(self) -> dict[str, Any]:
+        return {"speculation": "draft_model", "draft_kernel": self._model.kernel}
+
+    def guess(self, nodes: list[Node], breadth: int) -> list[list[Guess]]:
+        """Nothing for a reply that has outgrown the draft model's context."""
+        context = self._model.context_tokens
+        fitting = [n for n in nodes if not context or len(n.sequence.tokens) + n.depth <= context]
+        guesses = best_guesses(self.logits(fitting), fitting, breadth, self._vocabulary) if fitting else []
+        by_node = dict(zip(fitting, guesses, strict=True))
+        return [by_node.get(node, []) for node in nodes]
+
+    def read(self, spans: list[Span], nodes: list[Node]) -> Tensor:
+        # Models of one family pad their vocabularies to different sizes.
+        last = self._model.vocabulary - 1
+        known = [replace(span, tokens=[min(token, last) for token in span.tokens]) for span in spans]
+        return self._runner.forward(known)
+
+    extend = read
+
+
+def _require_same_tokens(checkpoint: Checkpoint, draft: Any, target: Any) -> None:
+    """Added tokens may differ, as they do between releases of one family."""
+    added = {*draft.get_added_vocab().values(), *target.get_added_vocab().values()}
+    own, wanted = (
+        {i: text for text, i in one.get_vocab().items() if i not in added} for one in (draft, target)
+    )
+    if differing := [i for i in own.keys() | wanted.keys() if own.get(i) != wanted.get(i)]:
+        raise BackendError(
+            f"{checkpoint.name} has another tokenizer than the model: {len(differing):,} token ids differ. "
+            "Choose a draft model of the same family, or speculation.method: ngram."
+        )

@@ -1,0 +1,148 @@
+"""The train task: gathers the model's replies, trains a draft head on them within the time, and writes it."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from console.backends.huggingface import HuggingFaceBackend, explain
+from console.config.speculation import TRAINING_FILE
+from console.engine.loading import LoadedModel
+from console.errors import BackendError
+from console.events import Event, Progressed, Reported, Warned, encode
+from console.records import Question
+from console.speculation.eagle_layout import default_taps
+from console.speculation.training.eagle import Eagle1Student, Eagle3Student
+from console.speculation.training.examples import Example
+from console.speculation.training.fitting import fit, judge
+from console.speculation.training.medusa import MedusaStudent
+from console.speculation.training.saving import save_head
+from console.speculation.training.student import Student, Teacher
+from console.store.answers import AnswerCache
+from console.store.database import Store
+from console.store.weights import identify
+from console.tasks import TrainTask
+from console.worker.errand import failure, until_stopped
+from console.worker.link import Link
+from console.worker.replies import Replies
+
+_STUDENTS: dict[str, Callable[[Teacher], Student]] = {
+    "eagle3": Eagle3Student,
+    "eagle": Eagle1Student,
+    "medusa": MedusaStudent,
+}
+_REPLIES_SHARE = 0.5
+_CLOSING_SHARE = 0.01
+_HOLD_OUT_EVERY, _MOST_HELD_OUT = 10, 40
+_FEWEST_REPLIES, _FEW_TOKENS = 4, 20_000
+_EAGLE3_FEWEST_LAYERS = 7
+
+
+async def run(task: TrainTask, link: Link) -> None:
+    try:
+        end = await until_stopped(train(task, lambda event: link.send(encode(event))), link)
+    except Exception as error:
+        end = failure(error, task.log)
+    link.send(encode(end))
+
+
+async def train(task: TrainTask, emit: Callable[[Event], None]) -> None:
+    started, budget_s = time.monotonic(), task.minutes * 60
+
+    def on_phase(phase: str) -> None:
+        nonlocal started
+        # A download is not counted against the time.
+        started = time.monotonic() if phase == "load" else started
+        emit(Progressed(phase, 0, task.settings.model))
+
+    backend = HuggingFaceBackend(task.settings)
+    # Gradients underflow often, and some CPUs are slow on denormals. Set first, for torch's threads to inherit.
+    await backend.thread.run(lambda: torch.set_flush_denormal(True))
+    ready = await backend.start(on_phase)
+    model = backend.model
+    model.tree_runner(task.settings.model).taps = _taps(task.kind, model.config.num_hidden_layers)
+    emit(Progressed("replies", 0, "the first batch"))
+    with Store(task.store) as store:
+        replies = Replies(task, backend, AnswerCache(store, identify(store, task.settings)), emit)
+        gathered = await replies.gather(ready.conditions, budget_s * _REPLIES_SHARE)
+    await backend.close()
+    if len(gathered) < _FEWEST_REPLIES:
+        raise BackendError(
+            f"only {len(gathered)} replies of two tokens or more came, and training needs {_FEWEST_REPLIES}. "
+            "Give more --minutes, more questions or a higher max_tokens."
+        )
+    facts = {"generated": replies.generated, "cached": replies.cached}
+    stop, loop = threading.Event(), asyncio.get_running_loop()
+    fitting = _Fitting(task, model, gathered, stop, lambda event: loop.call_soon_threadsafe(emit, event))
+    fitted = asyncio.ensure_future(backend.thread.run(lambda: fitting.run(started, facts)))
+    try:
+        await asyncio.wait([fitted])
+    finally:
+        # A stop ends the training, and the head is written as it stands.
+        stop.set()
+        await asyncio.wait([fitted])
+        if isinstance(error := fitted.exception(), Exception):
+            raise explain(error) from error
+
+
+def _taps(kind: str, layers: int) -> tuple[int, ...]:
+    if kind == "eagle3" and layers < _EAGLE3_FEWEST_LAYERS:
+        raise BackendError(
+            f"EAGLE-3 reads three layers apart, and this model has {layers}. Use --method eagle."
+        )
+    return (*(default_taps(3, layers) if kind == "eagle3" else ()), layers)
+
+
+class _Fitting:
+    """Runs on the device's thread."""
+
+    def __init__(
+        self,
+        task: TrainTask,
+        model: LoadedModel,
+        gathered: list[tuple[Question, Example]],
+        stop: threading.Event,
+        emit: Callable[[Event], object],
+    ) -> None:
+        self._task, self._model, self._stop, self._emit = task, model, stop, emit
+        held_out = {question.key for question, _ in gathered[::_HOLD_OUT_EVERY][:_MOST_HELD_OUT]}
+        self._held_out = [example for question, example in gathered if question.key in held_out]
+        self._trained_on = [pair for pair in gathered if pair[0].key not in held_out]
+
+    def run(self, started: float, facts: dict[str, Any]) -> None:
+        task, examples = self._task, [example for _, example in self._trained_on]
+        tokens = sum(example.labels for example in examples)
+        if tokens < _FEW_TOKENS:
+            advice = "Give it more questions, longer replies or more --minutes."
+            self._emit(Warned(f"{tokens:,} reply tokens is little to learn from. {advice}"))
+        runner = self._model.tree_runner(task.settings.model)
+        runner.cache.clear()
+        torch.manual_seed(0)
+        teacher = Teacher.of(self._model, runner, examples)
+        student = _STUDENTS[task.kind](teacher).to(self._model.device)
+        left_s = started + task.minutes * 60 * (1 - _CLOSING_SHARE) - time.monotonic()
+        epochs = fit(student, teacher, examples, max(left_s, 1), self._go_on)
+        if self._stop.is_set() and (task.folder / TRAINING_FILE).exists():
+            return  # A half-trained head must not replace a finished one.
+        self._emit(Progressed("judge", 1, "on the held-out replies"))
+        report = {
+            "method": task.kind,
+            "model": task.settings.model,
+            "folder": str(task.folder),
+            "replies": facts | {"trained_on": len(examples), "held_out": len(self._held_out)},
+            "tokens": tokens,
+            "epochs": epochs,
+            "held_out": asdict(judge(student, teacher, self._held_out)),
+            "minutes": (time.monotonic() - started) / 60,
+        }
+        questions = {"questions": [question.key for question, _ in self._trained_on]}
+        save_head(student, task.folder, {k: v for k, v in report.items() if k != "folder"} | questions)
+        self._emit(Reported(report))
+
+    def _go_on(self, share: float, epochs: float) -> bool:
+        self._emit(Progressed("train", share, f"epoch {epochs:.1f}"))
+        return not self._stop.is_set()
