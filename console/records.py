@@ -49,6 +49,8 @@ class Question:
     gold: str | None = None
     """The right answer; for a multiple-choice question, its letter."""
     also_right: tuple[str, ...] = ()
+    solution: str | None = None
+    """The worked answer that `gold` was taken from, if any."""
     choices: tuple[str, ...] = ()
     subject: str | None = None
     before: str = ""
@@ -91,6 +93,8 @@ class Conditions:
     device: str | None = None
     dtype: str | None = None
     commit: str | None = None
+    imported: str | None = None
+    """For an answer from Ianvs, the config that it was cached under, as JSON."""
 
     def __str__(self) -> str:
         parts = [self.hardware, self.dtype, f"concurrency {self.concurrency}"]

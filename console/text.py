@@ -23,16 +23,20 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
 
-def read_text(path: Path, warnings: list[str]) -> str:
+def read_text(
+    path: Path, warnings: list[str], encoding: str | None = None, fix: str = "save it as UTF-8"
+) -> str:
     """The file's text with plain newlines. A guessed encoding adds a line to `warnings`."""
     try:
-        text = _decode(path.read_bytes(), path, warnings)
+        data = path.read_bytes()
+        named = marked_encoding(data) or encoding
+        text = data.decode(named) if named else _utf8_or_western(data, path, fix, warnings)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not readable text at byte {error.start}. Save it as UTF-8.") from error
+        raise InputError(f"{path} is not readable text at byte {error.start}: {fix}.") from error
     if "\x00" in text:
         raise InputError(f"{path} is a binary file. Save it as UTF-8 text.")
     return _unfenced(text.replace("\r\n", "\n").replace("\r", "\n"))
@@ -46,20 +50,22 @@ def _unfenced(text: str) -> str:
     return text
 
 
-def _decode(data: bytes, path: Path, warnings: list[str]) -> str:
+def marked_encoding(start: bytes) -> str | None:
+    """What a file's first four bytes say, if anything."""
     for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding)
+        if start.startswith(mark):
+            return encoding
     # Without a mark, UTF-16 shows as ASCII letters alternating with zero bytes.
-    if len(data) >= 4 and data[1] == data[3] == 0 and data[0] and data[2]:
-        return data.decode("utf-16-le")
-    if len(data) >= 4 and data[0] == data[2] == 0 and data[1] and data[3]:
-        return data.decode("utf-16-be")
+    zeros = [byte == 0 for byte in start[:4]]
+    return "utf-16-le" if zeros == [False, True] * 2 else "utf-16-be" if zeros == [True, False] * 2 else None
+
+
+def _utf8_or_western(data: bytes, path: Path, fix: str, warnings: list[str]) -> str:
     try:
         return data.decode("utf-8")
     except UnicodeDecodeError:
         text = data.decode("cp1252")
-    warnings.append(f"{path} is not UTF-8 and was read as Windows-1252. If that is wrong, save it as UTF-8.")
+    warnings.append(f"{path} is not UTF-8 and was read as Windows-1252. If that is wrong, {fix}.")
     return text
 
 

@@ -2,7 +2,7 @@
 
 import math
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,18 @@ from console.text import nearest
 
 PROGRAM = "cloudedge-console"
 COMMANDS = {
-    "cache": "open the cache inspector",
+    "cache": "open the cache inspector; or: list, diff, import, export, merge, delete",
     "speed": "time a local model with no speculation and with each method, and say which to use",
     "train-draft": "train an EAGLE or Medusa head for a local model, on the job's prompts",
     "doctor": "show what this machine can run, and how to get the rest",
+}
+CACHE_ACTIONS = {
+    "list": "show every cached config, with its id",
+    "diff": "compare a job with the nearest cached configs, or with one by id, or two ids with each other",
+    "import": "take in an Ianvs cache.json, or every one in a workspace",
+    "export": "write a new store, or for a name that ends in .json an Ianvs cache",
+    "merge": "add other stores' answers and runs to this one",
+    "delete": "delete the answers of some configs",
 }
 
 _DESCRIPTION = """Measure how to split LLM traffic between a small edge model and a large cloud model.
@@ -39,7 +47,15 @@ def parse_arguments(argv: list[str]) -> Namespace:
     if command in COMMANDS:
         rest = list(argv)
         rest.remove(command)
-        arguments = _command_parser(command).parse_args(rest, Namespace(command=command))
+        action = _first_word(rest) if command == "cache" else None
+        if action in CACHE_ACTIONS:
+            rest.remove(action)
+            arguments = _cache_parser(action).parse_args(rest, Namespace(command=command, action=action))
+        else:
+            parser = _command_parser(command)
+            if action:
+                _refuse_misspelling(parser, Path(action), CACHE_ACTIONS)
+            arguments = parser.parse_args(rest, Namespace(command=command, action=None))
     else:
         arguments = _parse_run(argv)
     arguments.db = store_path(arguments.db)
@@ -49,7 +65,7 @@ def parse_arguments(argv: list[str]) -> Namespace:
 def _first_word(argv: list[str]) -> str | None:
     """The first argument that is neither an option nor an option's value."""
     for before, word in zip(["", *argv], argv, strict=False):
-        if not word.startswith("-") and before not in ("--db", "--set", "--outcomes"):
+        if not word.startswith("-") and before not in ("--db", "--set", "--outcomes", "--save", "--config"):
             return word
     return None
 
@@ -67,8 +83,16 @@ def _add_json(parser: ArgumentParser) -> None:
 
 def _add_job(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "job", nargs="?", type=Path, metavar="JOB", help="a job file (default: the starter job)"
+        "job",
+        nargs="?",
+        type=Path,
+        metavar="JOB",
+        help="a job file, ours or Ianvs' (default: the starter job)",
     )
+    _add_overrides(parser)
+
+
+def _add_overrides(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--set",
         action="append",
@@ -90,6 +114,37 @@ def _command_parser(command: str) -> ArgumentParser:
         _add_json(parser)
     _add_common(parser)
     return parser
+
+
+def _cache_parser(action: str) -> ArgumentParser:
+    parser = ArgumentParser(
+        f"{PROGRAM} cache {action}", description=CACHE_ACTIONS[action], allow_abbrev=False
+    )
+    match action:
+        case "diff":
+            parser.add_argument("names", nargs="*", metavar="JOB_OR_ID")
+            _add_overrides(parser)
+        case "import":
+            parser.add_argument("path", type=Path, metavar="PATH")
+        case "export":
+            parser.add_argument("file", type=Path, metavar="FILE")
+            only = "only this config, and no runs; repeatable"
+            parser.add_argument(
+                "--config", action="append", default=[], dest="configs", metavar="ID", help=only
+            )
+        case "merge":
+            parser.add_argument("stores", nargs="+", type=Path, metavar="STORE")
+        case "delete":
+            parser.add_argument("configs", nargs="+", metavar="ID")
+            parser.add_argument("--yes", action="store_true", help="do not ask")
+    _add_json(parser)
+    _add_common(parser)
+    return parser
+
+
+def _refuse_misspelling(parser: ArgumentParser, job: Path, names: Iterable[str]) -> None:
+    if not job.suffix and (meant := nearest(str(job), names, cutoff=0.75)) and not job.exists():
+        parser.error(f"{job} is neither a job file nor a command. Did you mean {meant}?")
 
 
 def _above_zero(kind: type[int] | type[float]) -> Callable[[str], float]:
@@ -152,6 +207,7 @@ def _parse_run(argv: list[str]) -> Namespace:
     parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")
     _add_json(parser)
     parser.add_argument("--outcomes", type=Path, metavar="FILE", help="write one JSON line for each outcome")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write the job, with its --set, and stop")
     modes = parser.add_mutually_exclusive_group()
     for flag, mode, summary in (
         ("--cache-only", "only", "load no model and call no API; a miss is an error outcome"),
@@ -164,12 +220,15 @@ def _parse_run(argv: list[str]) -> Namespace:
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
 
     arguments = parser.parse_args(argv)
-    arguments.command = "batch" if arguments.batch or arguments.dry_run else "screen"
+    arguments.command = "batch" if arguments.batch or arguments.dry_run or arguments.save else "screen"
     if arguments.command == "screen" and (arguments.json or arguments.outcomes):
         parser.error("--json and --outcomes need --batch")
     if arguments.dry_run and arguments.outcomes:
         parser.error("--dry-run has no outcomes to write. Drop --outcomes")
-    job = arguments.job
-    if job and not job.suffix and (meant := nearest(str(job), COMMANDS, cutoff=0.75)) and not job.exists():
-        parser.error(f"{job} is neither a job file nor a command. Did you mean {meant}?")
+    if arguments.save and (
+        arguments.dry_run or arguments.json or arguments.outcomes or arguments.cache_mode != "use"
+    ):
+        parser.error("--save runs nothing, so it takes only a job and --set")
+    if arguments.job:
+        _refuse_misspelling(parser, arguments.job, COMMANDS)
     return arguments

@@ -9,8 +9,9 @@ from console.cli import exits, printing
 from console.cli.json_output import check_outcomes_path, plan_json, results_json, write_outcomes
 from console.cli.progress import Progress
 from console.cli.signals import stopping_on_signals
-from console.config.document import JobDocument, Override
+from console.config.saving import save_job
 from console.errors import InputError, OperatorError
+from console.run.opening import open_job, read_any_job
 from console.run.plan import Plan, make_plan
 from console.run.session import Session
 from console.run.state import SweepState
@@ -18,9 +19,13 @@ from console.store.database import Store
 
 
 def run(arguments: Namespace) -> int:
-    document = JobDocument.load(arguments.job, map(Override.parse, arguments.overrides))
+    if arguments.save:
+        save_job(read_any_job(arguments.job, arguments.overrides), arguments.save.expanduser())
+        printing.tell(f"Saved the job as {arguments.save}.")
+        return exits.DONE
+    document = open_job(arguments.job, arguments.overrides, arguments.db, printing.tell)
     with Store(arguments.db, create=False) as store:
-        plan = make_plan(document, store, arguments.cache_mode)
+        plan = make_plan(document, store, arguments.cache_mode, tell=printing.tell)
     if arguments.outcomes:
         inputs = [arguments.db, document.path, *(Path(run.job.dataset.path) for run in plan.runs)]
         check_outcomes_path(arguments.outcomes, inputs)

@@ -1,5 +1,6 @@
 """Batch mode's plan and results, for a person to read."""
 
+import sys
 from typing import TextIO
 
 from rich.console import Console
@@ -25,6 +26,10 @@ def say(console: Console, message: str, label: str | None = None) -> None:
     lead = (f"{label}: ", _LABEL_STYLES[label]) if label else ""
     # Soft wrapping keeps a suggested command in one piece, to be copied.
     console.print(Text.assemble(lead, printable(message)), soft_wrap=True)
+
+
+def tell(message: str) -> None:
+    say(terminal(sys.stderr), message)
 
 
 def print_table(console: Console, title: str, rows: tables.Rows) -> None:

@@ -3,14 +3,14 @@
 import sys
 from argparse import Namespace
 
-from console.cli import exits
-from console.config.document import JobDocument, Override
+from console.cli import exits, printing
 from console.config.resolve import resolve
 from console.errors import InputError
+from console.run.opening import open_job
 
 
 def run(arguments: Namespace, first_screen: str = "setup") -> int:
-    document = JobDocument.load(arguments.job, map(Override.parse, arguments.overrides))
+    document = open_job(arguments.job, arguments.overrides, arguments.db, printing.tell)
     # A fault in the file is best read here, with its line. The form cannot mend a misspelt key.
     resolve(document)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -11,8 +11,8 @@ from rich.console import Console
 from console.analysis.speed import FEWEST_GROUPS, MethodSpeed, SpeedReport
 from console.cli import exits, printing
 from console.cli.following import follow
-from console.config.document import JobDocument, Override
 from console.config.yaml_text import inline
+from console.run.opening import read_any_job
 from console.run.probe import Prober
 from console.run.speed import plan_speed
 from console.run.tables import Rows
@@ -20,7 +20,7 @@ from console.text import NOT_AVAILABLE, counted, duration, percent, rate
 
 
 def run(arguments: Namespace) -> int:
-    document = JobDocument.load(arguments.job, map(Override.parse, arguments.overrides))
+    document = read_any_job(arguments.job, arguments.overrides)
     plan = plan_speed(document, arguments.side, arguments.drafts, arguments.questions, arguments.db, Prober())
     settings, err = plan.task.settings, printing.terminal(sys.stderr)
     printing.say(

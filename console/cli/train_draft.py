@@ -7,15 +7,16 @@ from typing import Any
 
 from console.cli import printing
 from console.cli.following import follow
-from console.config.document import JobDocument, Override
+from console.config.document import JobDocument
 from console.config.yaml_text import inline
+from console.run.opening import read_any_job
 from console.run.training import plan_training
 from console.store.database import Store
 from console.text import counted, percent
 
 
 def run(arguments: Namespace) -> int:
-    document = JobDocument.load(arguments.job, map(Override.parse, arguments.overrides))
+    document = read_any_job(arguments.job, arguments.overrides)
     with Store(arguments.db, create=False) as store:
         plan = plan_training(
             document, arguments.side, arguments.method, arguments.output, arguments.minutes, store

@@ -6,7 +6,7 @@ from typing import Any
 
 from console.config.base import Neutral, mark_of
 from console.config.document import Override
-from console.config.identity import WEIGHTS, Identity, deciding_fields
+from console.config.identity import IMPORTED, NOT_RECORDED, WEIGHTS, Identity, as_imported, deciding_fields
 from console.config.registry import BACKENDS
 from console.config.sections import foreign_fields
 from console.config.sides import SideSettings
@@ -31,10 +31,13 @@ def shown(value: Any, width: int = 200) -> str:
 
 def compare(cached: Identity, current: Identity) -> list[FieldDiff]:
     """Every identity field of either, the differing ones first."""
+    if cached.imported or current.imported:
+        cached, current = as_imported(cached), as_imported(current)
     old, new = _with_neutrals(cached), _with_neutrals(current)
     rows = [
         FieldDiff(name, old.get(name), new.get(name), cached.fields.get(name) != current.fields.get(name))
         for name in new | old
+        if not (cached.imported and name in (IMPORTED, *NOT_RECORDED))
     ]
     return sorted(rows, key=lambda row: not row.differs)
 
@@ -67,7 +70,7 @@ def overrides_to_match(
     settable = dict(deciding_fields(model))
     differing = {row.name: row for row in differences(cached, current)}
     weights_changed = any(entry in differing and field not in differing for field, entry in WEIGHTS.items())
-    if weights_changed or cached.fields.keys() - {*WEIGHTS.values(), *settable}:
+    if weights_changed or cached.fields.keys() - {IMPORTED, *WEIGHTS.values(), *settable}:
         return None
     overrides = [
         override

@@ -22,7 +22,11 @@ _TEXT_FIELDS = {
     for model in _SECTIONS
     for name, info in model.model_fields.items()
     if info.annotation in (str, str | None)
-} | {"name", "speculation.draft_model"}
+} | {
+    "name",
+    "speculation.draft_model",
+    *(f"columns.{name}" for name in ("question", "answer", "subject", "id")),
+}
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,8 @@ class JobDocument:
     lines: dict[KeyPath, int] = field(default_factory=dict)
     overrides: tuple[Override, ...] = ()
     warnings: tuple[str, ...] = ()
+    translated: dict[KeyPath, str] = field(default_factory=dict)
+    """For a job from another tool's files: the `file:line` of each section, and of each field written there."""
 
     @classmethod
     def load(cls, path: Path | None = None, overrides: Iterable[Override] = ()) -> "JobDocument":
@@ -84,9 +90,9 @@ class JobDocument:
 
     def where(self, path: KeyPath) -> str:
         """`file:line` of a key, or of the nearest section around it that the file has."""
-        while path and path not in self.lines:
+        while path and path not in self.lines and path not in self.translated:
             path = path[:-1]
-        return f"{self.path}:{self.lines[path]}" if path else str(self.path)
+        return self.translated.get(path) or (f"{self.path}:{self.lines[path]}" if path else str(self.path))
 
     def command(self, name: str, *options: str) -> str:
         """A command line for this job, with its overrides."""

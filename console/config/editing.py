@@ -71,6 +71,9 @@ def without_hidden_fields(document: JobDocument) -> JobDocument:
         for values in written_values(document, section):
             if models and isinstance(values, dict):
                 hidden |= {f"{section}.{name}" for name in foreign_fields(values, models, registry)}
+        if document.translated:
+            # What its files hold in vain stays, to be reported.
+            hidden &= {override.key for override in document.overrides}
         for key in sorted(hidden):
             document = edit(document, key, "")
             if written_values(document, key) != [None]:

@@ -8,10 +8,17 @@ from pydantic.fields import FieldInfo
 
 from console.config.base import Neutral, NotIdentity, Settings, mark_of, nested_model
 from console.config.sides import SideSettings
+from console.config.yaml_text import inline
 from console.records import digest
+from console.text import one_line
 
 WEIGHTS = {"model": "weights", "speculation.draft_model": "speculation.weights"}
 """For each field that can name a local folder, the entry that holds the digest of its files."""
+IMPORTED = "imported"
+"""The entry that marks answers from Ianvs."""
+NOT_RECORDED = ("base_url", "dtype", "trust_remote_code", *WEIGHTS.values())
+"""What Ianvs' cache does not say. For any other field that it lacks, the answers had the neutral value."""
+GREEDY_BELOW = 1e-5
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,29 @@ class Identity:
     @property
     def key(self) -> str:
         return digest(self.fields)
+
+    @property
+    def short_key(self) -> str:
+        """What the operator names it by. It is the same in every store."""
+        return self.key[:8]
+
+    @property
+    def imported(self) -> bool:
+        return IMPORTED in self.fields
+
+    @property
+    def other_settings(self) -> str:
+        """All but the model and the backend, on one line."""
+        rest = {name: value for name, value in self.fields.items() if name not in ("model", "backend")}
+        return " ".join(f"{name}={one_line(inline(value), 32)}" for name, value in rest.items())
+
+
+def as_imported(identity: Identity) -> Identity:
+    """The identity under which Ianvs' answers to the same settings are held."""
+    fields = {name: value for name, value in identity.fields.items() if name not in NOT_RECORDED}
+    if fields.get("temperature", 1) < GREEDY_BELOW:
+        del fields["temperature"]
+    return Identity(fields | {IMPORTED: "ianvs"})
 
 
 def deciding_fields(model: type[Settings], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from console.config.base import NotIdentity, Settings, mark_of
-from console.config.dataset import BUNDLED_DATASETS, DatasetSettings
+from console.config.dataset import NAMED_DATASETS, STARTER, DatasetSettings
 from console.config.document import JobDocument
 from console.config.job import Job
 from console.config.registry import REGISTRIES
 from console.config.sections import choose, section_values, unknown, validate
 from console.config.sides import SideSettings
-from console.config.sweep import Draft, expand
+from console.config.sweep import COMMAND_LINE, Draft, expand
 from console.errors import SettingError
 from console.records import SIDES, Side
 
@@ -30,21 +30,34 @@ class RunSpec:
     """Fields, or whole sides, that the job sets and this run does not use."""
     idle_sides: dict[Side, SideSettings] = field(default_factory=dict)
     """Sides that the job describes and this run's router never asks."""
+    written: dict[str, Any] = field(default_factory=dict)
+    """The run as plain data, before anything was checked or dropped."""
+    not_carried: dict[str, str] = field(default_factory=dict)
+    """Fields of a translated job that none of its runs can use, each with why."""
+
+
+@dataclass(frozen=True)
+class _Unused:
+    why: str
+    where: str
 
 
 def resolve(document: JobDocument) -> list[RunSpec]:
-    used: set[tuple[str, str]] = set()
-    unused: dict[tuple[str, str], SettingError] = {}
+    used: set[str] = set()
+    unused: dict[str, _Unused] = {}
     runs = [_resolve_draft(draft, used, unused) for draft in expand(document)]
-    for key, refusal in unused.items():
-        if key not in used:
-            raise refusal
+    never = {name: found for name, found in unused.items() if name not in used}
+    for name, found in never.items():
+        # Another tool's files are to run as they are, so what they hold in vain is only reported.
+        if not document.translated or found.where == COMMAND_LINE:
+            raise SettingError(name, f"{found.why}. Remove it, or add --set {name}=null.", found.where)
+    for run in runs:
+        run.not_carried = {name: found.why for name, found in never.items()}
+        run.dropped = [name for name in run.dropped if name not in never]
     return runs
 
 
-def _resolve_draft(
-    draft: Draft, used: set[tuple[str, str]], unused: dict[tuple[str, str], SettingError]
-) -> RunSpec:
+def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> RunSpec:
     for key in draft.data:
         if key not in _TOP_LEVEL:
             raise draft.error((key,), unknown("section", key, _TOP_LEVEL))
@@ -52,11 +65,10 @@ def _resolve_draft(
 
     def chosen(section: str) -> Any:
         settings, idle = choose(draft, section, REGISTRIES[section])
-        used.update((section, key) for key in _given(settings) if key not in idle)
+        used.update(f"{section}.{key}" for key in _given(settings) if key not in idle)
         for key, why in idle.items():
             dropped.append(f"{section}.{key}")
-            reason = f"{why}. Remove it, or add --set {section}.{key}=null."
-            unused.setdefault((section, key), draft.error((section, *key.split(".")), reason))
+            unused.setdefault(dropped[-1], _Unused(why, draft.where((section, *key.split(".")))))
         return settings
 
     dataset = _dataset(draft)
@@ -65,7 +77,7 @@ def _resolve_draft(
     sides = {side: _with_model_folders(draft, side, chosen(side)) for side in described}
     idle = {side: sides.pop(side) for side in described if side not in router.sides}
     dropped = [*idle, *(key for key in dropped if key.partition(".")[0] not in idle)]
-    return RunSpec(Job(_name(draft), dataset, router, sides), draft.swept, dropped, idle)
+    return RunSpec(Job(_name(draft), dataset, router, sides), draft.swept, dropped, idle, draft.data)
 
 
 def _given(settings: Settings) -> Iterator[str]:
@@ -85,12 +97,16 @@ def _name(draft: Draft) -> str:
 
 def _dataset(draft: Draft) -> DatasetSettings:
     settings = validate(draft, "dataset", DatasetSettings, section_values(draft, "dataset"))
-    if settings.path.lower() in BUNDLED_DATASETS:
-        return settings.model_copy(update={"path": settings.path.lower()})
-    path = _located(draft, ("dataset", "path"), settings.path)
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an over-long name)
-        bundled = ", ".join(BUNDLED_DATASETS)
-        raise draft.error(("dataset", "path"), f"{path} does not exist. Give a file, a folder or {bundled}.")
+    path, name = _located(draft, ("dataset", "path"), settings.path), settings.path.lower()
+    exists = os.path.exists(path)  # noqa: PTH110 (Path.exists raises on an over-long name)
+    # A folder of the operator's own that is called mmlu comes before the hub's.
+    if name == STARTER or (name in NAMED_DATASETS and not exists):
+        return settings.model_copy(update={"path": name})
+    if not exists:
+        named = ", ".join(NAMED_DATASETS)
+        raise draft.error(
+            ("dataset", "path"), f"{path} does not exist. Give a file, a folder or one of {named}."
+        )
     return settings.model_copy(update={"path": str(path)})
 
 

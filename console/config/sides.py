@@ -13,6 +13,8 @@ from console.records import Message, Question, Sampling
 
 OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_KEY_ENV = "OPENAI_API_KEY"
+UNSET_ADDRESS = "http://unset.invalid/{}"
+"""Stands for an address whose variable is not set. Cached answers need none, so only the plan refuses it."""
 MAX_CONCURRENCY = 1024
 
 Concurrency = Annotated[

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from console.config.yaml_text import KeyPath
 from console.errors import SettingError
 
 MAX_RUNS = 1000
-_COMMAND_LINE = "--set"
+RUNS_AXIS = "runs"
+"""The axis whose values are parts of a whole job, for runs that are not every combination of some fields."""
+COMMAND_LINE = "--set"
 
 
 @dataclass
@@ -45,15 +48,16 @@ class Draft:
             section[path[-1]] = copy.deepcopy(value)
 
     def where(self, path: KeyPath) -> str:
+        translated = bool(self.document.translated)
         for changed, origin in reversed(self.origins):
             new_section = _within(changed, path) and path not in self.document.lines
             if _within(path, changed) or new_section:
-                return _COMMAND_LINE if origin is None else self.document.where(origin)
+                return COMMAND_LINE if origin is None else self.document.where(path if translated else origin)
         return self.document.where(path)
 
     def folder_for(self, path: KeyPath) -> Path:
         """What a relative path in this field is relative to."""
-        return Path.cwd() if self.where(path) == _COMMAND_LINE else self.document.path.parent
+        return Path.cwd() if self.where(path) == COMMAND_LINE else self.document.path.parent
 
     def error(self, path: KeyPath, reason: str) -> SettingError:
         return SettingError(".".join(path), reason, self.where(path))
@@ -67,7 +71,7 @@ class _Axis:
 
     @property
     def path(self) -> KeyPath:
-        return tuple(self.key.split("."))
+        return () if self.key == RUNS_AXIS else tuple(self.key.split("."))
 
 
 def expand(document: JobDocument) -> list[Draft]:
@@ -88,9 +92,14 @@ def _draft(document: JobDocument, axes: list[_Axis], picks: tuple[int, ...]) -> 
         if override.path[0] != "sweep":
             draft.put(override.path, override.value, None)
     for axis, pick in zip(axes, picks, strict=True):
-        draft.swept[axis.key] = axis.values[pick]
+        draft.swept |= {axis.key: axis.values[pick]} if axis.path else dict(_dotted(axis.values[pick]))
         draft.put(axis.path, axis.values[pick], ("sweep", axis.key, str(pick)) if axis.in_file else None)
     return draft
+
+
+def _dotted(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
 def _axes(document: JobDocument) -> list[_Axis]:
@@ -109,7 +118,7 @@ def _axes(document: JobDocument) -> list[_Axis]:
 
 def _read_axes(sweep: Any, document: JobDocument, in_file: bool) -> list[_Axis]:
     def refuse(path: KeyPath, reason: str) -> SettingError:
-        return SettingError(".".join(path), reason, document.where(path) if in_file else _COMMAND_LINE)
+        return SettingError(".".join(path), reason, document.where(path) if in_file else COMMAND_LINE)
 
     if sweep is None:
         return []
@@ -118,6 +127,8 @@ def _read_axes(sweep: Any, document: JobDocument, in_file: bool) -> list[_Axis]:
     for key, values in sweep.items():
         if not isinstance(values, list) or not values:
             raise refuse(("sweep", key), "should be a list of values, such as `edge.max_tokens: [32, 64]`.")
+        if key == RUNS_AXIS and not all(isinstance(value, dict) and "sweep" not in value for value in values):
+            raise refuse(("sweep", key), "should be a list of mappings, such as `{edge: {max_tokens: 32}}`.")
     return [_Axis(key, values, in_file) for key, values in sweep.items()]
 
 

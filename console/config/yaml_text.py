@@ -21,6 +21,13 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (PyYAML's own class-level table)
 
 
+class Dumper(yaml.SafeDumper):
+    """Quotes any text that either version of YAML would read as something else."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -31,6 +38,7 @@ _SCALARS = {
 _TAG = "tag:yaml.org,2002:"
 for _name, _pattern in _SCALARS.items():
     _Loader.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)
+Dumper.add_implicit_resolver(_TAG + "float", re.compile(rf"(?:{_SCALARS['float']})\Z"), None)
 
 
 class _Reader:

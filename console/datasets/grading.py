@@ -66,6 +66,8 @@ def grade(question: Question, answer: Answer, grader: Grader) -> Grade:
     kind = grader_for(question, grader)
     if kind == "none":
         return Grade("ungraded")
+    if kind == "ianvs":
+        return grade_as_ianvs(question, answer)
     reply, cut_off = _final_part(answer.text, answer.finish_reason == "length")
     golds = (_gold_text(question), *question.also_right)
     if kind == "choice":
@@ -82,6 +84,21 @@ def grade(question: Question, answer: Answer, grader: Grader) -> Grade:
     if prediction is None:
         return Grade("truncated" if cut_off else "unparsed")
     return Grade("correct" if right else "wrong", one_line(prediction))
+
+
+def last_capital(text: str) -> str | None:
+    return next((letter for letter in reversed(text) if letter in "ABCD"), None)
+
+
+def grade_as_ianvs(question: Question, answer: Answer) -> Grade:
+    """The last capital from A to D anywhere in the reply, against the same of the gold answer.
+
+    It finds letters inside words, and with none in either it counts the reply as correct.
+    """
+    found, wanted = last_capital(answer.text), last_capital(question.solution or question.gold or "")
+    if found == wanted or found:
+        return Grade("correct" if found == wanted else "wrong", found)
+    return Grade("truncated" if answer.finish_reason == "length" else "unparsed")
 
 
 def _final_part(text: str, cut_off: bool) -> tuple[str, bool]:

@@ -1,20 +1,26 @@
 """From dataset settings to the questions of a run."""
 
-import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from console.config.dataset import BUNDLED_DATASETS, DatasetSettings
+from console.config.dataset import HUB_DATASETS, STARTER, DatasetSettings
+from console.datasets import layouts
+from console.datasets.columns import question_names
+from console.datasets.files import read_rows
 from console.datasets.grading import check_gradable
+from console.datasets.hub import fetch_dataset
+from console.datasets.item import Item
+from console.datasets.items import read_items
 from console.datasets.prompts import few_shot_prefix, render
-from console.datasets.simple import Item, read_items
-from console.datasets.tables import read_rows
-from console.errors import InputError, SettingError
+from console.datasets.rows import column_key
+from console.errors import SettingError
 from console.records import Question, digest
-from console.text import counted
+from console.text import counted, nearest
 
-_MMLU_SUFFIX = "_test.csv"
+_MMLU_PARQUET = {"question", "subject", "choices", "answer"}
 
 
 @dataclass(frozen=True)
@@ -25,19 +31,25 @@ class Dataset:
     warnings: list[str]
 
 
-def load_dataset(settings: DatasetSettings) -> Dataset:
-    warnings: list[str] = []
+def load_dataset(
+    settings: DatasetSettings, on_download: Callable[[str], object] = lambda message: None
+) -> Dataset:
     path = Path(settings.path)
-    if settings.path in BUNDLED_DATASETS:
-        path = Path(__file__).with_name(f"{settings.path}.jsonl")
-    questions = [
-        question for file in _test_files(path) for question in _read_file(file, settings.shots, warnings)
-    ]
+    if settings.path == STARTER:
+        path = Path(__file__).with_name("starter.jsonl")
+    elif settings.path in HUB_DATASETS:
+        path = fetch_dataset(settings.path, on_download)
+    files = layouts.test_files(path)
+    reader = _Reader(settings, several=len(files) > 1)
+    questions = _of_subjects([question for file in files for question in reader.questions(file)], settings)
     chosen = questions if settings.limit is None else sample(questions, settings.limit, settings.seed)
     check_gradable(chosen, settings.grader)
+    warnings = list(dict.fromkeys(reader.warnings))
     ungraded = sum(question.gold is None for question in chosen)
     if ungraded and settings.grader != "none":
         warnings.append(f"{path}: no answer is given for {counted(ungraded, 'question')}, left ungraded.")
+    if settings.first_option is not None and not any(question.choices for question in questions):
+        raise SettingError("dataset.first_option", "no question here has options. Remove it.")
     return Dataset(chosen, len(questions), warnings)
 
 
@@ -57,55 +69,92 @@ def sample(questions: list[Question], limit: int, seed: int) -> list[Question]:
     return [questions[position] for position in sorted(position for _, position in sorted(ranks)[:limit])]
 
 
-def _test_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    for pattern in (f"test/*{_MMLU_SUFFIX}", f"*{_MMLU_SUFFIX}", "test.jsonl", "test.csv"):
-        if files := sorted(file for file in path.glob(pattern) if not file.name.startswith(".")):
-            return files
-    raise InputError(
-        f"{path} holds neither MMLU's test/SUBJECT{_MMLU_SUFFIX} files nor a test.jsonl. Name the file itself."
-    )
+def _of_subjects(questions: list[Question], settings: DatasetSettings) -> list[Question]:
+    if not settings.subjects:
+        return questions
+    keys = {name: column_key(name) for name in {question.subject for question in questions} if name}
+    for name in settings.subjects:
+        if column_key(name) not in keys.values():
+            match = nearest(name, keys)
+            hint = (
+                f"Did you mean {match}?"
+                if match
+                else f"It has {', '.join(sorted(keys)[:60]) or 'no subjects'}."
+            )
+            raise SettingError("dataset.subjects", f"the dataset has no subject {name}. {hint}")
+    wanted = set(map(column_key, settings.subjects))
+    return [question for question in questions if keys.get(question.subject or "") in wanted]
 
 
-def _mmlu_subject(file: Path) -> str | None:
-    is_mmlu = file.name.endswith(_MMLU_SUFFIX) and file.absolute().parent.name == "test"
-    return file.name.removesuffix(_MMLU_SUFFIX) if is_mmlu else None
+class _Reader:
+    def __init__(self, settings: DatasetSettings, several: bool) -> None:
+        self._settings, self._several = settings, several
+        self.warnings: list[str] = []
 
+    def questions(self, file: Path) -> list[Question]:
+        subject, template = layouts.mmlu_subject(file, self._several), self._settings.template
+        items = self._items(file, subject)
+        if subject or self._several:
+            for item in items:
+                item.id = f"{subject or f'{file.parent.name}/{file.stem}'}/{item.id}"
+        if template and "{subject}" in template and not all(item.subject for item in items):
+            raise SettingError("dataset.template", f"has {{subject}}, and a question in {file} has none.")
+        if not self._settings.shots:
+            return [render(item, "", template) for item in items]
+        examples = _Examples(self._pool(file, subject, items), self._settings)
+        return [render(item, examples.prefix(item), template) for item in items]
 
-def _read_file(file: Path, shots: int, warnings: list[str]) -> list[Question]:
-    subject = _mmlu_subject(file)
-    items = _items(file, subject, warnings)
-    for item in items:
-        item.subject = item.subject or subject
-        if subject:
-            item.id = f"{subject}/{item.id}"
-    examples = _examples(file, subject, shots, warnings) if shots else []
-    questions = render(items, few_shot_prefix(examples, subject))
-    shown = {example.text for example in examples}
-    for index, item in enumerate(items):
-        # An example must not give away the very question it leads.
-        if questions[index].text in shown:
-            others = [example for example in examples if example.text != item.text]
-            questions[index] = render([item], few_shot_prefix(others, subject))[0]
-    return questions
-
-
-def _items(file: Path, mmlu_subject: str | None, warnings: list[str]) -> list[Item]:
-    return read_items(read_rows(file, warnings), warnings, first_option=0 if mmlu_subject else None)
-
-
-def _examples(file: Path, mmlu_subject: str | None, shots: int, warnings: list[str]) -> list[Item]:
-    if mmlu_subject:
-        source = file.parent.parent / "dev" / f"{mmlu_subject}_dev.csv"
-    else:
-        source = file.with_name(re.sub(r"(?<![a-z])test(?![a-z])", "train", file.name))
-    if source == file or not source.is_file():
-        wanted = "a test file with a train file beside it" if source == file else str(source)
-        raise SettingError("dataset.shots", f"the examples need {wanted}. Provide it, or set shots to 0.")
-    examples = [item for item in _items(source, mmlu_subject, warnings) if item.golds]
-    if len(examples) < shots:
-        raise SettingError(
-            "dataset.shots", f"{source} has only {counted(len(examples), 'example')}. Ask for no more."
+    def _items(self, file: Path, subject: str | None) -> list[Item]:
+        settings = self._settings
+        rows = read_rows(file, question_names(settings.columns), settings.encoding, self.warnings)
+        # MMLU counts from 0, which a subject's five examples are too few to show.
+        columns = rows[0].cells.keys()
+        is_mmlu = (subject and "choice0" in columns) or (
+            file.suffix == ".parquet" and columns == _MMLU_PARQUET
         )
-    return examples[:shots]
+        first_option = 0 if is_mmlu and settings.first_option is None else settings.first_option
+        items = read_items(rows, settings, first_option, self.warnings)
+        for item in items:
+            item.subject = item.subject or subject
+        return items
+
+    def _pool(self, file: Path, subject: str | None, items: list[Item]) -> list[Item]:
+        if source := layouts.example_file(file, subject):
+            items = self._items(source, subject)
+        else:
+            self.warnings.append(
+                "no dev or train file was found, so the examples are other questions of the dataset."
+            )
+        return [item for item in items if item.golds]
+
+
+class _Examples:
+    """The first of the question's own subject, or of all where its subject has none."""
+
+    def __init__(self, pool: list[Item], settings: DatasetSettings) -> None:
+        self._shots, self._template, self._pool = settings.shots, settings.template, pool
+        self._by_subject: dict[str | None, list[Item]] = defaultdict(list)
+        for item in pool:
+            self._by_subject[item.subject].append(item)
+        self._usual: dict[str | None, tuple[str, set[object]]] = {}
+
+    def prefix(self, item: Item) -> str:
+        own = self._by_subject.get(item.subject, [])
+        pool, subject = (own, item.subject) if own else (self._pool, None)
+        if len(pool) < self._shots:
+            about = f" of {subject}" if subject else ""
+            raise SettingError(
+                "dataset.shots", f"there are only {counted(len(pool), 'example')}{about}. Ask for no more."
+            )
+        if item.subject not in self._usual:
+            shown = pool[: self._shots]
+            self._usual[item.subject] = (
+                few_shot_prefix(shown, subject, self._template),
+                {one.gist for one in shown},
+            )
+        usual, gists = self._usual[item.subject]
+        if (asked := item.gist) not in gists:
+            return usual
+        # An example must not give away the very question that it leads.
+        others = islice((example for example in pool if example.gist != asked), self._shots)
+        return few_shot_prefix(list(others), subject, self._template)

@@ -1,6 +1,7 @@
 """Finds the number that a reply gives as its answer."""
 
 import re
+from collections.abc import Callable
 from fractions import Fraction
 
 from console.datasets.text_grader import ANSWER_MARKER, SENTENCE_END
@@ -12,9 +13,10 @@ _UNSIGNED = (
 # A minus is a sign only where it cannot be a subtraction or a range.
 _NUMBER = re.compile(rf"(?:(?<![\w)%])-[$€£]?|(?<![A-Za-z0-9.])){_UNSIGNED}(?![0-9])")
 _MARKERS = re.compile(
-    ANSWER_MARKER.pattern + r"|#{4}(?= *[-$]*[0-9][0-9,.]*\s*(?:\n|\Z))|\\boxed\{", re.IGNORECASE
+    ANSWER_MARKER.pattern + r"|#{4}(?= *[-$]*[0-9][0-9,.]*(?:\s*\n|.*\Z))|\\boxed\{", re.IGNORECASE
 )
 _ASIDE = re.compile(r", (?:which|since|because|representing|as) | because | \(")
+_PREMISE = re.compile(r"\A.*, so |\A\s*(?:Since|Because) .*?, ")
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
 _WORDS = {word: n for n, word in enumerate(f"{_SMALL} sixteen seventeen eighteen nineteen".split())}
@@ -55,22 +57,37 @@ def find_number(reply: str, question: str, cut_off: bool) -> str | None:
 
 
 def _conclusion(reply: str, question: str) -> str | None:
-    """The last sentence's number, passing over those that only repeat the question ("in 2 days")."""
+    """Of the last sentence that has a number."""
     given = {parse_number(number) for number in _numbers(question) + _spelled(question)}
+    _, equals, after = reply.rpartition("=")
+    worked_out = [parse_number(number) for number in _numbers(after)[:1] if equals]
     for read in (_numbers, _spelled):
         for sentence in reversed(SENTENCE_END.split(reply)):
             _, equals, result = sentence.rpartition("=")
-            if not (numbers := read(result)):
-                continue
-            if equals or len(numbers) == 1:
-                return numbers[0]
-            for part in (_ASIDE.split(result)[0], result):
-                if new := [number for number in read(part) if parse_number(number) not in given]:
-                    return new[-1]
-            # "4 times 1 is 4" gives an answer, and "to find 2 + 3, we add them" does not.
-            stated = re.search(r"\b(?:is|are|equals)\b(?!.*\b(?:is|are|equals)\b)(.*)", result)
-            return next(iter(read(stated[1])), None) if stated else None
+            if numbers := read(result):
+                return numbers[0] if equals or len(numbers) == 1 else _one_of(result, read, given, worked_out)
     return None
+
+
+def _one_of(
+    sentence: str,
+    read: Callable[[str], list[str]],
+    given: set[Fraction | None],
+    worked_out: list[Fraction | None],
+) -> str | None:
+    """Passes over premises, asides, and numbers that only repeat the question ("in 2 days")."""
+    main = _PREMISE.sub("", sentence, count=1)
+    if len(read(main)) == 1:
+        return read(main)[0]
+    for part in (_ASIDE.split(main)[0], sentence):
+        if new := [number for number in read(part) if parse_number(number) not in given]:
+            return next((number for number in new if parse_number(number) in worked_out), new[-1])
+    # The answer can equal a number of the question.
+    if again := [number for number in read(main) if parse_number(number) in worked_out]:
+        return again[0]
+    # "4 times 1 is 4" gives an answer, and "to find 2 + 3, we add them" does not.
+    stated = re.search(r"\b(?:is|are|equals)\b(?!.*\b(?:is|are|equals)\b)(.*)", sentence)
+    return next(iter(read(stated[1])), None) if stated else None
 
 
 def _plain(text: str) -> str:

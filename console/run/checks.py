@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from console.config.document import JobDocument
-from console.config.sides import OPENAI_URL, ApiSettings, HuggingFaceSettings, SideSettings
+from console.config.sides import OPENAI_URL, UNSET_ADDRESS, ApiSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.records import Side
 from console.run.draft_checks import missing_draft
@@ -51,6 +51,8 @@ def _device_obstacle(settings: HuggingFaceSettings, prober: Prober) -> str | Non
 
 
 def _key_obstacle(settings: ApiSettings) -> str | None:
+    if settings.base_url.startswith(prefix := UNSET_ADDRESS.format("")):
+        return f"{settings.base_url.removeprefix(prefix)} is not set, and should hold the server's address."
     if key := settings.key():
         sendable = key.isascii() and key.isprintable()
         return None if sendable else f"{settings.key_env} holds characters that no key has. Set it again."

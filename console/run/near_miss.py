@@ -68,7 +68,7 @@ def nearest_miss(side: Side, job: Job, identity: Identity, candidates: list[Othe
         restyled = [
             FieldDiff(f"dataset.{name}", nearest.style.get(name), value, True)
             for name, value in job.dataset.prompt_style.items()
-            if nearest.style.get(name) != value
+            if nearest.style.get(name, value) != value
         ]
         differing += restyled or [FieldDiff(_PROMPT, "earlier wording", "current wording", True)]
         restoring = [Override(row.name, row.cached) for row in restyled]

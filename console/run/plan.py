@@ -1,11 +1,12 @@
 """The plan: what a job would reuse, generate, load and cost, worked out before anything starts."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from console.config.dataset import DatasetSettings
 from console.config.document import JobDocument
-from console.config.identity import Identity, identity_of
+from console.config.identity import Identity, as_imported, identity_of
 from console.config.job import Job
 from console.config.resolve import RunSpec, idle_settings, resolve, swept_timing_fields
 from console.config.sides import SideSettings
@@ -58,6 +59,7 @@ class RunPlan:
 
 @dataclass(frozen=True)
 class Plan:
+    document: JobDocument
     runs: list[RunPlan]
     cache_mode: CacheMode
     cautions: list[str]
@@ -84,12 +86,18 @@ def make_plan(
     cache_mode: CacheMode = "use",
     prober: Prober | None = None,
     specs: list[RunSpec] | None = None,
+    tell: Callable[[str], object] = lambda message: None,
 ) -> Plan:
-    """`specs` stand in for the document's own runs."""
+    """`specs` stand in for the document's own runs. `tell` hears of a download before it starts."""
     specs = specs or resolve(document)
-    planner = _Planner(document, store, cache_mode, specs, prober or Prober())
+    planner = _Planner(document, store, cache_mode, specs, prober or Prober(), tell)
     runs = [planner.plan_run(spec) for spec in specs]
-    cautions = [*document.warnings, *idle_settings(specs), *planner.cautions]
+    cautions = [
+        *document.warnings,
+        *_not_carried(document, specs[0]),
+        *idle_settings(specs),
+        *planner.cautions,
+    ]
     if cache_mode != "remeasure":
         cautions += [
             f"{name} is swept but is not part of the cache key, so the runs would share answers and timings. "
@@ -101,7 +109,16 @@ def make_plan(
     for miss in (side.near_miss for run in runs for side in run.sides.values() if side.near_miss):
         key = repr(miss.differing)
         misses[key] = max(misses.get(key, miss), miss, key=lambda found: found.answers)
-    return Plan(runs, cache_mode, list(dict.fromkeys(cautions)), list(misses.values()))
+    return Plan(document, runs, cache_mode, list(dict.fromkeys(cautions)), list(misses.values()))
+
+
+def _not_carried(document: JobDocument, spec: RunSpec) -> list[str]:
+    """What the files say, and the one default that Ianvs would have sent to an API."""
+    return [
+        f"not carried over: {name}, since {why}."
+        for name, why in spec.not_carried.items()
+        if tuple(name.split(".")) in document.translated or name.endswith("repetition_penalty")
+    ]
 
 
 @dataclass
@@ -111,6 +128,7 @@ class _Planner:
     cache_mode: CacheMode
     specs: list[RunSpec]
     prober: Prober
+    tell: Callable[[str], object]
     cautions: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -118,12 +136,13 @@ class _Planner:
         self._coming: dict[str, set[str]] = defaultdict(set)
         """By identity: the prompts that the runs planned so far will answer."""
         self._own = {
-            (identity.key, canonical_json(spec.job.dataset.prompt_style))
+            (known.key, canonical_json(spec.job.dataset.prompt_style))
             for spec in self.specs
             for identity in (
                 *(identify(self.store, settings) for settings in spec.job.sides.values()),
                 *(identity_of(settings) for settings in spec.idle_sides.values()),
             )
+            for known in (identity, as_imported(identity))
         }
         """What the job itself names. The other side's answers, or another run's, are not passed over."""
         self._model_users: dict[str, set[Side]] = defaultdict(set)
@@ -153,7 +172,7 @@ class _Planner:
 
     def _dataset(self, settings: DatasetSettings) -> Dataset:
         if settings not in self._datasets:
-            dataset = load_dataset(settings)
+            dataset = load_dataset(settings, self.tell)
             self.cautions += dataset.warnings
             self._datasets[settings] = dataset
         return self._datasets[settings]
@@ -166,9 +185,13 @@ class _Planner:
             )
         identity = identify(self.store, settings)
         reads_cache = settings.use_cache and self.cache_mode != "remeasure"
-        held = (
-            AnswerCache(self.store, identity).holds([q.prompt_key for q in asked]) if reads_cache else set()
-        )
+        cache, prompts = AnswerCache(self.store, identity), [question.prompt_key for question in asked]
+        held = cache.holds(prompts) if reads_cache else set()
+        if held and cache.has_imports and held != cache.holds(prompts, imported_too=False):
+            self.cautions.append(
+                f"{side}: answers of {settings.model} come from Ianvs, which records no address or dtype, "
+                "so they match on the other fields. Their timings are Ianvs' own."
+            )
         misses = [question for question in asked if question.prompt_key not in held]
         coming = self._coming[identity.key]
         new = (
@@ -197,7 +220,7 @@ class _Planner:
         candidates = []
         for other in answers_elsewhere(self.store, misses):
             other_style = style if other.same_prompts else canonical_json(other.style)
-            if other.identity.key == identity.key:
+            if other.identity.key in (identity.key, as_imported(identity).key):
                 passed_over = other_style == style or (identity.key, other_style) not in self._own
             else:
                 # The other side's model is no stand-in for this one's, under any settings.

@@ -6,8 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from console.analysis.tally import Tally
-from console.errors import StoreError
-from console.events import Event, RunFinished, RunStarted, decode
+from console.errors import InputError, StoreError
+from console.events import Event, RunFinished, RunStarted, Warned, decode
+from console.ianvs.job import IanvsJob
+from console.ianvs.results import add_to_board
 from console.run.plan import Plan, RunPlan
 from console.run.process import WorkerProcess
 from console.store.database import Store
@@ -63,6 +65,8 @@ class Session:
         if end is None:
             end = fallback
             finish_run(store, run_id, end.status, end.error, asdict(tally.summary()))
+        if end.status == "done" and isinstance(self._plan.document, IanvsJob):
+            yield from _ranked(self._plan.document, run, store, run_id)
         yield end
 
     def _start_worker(self, run: RunPlan, run_id: int) -> WorkerProcess:
@@ -73,3 +77,13 @@ class Session:
             raise StoreError(
                 f"The worker cannot start: {error}. Check the store's folder and disk."
             ) from error
+
+
+def _ranked(job: IanvsJob, run: RunPlan, store: Store, run_id: int) -> Iterator[Event]:
+    """After each run, so that one that fails later costs no row."""
+    try:
+        reason = add_to_board(job, run.spec, run.dataset.questions, store, run_id)
+    except InputError as error:
+        reason = str(error).rstrip(".")
+    if reason:
+        yield Warned(f"run {run_id} is not in Ianvs' rank files: {reason}.")

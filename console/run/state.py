@@ -136,13 +136,16 @@ class RunState:
 
 def _side_warnings(settings: SideSettings, figures: SideSummary) -> Iterator[str]:
     if figures.tokens_estimated:
-        yield "the server sent no token counts, so tokens, rates and cost are estimates."
+        imported = any(measured.conditions.imported for measured in figures.measured)
+        cause = "Ianvs counted words or chunks" if imported else "the server sent no token counts"
+        yield f"{cause}, so tokens, rates and cost are estimates."
     conditions = list(dict.fromkeys(measured.conditions for measured in figures.measured))
     device = getattr(settings, "device", "auto")
     if len(conditions) > 1 or any(
         found.concurrency != settings.concurrency
         or not (device == "auto" or str(found.device).startswith(device))
         for found in conditions
+        if not found.imported
     ):
         yield (
             "cached timings were taken under other conditions than this run's "

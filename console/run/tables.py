@@ -8,6 +8,7 @@ from console.analysis.statistics import Spread, ratio
 from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.config.diff import shown
 from console.config.sides import ApiSettings, LocalSettings
+from console.ianvs.job import IanvsJob
 from console.run.plan import Plan
 from console.run.state import RunState, run_label
 from console.text import NOT_AVAILABLE, counted, dollars, percent, rate
@@ -78,6 +79,8 @@ def plan_notes(plan: Plan) -> list[str]:
         for run in plan.runs
         if run.spec.dropped
     ]
+    if isinstance(plan.document, IanvsJob):
+        notes.append(f"Each finished run is added to Ianvs' rank files in {plan.document.board.folder}.")
     ceiling = plan.max_cloud_cost_usd
     if ceiling is None:
         notes.append("The most the cloud can cost is n/a: cloud.price is not set.")
@@ -184,7 +187,10 @@ def measured_notes(runs: list[RunState]) -> list[str]:
         for measured in side.measured:
             where = f"{name} timings: {measured.conditions}"
             newest[where] = max(newest.get(where, 0.0), measured.newest_at)
-    return [f"{where}; measured {when(at)}" for where, at in newest.items()]
+    return [
+        f"{where}; {'saved' if 'imported' in where else 'measured'} {when(at)}"
+        for where, at in newest.items()
+    ]
 
 
 def when(epoch_s: float) -> str:

@@ -7,13 +7,15 @@ from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
 
-from console.config.identity import Identity
+from console.config.identity import Identity, as_imported
 from console.records import Answer, Conditions, Drafts, Question, Timing, Usage, canonical_json
 from console.store.database import Store
 
 ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditions.description, logprobs,
     prompt_tokens, completion_tokens, estimated, reused_tokens, latency_s, ttft_s, decode_s, decode_tokens,
     drafted, accepted, passes, window_passes"""
+# Not by id alone, since a merge adds answers that are older than those held.
+NEWEST_FIRST = "answers.created_at DESC, answers.id DESC"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,63 +25,91 @@ class StoredAnswer:
 
 
 class AnswerCache:
-    """The answers of one identity."""
+    """The answers of one identity, and behind them those imported under the same settings."""
 
     def __init__(self, store: Store, identity: Identity) -> None:
         self._store = store
         self._identity = identity
         self._key = identity.key
+        self._keys = [self._key]
+        if store.rows("SELECT 1 FROM configs WHERE key = ?", [twin := as_imported(identity).key]):
+            self._keys.append(twin)
 
     def find(self, prompt_key: str) -> StoredAnswer | None:
-        rows = self._store.rows(
-            f"""SELECT {ANSWER_COLUMNS} FROM answers INDEXED BY answers_by_prompt
-            JOIN conditions ON conditions.id = conditions_id
-            WHERE prompt_id = (SELECT id FROM prompts WHERE key = ?)
-              AND config_id = (SELECT id FROM configs WHERE key = ?)
-            ORDER BY answers.id DESC LIMIT 1""",
-            (prompt_key, self._key),
-        )
-        return stored_answer(rows[0]) if rows else None
+        for key in self._keys:
+            if rows := self._store.rows(
+                f"""SELECT {ANSWER_COLUMNS} FROM answers INDEXED BY answers_by_prompt
+                JOIN conditions ON conditions.id = conditions_id
+                WHERE prompt_id = (SELECT id FROM prompts WHERE key = ?)
+                  AND config_id = (SELECT id FROM configs WHERE key = ?)
+                ORDER BY {NEWEST_FIRST} LIMIT 1""",
+                (prompt_key, key),
+            ):
+                return stored_answer(rows[0])
+        return None
 
-    def holds(self, prompt_keys: list[str]) -> set[str]:
+    def holds(self, prompt_keys: list[str], imported_too: bool = True) -> set[str]:
         """Those of the prompts that have an answer."""
         rows = self._store.rows(
             """SELECT wanted.value FROM json_each(?) AS wanted WHERE EXISTS (
                 SELECT 1 FROM answers INDEXED BY answers_by_prompt
                 WHERE prompt_id = (SELECT id FROM prompts WHERE key = wanted.value)
-                  AND config_id = (SELECT id FROM configs WHERE key = ?))""",
-            (json.dumps(prompt_keys), self._key),
+                  AND config_id IN (SELECT id FROM configs WHERE key IN (?, ?)))""",
+            (json.dumps(prompt_keys), self._key, self._keys[-1 if imported_too else 0]),
         )
         return {key for (key,) in rows}
+
+    @property
+    def has_imports(self) -> bool:
+        return len(self._keys) > 1
 
     def add(
         self, question: Question, style: dict[str, Any], answer: Answer, run_id: int | None = None
     ) -> StoredAnswer:
         """Commit one answer. `style` is the dataset settings that shaped its prompt."""
         with self._store.writing() as db:
-            question_id = _row_id(db, "questions", key=question.key, text=question.text)
-            row = {
-                "config_id": _row_id(
-                    db, "configs", key=self._key, identity=canonical_json(self._identity.fields)
-                ),
-                "prompt_id": _row_id(
-                    db,
-                    "prompts",
-                    key=question.prompt_key,
-                    question_id=question_id,
-                    style=canonical_json(style),
-                    messages=json.dumps(question.messages, ensure_ascii=False),
-                ),
-                "conditions_id": _row_id(db, "conditions", description=_description(answer.conditions)),
-                "run_id": run_id,
-                "created_at": answer.created_at,
-                "finish_reason": answer.finish_reason,
-                "text": answer.text,
-                "logprobs": _packed(answer.logprobs),
-            }
-            for record in (answer.usage, answer.timing, answer.drafts):
-                row |= _columns(record) if record else {}
+            row = self._row(db, question, style, answer) | {"run_id": run_id}
             return StoredAnswer(_insert(db, "answers", row), answer)
+
+    def add_new(self, answered: list[tuple[Question, Answer]]) -> int:
+        """Commit those that are not held already, and count them. How their prompts were made is not known."""
+        same = ("prompt_id", "config_id", "conditions_id", "text", "latency_s")
+        matches = " AND ".join(f"{name} = ?" for name in same)
+        sql = f"SELECT 1 FROM answers INDEXED BY answers_by_prompt WHERE {matches}"
+        added = 0
+        with self._store.writing() as db:
+            for question, answer in answered:
+                row = self._row(db, question, {}, answer)
+                if not db.execute(sql, [row[name] for name in same]).fetchone():
+                    _insert(db, "answers", row)
+                    added += 1
+        return added
+
+    def _row(
+        self, db: sqlite3.Connection, question: Question, style: dict[str, Any], answer: Answer
+    ) -> dict[str, Any]:
+        gold = question.solution or question.gold
+        row = {
+            "config_id": _row_id(
+                db, "configs", key=self._key, identity=canonical_json(self._identity.fields)
+            ),
+            "prompt_id": _row_id(
+                db,
+                "prompts",
+                key=question.prompt_key,
+                question_id=_row_id(db, "questions", key=question.key, gold=gold, text=question.text),
+                style=canonical_json(style),
+                messages=json.dumps(question.messages, ensure_ascii=False),
+            ),
+            "conditions_id": _row_id(db, "conditions", description=_description(answer.conditions)),
+            "created_at": answer.created_at,
+            "finish_reason": answer.finish_reason,
+            "text": answer.text,
+            "logprobs": _packed(answer.logprobs),
+        }
+        for record in (answer.usage, answer.timing, answer.drafts):
+            row |= _columns(record) if record else {}
+        return row
 
 
 def _row_id(db: sqlite3.Connection, table: str, **row: Any) -> int:

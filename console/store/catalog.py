@@ -1,13 +1,19 @@
 """Read-only views across every cached config, for the plan's near misses and for the inspector."""
 
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from console.config.identity import Identity
+from console.errors import InputError
 from console.records import Answer, Question
-from console.store.answers import ANSWER_COLUMNS, stored_answer
+from console.store.answers import ANSWER_COLUMNS, NEWEST_FIRST, stored_answer
 from console.store.database import Store
+
+_PAGE = 500
 
 
 @dataclass(frozen=True)
@@ -30,24 +36,47 @@ class OtherAnswers:
 
 def cached_configs(store: Store) -> list[CachedConfig]:
     rows = store.rows(
-        """SELECT configs.id, identity, held.answers, answers.created_at
-        FROM (SELECT config_id, count(*) AS answers, max(id) AS newest FROM answers GROUP BY config_id) AS held
-        JOIN configs ON configs.id = held.config_id JOIN answers ON answers.id = held.newest"""
+        """SELECT configs.id, identity, held.answers, held.newest FROM configs JOIN (
+            SELECT config_id, count(*) AS answers, max(created_at) AS newest FROM answers GROUP BY config_id
+        ) AS held ON configs.id = held.config_id"""
     )
     return [CachedConfig(id_, Identity(json.loads(fields)), count, at) for id_, fields, count, at in rows]
 
 
+def looks_like_config(name: str) -> bool:
+    return bool(re.fullmatch(r"[0-9a-fA-F]{4,32}", name))
+
+
+def find_config(configs: list[CachedConfig], name: str) -> CachedConfig:
+    """By the start of its key."""
+    found = [
+        config
+        for config in configs
+        if looks_like_config(name) and config.identity.key.startswith(name.lower())
+    ]
+    if len(found) != 1:
+        problem = "more than one cached config's id starts with" if found else "no cached config has the id"
+        raise InputError(f"{problem} {name}. See `cloudedge-console cache list`.")
+    return found[0]
+
+
 def answers_elsewhere(store: Store, questions: list[Question]) -> list[OtherAnswers]:
-    """What the store holds for these questions, under any settings."""
+    """What the store holds for these questions, under any settings.
+
+    An import knows only the whole prompt, so that is looked for as well as the bare question.
+    """
     rows = store.rows(
-        """SELECT identity, style, prompts.key = json_extract(wanted.value, '$[1]') AS same,
-            count(DISTINCT wanted.key)
-        FROM json_each(?) AS wanted
-        CROSS JOIN questions ON questions.key = json_extract(wanted.value, '$[0]')
-        CROSS JOIN prompts ON prompts.question_id = questions.id
-        CROSS JOIN answers ON answers.prompt_id = prompts.id
-        JOIN configs ON configs.id = answers.config_id
-        GROUP BY config_id, style, same""",
+        """WITH wanted AS MATERIALIZED (
+            SELECT key AS place, json_extract(value, '$[0]') AS question, json_extract(value, '$[1]') AS prompt
+            FROM json_each(?)
+        ), found AS (
+            SELECT place, prompts.id, prompts.key = prompt AS same FROM wanted
+            CROSS JOIN questions ON questions.key = question CROSS JOIN prompts ON question_id = questions.id
+            UNION SELECT place, prompts.id, 1 FROM wanted CROSS JOIN prompts ON prompts.key = prompt
+        )
+        SELECT identity, iif(same, '{}', style) AS how, same, count(DISTINCT place)
+        FROM found CROSS JOIN prompts ON prompts.id = found.id CROSS JOIN answers ON prompt_id = found.id
+        JOIN configs ON configs.id = config_id GROUP BY config_id, how, same""",
         (json.dumps([(question.key, question.prompt_key) for question in questions]),),
     )
     return [
@@ -62,7 +91,40 @@ def latest_answers(store: Store, config_id: int, limit: int) -> list[tuple[str, 
         f"""SELECT questions.text, {ANSWER_COLUMNS} FROM answers
         JOIN conditions ON conditions.id = conditions_id
         JOIN prompts ON prompts.id = prompt_id JOIN questions ON questions.id = question_id
-        WHERE config_id = ? ORDER BY answers.id DESC LIMIT ?""",
+        WHERE config_id = ? ORDER BY {NEWEST_FIRST} LIMIT ?""",
         (config_id, limit),
     )
     return [(row[0], stored_answer(row[1:]).answer) for row in rows]
+
+
+def served_blocks(
+    store: Store, config_id: int
+) -> Iterator[tuple[str | None, Iterator[tuple[str, str | None, Answer]]]]:
+    """A config's newest answer to each prompt, with that prompt and its gold answer, read a page at a time.
+
+    Imported answers are grouped by the config that Ianvs had for them. Our own are one group.
+    """
+    newest = store.rows(
+        f"""SELECT id, imported FROM (
+            SELECT answers.id, json_extract(description, '$.imported') AS imported,
+                row_number() OVER (
+                    PARTITION BY prompt_id, json_extract(description, '$.imported') ORDER BY {NEWEST_FIRST}
+                ) AS place
+            FROM answers JOIN conditions ON conditions.id = conditions_id WHERE config_id = ?
+        ) WHERE place = 1 ORDER BY imported, id""",
+        [config_id],
+    )
+    for imported, rows in groupby(newest, key=lambda row: row[1]):
+        yield imported, _with_prompts(store, [row[0] for row in rows])
+
+
+def _with_prompts(store: Store, answer_ids: list[int]) -> Iterator[tuple[str, str | None, Answer]]:
+    for first in range(0, len(answer_ids), _PAGE):
+        for messages, gold, *answer in store.rows(
+            f"""SELECT messages, gold, {ANSWER_COLUMNS} FROM answers
+            JOIN conditions ON conditions.id = conditions_id
+            JOIN prompts ON prompts.id = prompt_id JOIN questions ON questions.id = question_id
+            WHERE answers.id IN (SELECT value FROM json_each(?)) ORDER BY answers.id""",
+            [json.dumps(answer_ids[first : first + _PAGE])],
+        ):
+            yield json.loads(messages)[-1]["content"], gold, stored_answer(tuple(answer)).answer

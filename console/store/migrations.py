@@ -16,6 +16,7 @@ _FIRST_SCHEMA = (
     """CREATE TABLE questions (
         id INTEGER PRIMARY KEY,
         key TEXT NOT NULL UNIQUE,
+        gold TEXT,
         text TEXT NOT NULL
     )""",
     # The messages are last, so that reading the other columns never walks their overflow pages.
@@ -31,7 +32,7 @@ _FIRST_SCHEMA = (
         id INTEGER PRIMARY KEY,
         description TEXT NOT NULL UNIQUE
     )""",
-    # AUTOINCREMENT, because the highest id is the newest answer and outcomes outlive deleted answers.
+    # AUTOINCREMENT, because outcomes outlive deleted answers.
     """CREATE TABLE answers (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         config_id INTEGER NOT NULL REFERENCES configs (id),

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.config.job import Job
-from console.records import Outcome, RunStatus, Side, Status, text_key
+from console.records import Answer, Outcome, RunStatus, Side, Status, text_key
+from console.store.answers import ANSWER_COLUMNS, stored_answer
 from console.store.database import Store
 
 
@@ -77,3 +78,13 @@ def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
         )
         for position, route, score, text, prediction, status, hit, *rest in rows
     }
+
+
+def served_answers(store: Store, run_id: int) -> dict[int, tuple[Side, Answer]]:
+    """By position in the dataset."""
+    rows = store.rows(
+        f"""SELECT position, route, {ANSWER_COLUMNS} FROM outcomes JOIN answers ON answers.id = answer_id
+        JOIN conditions ON conditions.id = conditions_id WHERE outcomes.run_id = ?""",
+        (run_id,),
+    )
+    return {row[0]: (row[1], stored_answer(row[2:]).answer) for row in rows}

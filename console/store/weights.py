@@ -8,6 +8,7 @@ from console.config.sides import SideSettings
 from console.errors import InputError
 from console.records import digest
 from console.store.database import Store
+from console.store.stamps import recall, remember, stamp_of
 
 _MODEL_FILES = frozenset(
     {".safetensors", ".bin", ".pt", ".json", ".jinja", ".model", ".txt", ".tiktoken", ".py"}
@@ -29,15 +30,10 @@ def _folder_digest(store: Store, folder: Path) -> str:
 
 def _file_digest(store: Store, file: Path) -> str:
     """Hashes the whole file, since a fine-tune may change few tensors, but only once for each version of it."""
-    stat = file.stat()
-    # A copy can restore the modification time, but not the change time.
-    stamp = f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
-    if known := store.rows(
-        "SELECT digest FROM file_digests WHERE path = ? AND stamp = ?", (str(file), stamp)
-    ):
-        return str(known[0][0])
+    stamp = stamp_of(file)
+    if known := recall(store, str(file), stamp):
+        return known
     with file.open("rb") as contents:
         found = hashlib.file_digest(contents, "sha256").hexdigest()
-    with store.writing() as db:
-        db.execute("INSERT OR REPLACE INTO file_digests VALUES (?, ?, ?)", (str(file), stamp, found))
+    remember(store, str(file), stamp, found)
     return found

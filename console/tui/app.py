@@ -95,7 +95,7 @@ class ConsoleApp(App[None]):
 
     @work(thread=True)
     def _plan(self, document: JobDocument, number: int, then_run: bool) -> None:
-        planned = try_planning(document, self.store_path, self.cache_mode, self._prober)
+        planned = try_planning(document, self.store_path, self.cache_mode, self._prober, self.notify)
         self.call_later(self._take_plan, planned, number, then_run)
 
     def _take_plan(self, planned: Planned, number: int, then_run: bool) -> None:

@@ -1,5 +1,6 @@
 """Plans the job for the console, where a fault is something to show and not a reason to exit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,10 +30,16 @@ class Planned:
         return printable(str(self.error)) if self.error else None
 
 
-def try_planning(document: JobDocument, store_path: Path, cache_mode: CacheMode, prober: Prober) -> Planned:
+def try_planning(
+    document: JobDocument,
+    store_path: Path,
+    cache_mode: CacheMode,
+    prober: Prober,
+    tell: Callable[[str], object],
+) -> Planned:
     try:
         with Store(store_path, create=False) as store:
-            return Planned(make_plan(document, store, cache_mode, prober))
+            return Planned(make_plan(document, store, cache_mode, prober, tell=tell))
     except OperatorError as error:
         return Planned(error=error)
 

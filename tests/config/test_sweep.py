@@ -1,6 +1,13 @@
-import pytest
+from pathlib import Path
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from console.config.document import JobDocument
+from console.config.folding import flatten, fold
 from console.config.resolve import idle_settings, swept_timing_fields
+from console.config.sweep import expand
 from console.errors import InputError
 
 SIDES = {
@@ -84,3 +91,17 @@ def test_sampling_settings_under_greedy_decoding_are_pointed_out(workspace):
         "edge.top_p changes nothing at temperature 0, which is greedy."
     ]
     assert not idle_settings(workspace.specs("edge.top_p=0.5", "edge.temperature=1"))
+
+
+_RUN = st.fixed_dictionaries(
+    {("edge", "max_tokens"): st.integers(1, 2), ("router", "name"): st.sampled_from(["random", "oracle"])},
+    optional={
+        ("edge", "speculation", "method"): st.just("ngram"),
+        ("edge", "extra_body", "a.b"): st.integers(0, 1),
+    },
+)
+
+
+@given(st.lists(_RUN, min_size=1, max_size=5, unique_by=lambda run: frozenset(run.items())))
+def test_any_list_of_runs_folds_into_a_sweep_that_expands_to_it(runs):
+    assert [flatten(draft.data) for draft in expand(JobDocument(Path("job.yaml"), fold(runs)))] == runs

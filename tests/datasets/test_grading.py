@@ -24,6 +24,11 @@ def number(gold, text="How many are left after 2 days?"):
         ("A noble gas", "C"),
         ("It is not carbon but oxygen.", "D"),
         ("<think>A?</think>C", "C"),
+        ("Weigh each.\nA. No.\nB. Yes, that fits. The answer is (B).", "B"),
+        ("Oxygen is given off. Light is needed. So it takes in carbon dioxide.", "B"),
+        ("It is carbon dioxide. Leaves take it in. They have pores. They need light.", "B"),
+        ("Oxygen is one to consider. Let us see. Let us see. Let us see.", None),
+        ("(a) The leaf is green. Let us see. Let us see. Let us see.", None),
         ("B\n\nQuestion: Another?\nAnswer: D", "B"),
         ("B\n\nWhich metal?\nA. iron\nB. tin\nAnswer: A", "B"),
         ("A. carbon\nB. carbon dioxide\nC. A noble gas\nD. oxygen\nAnswer: D", "D"),
@@ -52,6 +57,11 @@ def test_choice(reply, letter):
         ("#### 18\nQuestion: And now?\n#### 7", "18", "correct"),
         ("There are twenty-one.", "21", "correct"),
         ("It has 128 bits, which is 8 groups of 16.", "128", "correct"),
+        ("18 + 6 = 24.\nSince a box holds 24, they need 1 box.", "1", "correct"),
+        ("120 / 60 = 5.\nIt takes 5 hours to go from 60% to 100%.", "5", "correct"),
+        ("5 - 3 = 2.\nAfter 2 days he has 2 left.", "2", "correct"),
+        ("#### 225 minutes or 3 hours and 45 minutes", "225", "correct"),
+        ("#### 1. Add\nThat makes 7.", "7", "correct"),
         ("I cannot say.", "3", "unparsed"),
     ],
 )
@@ -120,3 +130,18 @@ _PIECES = st.sampled_from(
 def test_any_reply_gets_a_status(reply, finish):
     for question in (GASES, number("1"), Question("1", "Which?", "Paris")):
         assert grade(question, answer(reply, finish), "auto").status in STATUSES
+
+
+@pytest.mark.parametrize(
+    ("gold", "reply", "status", "letter"),
+    [
+        ("D", "ANSWER: $D$", "correct", "D"),
+        ("A", "ANSWER: $3.66$", "correct", "A"),
+        ("B", "It is B, found by HPLC", "wrong", "C"),
+        ("B", "no idea", "unparsed", None),
+        ("18", "it is 7", "correct", None),
+    ],
+)
+def test_ianvs_rule_is_reproduced_faults_and_all(gold, reply, status, letter):
+    found = grade(Question("1", "Which?", gold), answer(reply), "ianvs")
+    assert (found.status, found.prediction) == (status, letter)

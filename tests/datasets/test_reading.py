@@ -1,3 +1,4 @@
+import datetime
 import json
 from collections import Counter
 
@@ -7,11 +8,13 @@ from console.config.dataset import DatasetSettings
 from console.datasets.grading import grade
 from console.datasets.loading import load_dataset
 from console.errors import InputError
+from tests.support.files import parquet_bytes, xlsx_bytes
 from tests.support.records import answer
 from tests.support.workspace import public_data
 
 CSV = 'question,answer,subject\n"Café, or tea?",tea,drinks\nWhat is 2 + 2?,4,sums\n'
 CLEAN = [("Café, or tea?", "tea", "drinks"), ("What is 2 + 2?", "4", "sums")]
+ROWS = [dict(zip(("question", "answer", "subject"), row, strict=True)) for row in CLEAN]
 
 
 @pytest.fixture
@@ -41,10 +44,26 @@ def jsonl(*rows):
         CSV.replace("question,answer,subject", " Question , ANSWER,Subject"),
         "sep=;\nquestion;answer;subject\nCafé, or tea?;tea;drinks\nWhat is 2 + 2?;4;sums",
         "question\tanswer\tsubject\nCafé, or tea?\ttea\tdrinks\nWhat is 2 + 2?\t4\tsums",
-        "# Exported today\n"
-        + jsonl(*(dict(zip(("question", "answer", "subject"), row, strict=True)) for row in CLEAN))
-        + "\n\n",
+        "# Exported today\n" + jsonl(*ROWS) + "\n\n",
+        json.dumps(ROWS, indent=2),
+        json.dumps({"version": 1, "data": ROWS}, indent=2),
+        json.dumps({name: {str(n): row[name] for n, row in enumerate(ROWS)} for name in ROWS[0]}),
+        json.dumps({name: [row[name] for row in ROWS] for name in ROWS[0]}),
+        CSV.replace("question,answer,subject", "Problem,Ground Truth,Category"),
+        "Questions\n" + CSV,
+        parquet_bytes(ROWS),
+        xlsx_bytes(
+            [
+                ["My questions"],
+                [],
+                ["Question ", "answer", "subject"],
+                CLEAN[0],
+                [],
+                ["What is 2 + 2?", 4.0, "sums"],
+            ]
+        ),
     ],
+    ids=lambda content: "binary" if isinstance(content, bytes) else None,
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(load, content):
     assert [(q.text, q.gold, q.subject) for q in load(content).questions] == CLEAN
@@ -64,6 +83,11 @@ def test_a_guessed_encoding_is_reported(load):
         "question,choices,answer\nPick,\"['None', 'NA']\",(B)",
         "question,A,B,C,answer\nPick,None,NA,,B",
         "question,option_2,option_1,answer\nPick,NA,None,B",
+        "question,choices,answer\nPick,['None' 'NA'],B",
+        jsonl(
+            {"question": "Pick", "choices": {"text": ["None", "NA"], "label": ["A", "B"]}, "answerKey": "B"}
+        ),
+        jsonl({"question": "Pick", "options": {"B": "NA", "A": "None"}, "answer": "B"}),
     ],
 )
 def test_options_and_their_answer_in_any_notation(load, content):
@@ -95,7 +119,14 @@ def test_the_whole_file_settles_where_numbered_answers_start(load):
         ('{"question": "a"}\n{"question": ', "data:2: not valid JSON"),
         ('{"question": "a", "choices": ["x", "y"], "answer": "E"}', "data:1: the answer E is not"),
         ("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        (b"PK\x03\x04\x14\x00\x00\x00", "binary file"),
+        (b"PK\x03\x04\x14\x00\x00\x00", "no readable .xlsx"),
+        (b"PAR1 cut off", "not a whole parquet file"),
+        (b"\xd0\xcf\x11\xe0", "Save it as .xlsx"),
+        (b"\x7fELF\x02\x00", "binary file"),
+        ('[\n{"question": "a"},\n{"question": ""}]', "data:3: the question is missing"),
+        ('[\n{"question": "a"},', "never closed"),
+        ('{"frage": "a"}', "there is no question, only frage"),
+        ("Q1,a,b,c,d,A\nQ2,a,b,c,d,e,B", "data:2: 7 cells under 6 columns"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_line(load, content, message):
@@ -147,13 +178,60 @@ def test_examples_come_from_the_train_file_and_never_hold_the_question_asked(tmp
         "Question: New?\nAnswer:"
     )
     assert repeated.messages[0]["content"].count("One?") == 1
-    with pytest.raises(InputError, match="has only 2 examples"):
+    with pytest.raises(InputError, match="are only 2 examples"):
         load_dataset(DatasetSettings(path=str(tmp_path), shots=3))
 
 
-def test_shots_without_examples_are_refused(load):
-    with pytest.raises(InputError, match=r"dataset\.shots"):
-        load(CSV, shots=1)
+def test_without_a_train_file_the_examples_are_other_questions(load):
+    found = load("question,answer\nOne?,1\nONE? ,1\nTwo?,2\nThree?,3", shots=2)
+    prompts = [question.messages[0]["content"] for question in found.questions]
+    assert [(prompt.count("Answer:"), prompt.lower().count("one?")) for prompt in prompts[:2]] == [(3, 1)] * 2
+    assert "other questions of the dataset" in found.warnings[0]
+
+
+def test_columns_subjects_and_a_template(load):
+    rows = "Frage;Ja;Nein;Lösung;Fach\nWie?;so;anders;1;Neue_Kunst\nWo?;hier;da;2;Sport"
+    columns = {"question": "frage", "choices": ["Ja", "Nein"], "answer": "Lösung", "subject": "Fach"}
+    template = "{subject}: {question}\nPut it in \\boxed{answer}."
+    (question,) = load(rows, columns=columns, subjects="neue kunst", template=template).questions
+    assert question.messages[0]["content"] == "Neue Kunst: Wie?\nA. so\nB. anders\nPut it in \\boxed{answer}."
+    assert question.gold == "A"
+    with pytest.raises(InputError, match=r"no subject sprot. Did you mean Sport\?"):
+        load(rows, columns=columns, subjects="sprot")
+    with pytest.raises(InputError, match="has no column Antwort"):
+        load(rows, columns=columns | {"answer": "Antwort"})
+    with pytest.raises(ValueError, match=r"has no field \{choices\}"):
+        load(rows, template="{question} {choices}")
+
+
+def test_of_two_likely_columns_the_one_passed_over_is_named(load):
+    assert "and input is not" in load("instruction,input,output\nAdd,1 + 1,2").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"), [(["1,5", "1,250"], ["1.5", "1.250"]), (["3", "1,250"], ["3", "1,250"])]
+)
+def test_decimal_commas_beside_semicolons(load, written, read):
+    found = load("question;answer\n" + "\n".join(f"How much?;{gold}" for gold in written))
+    assert [question.gold for question in found.questions] == read
+
+
+def test_headerless_mmlu_under_a_title(load):
+    (question,) = load("Anatomy,,,,,\n\nWhich?,text,input,None,NA,C").questions
+    assert (question.choices, question.gold) == (("text", "input", "None", "NA"), "C")
+
+
+def test_another_code_page_is_read_by_name(load):
+    assert load("question,answer\nГде?,тут".encode("cp1251"), encoding="cp1251").questions[0].gold == "тут"
+
+
+def test_a_sheet_reads_as_it_is_shown_and_a_date_is_not_taken_for_an_answer(load):
+    sheet = [["question", "answer"], ["Sum?", 0.1 + 0.2], ["Share?", (0.25, "0%")], ["Option?", "NA"]]
+    found = load(xlsx_bytes([["Read me first"]], sheet))
+    assert [question.gold for question in found.questions] == ["0.3", "25%", "NA"]
+    assert "only the sheet 2 is read, not 1" in found.warnings[0]
+    with pytest.raises(InputError, match="data:2: answer is stored as a date"):
+        load(xlsx_bytes([sheet[0], ["Half?", datetime.date(2026, 1, 2)]]))
 
 
 def test_mmlu():

@@ -26,6 +26,7 @@ DRAFT_MODEL = {
     "speculation": {"method": "draft_model", "num_tokens": 4},
     "speculation.draft_model": "<llama>",
 }
+TABLE, PICKED = {"path": "<table>"}, {"columns.answer": "pick"}
 PRICED = {"price": {"input": 1, "output": 1}}
 
 
@@ -105,6 +106,15 @@ _BY_OWNER = {
         "limit": Case(2, 3, "statuses"),
         "seed": Case(0, 1, "api_requests", {"limit": 2}),
         "grader": Case("number", "none", "statuses"),
+        "subjects": Case("sums", "more sums", "api_requests", TABLE),
+        "template": Case("Say: {question}", "Tell: {question}", "api_requests"),
+        "columns.question": Case("question", "again", "api_requests", TABLE),
+        "columns.answer": Case("answer", "pick", "statuses", TABLE),
+        "columns.choices": Case("these", "those", "api_requests", TABLE | PICKED | {"first_option": 0}),
+        "columns.subject": Case("subject", "kind", "subjects", TABLE),
+        "columns.id": Case("answer", "again", "ids", TABLE),
+        "first_option": Case(0, 1, "golds", TABLE | PICKED | {"columns.choices": "these"}),
+        "encoding": Case("cp1252", "cp1251", "api_requests", TABLE),
     },
     "huggingface": _HUGGINGFACE,
     "vllm": _VLLM,

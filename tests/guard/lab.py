@@ -24,6 +24,9 @@ class Observed:
     replies: list
     statuses: list
     routes: list
+    ids: list
+    golds: list
+    subjects: list
     spent_usd: float | None
     generated_again: int | None
     widest_pass: int
@@ -74,6 +77,14 @@ class Lab:
         folder = self._workspace.folder
         if name in self._servers:
             return self._servers[name].url
+        if name == "table":
+            rows = [
+                "question,again,answer,pick,these,those,subject,kind",
+                "What is 4 + 1? é,What is 5 + 1?,5,1,x|y,y|z,sums,a",
+                "What is 6 + 1?,What is 7 + 1?,7,1,x|y,y|z,more sums,b",
+            ]
+            (folder / "table.csv").write_text("\n".join(rows), encoding="cp1252")
+            return str(folder / "table.csv")
         if name == "own code":
             give_own_code(Path(shutil.copytree(self._llama, folder / "own")), self._monkeypatch)
             return str(folder / "own")
@@ -138,6 +149,9 @@ class Lab:
             ],
             statuses=[outcome.status for outcome in outcomes],
             routes=[outcome.route for outcome in outcomes],
+            ids=[outcome.id for outcome in outcomes],
+            golds=[outcome.gold for outcome in outcomes],
+            subjects=list(ran.summary.subjects) if ran else [],
             spent_usd=ran and ran.summary.spent_usd,
             generated_again=again,
             # The first two passes are the check at load.

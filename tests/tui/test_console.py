@@ -7,9 +7,14 @@ import psutil
 import pytest
 from textual.widgets import Select
 
+from console.config.document import JobDocument
 from console.config.editing import form_fields
 from console.config.registry import BACKENDS
+from console.config.resolve import resolve
+from console.run.opening import open_job
+from console.tui.app import ConsoleApp
 from console.tui.widgets.form import FieldRow
+from tests.support.ianvs import EDGE, Ianvs
 from tests.support.models import tiny_model
 from tests.support.pilot import console, screen_text, type_into, until
 from tests.support.server import Refusal, adds_one, asked_number, reply
@@ -149,3 +154,22 @@ async def test_ianvs_backends_are_in_the_picker_and_acceptance_shows_before_a_re
             pilot, lambda: re.search(r"speculation lookahead: [1-9][\d,]* of", screen_text(pilot.app))
         )
         assert workspace.stored_answers() == 0
+
+
+async def test_an_ianvs_job_runs_from_its_cache_and_is_saved_in_our_format(tmp_path, monkeypatch):
+    ianvs, store = Ianvs(tmp_path, 6), tmp_path / "store.db"
+    monkeypatch.chdir(tmp_path)
+    ianvs.write_cache(ianvs.block(EDGE | {"backend": "vllm"}))
+    app = ConsoleApp(open_job(ianvs.write(), [], store, print), store)
+    async with app.run_test(size=(120, 36)) as pilot:
+        await until(pilot, "6 cached edge answers will not be used")
+        await pilot.press("ctrl+t")
+        await until(pilot, "0 answers to generate")
+        await pilot.press("ctrl+s", "enter")
+        await until(pilot, "Saved")
+        await pilot.press("ctrl+s", "enter")
+        await until(pilot, "exists already")
+        await pilot.press("escape", "ctrl+r")
+        await until(pilot, "done   ")
+    assert ianvs.rank("selected")[0]["edgemodel-backend"] == "vllm"
+    assert resolve(JobDocument.load(tmp_path / "job.yaml"))[0].job == app.running.state.runs[0].plan.job

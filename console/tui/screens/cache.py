@@ -127,7 +127,9 @@ class CacheScreen(TabScreen):
 
     def _gap(self, config: CachedConfig) -> str:
         for side in (self._side, *SIDES):
-            if (current := self._nearest(config, side)) and current.identity == config.identity:
+            if (current := self._nearest(config, side)) and not differences(
+                config.identity, current.identity
+            ):
                 return f"= {side}"
         current = self._nearest(config, self._side)
         return counted(len(differences(config.identity, current.identity)), "field") if current else "n/a"
@@ -166,7 +168,8 @@ class CacheScreen(TabScreen):
         verdict = literal(
             f"HIT: the same settings, so the {self._side} can use {answers}.", "bold $text-success"
         )
-        notes = [f"Newest answer: {when(config.newest_at)}."]
+        notes = [f"Id {config.identity.short_key}. Newest answer: {when(config.newest_at)}."]
+        notes += ["Imported from Ianvs, which records no address or dtype."] * config.identity.imported
         if differing:
             text = f"MISS in {counted(differing, 'field')}, so the {self._side} will not use {answers}."
             verdict = literal(text, "bold $text-warning")

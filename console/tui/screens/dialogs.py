@@ -1,14 +1,17 @@
 """Dialogs: a question before something costly, and a text in full."""
 
+import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Button, Static
+from textual.widgets import Button, Input, Static
 
+from console.errors import OperatorError
 from console.records import Answer
 from console.run.tables import when
 from console.text import duration
@@ -40,6 +43,30 @@ class Confirm(ModalScreen[None]):
     def action_accept(self) -> None:
         self.dismiss()
         self.app.call_later(self._then)
+
+
+class AskFile(ModalScreen[None]):
+    """Stays open, with the reason, until `then` takes the file without an error."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Back")]
+
+    def __init__(self, title: str, suggested: str, then: Callable[[Path], object]) -> None:
+        super().__init__()
+        self._heading, self._suggested, self._then = title, suggested, then
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog panel", can_focus=False) as dialog:
+            dialog.border_title, dialog.border_subtitle = literal(self._heading), "enter saves, esc goes back"
+            yield Input(self._suggested, compact=True)
+            yield Static()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        try:
+            self._then(Path(os.path.expanduser(event.value.strip())).absolute())  # noqa: PTH111
+        except OperatorError as error:
+            self.query_one(Static).update(literal(f"! {error}", "$text-error"))
+        else:
+            self.dismiss()
 
 
 class Detail(ModalScreen[None]):

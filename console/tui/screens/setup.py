@@ -1,5 +1,6 @@
 """Set up: choose the dataset, the two sides and the router, and see the plan change."""
 
+from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -10,11 +11,14 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from console.config.editing import edit
+from console.config.saving import save_job
 from console.errors import InputError, SettingError
 from console.records import SIDES
+from console.text import printable
 from console.tui.drawing import MUTED, literal
 from console.tui.planning import Planned
 from console.tui.screens.base import TabScreen
+from console.tui.screens.dialogs import AskFile
 from console.tui.widgets.form import FieldRow, SectionForm
 from console.tui.widgets.plan_view import PlanView, plan_line
 
@@ -29,6 +33,7 @@ class SetupScreen(TabScreen):
         Binding(
             "ctrl+t", "take", "Take cached settings", tooltip="Use the answers passed over", priority=True
         ),
+        Binding("ctrl+s", "save", "Save", tooltip="Save the job, as edited, in our format"),
         Binding("ctrl+y", "copy", "Copy command", tooltip="Copy the same run as a --batch command"),
     ]
 
@@ -119,6 +124,13 @@ class SetupScreen(TabScreen):
         for form in self.query(SectionForm):
             await form.reload(self.shell.edited)
         self.shell.replan()
+
+    def action_save(self) -> None:
+        def save(file: Path) -> None:
+            save_job(self.shell.document, file)
+            self.notify(printable(f"Saved {file}"), markup=False)
+
+        self.app.push_screen(AskFile("Save the job as", "job.yaml", save))
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self._command())

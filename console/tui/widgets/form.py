@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.suggester import Suggester
 from textual.widgets import Collapsible, Input, Label, Select, Static
 
-from console.config.dataset import BUNDLED_DATASETS
+from console.config.dataset import NAMED_DATASETS
 from console.config.document import JobDocument
 from console.config.editing import as_typed, fixed_fields, form_fields, section_models, written_values
 from console.config.registry import REGISTRIES
@@ -37,7 +37,7 @@ _ALWAYS_SHOWN = (
 class _PathSuggester(Suggester):
     def __init__(self, key: str) -> None:
         super().__init__(use_cache=False, case_sensitive=True)
-        self._names = BUNDLED_DATASETS if key == "dataset.path" else ()
+        self._names = NAMED_DATASETS if key == "dataset.path" else ()
 
     async def get_suggestion(self, value: str) -> str | None:
         folder, start = os.path.split(value)

@@ -1,0 +1,110 @@
+"""Rows out of a grid of cells, from CSV text or a sheet: finds the header, or recognises MMLU's lack of one."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from console.datasets.rows import Row, column_key
+from console.errors import InputError
+from console.text import nearest, one_line
+
+MAX_CELL_CHARS = 10_000_000
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN_ROWS = 20
+_MMLU_COLUMNS = ["question", "a", "b", "c", "d", "answer"]
+
+Record = tuple[int, list[Any]]
+"""A line, and the cells of the row that starts on it."""
+
+
+def csv_rows(path: Path, text: str, question_names: list[str]) -> list[Row]:
+    csv.field_size_limit(MAX_CELL_CHARS)
+
+    def width(delimiter: str) -> int:
+        records = list(islice(_records(path, text[:200_000], delimiter, strict=False), _HEADER_WITHIN_ROWS))
+        header = _header(records, question_names)
+        return len(header[1]) if header else 0
+
+    delimiter = max(_DELIMITERS, key=width)
+    return grid_rows(path, list(_records(path, text, delimiter, strict=True)), question_names, delimiter)
+
+
+def has_header(records: list[Record], question_names: list[str]) -> bool:
+    return _header(records[:_HEADER_WITHIN_ROWS], question_names) is not None
+
+
+def grid_rows(path: Path, records: list[Record], question_names: list[str], delimiter: str = "") -> list[Row]:
+    if not records:
+        return []
+    if not (found := _header(records[:_HEADER_WITHIN_ROWS], question_names)):
+        raise _no_header(path, records[0], question_names)
+    header_line, header = found
+    names = [name for name in header if name]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(f"{path}:{header_line}: two columns are named {repeated}. Rename one.")
+    rows = []
+    for line, cells in records:
+        if line <= header_line or _repeats(cells, header):
+            continue
+        rows.append(Row(path, line, dict(zip(header, cells, strict=False)), delimiter == ";"))
+        if _holds_anything(cells[len(header) :]):
+            fix = f"Put text that holds {delimiter!r} in quotes" if delimiter else "Name every column"
+            raise rows[-1].error(f"{len(cells)} cells under {len(header)} columns. {fix}.")
+    return rows
+
+
+def _header(records: list[Record], question_names: list[str]) -> Record | None:
+    """The widest of the rows that name a question column, since a title may be that one word."""
+    keyed = [
+        (line, [column_key(cell) if len(str(cell)) < 100 else "?" for cell in cells])
+        for line, cells in records
+    ]
+    first = next((place for place, (_, names) in enumerate(keyed) if sum(map(bool, names)) > 2), len(keyed))
+    for line, names in keyed[first : first + 1]:
+        if (
+            names[5:6] in (["a"], ["b"], ["c"], ["d"])
+            and not any(names[6:])
+            and names[0] not in question_names
+        ):
+            return line - 1, _MMLU_COLUMNS
+        # pandas numbers the columns of a file that had no header, and may add an index.
+        if [name for name in names if name] == list("012345"):
+            return line, [""] * (len(names) - 6) + _MMLU_COLUMNS
+    headers = [(line, names) for line, names in keyed if set(names) & set(question_names)]
+    return next((one for one in headers if sum(map(bool, one[1])) > 1), headers[0] if headers else None)
+
+
+def _no_header(path: Path, first: Record, question_names: list[str]) -> InputError:
+    wanted = question_names[0]
+    cells = [part for cell in first[1] for part in str(cell).replace("\t", ";").split(";")]
+    guess = nearest(wanted, cells)
+    hint = f"Rename {one_line(guess, 40)} to {wanted}" if guess else "Add a header with question and answer"
+    return InputError(
+        f"{path}:{first[0]}: no column is named {wanted}. {hint}, or name yours in dataset.columns.question."
+    )
+
+
+def _repeats(cells: list[Any], header: list[str]) -> bool:
+    """Files joined end to end repeat their header."""
+    return len(cells) == len(header) and all(
+        len(str(cell)) < 100 and column_key(cell) == name for cell, name in zip(cells, header, strict=True)
+    )
+
+
+def _holds_anything(cells: Iterable[Any]) -> bool:
+    return any(str(cell).strip() for cell in cells)
+
+
+def _records(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[Record]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for cells in reader:
+            if _holds_anything(cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}:{line}: not valid CSV ({error}). Check this row's quotes.") from error

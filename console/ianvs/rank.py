@@ -1,0 +1,139 @@
+"""Ianvs' two leaderboard files, with its nine metrics computed its way."""
+
+import csv
+import io
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from console.datasets.grading import grade_as_ianvs
+from console.errors import InputError
+from console.files import replacing
+from console.records import Answer, Question, Side
+from console.text import read_text
+
+Served = list[tuple[Question, Side, Answer]]
+Entry = dict[str, str]
+
+_LAST_COLUMNS = ["time", "url"]
+
+
+def _token_latency_s(served: Served) -> float:
+    """The mean over replies, in which Ianvs counts one that came in one piece as 0."""
+    timings = (answer.timing for _, _, answer in served)
+    return statistics.fmean(
+        t.decode_s / t.decode_tokens if t.decode_s and t.decode_tokens else 0 for t in timings
+    )
+
+
+def _tokens(side: Side, kind: str) -> Callable[[Served], int]:
+    return lambda served: sum(getattr(answer.usage, kind) for _, route, answer in served if route == side)
+
+
+def _percent(flags: list[bool]) -> float:
+    return round(100 * sum(flags) / len(flags), 2)
+
+
+METRICS: dict[str, Callable[[Served], float | None]] = {
+    "Accuracy": lambda served: _percent(
+        [grade_as_ianvs(q, answer).status == "correct" for q, _, answer in served]
+    ),
+    "Edge Ratio": lambda served: _percent([route == "edge" for _, route, _ in served]),
+    "Time to First Token": lambda served: round(
+        statistics.fmean(a.timing.ttft_s or 0 for _, _, a in served), 3
+    ),
+    "Throughput": lambda served: round(1 / gap_s, 2) if (gap_s := _token_latency_s(served)) else None,
+    "Internal Token Latency": lambda served: round(gap_s, 3) if (gap_s := _token_latency_s(served)) else None,
+    "Cloud Prompt Tokens": _tokens("cloud", "prompt_tokens"),
+    "Cloud Completion Tokens": _tokens("cloud", "completion_tokens"),
+    "Edge Prompt Tokens": _tokens("edge", "prompt_tokens"),
+    "Edge Completion Tokens": _tokens("edge", "completion_tokens"),
+}
+
+
+@dataclass(frozen=True)
+class Board:
+    folder: Path
+    metrics: list[str]
+    order: list[tuple[str, bool]]
+    """Columns to sort by, each with whether it descends."""
+    selected: dict[str, list[str]]
+    saves_all: bool
+
+    def add(self, algorithm: str, served: Served, described: dict[str, Any], time: str, url: str) -> None:
+        """`described` holds the paradigm, then each module's name, then the hyperparameters."""
+        figures = {name: METRICS[name](served) for name in self.metrics}
+        values = {"algorithm": algorithm, **figures, **described, "time": time, "url": url}
+        entry = {name: _cell(value) for name, value in values.items()}
+        files = {"all_rank.csv": entry} if self.saves_all else {}
+        if {"all", described["paradigm"]} & set(self.selected["paradigms"]):
+            files["selected_rank.csv"] = {name: entry.get(name, "") for name in self._shown(described)}
+        # Both are read first, so that one that cannot be read leaves the two as they were.
+        boards = {name: [own, *_read(self.folder / name)] for name, own in files.items()}
+        for name, entries in boards.items():
+            self._write(self.folder / name, entries if name == "all_rank.csv" else _distinct(entries))
+
+    def _shown(self, described: dict[str, Any]) -> list[str]:
+        every = {
+            "metrics": self.metrics,
+            "modules": [name for name in described if "-" not in name and name != "paradigm"],
+            "hyperparameters": [name for name in described if "-" in name],
+        }
+        metrics, modules, values = (
+            every[key] if "all" in self.selected[key] else self.selected[key] for key in every
+        )
+        return ["algorithm", *metrics, "paradigm", *modules, *values, *_LAST_COLUMNS]
+
+    def _write(self, file: Path, entries: list[Entry]) -> None:
+        def place(entry: Entry) -> list[float]:
+            return [_sort_value(entry.get(name, ""), descends) for name, descends in self.order]
+
+        # The earlier file's columns keep their order.
+        columns = list({name: None for entry in (entries[-1], *entries) for name in entry})
+        with replacing(file) as draft, draft.open("w", encoding="utf-8", newline="") as out:
+            writer = csv.DictWriter(out, ["rank", *columns], lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(
+                {"rank": rank} | one for rank, one in enumerate(sorted(entries, key=place), start=1)
+            )
+
+
+def _cell(value: Any) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return "" if value is None else f"'{value}" if is_formula else str(value)
+
+
+def _sort_value(text: str, descends: bool) -> float:
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return math.inf
+    return math.inf if math.isnan(value) else -value if descends else value
+
+
+def _read(file: Path) -> list[Entry]:
+    if not file.exists() or not (text := read_text(file, [])).strip():
+        return []
+    # Older releases of Ianvs separate by spaces, and a spreadsheet may have saved it with semicolons.
+    unreadable = InputError(f"{file} is not a rank file that can be added to. Move it away.")
+    if not text.startswith("rank") or len(text) < 5:
+        raise unreadable
+    try:
+        entries = list(csv.DictReader(io.StringIO(text), delimiter=text[4], restval="", strict=True))
+    except (csv.Error, ValueError):
+        raise unreadable from None
+    if any(None in entry for entry in entries):
+        raise unreadable
+    return [{name: value for name, value in entry.items() if name != "rank"} for entry in entries]
+
+
+def _distinct(entries: list[Entry]) -> list[Entry]:
+    """Of those that are equal but for their time and url, the first."""
+    found: dict[frozenset[tuple[str, str]], Entry] = {}
+    for entry in entries:
+        found.setdefault(frozenset((k, v) for k, v in entry.items() if v and k not in _LAST_COLUMNS), entry)
+    return list(found.values())
