@@ -11,7 +11,7 @@ from console.cli.progress import Progress
 from console.cli.signals import stopping_on_signals
 from console.config.saving import save_job
 from console.errors import InputError, OperatorError
-from console.run.opening import open_job, read_any_job
+from console.run.opening import open_job
 from console.run.plan import Plan, make_plan
 from console.run.session import Session
 from console.run.state import SweepState
@@ -19,11 +19,11 @@ from console.store.database import Store
 
 
 def run(arguments: Namespace) -> int:
+    document = open_job(arguments.job, arguments.overrides, arguments.db, printing.tell)
     if arguments.save:
-        save_job(read_any_job(arguments.job, arguments.overrides), arguments.save.expanduser())
+        save_job(document, arguments.save.expanduser())
         printing.tell(f"Saved the job as {arguments.save}.")
         return exits.DONE
-    document = open_job(arguments.job, arguments.overrides, arguments.db, printing.tell)
     with Store(arguments.db, create=False) as store:
         plan = make_plan(document, store, arguments.cache_mode, tell=printing.tell)
     if arguments.outcomes:

@@ -77,10 +77,11 @@ def _import(arguments: Namespace) -> int:
     problems = [problem for result in results for problem in result.problems]
     if not any(result.added + result.already_held for result in results):
         raise InputError("\n".join(problems) or f"{path} holds no answers. Name an Ianvs {FILE_NAME}.")
+    configs = sorted({name for result in results for name in result.penalties})
     totals = {
         name: sum(getattr(one, name) for one in results) for name in ("added", "already_held", "unreadable")
     }
-    _report(arguments, totals | {"files": list(map(asdict, results))}, *map(str, results))
+    _report(arguments, totals | {"configs": configs, "warnings": problems}, *map(str, results))
     for problem in problems:
         printing.say(printing.terminal(sys.stderr), problem, "WARNING")
     return exits.FAILED if problems else exits.DONE

@@ -16,7 +16,7 @@ from console.config.diff import FieldDiff, differences, distance, overrides_to_m
 from console.config.document import JobDocument, Override
 from console.config.resolve import resolve
 from console.errors import InputError
-from console.run.opening import read_any_job
+from console.run.opening import open_job
 from console.store.catalog import CachedConfig, cached_configs, find_config, looks_like_config
 from console.store.database import Store
 from console.store.weights import identify
@@ -39,20 +39,21 @@ def run(arguments: Namespace) -> int:
     jobs = [Path(name) for name in arguments.names if name not in ids]
     if len(jobs) > 1 or len(arguments.names) > 2 or (len(ids) == 2 and arguments.overrides):
         raise InputError("cache diff takes a job, an id and a job, or two ids from `cache list`.")
+    job = (
+        None
+        if len(ids) == 2
+        else open_job(next(iter(jobs), None), arguments.overrides, arguments.db, printing.tell)
+    )
     with Store(arguments.db, create=False) as store:
         held = cached_configs(store)
         chosen = [find_config(held, name) for name in ids]
-        if len(chosen) == 2:
+        if job is None:
             first, second = chosen
             found = [
                 _Comparison(first, second.identity.short_key, differences(first.identity, second.identity))
             ]
         else:
-            found = list(
-                _against_job(
-                    store, read_any_job(jobs[0] if jobs else None, arguments.overrides), chosen or held
-                )
-            )
+            found = list(_against_job(store, job, chosen or held))
     if arguments.json:
         print(json.dumps({"comparisons": list(map(_as_json, found))}, indent=2))
     else:

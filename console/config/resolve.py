@@ -116,7 +116,8 @@ def _with_model_folders(draft: Draft, side: Side, settings: SideSettings) -> Sid
         path = (side, *key.split("."))
         folder = _located(draft, path, name)
         if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
-            if name.startswith((".", "~")) or Path(name).is_absolute():
+            # A whole path may be another machine's, whose answers are cached. Only the plan refuses that.
+            if name.startswith((".", "~")):
                 raise draft.error(path, f"{folder} is not a folder. Give a model's folder or hub name.")
             continue
         if key == "model" and getattr(settings, "revision", None):

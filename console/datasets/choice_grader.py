@@ -8,10 +8,13 @@ from console.records import OPTION_LETTERS
 _DECORATION = r"(?:[\s*_$`\"'(\[{]|\\(?:boxed|text|textbf|mathrm)\{|\\\(|(?i:option|choice|letter)\b){0,20}"
 _LETTER = re.compile(_DECORATION + r"([A-Ja-j])(?![^\W_]|['\u2019-]\w|\.\w|[+#])")
 _MARKERS = re.compile(
-    ANSWER_MARKER.pattern + r"|\\boxed\{|\b(?:correct|best|right) (?:option|choice) is:?", re.IGNORECASE
+    ANSWER_MARKER.pattern + r"|\\boxed\{|\b(?:correct|best|right) (?:option|choice) is:?|\bit should be",
+    re.IGNORECASE,
 )
 _OPTION_LIST = re.compile(r"^[ \t(]*A[.)].*\n+[ \t(]*B[.)].*(?:\n+[ \t(]*[C-J][.)].*)*", re.MULTILINE)
 _SECOND_LETTER = re.compile(r"[)*]*\s*(?:,|/|or|and)\s*[(*]*[A-J]\b(?!\s+[a-z])")
+_RULED_OUT = re.compile(r"[)*]* (?:is|seems) (?:incorrect|wrong|false|not)\b")
+_RULED_IN = re.compile(r"\b([A-J])[)*]* is (?:the )?(?:correct|right)\b")
 _NEXT_WORD = re.compile(r" +([^\W_]+)")
 _CLOSING = re.compile(r"[.!?\n]\s*(?:So|Thus|Hence|Therefore)\b((?:[^.!?\n]|\.\d)+)[.!]?\Z")
 _SHORT_REPLY_SENTENCES = 3
@@ -25,7 +28,11 @@ def find_choice(reply: str, choices: tuple[str, ...], cut_off: bool) -> str | No
     if listing and (early := _stated(reply[: listing.start()], letters)):
         return early
     reply = _OPTION_LIST.sub(_verdict_at_its_end, reply)
-    return _stated(reply, letters) or _named(reply, choices, cut_off)
+    if stated := _stated(reply, letters):
+        return stated
+    if len(endorsed := set(_RULED_IN.findall(reply)) & set(letters)) == 1:
+        return str(endorsed.pop())
+    return _named(reply, choices, cut_off)
 
 
 def _verdict_at_its_end(listing: re.Match[str]) -> str:
@@ -44,6 +51,8 @@ def _stated(reply: str, letters: str) -> str | None:
     for start in [*reversed([marker.end() for marker in _MARKERS.finditer(reply)]), 0]:
         match = _LETTER.match(reply, start)
         if not match or match[1].upper() not in letters:
+            continue
+        if _RULED_OUT.match(reply, match.end()):
             continue
         if _SECOND_LETTER.match(reply, match.end()):
             return None
@@ -69,6 +78,8 @@ def _named(reply: str, choices: tuple[str, ...], cut_off: bool) -> str | None:
     if cut_off and reply.rstrip().endswith(phrase):
         return None
     labelled = set(re.findall(r"(?:\bis:?|\b[Oo]ption) [(*]*([A-J])(?:[)*]|\.|\Z)", phrase))
+    if _RULED_OUT.search(phrase) and not ANSWER_MARKER.search(reply) and labelled:
+        return None
     if len(labelled) == 1 and (letter := labelled.pop()) in OPTION_LETTERS[: len(choices)]:
         return str(letter)
     said = words(phrase)

@@ -38,7 +38,7 @@ COMMON_NAMES = {
     "subject": ("subject", "level4dim", "subdomain", "category", "topic", "domain"),
     "id": ("id", "recordid", "questionid", "requestid"),
 }
-_OPTION_COLUMN = re.compile(r"(?:choice|option)(\d\d?)|(?:choice|option|answer)?([a-j])")
+_OPTION_COLUMN = re.compile(r"(?:choice|option|answer|ending)(\d\d?)|(?:choice|option|answer|op)?([a-j])")
 _WRONG_OPTION = re.compile(r"(?:incorrectanswer|distractor)\d")
 
 
@@ -63,8 +63,14 @@ def question_names(columns: Columns) -> list[str]:
 def find_roles(rows: list[Row], columns: Columns, warnings: list[str]) -> Roles:
     present = list({name: None for row in rows for name in row.cells})
     path = rows[0].path
-    ianvs = not columns.question and "query" in present and "question" not in present
     lettered = _option_columns(present)
+    # Ianvs reads no other column, but a file of someone else's with these two names may have options.
+    has_more = lettered or {"question", *COMMON_NAMES["choices"]} & set(present)
+    ianvs = (
+        not columns.question
+        and {"query", "response"} <= set(present)
+        and ("level4dim" in present or not has_more)
+    )
 
     def named(role: str, name: str) -> str:
         if column_key(name) not in present:
@@ -77,7 +83,7 @@ def find_roles(rows: list[Row], columns: Columns, warnings: list[str]) -> Roles:
         if role != "choices" and (given := getattr(columns, role)):
             return named(role, given)
         found = [name for name in COMMON_NAMES[role] if name in present]
-        if role in ("question", "answer") and len(found) > 1 and found[0] != role and not ianvs:
+        if role in ("question", "answer") and len(found) > 1 and found[0] != role:
             warnings.append(
                 f"{path}: {found[0]} is read as the {role}, and {found[1]} is not. Choose in dataset.columns."
             )
@@ -88,14 +94,14 @@ def find_roles(rows: list[Row], columns: Columns, warnings: list[str]) -> Roles:
             warnings.append(f"{path}: the column {guess} is not read. Did you mean {role}?")
         return found[0] if found else None
 
-    if (question := find("question")) is None:
+    if (question := "query" if ianvs else find("question")) is None:
         raise rows[0].error(
             f"there is no question, only {_all(present)}. Name it in dataset.columns.question."
         )
     choices = tuple(named("choices", name) for name in columns.choices)
     if not choices and not ianvs:
         choices = (listed,) if (listed := find("choices")) else lettered
-    answer = "response" if ianvs and "response" in present and not columns.answer else find("answer")
+    answer = "response" if ianvs and not columns.answer else find("answer")
     wrong = () if choices else tuple(sorted(filter(_WRONG_OPTION.fullmatch, present)))
     return Roles(question, answer, choices, find("subject"), find("id"), wrong, ianvs)
 

@@ -33,7 +33,11 @@ def read_rows(path: Path, question_names: list[str], encoding: str | None, warni
         )
         if text.startswith("version https://git-lfs"):
             raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
-        rows = json_rows(path, text) if JSON_START.match(text) else csv_rows(path, text, question_names)
+        rows = (
+            json_rows(path, text)
+            if JSON_START.match(text)
+            else csv_rows(path, text, question_names, warnings)
+        )
     if not rows:
         raise InputError(f"{path} holds no questions. It needs rows with a question and an answer.")
     return rows

@@ -68,7 +68,7 @@ def grade(question: Question, answer: Answer, grader: Grader) -> Grade:
         return Grade("ungraded")
     if kind == "ianvs":
         return grade_as_ianvs(question, answer)
-    reply, cut_off = _final_part(answer.text, answer.finish_reason == "length")
+    reply, cut_off = _final_part(answer.text, answer.finish_reason == "length", question.text)
     golds = (_gold_text(question), *question.also_right)
     if kind == "choice":
         prediction = find_choice(reply, question.choices, cut_off)
@@ -101,8 +101,14 @@ def grade_as_ianvs(question: Question, answer: Answer) -> Grade:
     return Grade("truncated" if answer.finish_reason == "length" else "unparsed")
 
 
-def _final_part(text: str, cut_off: bool) -> tuple[str, bool]:
+def _final_part(text: str, cut_off: bool, question: str) -> tuple[str, bool]:
     """The reply without its thinking or an invented next question, and whether that part was cut off."""
     reply = text.rpartition("</think>")[2].partition("<think>")[0].strip()
-    run_on = _RUN_ON.search(reply)
+    # The question restated is not a next one.
+    others = (
+        found
+        for found in _RUN_ON.finditer(reply)
+        if not reply[found.end() :].lstrip("* \n").startswith(question)
+    )
+    run_on = next(others, None)
     return (reply[: run_on.start()], False) if run_on else (reply, cut_off)

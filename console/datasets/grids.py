@@ -20,7 +20,7 @@ Record = tuple[int, list[Any]]
 """A line, and the cells of the row that starts on it."""
 
 
-def csv_rows(path: Path, text: str, question_names: list[str]) -> list[Row]:
+def csv_rows(path: Path, text: str, question_names: list[str], warnings: list[str]) -> list[Row]:
     csv.field_size_limit(MAX_CELL_CHARS)
 
     def width(delimiter: str) -> int:
@@ -29,7 +29,14 @@ def csv_rows(path: Path, text: str, question_names: list[str]) -> list[Row]:
         return len(header[1]) if header else 0
 
     delimiter = max(_DELIMITERS, key=width)
-    return grid_rows(path, list(_records(path, text, delimiter, strict=True)), question_names, delimiter)
+    records = list(_records(path, text, delimiter, strict=True))
+    # Much TSV is written with no quoting at all, and there a stray quote swallows the rows up to the next.
+    merged = (line for line, cells in records if any("\t" in cell and "\n" in cell for cell in cells))
+    if delimiter == "\t" and (line := next(merged, None)):
+        warnings.append(
+            f"{path}:{line}: a quoted cell holds tabs and lines. If those are rows, mend its quotes."
+        )
+    return grid_rows(path, records, question_names, delimiter)
 
 
 def has_header(records: list[Record], question_names: list[str]) -> bool:
@@ -64,16 +71,20 @@ def _header(records: list[Record], question_names: list[str]) -> Record | None:
     ]
     first = next((place for place, (_, names) in enumerate(keyed) if sum(map(bool, names)) > 2), len(keyed))
     for line, names in keyed[first : first + 1]:
-        if (
-            names[5:6] in (["a"], ["b"], ["c"], ["d"])
-            and not any(names[6:])
-            and names[0] not in question_names
-        ):
+        named_apart = names[0] in question_names or question_names[0] in names
+        if names[5:6] in (["a"], ["b"], ["c"], ["d"]) and not any(names[6:]) and not named_apart:
             return line - 1, _MMLU_COLUMNS
         # pandas numbers the columns of a file that had no header, and may add an index.
         if [name for name in names if name] == list("012345"):
             return line, [""] * (len(names) - 6) + _MMLU_COLUMNS
-    headers = [(line, names) for line, names in keyed if set(names) & set(question_names)]
+    widths = [sum(map(bool, names)) for _, names in keyed]
+    # A cell that reads "text" or "input" below rows as wide as its own is data, and those rows are no title.
+    headers = [
+        (line, names)
+        for place, (line, names) in enumerate(keyed)
+        if question_names[0] in names
+        or (set(names) & set(question_names) and max(widths[:place], default=0) < widths[place])
+    ]
     return next((one for one in headers if sum(map(bool, one[1])) > 1), headers[0] if headers else None)
 
 

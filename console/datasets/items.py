@@ -56,10 +56,10 @@ def _item(row: Row, roles: Roles, number: int) -> Item:
         subject=_text(row, "subject", row.cells.get(roles.subject or "?")) or None,
         golds=tuple(text for text in answers if text),
     )
-    if roles.ianvs and isinstance(asked, str):
+    if isinstance(asked, str) and (roles.ianvs or not (row.padded or item.choices or roles.wrong_options)):
         # Untrimmed, since that string is the key of Ianvs' cache.
         before, _, after = encodable(asked).partition(stem)
-        item.around = encodable(str(row.cells.get("prompt") or "")) + before, after
+        item.around = encodable(str(row.cells.get("prompt") or "") if roles.ianvs else "") + before, after
     if roles.wrong_options:
         _shuffle_options(row, item, roles)
     elif len(item.golds) == 1 and (worked := _WORKED_ANSWER.search(item.golds[0])):

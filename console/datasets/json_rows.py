@@ -22,7 +22,11 @@ def json_rows(path: Path, text: str) -> list[Row]:
         found = _unwrapped(path, text, *found[0])
     if found and all(cells.keys() == {"config", "result"} for _, cells in found):
         found = _asked_in_ianvs(found)
-    return [Row(path, line, {column_key(k): v for k, v in cells.items()}) for line, cells in found if cells]
+    return [
+        Row(path, line, {column_key(k): v for k, v in cells.items()}, padded=False)
+        for line, cells in found
+        if cells
+    ]
 
 
 def _objects(

@@ -1,5 +1,6 @@
 """From dataset settings to the questions of a run."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from console.config.dataset import HUB_DATASETS, STARTER, DatasetSettings
 from console.datasets import layouts
 from console.datasets.columns import question_names
 from console.datasets.files import read_rows
-from console.datasets.grading import check_gradable
+from console.datasets.grading import check_gradable, grader_for
 from console.datasets.hub import fetch_dataset
 from console.datasets.item import Item
 from console.datasets.items import read_items
@@ -48,6 +49,15 @@ def load_dataset(
     ungraded = sum(question.gold is None for question in chosen)
     if ungraded and settings.grader != "none":
         warnings.append(f"{path}: no answer is given for {counted(ungraded, 'question')}, left ungraded.")
+    letters = [question for question in chosen if re.fullmatch("[A-J]", question.gold or "")]
+    if (
+        len(letters) == len(chosen)
+        and settings.grader == "auto"
+        and all(grader_for(q, "auto") == "text" for q in letters)
+    ):
+        warnings.append(
+            f"{path}: every answer is a letter, but no options were found. Name them in dataset.columns."
+        )
     if settings.first_option is not None and not any(question.choices for question in questions):
         raise SettingError("dataset.first_option", "no question here has options. Remove it.")
     return Dataset(chosen, len(questions), warnings)

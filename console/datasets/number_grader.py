@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from fractions import Fraction
 
 from console.datasets.text_grader import ANSWER_MARKER, SENTENCE_END
@@ -17,6 +18,11 @@ _MARKERS = re.compile(
 )
 _ASIDE = re.compile(r", (?:which|since|because|representing|as) | because | \(")
 _PREMISE = re.compile(r"\A.*, so |\A\s*(?:Since|Because) .*?, ")
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
+_SCALED = re.compile(
+    rf"(?<![\d,.])(\d{{1,9}}(?:\.\d{{1,9}})?) ({'|'.join(_SCALES)})\b", re.IGNORECASE | re.ASCII
+)
+_MIXED = re.compile(r"(?<![\d,./])(\d{1,9}) (\d\d?)/([1-9]\d?)\b", re.ASCII)
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
 _WORDS = {word: n for n, word in enumerate(f"{_SMALL} sixteen seventeen eighteen nineteen".split())}
@@ -91,6 +97,8 @@ def _one_of(
 
 
 def _plain(text: str) -> str:
+    text = _SCALED.sub(lambda found: f"{(Decimal(found[1]) * _SCALES[found[2].lower()]).normalize():f}", text)
+    text = _MIXED.sub(lambda found: f"{int(found[1]) * int(found[3]) + int(found[2])}/{found[3]}", text)
     text = re.sub(r"\\d?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", text)
     return text.replace("\u2212", "-").replace("{,}", ",").replace("\\$", "$").replace("\\%", "%")
 

@@ -41,13 +41,14 @@ def _joined(prefix: str, lead: str) -> str:
 
 
 def _around(item: Item, template: str | None, few_shot: bool) -> tuple[str, str]:
+    own = item.around[0].lstrip() if item.around else ""
     if template:
         # Not str.format, which would take the braces of \boxed{} for a field.
         before, _, after = template.partition("{question}")
         topic = _topic(item.subject or "")
-        return before.replace("{subject}", topic), after.replace("{subject}", topic)
+        return before.replace("{subject}", topic) + own, after.replace("{subject}", topic)
     if few_shot:
-        return "" if item.choices else "Question: ", "\nAnswer:"
+        return ("" if item.choices else "Question: ") + own, "\nAnswer:"
     return item.around or ("", _LETTER_ONLY if item.choices else "")
 
 

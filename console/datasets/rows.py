@@ -17,6 +17,8 @@ class Row:
     """By `column_key`."""
     semicolons: bool = False
     """Spreadsheets save with them where the comma is the decimal mark."""
+    padded: bool = True
+    """Spaces around a cell's text may be an accident of saving, which in JSON they are not."""
 
     def error(self, reason: str) -> InputError:
         return InputError(f"{self.path}:{self.line}: {reason}")

@@ -3,7 +3,13 @@
 import re
 import unicodedata
 
-ANSWER_MARKER = re.compile(r"\banswer(?:\s+(?:is|would be|should be)\b[\s*]*:?|[ *]*[:=])", re.IGNORECASE)
+# Not "the answer is not 20", nor "to find the answer: ...". A heading counts.
+ANSWER_MARKER = re.compile(
+    r"(?<!find the )(?<!get the )\banswer"
+    r"(?:\s+(?:is|would be|should be)\b(?! not\b)[\s*]*:?|[ *]*[:=]"
+    r"|(?<![a-z] answer)[ *]*\n|(?<=final answer)[ *]*\n)",
+    re.IGNORECASE,
+)
 SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(?:Mt|St|Dr|Mr))[.!?](?=\s|\Z)|\n")
 
 _ARTICLES = frozenset({"a", "an", "the"})

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -30,11 +31,11 @@ def identity_for(config: dict[str, Any], root: Path, cloud_models: Collection[st
         raise ValueError(f"its backend {config['backend']} is unknown")
     kind, preset = BACKENDS.model(name), BACKENDS.presets.get(name)
     values = {key: meant(key, config.get(key, default)) for key, default in DEFAULTS.items()}
-    values |= {"model": _located(model, root), "system_prompt": SYSTEM_PROMPT, "base_url": OPENAI_URL}
+    values |= {"model": located(model, root), "system_prompt": SYSTEM_PROMPT, "base_url": OPENAI_URL}
     values["tensor_parallel_size"] = config.get("tensor_parallel_size", 1)
     if preset:
         # Beside any other backend, `draft_model` did nothing.
-        head = _located(config.get("draft_model"), root) if preset.value == "eagle" else None
+        head = located(config.get("draft_model"), root) if preset.value == "eagle" else None
         values["speculation"] = {"method": preset.value, "draft_model": head}
     settings = kind.model_validate({key: value for key, value in values.items() if key in kind.model_fields})
     return as_imported(identity_of(settings))
@@ -79,10 +80,10 @@ def read_row(
     decode_s = gap_s * gaps if gap_s and gaps else None
     timing = Timing((ttft_s or 0) + (decode_s or 0), ttft_s or None, decode_s, gaps)
     full = usage.completion_tokens >= identity.fields.get("max_tokens", math.inf)
+    before, bare, after = query.partition(query.strip() or query or " ")
     gold = None if row.get("gold") is None else encodable(str(row["gold"]))
-    return Question("", query, gold), Answer(
-        text, "length" if full else "stop", usage, timing, conditions, saved_at
-    )
+    question = Question("", bare, gold, before=before, after=after)
+    return question, Answer(text, "length" if full else "stop", usage, timing, conditions, saved_at)
 
 
 def config_for(identity: Identity) -> dict[str, Any]:
@@ -122,11 +123,12 @@ def write_row(query: str, gold: str | None, answer: Answer) -> dict[str, Any]:
     return {"query": query, "response": response, "prediction": letter, "gold": gold}
 
 
-def _located(name: Any, root: Path) -> Any:
+def located(name: Any, root: Path) -> Any:
     """As a job's folder is: by its whole path."""
-    if isinstance(name, str) and name.startswith((".", "~", "/")):
-        return str((root / Path(name).expanduser()).resolve())
-    return name
+    if not isinstance(name, str):
+        return name
+    folder = os.path.realpath(root / os.path.expanduser(name))  # noqa: PTH111
+    return folder if name.startswith((".", "~", "/")) or os.path.isdir(folder) else name  # noqa: PTH112
 
 
 def _number(values: Any, name: str) -> float | None:

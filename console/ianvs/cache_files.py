@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from console.errors import InputError
 from console.files import replacing
 from console.ianvs import cache_blocks
+from console.ianvs.hyperparameters import DEFAULTS, meant
 from console.store.answers import AnswerCache
 from console.store.catalog import CachedConfig, served_blocks
 from console.store.database import Store
@@ -31,7 +32,8 @@ class Imported:
     added: int = 0
     already_held: int = 0
     unreadable: int = 0
-    configs: list[str] = field(default_factory=list)
+    penalties: dict[str, Any] = field(default_factory=dict)
+    """By the id of each config."""
     problems: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -87,7 +89,12 @@ def _import_block(
         AnswerCache(store, identity),
         enumerate(rows, 1),
     )
-    result.configs += [] if identity.short_key in result.configs else [identity.short_key]
+    penalty = meant("repetition_penalty", (DEFAULTS | config)["repetition_penalty"])
+    if result.penalties.setdefault(identity.short_key, penalty) != penalty:
+        result.problems.append(
+            f"{result.file}: blocks of {identity.fields['model']} differ only in repetition_penalty, which no "
+            "API job here has. All are kept, and the last is served."
+        )
     broken = []
     while True:
         batch, seen = [], 0

@@ -11,6 +11,7 @@ from console.config.sections import unknown
 from console.config.sweep import MAX_RUNS
 from console.config.yaml_text import KeyPath
 from console.ianvs import hyperparameters
+from console.ianvs.cache_blocks import located
 from console.ianvs.files import Node, Places
 from console.ianvs.hyperparameters import API_NAMES, DEFAULTS, FIELDS, PROVIDERS, meant
 
@@ -22,6 +23,7 @@ _STOCK_NAMES = {
     "edgemodel": "EdgeModel",
     "cloudmodel": "CloudModel",
 }
+_UNSUPPORTED_ROUTERS = ("BERTRouter", "ResourceSensitiveRouter")
 _PARADIGM = "jointinference"
 
 
@@ -51,7 +53,11 @@ class Case:
                 field = API_NAMES.get(name) or field_for(kind, name)
                 origins[section, *field.split(".")] = node.where
                 if name not in API_NAMES:
-                    own[field] = _located(name, node.value, places)
+                    own[field] = (
+                        located(node.value, places.root)
+                        if name.endswith("model")
+                        else meant(name, node.value)
+                    )
             flat |= {(section, *field.split(".")): value for field, value in own.items()}
         return flat, origins
 
@@ -84,6 +90,10 @@ def read_cases(name: str, file: Node, places: Places, notices: list[str]) -> lis
                 "is given twice. Keep one." if kind in options else unknown(f"module {kind}", kind, _MODULES)
             )
             raise node["type"].error(reason)
+        if node["name"].value in _UNSUPPORTED_ROUTERS:
+            raise node["name"].error(
+                f"{node['name'].value} is not supported. Use EdgeOnly, CloudOnly, RandomRouter or OracleRouter."
+            )
         if node["name"].text() != _STOCK_NAMES.get(kind, node["name"].value):
             notices.append(f"{node['name'].value} is your own {kind}, and its code is not run.")
         axes = _axes(node, kind, places, notices)
@@ -145,8 +155,3 @@ def _model_defaults(section: str, module: Module) -> dict[str, Any]:
     if BACKENDS.resolve(backend) == "api" or written.keys() & set(API_NAMES):
         fields |= hyperparameters.api_fields(written)
     return fields
-
-
-def _located(name: str, value: Any, places: Places) -> Any:
-    is_folder = name in ("model", "draft_model") and isinstance(value, str) and value.startswith((".", "~"))
-    return str(places.find(value)) if is_folder else meant(name, value)

@@ -73,6 +73,10 @@ class Places:
         self._roots = [Path.cwd(), *job.absolute().parents]
         self._roots.sort(key=lambda root: not os.path.exists(root / _relative(testenv)))  # noqa: PTH110
 
+    @property
+    def root(self) -> Path:
+        return self._roots[0]
+
     def find(self, written: str) -> Path:
         """Where it exists, or else where Ianvs would put it. YAML files may also be beside the job."""
         relative = _relative(written)

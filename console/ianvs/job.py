@@ -21,6 +21,7 @@ _ITEMS = ("paradigms", "modules", "hyperparameters", "metrics")
 
 @dataclass(frozen=True, kw_only=True)
 class IanvsJob(JobDocument):
+    root: Path
     workspace: Path
     board: Board
     cases: list[tuple[Case, Flat]] = field(repr=False)
@@ -53,6 +54,7 @@ def read_job(document: JobDocument) -> IanvsJob:
         overrides=document.overrides,
         warnings=tuple(dict.fromkeys([*notices, *_notices(cases)])),
         translated=origins,
+        root=places.root,
         workspace=workspace,
         board=board,
         cases=list(zip(cases, runs, strict=True)),

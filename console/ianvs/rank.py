@@ -18,6 +18,7 @@ from console.text import read_text
 Served = list[tuple[Question, Side, Answer]]
 Entry = dict[str, str]
 
+OVERRIDES_COLUMN = "cloudedge-set"
 _LAST_COLUMNS = ["time", "url"]
 
 
@@ -85,7 +86,8 @@ class Board:
         metrics, modules, values = (
             every[key] if "all" in self.selected[key] else self.selected[key] for key in every
         )
-        return ["algorithm", *metrics, "paradigm", *modules, *values, *_LAST_COLUMNS]
+        overrides = described.keys() & {OVERRIDES_COLUMN}
+        return ["algorithm", *metrics, "paradigm", *modules, *values, *overrides, *_LAST_COLUMNS]
 
     def _write(self, file: Path, entries: list[Entry]) -> None:
         def place(entry: Entry) -> list[float]:

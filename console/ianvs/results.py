@@ -1,15 +1,19 @@
 """Puts a finished run of an Ianvs job on that job's leaderboard."""
 
+import json
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from console.config.folding import flatten
 from console.config.registry import ROUTERS
 from console.config.resolve import RunSpec
+from console.config.sides import ApiSettings
 from console.ianvs.cases import ROUTER_MODULE, SECTIONS, field_for
-from console.ianvs.hyperparameters import FIELDS
+from console.ianvs.hyperparameters import DEFAULTS, FIELDS
 from console.ianvs.job import IanvsJob
-from console.records import Question
+from console.ianvs.rank import OVERRIDES_COLUMN
+from console.records import Answer, Question
 from console.store.database import Store
 from console.store.runs import served_answers
 
@@ -22,11 +26,24 @@ def add_to_board(
     if missing := len(questions) - len(found):
         return f"{missing:,} of its questions have no answer"
     served = [(questions[position], *answered) for position, answered in found.items()]
+    described = _described(job, spec)
+    for side, settings in spec.job.sides.items():
+        if isinstance(settings, ApiSettings) and (column := f"{side}model-repetition_penalty") in described:
+            described[column] = _penalty_sent(answer for _, route, answer in served if route == side)
     # The store's lock keeps two runs from each rewriting the files without the other's row.
     with store.writing():
         when = time.strftime("%Y-%m-%d %H:%M:%S")
-        job.board.add(spec.job.name, served, _described(job, spec), when, f"{store.path}#run-{run_id}")
+        job.board.add(spec.job.name, served, described, when, f"{store.path}#run-{run_id}")
     return None
+
+
+def _penalty_sent(answers: Iterable[Answer]) -> str:
+    """What the served answers were really made with: Ianvs sent one to an API, and we send none."""
+    configs = {answer.conditions.imported for answer in answers}
+    sent = {
+        str((DEFAULTS | json.loads(config))["repetition_penalty"]) if config else "none" for config in configs
+    }
+    return " and ".join(sorted(sent))
 
 
 def _described(job: IanvsJob, spec: RunSpec) -> dict[str, Any]:
@@ -51,4 +68,4 @@ def _described(job: IanvsJob, spec: RunSpec) -> dict[str, Any]:
         and path not in theirs
         and path[0] not in ("router", "name")
     ]
-    return columns | ({"cloudedge-set": " ".join(others)} if others else {})
+    return columns | ({OVERRIDES_COLUMN: " ".join(others)} if others else {})

@@ -1,6 +1,7 @@
 """What would stop a side from generating, found before anything is loaded or paid for."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 from console.config.document import JobDocument
 from console.config.sides import OPENAI_URL, UNSET_ADDRESS, ApiSettings, HuggingFaceSettings, SideSettings
@@ -10,6 +11,7 @@ from console.run.draft_checks import missing_draft
 from console.run.installing import pip_install
 from console.run.probe import Prober
 from console.run.vllm_checks import memory_obstacle, vllm_obstacles
+from console.store.weights import is_folder
 
 
 def run_obstacle(generating: dict[Side, SideSettings], document: JobDocument, prober: Prober) -> str | None:
@@ -26,6 +28,9 @@ def run_obstacle(generating: dict[Side, SideSettings], document: JobDocument, pr
 
 
 def obstacle(settings: SideSettings, prober: Prober) -> str | None:
+    for field, name in settings.checkpoints.items():
+        if Path(name).is_absolute() and not is_folder(name):
+            return f"{field} {name} is not a folder. Give a model's folder or hub name."
     if isinstance(settings, VllmSettings):
         return next(vllm_obstacles(settings, prober), None)
     if isinstance(settings, ApiSettings):

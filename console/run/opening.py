@@ -45,7 +45,7 @@ def _import_workspace(job: IanvsJob, store_path: Path, tell: Callable[[str], obj
             name, stamp = stamps.IMPORTED + str(file), stamps.stamp_of(file)
             if (found := stamps.recall(store, name, stamp)) is None:
                 tell(f"Importing {file}")
-                imported = import_cache(store, file, job.workspace.parent, cloud_models)
+                imported = import_cache(store, file, job.root, cloud_models)
                 tell(str(imported))
                 stamps.remember(store, name, stamp, found := json.dumps(imported.problems))
             problems += json.loads(found)

@@ -27,6 +27,14 @@ from console.text import counted
 
 # Room for a chat template's own tokens, which may include a default system prompt.
 _TEMPLATE_TOKENS = 64
+_IMPORTS_USED = (
+    "come from Ianvs, which records no address or dtype, so they match on the other fields. "
+    "Their timings are Ianvs' own."
+)
+_IMPORTS_UNUSED = (
+    "Ianvs' answers under these settings are to other prompts. Its cache is keyed by the whole prompt, "
+    "which another dataset, dataset.shots or dataset.template changes."
+)
 
 
 @dataclass(frozen=True)
@@ -187,11 +195,6 @@ class _Planner:
         reads_cache = settings.use_cache and self.cache_mode != "remeasure"
         cache, prompts = AnswerCache(self.store, identity), [question.prompt_key for question in asked]
         held = cache.holds(prompts) if reads_cache else set()
-        if held and cache.has_imports and held != cache.holds(prompts, imported_too=False):
-            self.cautions.append(
-                f"{side}: answers of {settings.model} come from Ianvs, which records no address or dtype, "
-                "so they match on the other fields. Their timings are Ianvs' own."
-            )
         misses = [question for question in asked if question.prompt_key not in held]
         coming = self._coming[identity.key]
         new = (
@@ -202,6 +205,12 @@ class _Planner:
             self.cautions.append(
                 f"{side}: --cache-only leaves {counted(len(misses), 'question')} unanswered, as errors."
             )
+        near_miss = self._near_miss(job, side, identity, misses) if reads_cache and misses else None
+        if reads_cache and cache.has_imports:
+            if held != cache.holds(prompts, imported_too=False):
+                self.cautions.append(f"{side}: answers of {settings.model} {_IMPORTS_USED}")
+            elif asked and not held and not near_miss:
+                self.cautions.append(f"{side}: {_IMPORTS_UNUSED}")
         return SidePlan(
             identity=identity,
             asked=len(asked),
@@ -211,7 +220,7 @@ class _Planner:
             missing=len(misses) if only else 0,
             loads=list(settings.checkpoints.values()) if new else [],
             max_cost_usd=_max_cost_usd(settings, list(new.values())),
-            near_miss=self._near_miss(job, side, identity, misses) if reads_cache and misses else None,
+            near_miss=near_miss,
         )
 
     def _near_miss(self, job: Job, side: Side, identity: Identity, misses: list[Question]) -> NearMiss | None:

@@ -1,6 +1,7 @@
 """The identity of a side, including the contents of its model where that is a local folder."""
 
 import hashlib
+import os
 from pathlib import Path
 
 from console.config.identity import Identity, identity_of
@@ -15,8 +16,12 @@ _MODEL_FILES = frozenset(
 )
 
 
+def is_folder(name: str) -> bool:
+    return Path(name).is_absolute() and os.path.isdir(name)  # noqa: PTH112 (Path.is_dir raises on a long name)
+
+
 def identify(store: Store, settings: SideSettings) -> Identity:
-    folders = {field: Path(name) for field, name in settings.checkpoints.items() if Path(name).is_absolute()}
+    folders = {field: Path(name) for field, name in settings.checkpoints.items() if is_folder(name)}
     return identity_of(settings, {field: _folder_digest(store, folder) for field, folder in folders.items()})
 
 

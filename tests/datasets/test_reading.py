@@ -84,6 +84,9 @@ def test_a_guessed_encoding_is_reported(load):
         "question,A,B,C,answer\nPick,None,NA,,B",
         "question,option_2,option_1,answer\nPick,NA,None,B",
         "question,choices,answer\nPick,['None' 'NA'],B",
+        "query,choices,answer\nPick,None|NA,B",
+        "query,options,response\nPick,None|NA,B",
+        "question,answer1,answer2,correct\nPick,None,NA,B",
         jsonl(
             {"question": "Pick", "choices": {"text": ["None", "NA"], "label": ["A", "B"]}, "answerKey": "B"}
         ),
@@ -125,6 +128,7 @@ def test_the_whole_file_settles_where_numbered_answers_start(load):
         (b"\x7fELF\x02\x00", "binary file"),
         ('[\n{"question": "a"},\n{"question": ""}]', "data:3: the question is missing"),
         ('[\n{"question": "a"},', "never closed"),
+        ("Q,A,Type\nq1,a,sum\nq2,c,text\nq3,d,sum", "no column is named question"),
         ('{"frage": "a"}', "there is no question, only frage"),
         ("Q1,a,b,c,d,A\nQ2,a,b,c,d,e,B", "data:2: 7 cells under 6 columns"),
     ],
@@ -219,6 +223,25 @@ def test_decimal_commas_beside_semicolons(load, written, read):
 def test_headerless_mmlu_under_a_title(load):
     (question,) = load("Anatomy,,,,,\n\nWhich?,text,input,None,NA,C").questions
     assert (question.choices, question.gold) == (("text", "input", "None", "NA"), "C")
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("question,first,second,answer\nPick,x,y,B", "every answer is a letter"),
+        ('question\tanswer\n"Quoted\t1\nA pipe of 6"\t2', "data:2: a quoted cell holds tabs"),
+        ("id,question,A,B,C,D\n1,Pick,w,x,y,z", "no answer is given"),
+    ],
+)
+def test_what_may_have_been_misread_is_pointed_out(load, content, warning):
+    assert warning in load(content).warnings[0]
+
+
+def test_prompts_in_json_go_out_untrimmed_and_ianvs_rows_as_ianvs_reads_them(load):
+    ianvs = {"prompt": "Say: ", "query": "x\n", "response": "A", "question": "other", "level_4_dim": "s"}
+    for row, prompt in (({"question": "x\n", "answer": 1}, "x\n"), (ianvs, "Say: x\n")):
+        assert load(jsonl(row)).questions[0].messages[0]["content"] == prompt
+    assert load(jsonl(ianvs), template="{question}!").questions[0].messages[0]["content"] == "Say: x!"
 
 
 def test_another_code_page_is_read_by_name(load):

@@ -7,6 +7,7 @@ import tracemalloc
 
 import pytest
 
+from console.config.document import Override
 from console.ianvs.cache_files import import_cache
 from console.run.opening import open_job
 from console.run.plan import make_plan
@@ -87,6 +88,7 @@ def test_a_rank_file_that_cannot_be_read_is_left_alone_and_a_formula_stays_text(
     workspace.batch("--set", "dataset.limit=2")
     (row,) = ianvs.rank("all")
     assert (row["edgemodel-model"], row["cloudedge-set"]) == ("'=cmd/x", "dataset.limit=2")
+    assert ianvs.rank("selected")[0]["cloudedge-set"] == "dataset.limit=2"
     (file := ianvs.results / "rank" / "selected_rank.csv").write_text("my own notes")
     assert "is not in Ianvs' rank files" in workspace.batch().stderr
     assert (file.read_text(), len(ianvs.rank("all"))) == ("my own notes", 1)
@@ -153,3 +155,27 @@ def test_importing_takes_far_less_memory_than_the_file(tmp_path):
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert (added, peak < file.stat().st_size / 3) == (4000, True)
+
+
+@pytest.mark.parametrize("model", ["models/q", "./models/q", "/on/the/gpu/server"])
+def test_a_model_folder_hits_wherever_it_is(ianvs, workspace, model):
+    (ianvs.root / "models" / "q").mkdir(parents=True)
+    ianvs.write_cache(ianvs.block(EDGE | {"model": model}))
+    job = open_job(
+        ianvs.write(edge=EDGE | {"model": model}, workspace="./workspace/job"), [], workspace.db, print
+    )
+    with Store(workspace.db) as store:
+        (run,) = make_plan(job, store).runs
+        assert (run.sides["edge"].cached, run.obstacle) == (4, None)
+        restyled = make_plan(job.with_overrides(Override("dataset.shots", 1)), store)
+    assert any("are to other prompts" in warning for warning in restyled.warnings)
+    assert ("is not a folder" in (restyled.runs[0].obstacle or "")) == model.startswith("/")
+
+
+def test_a_rank_row_names_the_penalty_that_its_answers_were_really_made_with(ianvs, workspace):
+    ianvs.write_cache(ianvs.block(CLOUD | {"repetition_penalty": 1}, right), ianvs.block(CLOUD))
+    workspace.job = ianvs.write("CloudOnly", cloud=CLOUD | {"repetition_penalty": 1})
+    assert "differ only in repetition_penalty" in workspace.batch().stderr
+    assert [(row["Accuracy"], row["cloudmodel-repetition_penalty"]) for row in ianvs.rank("all")] == [
+        ("50.0", "1.05")
+    ]
