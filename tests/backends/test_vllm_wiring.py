@@ -112,7 +112,14 @@ async def test_a_cached_run_needs_no_vllm(workspace, tiny_llama, vllm_double):
     )
     run = workspace.run(env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert (run["status"], run["edge"]["cached"], run["edge"]["in_effect"]) == ("done", 10, None)
-    expected = {"method": "ngram", "drafted": 40, "accepted": 20, "tokens_per_pass": 2, "answers": 10}
+    expected = {
+        "method": "ngram",
+        "drafted": 40,
+        "accepted": 20,
+        "tokens_per_pass": 2,
+        "window_share": None,
+        "answers": 10,
+    }
     assert run["edge"]["speculation"] == expected
     assert [(outcome["drafted"], outcome["accepted"]) for outcome in workspace.outcomes()] == [(4, 2)] * 10
     log = (workspace.folder / "store.db-logs" / "run-2.log").read_text()

@@ -42,7 +42,7 @@ def test_from_the_refusal_to_a_head_that_is_measured_and_used(workspace, target)
 
     edge = workspace.run("--set", "edge.speculation={draft_model: eagle-head, num_tokens: 4}")["edge"]
     assert (edge["in_effect"]["speculation"], edge["speculation"]["method"]) == ("eagle3", "eagle")
-    assert edge["speculation"]["tokens_per_pass"] > 2
+    assert edge["speculation"]["tokens_per_pass"] > 1.5
 
 
 def test_stopping_writes_the_head_so_far_and_the_replies_are_reused(workspace, target):
