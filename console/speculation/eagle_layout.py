@@ -12,8 +12,6 @@ from console.errors import BackendError
 from console.speculation.heads import Head, Shapes
 
 TAPS_KEY = "eagle_aux_hidden_state_layer_ids"
-FREQUENT_TOKENS_KEY = "frequent_tokens"
-"""Our addition to an EAGLE-1 config: it drafts from these rows of the target's output matrix only."""
 
 _LLAMA_KEYS = (
     *("hidden_size", "intermediate_size", "num_attention_heads", "num_key_value_heads", "head_dim"),
@@ -150,6 +148,4 @@ def _biases(head: Head, weights: Shapes) -> Shapes:
 def _token_ids(head: Head, target: LoadedModel) -> Tensor | None:
     if (offsets := head.tensors.get("d2t")) is not None:
         return head.token_ids(torch.arange(len(offsets)) + offsets.long(), target)
-    frequent = head.config.get(FREQUENT_TOKENS_KEY)
-    usable = frequent and "lm_head.weight" not in head.tensors
-    return head.token_ids(torch.tensor(frequent), target) if usable else None
+    return None if "lm_head.weight" in head.tensors else head.frequent_tokens(target)

@@ -17,6 +17,9 @@ from console.engine.loading import LoadedModel
 from console.errors import BackendError
 from console.text import counted, one_line
 
+FREQUENT_TOKENS_KEY = "frequent_tokens"
+"""Our addition to a config, which vLLM passes over: we draft from these rows of the output matrix only."""
+
 _FILES = ("medusa_lm_head.safetensors", "medusa_lm_head.pt", "model*.safetensors", "pytorch_model*.bin")
 _MEDUSA_PREFIX = re.compile(r"medusa_heads?\.")
 _WAY_OUT = "Use a head that was made for this model, or make one with `cloudedge-console train-draft`."
@@ -65,6 +68,10 @@ class Head:
                 f"its draft tokens are not distinct ids within a vocabulary of {target.vocabulary}"
             )
         return ids.to(target.device, torch.long)
+
+    def frequent_tokens(self, target: LoadedModel) -> Tensor | None:
+        listed = self.config.get(FREQUENT_TOKENS_KEY)
+        return self.token_ids(torch.tensor(listed), target) if listed else None
 
     def under(self, prefix: str, target: LoadedModel) -> dict[str, Tensor]:
         """The weights whose names begin so, without the prefix, as the target would hold them."""

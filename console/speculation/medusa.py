@@ -30,7 +30,9 @@ class Medusa(Drafter):
         runner.taps = (target.config.num_hidden_layers,)
         self._runner, self._vocabulary, self._kernels = runner, target.vocabulary, Kernels()
         token_map = head.tensors.get("token_map")
-        self._token_ids = None if token_map is None else head.token_ids(token_map, target)
+        self._token_ids = (
+            head.frequent_tokens(target) if token_map is None else head.token_ids(token_map, target)
+        )
         self._blocks = [
             [self._pack(head.under(f"blocks.{k}.layers.{j}.", target)) for j in range(layers)]
             for k in range(self.max_depth)

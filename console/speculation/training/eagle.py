@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from transformers import LlamaConfig
 from transformers.models.llama.modeling_llama import LlamaMLP, LlamaRotaryEmbedding, rotate_half
 
-from console.speculation.eagle_layout import FREQUENT_TOKENS_KEY, TAPS_KEY, default_taps
+from console.speculation.eagle_layout import TAPS_KEY, default_taps
+from console.speculation.heads import FREQUENT_TOKENS_KEY
 from console.speculation.training.examples import Batch
 from console.speculation.training.student import DEPTH, Step, Student, Teacher
 

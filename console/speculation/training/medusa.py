@@ -1,4 +1,4 @@
-"""Medusa heads in training. They share the target's output rows, which is the form that vLLM can truncate."""
+"""Medusa heads in training. They share one projection, which starts as the target's."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from console.speculation.heads import FREQUENT_TOKENS_KEY
 from console.speculation.training.examples import Batch
 from console.speculation.training.student import DEPTH, Step, Student, Teacher
 
@@ -33,10 +34,14 @@ class MedusaStudent(Student):
             "architectures": ["MedusaModel"],
             "hidden_size": teacher.config.hidden_size,
             "vocab_size": teacher.vocabulary,
-            "truncated_vocab_size": len(teacher.token_ids),
             "original_lm_head": True,
             "num_heads": DEPTH,
             "num_hidden_layers": 1,
+            FREQUENT_TOKENS_KEY: teacher.token_ids.tolist(),
         }
         tensors = {f"blocks.{k}.layers.0.weight": block / self._scale for k, block in enumerate(self.blocks)}
-        return config, tensors | {"lm_heads.0.weight": self.lm_head, "token_map": teacher.token_ids}
+        # vLLM 0.32 fails to load its own `token_map`, so it gets a row for every token. A mean row never wins.
+        whole = (
+            self.lm_head.mean(0).repeat(teacher.vocabulary, 1).index_put((teacher.token_ids,), self.lm_head)
+        )
+        return config, tensors | {"lm_heads.0.weight": whole}
