@@ -10,7 +10,7 @@ import openai
 
 from console.backends.api_faults import explain, is_content_refusal
 from console.backends.base import Ready
-from console.config.sides import OPENAI_KEY_ENV, ApiSettings
+from console.config.sides import MAX_CONCURRENCY, OPENAI_KEY_ENV, ApiSettings
 from console.errors import RequestError, TransientError
 from console.events import Phase
 from console.records import Conditions, Delta, Drafts, Finish, FinishReason, Message, Sampling, Usage
@@ -34,21 +34,14 @@ class ApiBackend:
         if settings.key_env != OPENAI_KEY_ENV:
             # The client reads these from the environment, and they belong with OpenAI's key.
             self._headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
-        self._key = key or "unused"
-        self._tls = httpx2.create_ssl_context()
-        # A client for each request in flight. A shared pool polls all its sockets twice for every request.
-        self._clients = [self._new_client() for _ in range(settings.concurrency)]
-        self._idle = list(self._clients)
-
-    def _new_client(self) -> openai.AsyncOpenAI:
-        timeout_s = self._settings.timeout_s
-        return openai.AsyncOpenAI(
-            base_url=self._settings.base_url,
-            api_key=self._key,
+        self._client = openai.AsyncOpenAI(
+            base_url=settings.base_url,
+            api_key=key or "unused",
             # The client's own retries would multiply ours and hide inside the measured latency.
             max_retries=0,
-            timeout=openai.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
-            http_client=openai.DefaultAsyncHttpxClient(verify=self._tls),
+            timeout=openai.Timeout(settings.timeout_s, connect=min(settings.timeout_s, _CONNECT_TIMEOUT_S)),
+            # aiohttp takes a quarter less CPU than the default transport, whose pool also slows as it grows.
+            http_client=openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=MAX_CONCURRENCY)),
         )
 
     async def devices(self) -> frozenset[str]:
@@ -62,13 +55,9 @@ class ApiBackend:
         self, messages: list[Message], sampling: Sampling
     ) -> AsyncGenerator[Delta | Finish, None]:
         reply = _Reply()
-        if not self._idle:
-            self._clients.append(self._new_client())
-            self._idle.append(self._clients[-1])
-        client = self._idle.pop()
         try:
             # Plain dictionaries: servers differ in which fields they send, and typed chunks cost more CPU.
-            chunks = await client.post(
+            chunks = await self._client.post(
                 f"{self._settings.base_url}/chat/completions",
                 body=self._body(messages, sampling),
                 options={"headers": self._headers},
@@ -91,8 +80,6 @@ class ApiBackend:
             raise TransientError(
                 f"{self._settings.host} sent something that is not a chat completion."
             ) from None
-        finally:
-            self._idle.append(client)
         yield reply.finish(messages)
 
     def _body(self, messages: list[Message], sampling: Sampling) -> dict[str, Any]:
@@ -113,8 +100,7 @@ class ApiBackend:
         return {key: value for key, value in body.items() if value is not None} | self._settings.extra_body
 
     async def close(self) -> None:
-        for client in self._clients:
-            await client.close()
+        await self._client.close()
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import time
 from email.utils import parsedate_to_datetime
 
+import aiohttp
 import openai
 
 from console.config.sides import ApiSettings
@@ -21,9 +22,10 @@ def is_content_refusal(error: openai.APIError) -> bool:
 def explain(error: openai.APIError, settings: ApiSettings) -> OperatorError:
     host = settings.host
     if isinstance(error, openai.APIConnectionError):
-        if type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout"):
+        # The client reports a dropped connection as a timeout too, so only aiohttp's own error tells.
+        if _caused_by(error, aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             return UnreachableError(f"{host} cannot be reached.")
-        if isinstance(error, openai.APITimeoutError):
+        if _caused_by(error, TimeoutError):
             return TransientError(f"{host} sent nothing for {settings.timeout_s:g} s (timeout_s).")
         return TransientError(f"the connection to {host} broke.")
     said = _server_message(error, settings.key())
@@ -50,6 +52,10 @@ def explain(error: openai.APIError, settings: ApiSettings) -> OperatorError:
             f"{answered} It asks for a wait of {clock(wait_s)}; run the job again after that."
         )
     return TransientError(answered, wait_s)
+
+
+def _caused_by(error: BaseException | None, *kinds: type[Exception]) -> bool:
+    return error is not None and (isinstance(error, kinds) or _caused_by(error.__cause__, *kinds))
 
 
 def _server_message(error: openai.APIError, key: str | None) -> str:

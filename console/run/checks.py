@@ -40,7 +40,7 @@ def obstacle(settings: SideSettings, prober: Prober) -> str | None:
 
 
 def missing_packages(settings: SideSettings) -> str | None:
-    needed = ("openai",) if isinstance(settings, ApiSettings) else ("torch", "transformers")
+    needed = ("openai", "aiohttp") if isinstance(settings, ApiSettings) else ("torch", "transformers")
     if missing := [name for name in needed if find_spec(name) is None]:
         return f"the {settings.backend} backend needs {missing[0]}. Install it: {pip_install(*missing)}"
     return None

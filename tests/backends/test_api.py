@@ -170,3 +170,11 @@ async def test_a_vllm_servers_speculation_counts_are_kept(serve):
     counts = {"num_draft_tokens": 9, "num_accepted_draft_tokens": 4, "num_spec_steps": 3}
     script = [chunk("a"), chunk("b", "stop"), usage(5, 10) | {"metrics": {"speculative_decoding": counts}}]
     assert (await ask(serve(lambda body: script))).drafts == Drafts(drafted=9, accepted=4, passes=6)
+
+
+async def test_a_server_that_hangs_up_costs_one_question_and_not_the_run(serve):
+    def hang_up(body):
+        raise ConnectionResetError
+
+    with pytest.raises(TransientError, match=r"connection to .* broke"):
+        await ask(serve(hang_up), max_retries=0)

@@ -162,7 +162,7 @@ def test_engine_arguments_are_checked_against_the_installed_engine(workspace, ta
 
 
 def test_the_engines_own_reasons_reach_the_operator(workspace, target):
-    too_long, no_room = {"max_model_len": 99_999}, {"engine_args": {"kv_cache_memory_bytes": 1 << 20}}
+    too_long, no_room = {"max_model_len": 99_999}, {"engine_args": {"kv_cache_memory_bytes": 1 << 10}}
     refused, crashed = workspace.write(edge=side(target), sweep={"edge": [too_long, no_room]}).results(
         code=1
     )["runs"]
