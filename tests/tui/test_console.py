@@ -169,7 +169,9 @@ async def test_an_ianvs_job_runs_from_its_cache_and_is_saved_in_our_format(tmp_p
         await until(pilot, (tmp_path / "job.yaml").exists)
         await pilot.pause()
         await pilot.press("ctrl+s", "enter")
-        await until(pilot, "exists already")
+        await until(
+            pilot, lambda: any("exists already" in str(one.content) for one in app.screen.query("Static"))
+        )
         await pilot.press("escape", "ctrl+r")
         await until(pilot, "done   ")
     assert ianvs.rank("selected")[0]["edgemodel-backend"] == "vllm"
