@@ -167,6 +167,11 @@ class Timing:
     decode_tokens: float | None = None
     """The tokens made in `decode_s`: all but those of the first chunk."""
 
+    @property
+    def itl_s(self) -> float | None:
+        """The mean time between its tokens."""
+        return self.decode_s / self.decode_tokens if self.decode_s and self.decode_tokens else None
+
 
 @dataclass(frozen=True, slots=True)
 class Answer:

@@ -1,6 +1,5 @@
 """One block of Ianvs' cache.json, a config with its rows, as our identity and answers, and back."""
 
-import json
 import math
 import os
 from collections.abc import Collection
@@ -46,8 +45,14 @@ def conditions_for(config: dict[str, Any]) -> Conditions:
     return Conditions("imported from Ianvs", 1, imported=canonical_json(config))
 
 
+def counts_loosely(config: dict[str, Any], identity: Identity) -> bool:
+    """Ianvs counts words for Groq, and chunks of text on plain huggingface."""
+    plain = identity.fields["backend"] == "huggingface" and "speculation.method" not in identity.fields
+    return str(config.get("api_provider")).lower() == "groq" or (plain and OURS not in config)
+
+
 def read_row(
-    row: Any, identity: Identity, conditions: Conditions, saved_at: float
+    row: Any, identity: Identity, conditions: Conditions, saved_at: float, counted_loosely: bool
 ) -> tuple[Question, Answer]:
     """Raises ValueError for a row that holds no answer."""
     response = row.get("response") if isinstance(row, dict) else None
@@ -63,13 +68,6 @@ def read_row(
     )
     ttft_s, gap_s = (
         _number(response.get("perf"), name) for name in ("time_to_first_token", "internal_token_latency")
-    )
-    # Ianvs counts words for Groq, and chunks of text on huggingface.
-    config = json.loads(conditions.imported or "{}")
-    counted_loosely = str(config.get("api_provider")).lower() == "groq" or (
-        identity.fields["backend"] == "huggingface"
-        and not identity.fields.keys() & {"speculation.method"}
-        and OURS not in config
     )
     usage = Usage(
         int(len(query.encode()) // _BYTES_PER_TOKEN if prompt is None else prompt),
@@ -104,7 +102,7 @@ def config_for(identity: Identity) -> dict[str, Any]:
 
 def write_row(query: str, gold: str | None, answer: Answer) -> dict[str, Any]:
     usage, timing, letter = answer.usage, answer.timing, last_capital(answer.text)
-    gap_s = timing.decode_s / timing.decode_tokens if timing.decode_s and timing.decode_tokens else 0
+    gap_s = timing.itl_s or 0
     response = {
         "completion": answer.text,
         "usage": {

@@ -95,14 +95,14 @@ def _import_block(
             f"{result.file}: blocks of {identity.fields['model']} differ only in repetition_penalty, which no "
             "API job here has. All are kept, and the last is served."
         )
-    broken = []
+    broken, loosely = [], cache_blocks.counts_loosely(config, identity)
     while True:
         batch, seen = [], 0
         try:
             for number, row in islice(numbered, _COMMIT_ROWS):
                 seen += 1
                 try:
-                    batch.append(cache_blocks.read_row(row, identity, conditions, saved_at))
+                    batch.append(cache_blocks.read_row(row, identity, conditions, saved_at, loosely))
                 except ValueError:
                     broken.append(number)
         finally:

@@ -24,10 +24,7 @@ _LAST_COLUMNS = ["time", "url"]
 
 def _token_latency_s(served: Served) -> float:
     """The mean over replies, in which Ianvs counts one that came in one piece as 0."""
-    timings = (answer.timing for _, _, answer in served)
-    return statistics.fmean(
-        t.decode_s / t.decode_tokens if t.decode_s and t.decode_tokens else 0 for t in timings
-    )
+    return statistics.fmean(answer.timing.itl_s or 0 for _, _, answer in served)
 
 
 def _tokens(side: Side, kind: str) -> Callable[[Served], int]:

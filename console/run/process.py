@@ -15,17 +15,19 @@ from typing import Self
 
 import psutil
 
+from console.errors import StoreError
 from console.tasks import Task
 
 WORKER_MODULE = "console.worker"
 _POLL_S = 0.05
+_PATIENCE_S = 5.0
 _KILL_AFTER_S = 3.0
 
 
 class WorkerProcess:
     """A plain subprocess: multiprocessing cannot start under Textual, and its daemons cannot host vLLM."""
 
-    def __init__(self, task: Task, log: Path, patience_s: float = 5.0) -> None:
+    def __init__(self, task: Task, log: Path, patience_s: float = _PATIENCE_S) -> None:
         """`patience_s` is how long it may take to stop once asked."""
         self._patience_s = patience_s
         log.parent.mkdir(parents=True, exist_ok=True)
@@ -130,3 +132,11 @@ class WorkerProcess:
                 if os.getpgid(pid) == self.pid and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
                     return True
         return False
+
+
+def start_worker(task: Task, log: Path, patience_s: float = _PATIENCE_S) -> WorkerProcess:
+    """For a task whose log is beside the store."""
+    try:
+        return WorkerProcess(task, log, patience_s)
+    except OSError as error:
+        raise StoreError(f"The worker cannot start: {error}. Check the store's folder and disk.") from error

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from console.analysis.tally import Tally
-from console.errors import InputError, StoreError
+from console.errors import InputError
 from console.events import Event, RunFinished, RunStarted, Warned, decode
 from console.ianvs.job import IanvsJob
 from console.ianvs.results import add_to_board
 from console.run.plan import Plan, RunPlan
-from console.run.process import WorkerProcess
+from console.run.process import WorkerProcess, start_worker
 from console.store.database import Store
 from console.store.location import run_log
 from console.store.runs import finish_run, start_run
@@ -71,12 +71,7 @@ class Session:
 
     def _start_worker(self, run: RunPlan, run_id: int) -> WorkerProcess:
         task = BenchmarkTask(run.job, run.dataset.questions, run_id, self._store_path, self._plan.cache_mode)
-        try:
-            return WorkerProcess(task, run_log(self._store_path, run_id))
-        except OSError as error:
-            raise StoreError(
-                f"The worker cannot start: {error}. Check the store's folder and disk."
-            ) from error
+        return start_worker(task, run_log(self._store_path, run_id))
 
 
 def _ranked(job: IanvsJob, run: RunPlan, store: Store, run_id: int) -> Iterator[Event]:

@@ -1,6 +1,5 @@
 """CPU and memory readings of this machine and of the worker, through psutil."""
 
-import os
 import platform
 import re
 from dataclasses import dataclass
@@ -61,7 +60,3 @@ def cpu_name() -> str:
     except OSError:
         match = None
     return match[1].strip() if match else platform.processor() or platform.machine()
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
