@@ -18,5 +18,5 @@ cloud:
 router:
   name: random
 sweep:
-  # The first two runs generate every answer; the other two are then served from the cache.
-  router.name: [edge-only, cloud-only, random, oracle]
+  # The first two runs generate every answer; the others are then served from the cache.
+  router.name: [edge-only, cloud-only, random, cascade, oracle]

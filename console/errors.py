@@ -42,5 +42,9 @@ class TransientError(RequestError):
         self.retry_after_s = retry_after_s
 
 
+class RewordedError(RequestError):
+    """The server refused a part of the request that the backend has now dropped or changed, for good."""
+
+
 class UnreachableError(TransientError):
     """The server took no connection. If that outlasts the retries, the run ends."""

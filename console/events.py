@@ -38,6 +38,13 @@ class BackendReady:
 
 
 @dataclass(frozen=True, slots=True)
+class RouterReady:
+    in_effect: dict[str, Any]
+    """The label that a classifier is read by, or what the device's sensors showed."""
+    kind: Literal["router"] = "router"
+
+
+@dataclass(frozen=True, slots=True)
 class AnswerStored:
     """A fresh answer is committed. It may never be served: the oracle asks both sides."""
 
@@ -81,7 +88,7 @@ class Warned:
 
 @dataclass(frozen=True, slots=True)
 class Progressed:
-    """Of a task other than a benchmark."""
+    """Of work that is not the answering of a run's questions."""
 
     stage: str
     share: float
@@ -108,6 +115,7 @@ Event = (
     RunStarted
     | PhaseChanged
     | BackendReady
+    | RouterReady
     | AnswerStored
     | TokensMade
     | OutcomesReached

@@ -81,6 +81,8 @@ class Sampling:
     repetition_penalty: float = 1.0
     stop: tuple[str, ...] = ()
     seed: int | None = None
+    logprobs: bool = False
+    """Ask for each token's log-probability. Local backends give them unasked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,6 +158,8 @@ class Finish:
     unstreamed_tokens: int = 0
     """Completion tokens that came in no delta, such as hidden reasoning."""
     drafts: Drafts | None = None
+    logprobs: tuple[float, ...] | None = None
+    """Of the whole reply, where they do not come with the deltas."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +170,8 @@ class Timing:
     """From the first token to the last. None when they arrived together."""
     decode_tokens: float | None = None
     """The tokens made in `decode_s`: all but those of the first chunk."""
+    energy_j: float | None = None
+    """Its share of what the GPUs drew while it was in flight."""
 
     @property
     def itl_s(self) -> float | None:
@@ -190,6 +196,19 @@ class Answer:
 
 
 @dataclass(frozen=True, slots=True)
+class EdgeReply:
+    """As much of the edge's answer as a router may read."""
+
+    text: str
+    cut_off: bool = False
+    logprobs: tuple[float, ...] | None = None
+
+    @classmethod
+    def of(cls, answer: Answer) -> "EdgeReply":
+        return cls(answer.text, answer.finish_reason != "stop", answer.logprobs)
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """One question in one run."""
 
@@ -209,6 +228,28 @@ class Outcome:
     """For each side that answered: whether it did so without generating."""
     right: Mapping[Side, bool] = field(default_factory=dict)
     """For each side whose answer is known, served or not: whether it is correct."""
+    router_s: float = 0.0
+    edge_first: bool = False
+    """The router read the edge's whole answer before it chose."""
+    discarded: Answer | None = None
+    """That answer, if the router then chose the cloud."""
+
+    @property
+    def latency_s(self) -> float | None:
+        """From the question to the end of the served answer."""
+        return self._lead_s + self.answer.timing.latency_s if self.answer else None
+
+    @property
+    def ttft_s(self) -> float | None:
+        """From the question to the first text that could be shown."""
+        if self.answer is None or self.answer.timing.ttft_s is None:
+            return None
+        held_back = self.edge_first and self.route == "edge"
+        return self.latency_s if held_back else self._lead_s + self.answer.timing.ttft_s
+
+    @property
+    def _lead_s(self) -> float:
+        return self.router_s + (self.discarded.timing.latency_s if self.discarded else 0.0)
 
     @classmethod
     def of(cls, position: int, question: Question, status: Status, **fields: Any) -> "Outcome":

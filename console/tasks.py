@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from console.config.job import Job
+from console.config.routers import BertSettings
 from console.config.sides import HuggingFaceSettings, LocalSettings
 from console.config.speculation import Speculation
+from console.config.tuning import Tuning
+from console.pairs import Pair
 from console.records import CacheMode, Question
 
 
@@ -60,6 +63,19 @@ class TrainTask(_ModelTask):
 
 
 @dataclass(frozen=True)
+class TuneTask:
+    module: ClassVar[str] = "tune"
+    patience_s: ClassVar[float] = 5.0
+
+    pairs: list[Pair]
+    asked: Tuning
+    classifiers: list[BertSettings]
+    store: Path
+    cache_mode: CacheMode
+    log: Path
+
+
+@dataclass(frozen=True)
 class ProbeTask:
     """Asks what this machine can run. The reply is one `Machine`, as a JSON line."""
 
@@ -90,4 +106,6 @@ class Machine:
     """Why an installed vLLM cannot be imported."""
 
 
-Task = BenchmarkTask | SpeedTask | TrainTask | ProbeTask
+Errand = SpeedTask | TrainTask | TuneTask
+"""A task that is not a run, and ends in a report."""
+Task = BenchmarkTask | Errand | ProbeTask

@@ -86,11 +86,22 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def spreadsheet_cell(value: object) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    is_formula = isinstance(value, str) and re.match(r"[\t\r]|\s*[-=+@]", value)
+    return "" if value is None else f"'{value}" if is_formula else str(value)
+
+
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The choice that `word` is most likely a misspelling of."""
     by_lower = {choice.lower(): choice for choice in choices}
     matches = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=cutoff)
     return by_lower[matches[0]] if matches else None
+
+
+def estimated_tokens(text_bytes: int) -> int:
+    """About right for English, where there is no tokenizer to ask."""
+    return -(-text_bytes // 4)
 
 
 def counted(count: int, noun: str) -> str:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-_Z_95 = 1.959964
+Z_95 = 1.959964
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float] | None:
     """The 95% interval of a share. Unlike the normal one, it holds for few trials and at 0% and 100%."""
     if not trials:
         return None
-    z2 = _Z_95**2
+    z2 = Z_95**2
     centre = (successes + z2 / 2) / (trials + z2)
-    half = _Z_95 * math.sqrt(successes * (trials - successes) / trials + z2 / 4) / (trials + z2)
+    half = Z_95 * math.sqrt(successes * (trials - successes) / trials + z2 / 4) / (trials + z2)
     return 0.0 if successes == 0 else centre - half, 1.0 if successes == trials else centre + half
 
 

@@ -1,6 +1,6 @@
 """A run's figures. The field names are those of the JSON output, and None is a figure that is not known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from console.analysis.statistics import Spread
@@ -32,7 +32,7 @@ class SpeculationSummary:
 
 @dataclass(frozen=True)
 class SideSummary:
-    """Tokens and timings are of the answers served. `generated` and `cached` count all that were asked for."""
+    """Tokens and timings are of answers served or discarded. `generated` and `cached` count all asked for."""
 
     served: int
     generated: int
@@ -49,6 +49,10 @@ class SideSummary:
     retries: int
     measured: list[Measured]
     in_effect: dict[str, Any] | None
+    discarded: int = 0
+    """Edge answers that the router read before it chose the cloud."""
+    energy_j: float | None = None
+    """Of the GPUs, for the mean answer. None unless every answer has a reading."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,11 @@ class Summary:
     edge: SideSummary
     cloud: SideSummary
     subjects: dict[str, SubjectSummary]
+    ttft_s: Spread = field(default_factory=Spread)
+    latency_s: Spread = field(default_factory=Spread)
+    """Both are of a whole question, with the router's time and any discarded answer."""
+    router_s: Spread = field(default_factory=Spread)
+    router_in_effect: dict[str, Any] | None = None
 
     def side(self, side: Side) -> SideSummary:
         return self.edge if side == "edge" else self.cloud

@@ -7,7 +7,7 @@ from typing import Any
 from console.analysis.statistics import covered_s, ratio, spread, wilson_interval
 from console.analysis.summary import Measured, SideSummary, SpeculationSummary, SubjectSummary, Summary
 from console.config.job import Job
-from console.events import AnswerStored, BackendReady, Event, OutcomesReached, Retrying
+from console.events import AnswerStored, BackendReady, Event, OutcomesReached, Retrying, RouterReady
 from console.records import SIDES, STATUSES, Answer, Conditions, Drafts, Outcome, Side, Status, Usage
 
 
@@ -61,8 +61,8 @@ class _Outcomes:
         self.statuses[outcome.status] += 1
         if outcome.route:
             self.routes[outcome.route] += 1
-        if outcome.answer:
-            self.latencies_s.append(outcome.answer.timing.latency_s)
+        if outcome.answer and (latency_s := outcome.latency_s) is not None:
+            self.latencies_s.append(latency_s)
             if outcome.route == "cloud":
                 self.cloud.add(outcome.answer.usage)
 
@@ -77,7 +77,10 @@ class _Outcomes:
 
 @dataclass
 class _Side:
-    served: _Tokens = field(default_factory=_Tokens)
+    used: _Tokens = field(default_factory=_Tokens)
+    """Served or discarded."""
+    discarded: int = 0
+    energy_j: list[float] = field(default_factory=list)
     fresh: _Tokens = field(default_factory=_Tokens)
     speculation: _Speculation = field(default_factory=_Speculation)
     cached: int = 0
@@ -92,9 +95,11 @@ class _Side:
     measured: dict[tuple[Conditions, bool], tuple[int, float]] = field(default_factory=dict)
     in_effect: dict[str, Any] | None = None
 
-    def serve(self, answer: Answer, cached: bool) -> None:
+    def use(self, answer: Answer, cached: bool) -> None:
         timing = answer.timing
-        self.served.add(answer.usage)
+        self.used.add(answer.usage)
+        if timing.energy_j is not None:
+            self.energy_j.append(timing.energy_j)
         if cached:
             self.speculation.add(answer.drafts, answer.usage)
         self.latency_s.append(timing.latency_s)
@@ -109,12 +114,12 @@ class _Side:
 
     def summary(self) -> SideSummary:
         return SideSummary(
-            served=self.served.answers,
+            served=self.used.answers - self.discarded,
             generated=self.fresh.answers,
             cached=self.cached,
-            prompt_tokens=self.served.prompt,
-            completion_tokens=self.served.completion,
-            tokens_estimated=self.served.estimated or self.fresh.estimated,
+            prompt_tokens=self.used.prompt,
+            completion_tokens=self.used.completion,
+            tokens_estimated=self.used.estimated or self.fresh.estimated,
             ttft_s=spread(self.ttft_s),
             itl_s=spread(self.itl_s),
             latency_s=spread(self.latency_s),
@@ -124,6 +129,8 @@ class _Side:
             retries=self.retries,
             measured=[Measured(*key, *value) for key, value in self.measured.items()],
             in_effect=self.in_effect,
+            discarded=self.discarded,
+            energy_j=spread(self.energy_j).mean if len(self.energy_j) == self.used.answers else None,
         )
 
 
@@ -136,6 +143,9 @@ class Tally:
         self._sides = {side: _Side() for side in SIDES}
         for side, settings in job.sides.items():
             self._sides[side].speculation.method = settings.speculation_method
+        self._ttft_s: list[float] = []
+        self._router_s: list[float] = []
+        self._router_in_effect: dict[str, Any] | None = None
         self._paired = 0
         self._paired_right: Counter[Side] = Counter()
 
@@ -160,6 +170,8 @@ class Tally:
                 self._sides[event.side].retries += 1
             case BackendReady():
                 self._sides[event.side].in_effect = event.in_effect or None
+            case RouterReady():
+                self._router_in_effect = event.in_effect
 
     def _add(self, outcome: Outcome) -> None:
         self._all.add(outcome)
@@ -168,7 +180,14 @@ class Tally:
         for side, cached in outcome.cached.items():
             self._sides[side].cached += cached
         if outcome.route and outcome.answer:
-            self._sides[outcome.route].serve(outcome.answer, outcome.cached[outcome.route])
+            self._sides[outcome.route].use(outcome.answer, outcome.cached[outcome.route])
+        if outcome.discarded:
+            self._sides["edge"].use(outcome.discarded, outcome.cached["edge"])
+            self._sides["edge"].discarded += 1
+        if (ttft_s := outcome.ttft_s) is not None:
+            self._ttft_s.append(ttft_s)
+        if outcome.score is not None:
+            self._router_s.append(outcome.router_s)
         if len(outcome.right) == len(SIDES):
             self._paired += 1
             for side, right in outcome.right.items():
@@ -188,6 +207,10 @@ class Tally:
             edge=self._sides["edge"].summary(),
             cloud=self._sides["cloud"].summary(),
             subjects={name: self._subject(self._subjects[name]) for name in sorted(self._subjects)},
+            ttft_s=spread(self._ttft_s),
+            latency_s=spread(self._all.latencies_s),
+            router_s=spread(self._router_s),
+            router_in_effect=self._router_in_effect,
         )
 
     def _subject(self, outcomes: _Outcomes) -> SubjectSummary:

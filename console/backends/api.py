@@ -1,6 +1,5 @@
 """The `api` backend: any OpenAI-compatible server, streamed through the openai client."""
 
-import math
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,17 +7,17 @@ from typing import Any
 import httpx2
 import openai
 
-from console.backends.api_faults import explain, is_content_refusal
+from console.backends.api_faults import explain, is_content_refusal, refuses
 from console.backends.base import Ready
 from console.config.sides import MAX_CONCURRENCY, OPENAI_KEY_ENV, ApiSettings
-from console.errors import RequestError, TransientError
+from console.errors import RequestError, RewordedError, TransientError
 from console.events import Phase
 from console.records import Conditions, Delta, Drafts, Finish, FinishReason, Message, Sampling, Usage
-from console.text import one_line
+from console.text import estimated_tokens, one_line
 
 _CONNECT_TIMEOUT_S = 10.0
-_BYTES_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 4
+_LEAST_LOGPROB = -100.0
 _FINISH_REASONS: dict[str, FinishReason] = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls"), "stop"),
     **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
@@ -29,6 +28,7 @@ _FINISH_REASONS: dict[str, FinishReason] = {
 class ApiBackend:
     def __init__(self, settings: ApiSettings) -> None:
         self._settings = settings
+        self._takes_logprobs = True
         key = settings.key()
         self._headers: dict[str, Any] = {} if key else {"Authorization": openai.omit}
         if settings.key_env != OPENAI_KEY_ENV:
@@ -54,12 +54,13 @@ class ApiBackend:
     async def stream(
         self, messages: list[Message], sampling: Sampling
     ) -> AsyncGenerator[Delta | Finish, None]:
-        reply = _Reply()
+        reply = _Reply(logprobs=[] if sampling.logprobs else None)
+        body = self._body(messages, sampling)
         try:
             # Plain dictionaries: servers differ in which fields they send, and typed chunks cost more CPU.
             chunks = await self._client.post(
                 f"{self._settings.base_url}/chat/completions",
-                body=self._body(messages, sampling),
+                body=body,
                 options={"headers": self._headers},
                 cast_to=object,
                 stream=True,
@@ -70,6 +71,9 @@ class ApiBackend:
                     if delta := reply.read(chunk):
                         yield delta
         except openai.APIError as error:
+            if "logprobs" in body.keys() - self._settings.extra_body and refuses(error, "logprob"):
+                self._takes_logprobs = False
+                raise RewordedError("the server takes no request for log-probabilities.") from None
             if not is_content_refusal(error):
                 # Not chained: the client's error may repeat the key, and tracebacks are logged.
                 raise explain(error, self._settings) from None
@@ -94,6 +98,7 @@ class ApiBackend:
             "top_p": sampling.top_p,
             "stop": list(sampling.stop) or None,
             "seed": sampling.seed,
+            "logprobs": (sampling.logprobs and self._takes_logprobs) or None,
             "stream": True,
             "stream_options": {"include_usage": True},
         }
@@ -107,6 +112,8 @@ class ApiBackend:
 class _Reply:
     """What the chunks of one stream have said so far."""
 
+    logprobs: list[float] | None
+    """None where they were not asked for."""
     reason: str | None = None
     usage: Any = None
     metrics: Any = None
@@ -120,6 +127,8 @@ class _Reply:
         self.metrics = chunk.get("metrics") or self.metrics
         choice = (chunk.get("choices") or [{}])[0]
         self.reason = choice.get("finish_reason") or self.reason
+        if self.logprobs is not None:
+            self.logprobs += _chosen_logprobs(choice)
         delta = choice.get("delta") or {}
         text = delta.get("content") or delta.get("refusal") or ""
         reasoning = delta.get("reasoning_content") or delta.get("reasoning") or ""
@@ -136,12 +145,16 @@ class _Reply:
         if (reason := _FINISH_REASONS.get(str(self.reason).lower())) is None:
             raise TransientError(f"the server gave up on the reply: {one_line(str(self.reason), 40)}.")
         prompt, completion = _count(self.usage, "prompt_tokens"), _count(self.usage, "completion_tokens")
+        # A reply with no text has none to give, which is not the server's failing.
+        given = self.logprobs is not None and (self.logprobs or not self.chunks or reason == "content_filter")
+        logprobs = tuple(self.logprobs or ()) if given else None
         if prompt is None or completion is None or (self.chunks and not completion):
-            return Finish(reason, self._estimate(messages))
+            return Finish(reason, self._estimate(messages), logprobs=logprobs)
         reused = _count(self.usage.get("prompt_tokens_details"), "cached_tokens")
         reasoning = _count(self.usage.get("completion_tokens_details"), "reasoning_tokens") or 0
         usage = Usage(prompt, completion, reused_tokens=reused)
-        return Finish(reason, usage, 0 if self.reasoning_streamed else reasoning, self._drafts(completion))
+        unstreamed = 0 if self.reasoning_streamed else reasoning
+        return Finish(reason, usage, unstreamed, self._drafts(completion), logprobs)
 
     def _drafts(self, completion_tokens: int) -> Drafts | None:
         counts = self.metrics.get("speculative_decoding") if isinstance(self.metrics, dict) else None
@@ -153,10 +166,16 @@ class _Reply:
     def _estimate(self, messages: list[Message]) -> Usage:
         prompt_bytes = sum(len(message["content"].encode()) for message in messages)
         return Usage(
-            prompt_tokens=math.ceil(prompt_bytes / _BYTES_PER_TOKEN) + _TOKENS_PER_MESSAGE * len(messages),
-            completion_tokens=max(self.chunks, round(self.streamed_bytes / _BYTES_PER_TOKEN)),
+            prompt_tokens=estimated_tokens(prompt_bytes) + _TOKENS_PER_MESSAGE * len(messages),
+            completion_tokens=max(self.chunks, estimated_tokens(self.streamed_bytes)),
             estimated=True,
         )
+
+
+def _chosen_logprobs(choice: Any) -> list[float]:
+    values = (token.get("logprob") for token in (choice.get("logprobs") or {}).get("content") or ())
+    # OpenAI writes -9999 for a token outside its top twenty. NaN fails the comparison.
+    return [min(max(value, _LEAST_LOGPROB), 0.0) for value in values if value is not None and value <= 1]
 
 
 def _count(counts: Any, name: str) -> int | None:

@@ -19,6 +19,12 @@ def is_content_refusal(error: openai.APIError) -> bool:
     return error.code in _CONTENT_REFUSALS or error.type in _CONTENT_REFUSALS
 
 
+def refuses(error: openai.APIError, field: str) -> bool:
+    """Whether the server turned the request down and named this field. OpenAI says so with a 403."""
+    turned_down = isinstance(error, openai.APIStatusError) and error.status_code in (400, 403, 422, 501)
+    return turned_down and field in str(error.body).lower()
+
+
 def explain(error: openai.APIError, settings: ApiSettings) -> OperatorError:
     host = settings.host
     if isinstance(error, openai.APIConnectionError):

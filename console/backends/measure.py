@@ -1,6 +1,7 @@
 """Reads a stream to its end and times it. Every backend is measured by this one clock."""
 
 import time
+from array import array
 from collections.abc import Callable
 from contextlib import aclosing
 
@@ -41,10 +42,18 @@ async def measure(
         decode_s=last - first if decode_tokens else None,
         decode_tokens=decode_tokens,
     )
-    has_logprobs = bool(deltas) and all(delta.logprobs is not None for delta in deltas)
-    logprobs = tuple(value for delta in deltas for value in delta.logprobs or ()) if has_logprobs else None
+    logprobs = _logprobs(deltas, finish)
     text = encodable("".join(delta.text for delta in deltas))
     return Answer(text, finish.reason, finish.usage, timing, conditions, time.time(), logprobs, finish.drafts)
+
+
+def _logprobs(deltas: list[Delta], finish: Finish) -> tuple[float, ...] | None:
+    """Rounded as the store rounds them, so that a fresh answer and its replay get the same route."""
+    if finish.logprobs is not None:
+        return tuple(array("f", finish.logprobs))
+    if deltas and all(delta.logprobs is not None for delta in deltas):
+        return tuple(array("f", (value for delta in deltas for value in delta.logprobs or ())))
+    return None
 
 
 def _tokens_after_first(deltas: list[Delta], finish: Finish) -> float | None:

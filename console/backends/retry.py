@@ -1,6 +1,7 @@
 """The one retry policy. It wraps a whole attempt, so waiting never counts as latency."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from tenacity import (
@@ -12,7 +13,7 @@ from tenacity import (
     wait_random,
 )
 
-from console.errors import BackendError, TransientError, UnreachableError
+from console.errors import BackendError, RewordedError, TransientError, UnreachableError
 
 Result = TypeVar("Result")
 
@@ -30,6 +31,13 @@ def _wait_s(state: RetryCallState) -> float:
     return _BACKOFF(state) if asked_s is None else asked_s
 
 
+async def _as_the_server_takes_it(attempt: Callable[[], Awaitable[Result]]) -> Result:
+    """A reworded request is no retry. The loop ends, since a backend gives up each part only once."""
+    while True:
+        with suppress(RewordedError):
+            return await attempt()
+
+
 async def with_retries(
     attempt: Callable[[], Awaitable[Result]], max_retries: int, on_retry: Callable[[float, str], None]
 ) -> Result:
@@ -43,7 +51,7 @@ async def with_retries(
     try:
         async for trial in policy:
             with trial:
-                result = await attempt()
+                result = await _as_the_server_takes_it(attempt)
     except UnreachableError as error:
         raise BackendError(f"{error} Check base_url, and that the server is running.") from error
     return result

@@ -1,12 +1,12 @@
 """The command line's grammar. It imports nothing slow, so that `--help` is instant."""
 
-import math
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from console.cli.argument_types import number
+from console.cli.tuning_arguments import add_report, add_tune, check_tune
 from console.records import SIDES
 from console.store.location import store_path
 from console.text import nearest
@@ -14,6 +14,8 @@ from console.text import nearest
 PROGRAM = "cloudedge-console"
 COMMANDS = {
     "cache": "open the cache inspector; or: list, diff, import, export, merge, delete",
+    "tune": "fit routers to the job, choose one and its threshold, and say whether it helps",
+    "report": "show the leaderboard of stored runs, compare two, or write CSV or HTML",
     "speed": "time a local model with no speculation and with each method, and say which to use",
     "train-draft": "train an EAGLE or Medusa head for a local model, on the job's prompts",
     "doctor": "show what this machine can run, and how to get the rest",
@@ -56,6 +58,8 @@ def parse_arguments(argv: list[str]) -> Namespace:
             if action:
                 _refuse_misspelling(parser, Path(action), CACHE_ACTIONS)
             arguments = parser.parse_args(rest, Namespace(command=command, action=None))
+            if command == "tune":
+                check_tune(parser, arguments)
     else:
         arguments = _parse_run(argv)
     arguments.db = store_path(arguments.db)
@@ -105,8 +109,10 @@ def _add_overrides(parser: ArgumentParser) -> None:
 
 def _command_parser(command: str) -> ArgumentParser:
     parser = ArgumentParser(f"{PROGRAM} {command}", description=COMMANDS[command], allow_abbrev=False)
-    if command != "doctor":
+    if command not in ("doctor", "report"):
         _add_job(parser)
+    if command in ("tune", "report"):
+        (add_tune if command == "tune" else add_report)(parser)
     if command in ("speed", "train-draft"):
         (_add_speed if command == "speed" else _add_training)(parser)
         parser.add_argument("--side", choices=SIDES, default="edge", help="whose model (default: edge)")
@@ -147,16 +153,6 @@ def _refuse_misspelling(parser: ArgumentParser, job: Path, names: Iterable[str])
         parser.error(f"{job} is neither a job file nor a command. Did you mean {meant}?")
 
 
-def _above_zero(kind: type[int] | type[float]) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        with suppress(ValueError):
-            if 0 < kind(text) < math.inf:
-                return kind(text)
-        raise ArgumentTypeError(f"should be a {'whole ' if kind is int else ''}number above 0")
-
-    return parse
-
-
 def _add_speed(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--draft",
@@ -168,7 +164,7 @@ def _add_speed(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--questions",
-        type=_above_zero(int),
+        type=number(int),
         metavar="N",
         help="how many to ask (default: dataset.limit, else 12 batches)",
     )
@@ -185,7 +181,7 @@ def _add_training(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the head's folder")
     parser.add_argument(
         "--minutes",
-        type=_above_zero(float),
+        type=number(float),
         default=30.0,
         metavar="N",
         help="the time for it all, replies included (default: 30)",

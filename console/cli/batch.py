@@ -29,19 +29,35 @@ def run(arguments: Namespace) -> int:
     if arguments.outcomes:
         inputs = [arguments.db, document.path, *(Path(run.job.dataset.path) for run in plan.runs)]
         check_outcomes_path(arguments.outcomes, inputs)
+    show_plan(plan, arguments)
+    if arguments.dry_run:
+        return exits.FAILED if any(run.obstacle for run in plan.runs) else exits.DONE
+    state, code = carry_out(plan, arguments)
+    if arguments.outcomes and state.started:
+        try:
+            write_outcomes(arguments.outcomes, state, arguments.db)
+        except OperatorError as error:
+            printing.say(printing.terminal(sys.stderr), str(error), "error")
+            code = code or exits.FAILED
+    if arguments.json:
+        print(json.dumps(results_json(state), indent=2))
+    else:
+        printing.print_results(state, printing.terminal(sys.stdout))
+    return code
 
+
+def show_plan(plan: Plan, arguments: Namespace) -> None:
+    """Raises if none of it can start."""
     out, err = printing.terminal(sys.stdout), printing.terminal(sys.stderr)
     printing.print_plan(plan, out if arguments.dry_run and not arguments.json else err, err)
     if arguments.dry_run and arguments.json:
         print(json.dumps(plan_json(plan), indent=2))
     if all(run.obstacle for run in plan.runs):
         raise InputError("\n".join(dict.fromkeys(str(run.obstacle) for run in plan.runs)))
-    if arguments.dry_run:
-        return exits.FAILED if any(run.obstacle for run in plan.runs) else exits.DONE
-    return _execute(plan, arguments)
 
 
-def _execute(plan: Plan, arguments: Namespace) -> int:
+def carry_out(plan: Plan, arguments: Namespace) -> tuple[SweepState, int]:
+    """With its progress on stderr. Returns the exit code too."""
     err = printing.terminal(sys.stderr)
     state, session = SweepState(plan), Session(plan, arguments.db)
     progress, failed = Progress(state, err, arguments.db, arguments.debug), False
@@ -50,20 +66,14 @@ def _execute(plan: Plan, arguments: Namespace) -> int:
             for event in session.events():
                 state.apply(event)
                 progress.show(event)
-        if arguments.outcomes:
-            write_outcomes(arguments.outcomes, state, arguments.db)
     except OperatorError as error:
         if not state.started:
             raise
         # What did finish is still reported.
         printing.say(err, str(error), "error")
         failed = True
-    if arguments.json:
-        print(json.dumps(results_json(state), indent=2))
-    else:
-        printing.print_results(state, printing.terminal(sys.stdout))
     if session.stopping or any(run.status == "stopped" for run in state.runs):
         printing.say(err, "Stopped. Finished answers are kept, and the same command resumes.")
-        return exits.INTERRUPTED
+        return state, exits.INTERRUPTED
     clean = all(run.status == "done" and not run.summary.counts["error"] for run in state.runs)
-    return exits.DONE if clean and not failed else exits.FAILED
+    return state, exits.DONE if clean and not failed else exits.FAILED

@@ -15,7 +15,7 @@ from console.cli.signals import stopping_on_signals
 from console.events import Progressed, Reported, RunFinished, Warned
 from console.records import RunStatus
 from console.run.errand import task_events
-from console.tasks import SpeedTask, TrainTask
+from console.tasks import Errand
 from console.text import percent, printable
 
 
@@ -34,7 +34,7 @@ class Followed:
         return {"status": self.status, "error": self.error, **(self.report or {}), "warnings": self.warnings}
 
 
-def follow(task: SpeedTask | TrainTask, warnings: list[str], err: Console, debug: bool) -> Followed:
+def follow(task: Errand, warnings: list[str], err: Console, debug: bool) -> Followed:
     for warning in warnings:
         say(err, warning, "WARNING")
     followed, stop, bar = Followed(list(warnings)), threading.Event(), progress_bar(err)

@@ -38,13 +38,14 @@ def _run_plan(run: RunPlan) -> dict[str, Any]:
         "questions": len(run.dataset.questions),
         "dropped": run.spec.dropped,
         "cannot_start": run.obstacle,
+        "scoring": run.scoring and asdict(run.scoring),
         "edge": None,
         "cloud": None,
     } | {name: _side_plan(side) for name, side in run.sides.items()}
 
 
 def _side_plan(side: SidePlan) -> dict[str, Any]:
-    names = ("asked", "cached", "shared", "to_generate", "missing", "loads", "max_cost_usd")
+    names = ("asked", "cached", "shared", "to_generate", "missing", "loads", "max_cost_usd", "at_most")
     return {name: getattr(side, name) for name in names} | {"near_miss": _near_miss(side.near_miss)}
 
 

@@ -61,12 +61,17 @@ def print_plan(plan: Plan, console: Console, err: Console) -> None:
 def print_results(state: SweepState, console: Console) -> None:
     runs = state.started
     answered = [run for run in runs if run.tally.reached]
-    if len(answered) <= _MOST_SUBJECT_COLUMNS and len((subjects := tables.subjects(answered)).rows) > 1:
+    summaries = {run.id or 0: run.summary for run in answered}
+    if len(answered) <= _MOST_SUBJECT_COLUMNS and len((subjects := tables.subjects(summaries)).rows) > 1:
         print_table(console, "Accuracy by subject", subjects)
     if answered:
         print_table(console, "Traffic", tables.traffic(answered))
         print_table(console, "Speed of one request (ms: mean / p50 / p95)", tables.timings(answered))
-        for note in tables.measured_notes(answered) + tables.speculation_notes(answered):
+        for note in (
+            tables.measured_notes(list(summaries.values()))
+            + tables.speculation_notes(answered)
+            + tables.routing_notes(answered)
+        ):
             say(console, note)
     print_table(console, "Leaderboard", tables.leaderboard(tables.ranked(runs)))
     if any(len(run.plan.sides) > 1 for run in runs):

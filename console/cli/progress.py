@@ -8,7 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from console.cli.printing import say
-from console.events import BackendReady, Event, PhaseChanged, Retrying, RunFinished, RunStarted
+from console.events import BackendReady, Event, PhaseChanged, Retrying, RouterReady, RunFinished, RunStarted
 from console.run import tables
 from console.run.state import RunState, SweepState
 from console.store.location import run_log
@@ -59,6 +59,8 @@ class Progress:
                 self._say(run, f"downloading {run.plan.job.sides[event.side].model}, this once")
             case BackendReady() if event.in_effect:
                 self._say(run, f"{event.side} loaded: {tables.in_effect_text(event.in_effect)}")
+            case RouterReady():
+                self._say(run, f"router: {tables.in_effect_text(event.in_effect)}")
             case Retrying() if now - self._retry_at >= _RETRY_LINE_EVERY_S:
                 self._retry_at = now
                 self._say(run, f"{event.side}: {event.reason} Trying again in {event.wait_s:.1f} s.")

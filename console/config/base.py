@@ -1,10 +1,11 @@
 """What every settings model shares: strictness, and the marks that place a field in or out of the cache key."""
 
+import re
 import typing
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
 
 Mark = TypeVar("Mark")
@@ -26,6 +27,15 @@ class NotIdentity:
 
     reason: str
     affects_timing: bool = False
+
+
+def _known_device(value: str) -> str:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", value.lower()):
+        raise ValueError("should be auto, cpu, cuda, cuda:N or mps")
+    return value.lower()
+
+
+Device = Annotated[str, AfterValidator(_known_device)]
 
 
 def mark_of(field: FieldInfo, kind: type[Mark]) -> Mark | None:

@@ -6,10 +6,14 @@ from typing import Any, Generic, TypeVar
 
 from console.config.base import Choice, has_field
 from console.config.routers import (
+    BertSettings,
+    CascadeSettings,
     CloudOnlySettings,
     EdgeOnlySettings,
+    LearnedSettings,
     OracleSettings,
     RandomSettings,
+    ResourceSettings,
     RouterSettings,
 )
 from console.config.sides import ApiSettings, HuggingFaceSettings, SideSettings
@@ -77,7 +81,18 @@ BACKENDS: Registry[SideSettings] = Registry(
     },
 )
 ROUTERS: Registry[RouterSettings] = Registry(
-    "router", "name", (EdgeOnlySettings, CloudOnlySettings, RandomSettings, OracleSettings)
+    "router",
+    "name",
+    (
+        EdgeOnlySettings,
+        CloudOnlySettings,
+        RandomSettings,
+        OracleSettings,
+        BertSettings,
+        ResourceSettings,
+        CascadeSettings,
+        LearnedSettings,
+    ),
 )
 REGISTRIES: dict[str, Registry[Any]] = {"edge": BACKENDS, "cloud": BACKENDS, "router": ROUTERS}
 """By the section of a job that chooses from each."""

@@ -11,6 +11,7 @@ from console.config.dataset import NAMED_DATASETS, STARTER, DatasetSettings
 from console.config.document import JobDocument
 from console.config.job import Job
 from console.config.registry import REGISTRIES
+from console.config.routers import RouterSettings
 from console.config.sections import choose, section_values, unknown, validate
 from console.config.sides import SideSettings
 from console.config.sweep import COMMAND_LINE, Draft, expand
@@ -34,6 +35,8 @@ class RunSpec:
     """The run as plain data, before anything was checked or dropped."""
     not_carried: dict[str, str] = field(default_factory=dict)
     """Fields of a translated job that none of its runs can use, each with why."""
+    graded_only: bool = False
+    """Leave out the questions that cannot be graded."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> 
         return settings
 
     dataset = _dataset(draft)
-    router = chosen("router")
+    router = _with_router_paths(draft, chosen("router"))
     described = [side for side in SIDES if side in router.sides or section_values(draft, side)]
     sides = {side: _with_model_folders(draft, side, chosen(side)) for side in described}
     idle = {side: sides.pop(side) for side in described if side not in router.sides}
@@ -111,21 +114,32 @@ def _dataset(draft: Draft) -> DatasetSettings:
 
 
 def _with_model_folders(draft: Draft, side: Side, settings: SideSettings) -> SideSettings:
-    """A model that is a folder gets its absolute path, which is how later code tells it from a hub name."""
     for key, name in settings.checkpoints.items():
-        path = (side, *key.split("."))
-        folder = _located(draft, path, name)
-        if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
-            # A whole path may be another machine's, whose answers are cached. Only the plan refuses that.
-            if name.startswith((".", "~")):
-                raise draft.error(path, f"{folder} is not a folder. Give a model's folder or hub name.")
-            continue
-        if key == "model" and getattr(settings, "revision", None):
-            raise draft.error(
-                (side, "revision"), f"applies to hub models, and {folder} is a folder. Remove it."
-            )
-        settings = _replaced(settings, key, str(folder))
+        if folder := _model_folder(draft, (side, *key.split(".")), name):
+            if key == "model" and getattr(settings, "revision", None):
+                reason = f"applies to hub models, and {folder} is a folder. Remove it."
+                raise draft.error((side, "revision"), reason)
+            settings = _replaced(settings, key, folder)
     return settings
+
+
+def _with_router_paths(draft: Draft, router: RouterSettings) -> RouterSettings:
+    for key, name in router.paths.items():
+        path = ("router", key)
+        whole = _model_folder(draft, path, name) if key == "model" else str(_located(draft, path, name))
+        router = _replaced(router, key, whole or name)
+    return router
+
+
+def _model_folder(draft: Draft, path: tuple[str, ...], name: str) -> str | None:
+    """A model that is a folder gets its absolute path, which is how later code tells it from a hub name."""
+    folder = _located(draft, path, name)
+    if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
+        return str(folder)
+    # A whole path may be another machine's, whose answers are cached. Only the plan refuses that.
+    if name.startswith((".", "~")):
+        raise draft.error(path, f"{folder} is not a folder. Give a model's folder or hub name.")
+    return None
 
 
 def _replaced(settings: Any, key: str, value: Any) -> Any:

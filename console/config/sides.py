@@ -7,7 +7,7 @@ from urllib.parse import urlsplit, urlunsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from console.config.base import Choice, Neutral, NotIdentity, Settings
+from console.config.base import Choice, Device, Neutral, NotIdentity, Settings
 from console.config.speculation import OwnSpeculation, Speculation
 from console.records import Message, Question, Sampling
 
@@ -121,15 +121,8 @@ class HuggingFaceSettings(LocalSettings):
     backend: Literal["huggingface"] = "huggingface"
     speculation: OwnSpeculation = Field(default_factory=OwnSpeculation)
     """Speculative decoding, as `{method: ngram}`. The text stays the model's own."""
-    device: Annotated[str, NotIdentity("is recorded with each answer", affects_timing=True)] = "auto"
+    device: Annotated[Device, NotIdentity("is recorded with each answer", affects_timing=True)] = "auto"
     """`cpu`, `cuda`, `cuda:N` or `mps`. `auto` takes the fastest there is."""
-
-    @field_validator("device")
-    @classmethod
-    def _known_device(cls, value: str) -> str:
-        if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", value.lower()):
-            raise ValueError("should be auto, cpu, cuda, cuda:N or mps")
-        return value.lower()
 
 
 def default_base_url() -> str:

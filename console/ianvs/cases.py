@@ -23,7 +23,7 @@ _STOCK_NAMES = {
     "edgemodel": "EdgeModel",
     "cloudmodel": "CloudModel",
 }
-_UNSUPPORTED_ROUTERS = ("BERTRouter", "ResourceSensitiveRouter")
+_BERT_MODEL, _BERT_TASK = "routellm/bert", "text-classification"
 _PARADIGM = "jointinference"
 
 
@@ -47,17 +47,19 @@ class Case:
         for kind, module in self.modules.items():
             if (section := SECTIONS.get(kind)) is None:
                 continue
-            own = {"name": module.name.value} if kind == ROUTER_MODULE else _model_defaults(section, module)
+            own = _router_defaults(module) if kind == ROUTER_MODULE else _model_defaults(section, module)
             origins[(section,)] = module.name.where
             for name, node in module.values.items():
                 field = API_NAMES.get(name) or field_for(kind, name)
                 origins[section, *field.split(".")] = node.where
-                if name not in API_NAMES:
+                if name not in API_NAMES and (name, node.value) != ("task", _BERT_TASK):
                     own[field] = (
                         located(node.value, places.root)
                         if name.endswith("model")
                         else meant(name, node.value)
                     )
+            if isinstance(own.get("file"), str):
+                own["file"] = str(places.find(own["file"]))
             flat |= {(section, *field.split(".")): value for field, value in own.items()}
         return flat, origins
 
@@ -90,13 +92,11 @@ def read_cases(name: str, file: Node, places: Places, notices: list[str]) -> lis
                 "is given twice. Keep one." if kind in options else unknown(f"module {kind}", kind, _MODULES)
             )
             raise node["type"].error(reason)
-        if node["name"].value in _UNSUPPORTED_ROUTERS:
-            raise node["name"].error(
-                f"{node['name'].value} is not supported. Use EdgeOnly, CloudOnly, RandomRouter or OracleRouter."
-            )
         if node["name"].text() != _STOCK_NAMES.get(kind, node["name"].value):
             notices.append(f"{node['name'].value} is your own {kind}, and its code is not run.")
         axes = _axes(node, kind, places, notices)
+        if kind == ROUTER_MODULE and ROUTERS.resolve(node["name"].value) == "bert":
+            _check_bert(axes, notices)
         _require_few(node, [len(values) for values in axes.values()])
         combinations = itertools.product(*axes.values())
         options[kind] = [Module(node["name"], dict(zip(axes, one, strict=True))) for one in combinations]
@@ -111,10 +111,27 @@ def check_mode(mode: Node, cases: list[Case]) -> None:
     before, after = "mining-then-inference", "inference-then-mining"
     if mode.text(before) not in (before, after):
         raise mode.error(unknown(f"mode {mode.value}", mode.value, (before, after)))
-    for case in cases if mode.value == after else ():
-        name = ROUTERS.resolve(case.modules[ROUTER_MODULE].name.value)
-        if name and len((router := ROUTERS.model(name)).sides) > 1 and router.reads == "question":
+    for name in filter(None, (ROUTERS.resolve(case.modules[ROUTER_MODULE].name.value) for case in cases)):
+        router = ROUTERS.model(name)
+        if mode.value == after and len(router.sides) > 1 and router.reads in ("question", "device"):
             raise mode.error(f"the {name} router decides before any inference. Set it to {before}.")
+        if mode.value == before and router.reads == "answer":
+            raise mode.error(f"the {name} router reads the edge's answer. Set it to {after}.")
+
+
+def _check_bert(axes: dict[str, list[Node]], notices: list[str]) -> None:
+    for task in axes.get("task", []):
+        if task.value != _BERT_TASK:
+            raise task.error(f"should be {_BERT_TASK}, as in Ianvs.")
+    notices.append(
+        "BERTRouter sends a question to the cloud when RouteLLM's classifier expects the strong model to win. "
+        "Ianvs keeps those on the edge, and counts max_length in characters, not tokens, so routes will differ."
+    )
+
+
+def _router_defaults(module: Module) -> dict[str, Any]:
+    is_bert = ROUTERS.resolve(module.name.value) == "bert"
+    return {"name": module.name.value} | ({"model": _BERT_MODEL} if is_bert else {})
 
 
 def _axes(module: Node, kind: str, places: Places, notices: list[str]) -> dict[str, list[Node]]:

@@ -13,9 +13,10 @@ from console.datasets.grading import grade_as_ianvs
 from console.errors import InputError
 from console.files import replacing
 from console.records import Answer, Question, Side
-from console.text import read_text
+from console.text import read_text, spreadsheet_cell
 
-Served = list[tuple[Question, Side, Answer]]
+Served = list[tuple[Question, Side, Answer, Answer | None]]
+"""The last is the edge's answer, where a router read it and then chose the cloud."""
 Entry = dict[str, str]
 
 OVERRIDES_COLUMN = "cloudedge-set"
@@ -24,11 +25,25 @@ _LAST_COLUMNS = ["time", "url"]
 
 def _token_latency_s(served: Served) -> float:
     """The mean over replies, in which Ianvs counts one that came in one piece as 0."""
-    return statistics.fmean(answer.timing.itl_s or 0 for _, _, answer in served)
+    return statistics.fmean(answer.timing.itl_s or 0 for _, _, answer, _ in served)
 
 
 def _tokens(side: Side, kind: str) -> Callable[[Served], int]:
-    return lambda served: sum(getattr(answer.usage, kind) for _, route, answer in served if route == side)
+    def total(served: Served) -> int:
+        used = (
+            answer if route == side else discarded if side == "edge" else None
+            for _, route, answer, discarded in served
+        )
+        return sum(getattr(answer.usage, kind) for answer in used if answer)
+
+    return total
+
+
+def _first_token_s(served: Served) -> float:
+    return statistics.fmean(
+        (answer.timing.ttft_s or 0) + (discarded.timing.latency_s if discarded else 0)
+        for _, _, answer, discarded in served
+    )
 
 
 def _percent(flags: list[bool]) -> float:
@@ -37,12 +52,10 @@ def _percent(flags: list[bool]) -> float:
 
 METRICS: dict[str, Callable[[Served], float | None]] = {
     "Accuracy": lambda served: _percent(
-        [grade_as_ianvs(q, answer).status == "correct" for q, _, answer in served]
+        [grade_as_ianvs(q, answer).status == "correct" for q, _, answer, _ in served]
     ),
-    "Edge Ratio": lambda served: _percent([route == "edge" for _, route, _ in served]),
-    "Time to First Token": lambda served: round(
-        statistics.fmean(a.timing.ttft_s or 0 for _, _, a in served), 3
-    ),
+    "Edge Ratio": lambda served: _percent([route == "edge" for _, route, *_ in served]),
+    "Time to First Token": lambda served: round(_first_token_s(served), 3),
     "Throughput": lambda served: round(1 / gap_s, 2) if (gap_s := _token_latency_s(served)) else None,
     "Internal Token Latency": lambda served: round(gap_s, 3) if (gap_s := _token_latency_s(served)) else None,
     "Cloud Prompt Tokens": _tokens("cloud", "prompt_tokens"),
@@ -65,7 +78,7 @@ class Board:
         """`described` holds the paradigm, then each module's name, then the hyperparameters."""
         figures = {name: METRICS[name](served) for name in self.metrics}
         values = {"algorithm": algorithm, **figures, **described, "time": time, "url": url}
-        entry = {name: _cell(value) for name, value in values.items()}
+        entry = {name: spreadsheet_cell(value) for name, value in values.items()}
         files = {"all_rank.csv": entry} if self.saves_all else {}
         if {"all", described["paradigm"]} & set(self.selected["paradigms"]):
             files["selected_rank.csv"] = {name: entry.get(name, "") for name in self._shown(described)}
@@ -98,12 +111,6 @@ class Board:
             writer.writerows(
                 {"rank": rank} | one for rank, one in enumerate(sorted(entries, key=place), start=1)
             )
-
-
-def _cell(value: Any) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return "" if value is None else f"'{value}" if is_formula else str(value)
 
 
 def _sort_value(text: str, descends: bool) -> float:

@@ -29,7 +29,7 @@ def add_to_board(
     described = _described(job, spec)
     for side, settings in spec.job.sides.items():
         if isinstance(settings, ApiSettings) and (column := f"{side}model-repetition_penalty") in described:
-            described[column] = _penalty_sent(answer for _, route, answer in served if route == side)
+            described[column] = _penalty_sent(answer for _, route, answer, _ in served if route == side)
     # The store's lock keeps two runs from each rewriting the files without the other's row.
     with store.writing():
         when = time.strftime("%Y-%m-%d %H:%M:%S")

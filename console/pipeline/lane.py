@@ -3,19 +3,22 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from console.backends.base import Backend, Ready
 from console.backends.create import create_backend
-from console.config.job import Job
+from console.backends.measure import measure
+from console.config.job import Job, Logprobs
 from console.errors import BackendError, RequestError
 from console.events import AnswerStored, BackendReady, Event, PhaseChanged, Retrying, TokensMade, Warned
 from console.pipeline.turns import Turns
 from console.records import Answer, CacheMode, Drafts, Question, Side
+from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache, StoredAnswer
 from console.store.database import Store
 from console.store.weights import identify
+from console.telemetry.energy import EnergyMeter, meter_for
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +52,13 @@ class Lane:
         self._settings = context.job.sides[side]
         identity = identify(context.store, self._settings)
         self._identity_key = identity.key
-        self._cache = AnswerCache(context.store, identity)
+        self._logprobs = logprobs_for(context.job, side)
+        self._sampling = replace(self._settings.sampling, logprobs=self._logprobs >= Logprobs.ASKED)
+        self._cache = AnswerCache(context.store, identity, self._logprobs >= Logprobs.WANTED)
         self._reads_cache = self._settings.use_cache and context.cache_mode != "remeasure"
         self._slots = asyncio.Semaphore(self._settings.concurrency)
         self._backend: Backend | None = None
+        self._meter: EnergyMeter | None = None
         self._opening: asyncio.Task[tuple[Backend, frozenset[str]]] | None = None
         self._starting: asyncio.Task[Ready] | None = None
 
@@ -83,29 +89,35 @@ class Lane:
         self._context.emit(
             AnswerStored(self._side, answer.usage, answer.timing, answer.created_at, answer.drafts)
         )
+        if answer.logprobs is None and self._logprobs == Logprobs.REQUIRED:
+            raise BackendError(
+                f"{self._side}: {answer.conditions.hardware} gives no log-probabilities, and the "
+                f"{self._context.job.router.name} router reads them. Use a server or backend that does, or let "
+                "`tune` fit a router that reads only the text."
+            )
         return Reply(stored, cached=False)
 
     async def _generate(self, question: Question) -> Answer:
-        # Imported here because a run that is wholly cached needs neither.
-        from console.backends.measure import measure
+        # Imported here because a run that is wholly cached does not need it.
         from console.backends.retry import with_retries
 
-        settings = self._settings
         self._opening = self._opening or asyncio.create_task(self._open())
         backend, devices = await self._opening
         async with self._context.turns.hold(self._side, devices):
-            self._starting = self._starting or asyncio.create_task(self._start(backend))
+            self._starting = self._starting or asyncio.create_task(self._start(backend, devices))
             ready = await self._starting
             async with self._slots:
-                attempt = partial(
-                    measure,
-                    backend,
-                    settings.messages(question),
-                    settings.sampling,
-                    ready.conditions,
-                    self._count_tokens,
-                )
-                return await with_retries(attempt, getattr(settings, "max_retries", 0), self._on_retry)
+                attempt = partial(self._attempt, backend, ready, question)
+                return await with_retries(attempt, getattr(self._settings, "max_retries", 0), self._on_retry)
+
+    async def _attempt(self, backend: Backend, ready: Ready, question: Question) -> Answer:
+        messages = self._settings.messages(question)
+        measuring = measure(backend, messages, self._sampling, ready.conditions, self._count_tokens)
+        if self._meter is None:
+            return await measuring
+        with self._meter.request() as joules:
+            answer = await measuring
+            return replace(answer, timing=replace(answer.timing, energy_j=joules()))
 
     async def _open(self) -> tuple[Backend, frozenset[str]]:
         self._context.emit(PhaseChanged(self._side, "load"))
@@ -114,13 +126,17 @@ class Lane:
             self._context.emit(PhaseChanged(self._side, "wait"))
         return self._backend, devices
 
-    async def _start(self, backend: Backend) -> Ready:
+    async def _start(self, backend: Backend, devices: frozenset[str]) -> Ready:
         emit = self._context.emit
         ready = await backend.start(lambda phase: emit(PhaseChanged(self._side, phase)))
         log.info("%s is ready on %s; in effect: %s", self._side, ready.conditions, ready.in_effect)
         emit(BackendReady(self._side, ready.conditions, ready.in_effect))
         for warning in ready.warnings:
             emit(Warned(f"{self._side}: {warning}"))
+        # Other machines' GPUs cannot be read, and a part of the energy must not pass for the whole.
+        if not getattr(self._settings, "spans_machines", False) and (meter := meter_for(devices)):
+            self._meter = meter
+            meter.start()
         emit(PhaseChanged(self._side, "generate"))
         return ready
 
@@ -134,5 +150,7 @@ class Lane:
         self._context.emit(Retrying(self._side, wait_s, reason))
 
     async def close(self) -> None:
+        if self._meter:
+            self._meter.close()
         if self._backend:
             await self._backend.close()

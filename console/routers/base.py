@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from console.records import Side
+from console.records import EdgeReply, Side
+from console.telemetry.pressure import Pressure
 
 
 @dataclass(frozen=True, slots=True)
 class Clues:
-    """Holds only what the router's settings declare that it reads."""
+    """Holds only what the router declares that it reads. The cloud's reply has no place here."""
 
     question: str
+    reply: EdgeReply | None = None
+    pressure: Pressure | None = None
     right: Mapping[Side, bool] | None = None
     """Whether each side answered correctly, which takes the gold answer."""
 

@@ -1,16 +1,27 @@
-"""Builds the router that some settings name."""
+"""Builds the router that some settings name, and says what it needs."""
 
+from console.config.job import Job, Logprobs
 from console.config.routers import (
+    BertSettings,
+    CascadeSettings,
     CloudOnlySettings,
     EdgeOnlySettings,
+    LearnedSettings,
     OracleSettings,
     RandomSettings,
+    Reads,
+    ResourceSettings,
     RouterSettings,
 )
+from console.records import Side
 from console.routers.base import Router
+from console.routers.bert import BertRouter
+from console.routers.cascade import CascadeRouter
 from console.routers.fixed import FixedRouter
+from console.routers.learned import load_learned
 from console.routers.oracle import OracleRouter
 from console.routers.random import RandomRouter
+from console.routers.resource import ResourceRouter
 
 
 def create_router(settings: RouterSettings) -> Router:
@@ -23,4 +34,28 @@ def create_router(settings: RouterSettings) -> Router:
             return RandomRouter(settings.seed)
         case OracleSettings():
             return OracleRouter()
-    raise TypeError(f"no router is built for {type(settings).__name__}")
+        case BertSettings():
+            return BertRouter()
+        case ResourceSettings():
+            return ResourceRouter(settings)
+        case CascadeSettings():
+            return CascadeRouter(settings.confidence)
+        case LearnedSettings(file=str(file)):
+            return load_learned(file)
+    raise TypeError(f"no router is built for {settings!r}")
+
+
+def reads_of(settings: RouterSettings) -> Reads:
+    if isinstance(settings, LearnedSettings) and settings.file:
+        return load_learned(settings.file).reads
+    return settings.reads or "question"
+
+
+def logprobs_for(job: Job, side: Side) -> Logprobs:
+    if side != "edge":
+        return Logprobs.UNUSED
+    router = job.router
+    required = isinstance(router, CascadeSettings) or (
+        isinstance(router, LearnedSettings) and router.file and load_learned(router.file).reads_logprobs
+    )
+    return Logprobs.REQUIRED if required else job.logprobs

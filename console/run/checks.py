@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from console.config.document import JobDocument
+from console.config.routers import BertSettings, LearnedSettings, RouterSettings
 from console.config.sides import OPENAI_URL, UNSET_ADDRESS, ApiSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.records import Side
@@ -25,6 +26,21 @@ def run_obstacle(generating: dict[Side, SideSettings], document: JobDocument, pr
     if not found and isinstance(edge, VllmSettings) and isinstance(cloud, VllmSettings):
         return memory_obstacle(edge, cloud, prober)
     return "\n".join(found) or None
+
+
+def router_obstacle(
+    router: RouterSettings, scoring: bool, document: JobDocument, prober: Prober
+) -> str | None:
+    """A classifier counts only if it has something to score."""
+    if isinstance(router, LearnedSettings) and not router.file:
+        return (
+            "router: learned has to be fitted first. Run the policy.yaml that this writes, or name its router "
+            f"in router.file:\n  {document.command('tune', '-o', 'policy')}"
+        )
+    if isinstance(router, BertSettings) and scoring:
+        reason = obstacle(HuggingFaceSettings(model=router.model, device=router.device), prober)
+        return reason and f"router: {reason}"
+    return None
 
 
 def obstacle(settings: SideSettings, prober: Prober) -> str | None:

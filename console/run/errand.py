@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from console.events import Event, RunFinished, decode
 from console.run.process import start_worker
-from console.tasks import SpeedTask, TrainTask
+from console.tasks import Errand
 
 
-def task_events(task: SpeedTask | TrainTask, stop: threading.Event) -> Iterator[Event]:
+def task_events(task: Errand, stop: threading.Event) -> Iterator[Event]:
     """The last is a `RunFinished`, whatever the worker does."""
     end = None
     with start_worker(task, task.log, task.patience_s) as worker:

@@ -2,23 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from console.config.dataset import DatasetSettings
 from console.config.document import JobDocument
 from console.config.identity import Identity, as_imported, identity_of
-from console.config.job import Job
+from console.config.job import Job, Logprobs
 from console.config.resolve import RunSpec, idle_settings, resolve, swept_timing_fields
-from console.config.sides import SideSettings
+from console.config.sides import LocalSettings, SideSettings
 from console.datasets.grading import grader_for
 from console.datasets.loading import Dataset, load_dataset
 from console.errors import SettingError
 from console.records import CacheMode, Question, Side, canonical_json
-from console.routers.base import Clues
-from console.routers.create import create_router
-from console.run.checks import caution, run_obstacle
+from console.routers.create import logprobs_for
+from console.run.checks import caution, router_obstacle, run_obstacle
 from console.run.near_miss import NearMiss, nearest_miss
 from console.run.probe import Prober
+from console.run.routing import Routes, foresee
 from console.store.answers import AnswerCache
 from console.store.catalog import answers_elsewhere
 from console.store.database import Store
@@ -27,6 +27,7 @@ from console.text import counted
 
 # Room for a chat template's own tokens, which may include a default system prompt.
 _TEMPLATE_TOKENS = 64
+_WITH_LOGPROBS = " with log-probabilities"
 _IMPORTS_USED = (
     "come from Ianvs, which records no address or dtype, so they match on the other fields. "
     "Their timings are Ianvs' own."
@@ -50,6 +51,16 @@ class SidePlan:
     loads: list[str]
     max_cost_usd: float | None
     near_miss: NearMiss | None
+    at_most: bool = False
+    """The router decides as it runs, so the counts take in every question that it may send here."""
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The work of a router's classifier."""
+
+    cached: int
+    to_score: int
 
 
 @dataclass(frozen=True)
@@ -59,10 +70,16 @@ class RunPlan:
     sides: dict[Side, SidePlan]
     obstacle: str | None
     """Why the run cannot start."""
+    scoring: Scoring | None = None
 
     @property
     def job(self) -> Job:
         return self.spec.job
+
+    @property
+    def loads(self) -> list[str]:
+        classifier = self.job.router.paths.values() if self.scoring and self.scoring.to_score else ()
+        return [*classifier, *(name for side in self.sides.values() for name in side.loads)]
 
 
 @dataclass(frozen=True)
@@ -142,7 +159,7 @@ class _Planner:
     def __post_init__(self) -> None:
         self._datasets: dict[DatasetSettings, Dataset] = {}
         self._coming: dict[str, set[str]] = defaultdict(set)
-        """By identity: the prompts that the runs planned so far will answer."""
+        """By identity or classifier: what the runs planned so far are sure to answer or score."""
         self._own = {
             (known.key, canonical_json(spec.job.dataset.prompt_style))
             for spec in self.specs
@@ -160,23 +177,38 @@ class _Planner:
 
     def plan_run(self, spec: RunSpec) -> RunPlan:
         dataset = self._dataset(spec.job.dataset)
+        if spec.graded_only:
+            dataset = _graded(dataset, spec.job)
         before = {key: set(prompts) for key, prompts in self._coming.items()}
-        sides = {
-            side: self._plan_side(spec.job, side, routed)
-            for side, routed in _route(spec.job, dataset.questions).items()
-        }
+        routes = foresee(spec.job, dataset.questions, self.store, self.cache_mode)
+        self.cautions += routes.cautions
+        sides = {side: self._plan_side(spec.job, side, routes) for side in spec.job.sides}
+        scoring = self._plan_scoring(routes)
         if len(sides) > 1 and sides["edge"].identity == sides["cloud"].identity:
             self.cautions.append(
                 "edge and cloud have the same model and settings, so routing changes nothing."
             )
         generating = {side: spec.job.sides[side] for side, plan in sides.items() if plan.to_generate}
-        obstacle = run_obstacle(generating, self.document, self.prober)
+        obstacle = router_obstacle(
+            spec.job.router, bool(scoring and scoring.to_score), self.document, self.prober
+        )
+        obstacle = obstacle or run_obstacle(generating, self.document, self.prober)
         if obstacle:
             # Later runs cannot count on this one's answers.
             self._coming = defaultdict(set, before)
         else:
             self.cautions += [f"{side}: {found}" for side, s in generating.items() if (found := caution(s))]
-        return RunPlan(spec, dataset, sides, obstacle)
+        return RunPlan(spec, dataset, sides, obstacle, scoring)
+
+    def _plan_scoring(self, routes: Routes) -> Scoring | None:
+        if routes.scorer is None:
+            return None
+        unscored = {question.key for question in routes.undecided}
+        new = set() if self.cache_mode == "only" else unscored
+        if self.cache_mode == "use":
+            new = new - self._coming[routes.scorer]
+        self._coming[routes.scorer] |= new
+        return Scoring(sum(map(len, routes.decided.values())), len(new))
 
     def _dataset(self, settings: DatasetSettings) -> Dataset:
         if settings not in self._datasets:
@@ -185,7 +217,7 @@ class _Planner:
             self._datasets[settings] = dataset
         return self._datasets[settings]
 
-    def _plan_side(self, job: Job, side: Side, asked: list[Question]) -> SidePlan:
+    def _plan_side(self, job: Job, side: Side, routes: Routes) -> SidePlan:
         settings, only = job.sides[side], self.cache_mode == "only"
         if only and not settings.use_cache:
             raise SettingError(
@@ -193,18 +225,25 @@ class _Planner:
             )
         identity = identify(self.store, settings)
         reads_cache = settings.use_cache and self.cache_mode != "remeasure"
-        cache, prompts = AnswerCache(self.store, identity), [question.prompt_key for question in asked]
+        asked, logprobs = routes.reaching(side), logprobs_for(job, side)
+        cache = AnswerCache(self.store, identity, logprobs >= Logprobs.WANTED)
+        prompts = [question.prompt_key for question in asked]
         held = cache.holds(prompts) if reads_cache else set()
         misses = [question for question in asked if question.prompt_key not in held]
-        coming = self._coming[identity.key]
+        coming = self._coming[identity.key + _WITH_LOGPROBS * (logprobs >= Logprobs.WANTED)]
         new = (
             {} if only else {q.prompt_key: q for q in misses if not (reads_cache and q.prompt_key in coming)}
         )
-        coming.update(new)
+        at_most = len(asked) > len(routes.decided[side])
+        certain = new.keys() & {question.prompt_key for question in routes.decided[side]}
+        if logprobs >= Logprobs.WANTED and reads_cache:
+            self._explain_lack_of_logprobs(job, identity, [q for q in misses if q.prompt_key not in coming])
+        self._coming[identity.key] |= certain
+        if logprobs >= Logprobs.ASKED or isinstance(settings, LocalSettings):
+            self._coming[identity.key + _WITH_LOGPROBS] |= certain
         if only and misses:
-            self.cautions.append(
-                f"{side}: --cache-only leaves {counted(len(misses), 'question')} unanswered, as errors."
-            )
+            count = f"{'up to ' * at_most}{counted(len(misses), 'question')}"
+            self.cautions.append(f"{side}: --cache-only leaves {count} unanswered, as errors.")
         near_miss = self._near_miss(job, side, identity, misses) if reads_cache and misses else None
         if reads_cache and cache.has_imports:
             if held != cache.holds(prompts, imported_too=False):
@@ -221,7 +260,22 @@ class _Planner:
             loads=list(settings.checkpoints.values()) if new else [],
             max_cost_usd=_max_cost_usd(settings, list(new.values())),
             near_miss=near_miss,
+            at_most=at_most,
         )
+
+    def _explain_lack_of_logprobs(self, job: Job, identity: Identity, misses: list[Question]) -> None:
+        prompts = {question.prompt_key for question in misses}
+        router = "cascade" if job.router.reads == "gold" else job.router.name
+        if held := AnswerCache(self.store, identity).holds(list(prompts)):
+            self.cautions.append(
+                f"{counted(len(held), 'cached edge answer')} will not be used, because they have no "
+                f"log-probabilities, which the {router} router reads. An API is asked for them only then."
+            )
+        if again := prompts & self._coming[identity.key] - held:
+            self.cautions.append(
+                f"{counted(len(again), 'edge answer')} will be generated twice, the second time with "
+                f"log-probabilities. Put {router} first in the sweep."
+            )
 
     def _near_miss(self, job: Job, side: Side, identity: Identity, misses: list[Question]) -> NearMiss | None:
         style = canonical_json(job.dataset.prompt_style)
@@ -240,20 +294,15 @@ class _Planner:
         return nearest_miss(side, job, identity, candidates)
 
 
-def _route(job: Job, asked: list[Question]) -> dict[Side, list[Question]]:
-    """The questions that each side will be asked."""
-    if job.router.reads == "gold":
-        if any(grader_for(question, job.dataset.grader) == "none" for question in asked):
-            reason = (
-                f"{job.router.name} needs every question graded. Give each an answer, or change the router."
-            )
-            raise SettingError("router.name", reason)
-        return dict.fromkeys(job.sides, asked)
-    router = create_router(job.router)
-    routed: dict[Side, list[Question]] = {side: [] for side in job.sides}
-    for question in asked:
-        routed[job.router.route(router.score(Clues(question.text)))].append(question)
-    return routed
+def _graded(dataset: Dataset, job: Job) -> Dataset:
+    graded = [
+        question for question in dataset.questions if grader_for(question, job.dataset.grader) != "none"
+    ]
+    if not graded:
+        raise SettingError(
+            "dataset", "no question is graded, so no router can be judged. Give each an answer."
+        )
+    return replace(dataset, questions=graded)
 
 
 def _max_cost_usd(settings: SideSettings, questions: list[Question]) -> float | None:

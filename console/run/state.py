@@ -14,6 +14,7 @@ from console.events import (
     OutcomesReached,
     Phase,
     PhaseChanged,
+    Progressed,
     RunFinished,
     RunStarted,
     TokensMade,
@@ -31,8 +32,17 @@ def run_label(run: RunPlan) -> str:
     swept = [
         f"{key}={shown(value, 60)}" for key, value in run.spec.swept.items() if not key.startswith("router")
     ]
-    seed = [f"seed={run.spec.swept['router.seed']}"] if "router.seed" in run.spec.swept else []
-    return " ".join([run.job.router.label, *seed, *swept])
+    in_label = ("name", "threshold", "confidence")
+    own = [
+        f"{name}={shown(value, 60)}"
+        for name, value in run.job.router
+        if name not in in_label and name in run.spec.swept.get("router", {}) | _router_axes(run)
+    ]
+    return " ".join([run.job.router.label, *own, *swept])
+
+
+def _router_axes(run: RunPlan) -> dict[str, object]:
+    return {key.removeprefix("router."): value for key, value in run.spec.swept.items()}
 
 
 @dataclass
@@ -44,6 +54,8 @@ class RunState:
     error: str | None = None
     worker_pid: int | None = None
     phases: dict[Side, Phase] = field(default_factory=dict)
+    scoring: Progressed | None = None
+    """What the router's classifier is doing, until it has scored every question."""
     latest: deque[Outcome] = field(default_factory=lambda: deque(maxlen=LATEST_OUTCOMES))
     first_error: Outcome | None = None
     fresh_tokens: Counter[Side] = field(default_factory=Counter)
@@ -67,6 +79,8 @@ class RunState:
                 self.started_at = time.monotonic()
             case PhaseChanged():
                 self.phases[event.side] = event.phase
+            case Progressed():
+                self.scoring = event if event.share < 1 else None
             case TokensMade():
                 self.fresh_tokens[event.side] += event.tokens
                 if event.drafts:
@@ -105,7 +119,9 @@ class RunState:
         reached = self.tally.reached / self.questions
         if not planned or reached == 1:
             return reached
-        return min(sum(self.tally.generated(side) for side in self.plan.sides) / planned, 1.0)
+        made = min(sum(self.tally.generated(side) for side in self.plan.sides) / planned, 1.0)
+        # Where the plan is only a ceiling, the questions may run out well before it is reached.
+        return max(made, reached) if any(side.at_most for side in self.plan.sides.values()) else made
 
     @property
     def activity(self) -> str:
@@ -116,11 +132,12 @@ class RunState:
             "load": "loading",
             "warm-up": "warming up",
         }
-        parts = []
+        parts = [f"router {self.scoring.detail}"] if self.scoring else []
         for side, plan in self.plan.sides.items():
             if phase := self.phases.get(side):
                 generated = self.tally.generated(side)
-                counts = f"{generated:,}/{max(plan.to_generate, generated):,} generated"
+                planned = "" if plan.at_most else f"/{max(plan.to_generate, generated):,}"
+                counts = f"{generated:,}{planned} generated"
                 parts.append(f"{side} {doing.get(phase, counts)}")
         return ", ".join(parts) or ("reading the cache" if self.tally.reached else "starting")
 

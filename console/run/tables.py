@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from console.analysis.statistics import Spread, ratio
@@ -9,9 +10,10 @@ from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.config.diff import shown
 from console.config.sides import ApiSettings, LocalSettings
 from console.ianvs.job import IanvsJob
+from console.records import SIDES
 from console.run.plan import Plan
 from console.run.state import RunState, run_label
-from console.text import NOT_AVAILABLE, counted, dollars, percent, rate
+from console.text import NOT_AVAILABLE, counted, dollars, duration, percent, rate
 
 STAND_IN = "a local stand-in for the cloud"
 
@@ -61,14 +63,18 @@ def plan_rows(plan: Plan) -> Rows:
                 side.missing if only else side.to_generate,
             ]
             loads = "cannot start" if run.obstacle else "its model" if side.loads else "nothing"
-            rows.append(["" if place else run_label(run), name, *(f"{count:,}" for count in counts), loads])
+            texts = [f"{'up to ' * (side.at_most and count > 0)}{count:,}" for count in counts]
+            rows.append(["" if place else run_label(run), name, *texts, loads])
+        if scoring := run.scoring:
+            loads = "its classifier" if scoring.to_score else "nothing"
+            rows.append(
+                ["", "scores", f"{scoring.cached:,}", *["-"] * shares, f"{scoring.to_score:,}", loads]
+            )
     return Rows([*columns, "will load"], rows)
 
 
 def plan_notes(plan: Plan) -> list[str]:
-    loads = dict.fromkeys(
-        name for run in plan.runs if not run.obstacle for side in run.sides.values() for name in side.loads
-    )
+    loads = dict.fromkeys(name for run in plan.runs if not run.obstacle for name in run.loads)
     notes = [f"Models to load: {', '.join(loads) or 'none'}."]
     if any(side.shared for run in plan.runs for side in run.sides.values()):
         notes.append(
@@ -94,10 +100,13 @@ def plan_notes(plan: Plan) -> list[str]:
 
 
 def accuracy_text(summary: Summary, digits: int = 1) -> str:
-    if summary.accuracy_ci is None:
-        return NOT_AVAILABLE
-    low, high = summary.accuracy_ci
-    return f"{percent(summary.accuracy, digits)} [{low * 100:.{digits}f}, {high * 100:.{digits}f}]"
+    return with_interval(summary.accuracy, summary.accuracy_ci, digits)
+
+
+def with_interval(share: float | None, interval: tuple[float, float] | None, digits: int = 1) -> str:
+    if interval is None or interval[0] == interval[1]:
+        return percent(share, digits)
+    return f"{percent(share, digits)} [{interval[0] * 100:.{digits}f}, {interval[1] * 100:.{digits}f}]"
 
 
 def cost_text(summary: Summary) -> str:
@@ -119,9 +128,12 @@ def leaderboard(runs: list[RunState]) -> Rows:
         summary = run.summary
         random = percent(summary.random_accuracy) if len(run.plan.sides) > 1 else "-"
         figures = [accuracy_text(summary), random, percent(summary.edge_ratio, 0), cost_text(summary)]
+        figures.append(duration(summary.latency_s.mean))
         figures = figures if run.tally.reached else ["-"] * len(figures)
         rows.append([str(run.id or ""), run.label, *figures, run.status or "queued"])
-    return Rows([">run", "router", ">accuracy [95%]", ">random", ">edge", ">cloud cost", "status"], rows)
+    return Rows(
+        [">run", "router", ">accuracy [95%]", ">random", ">edge", ">cloud cost", ">latency", "status"], rows
+    )
 
 
 def _sides(runs: list[RunState]) -> list[tuple[list[str], SideSummary]]:
@@ -144,8 +156,8 @@ def traffic(runs: list[RunState]) -> Rows:
     )
 
 
-def timing_source(side: SideSummary) -> str:
-    kinds = {"cached" if measured.cached else "live" for measured in side.measured}
+def timing_source(*sides: SideSummary) -> str:
+    kinds = {"cached" if measured.cached else "live" for side in sides for measured in side.measured}
     return "mixed" if len(kinds) > 1 else "".join(kinds) or "-"
 
 
@@ -167,24 +179,24 @@ def timings(runs: list[RunState]) -> Rows:
     return Rows([">run", "side", ">first token", ">between tokens", ">tok/s", "timings"], rows)
 
 
-def subjects(runs: list[RunState]) -> Rows:
-    """Accuracy by subject, a column for each run."""
-    names = sorted({name for run in runs for name in run.summary.subjects})
+def subjects(runs: dict[int, Summary]) -> Rows:
+    """Accuracy by subject, a column for each run's id."""
+    names = sorted({name for summary in runs.values() for name in summary.subjects})
     rows = []
     for name in names:
-        found = [run.summary.subjects.get(name) for run in runs]
+        found = [summary.subjects.get(name) for summary in runs.values()]
         most = max(subject.questions for subject in found if subject)
         rows.append(
             [name, f"{most:,}", *(percent(subject.accuracy if subject else None) for subject in found)]
         )
-    return Rows(["subject", ">questions", *(f">run {run.id}" for run in runs)], rows)
+    return Rows(["subject", ">questions", *(f">run {id_}" for id_ in runs)], rows)
 
 
-def measured_notes(runs: list[RunState]) -> list[str]:
+def measured_notes(runs: list[Summary]) -> list[str]:
     """Where and when the timings were taken."""
     newest: dict[str, float] = {}
-    for (_, name), side in _sides(runs):
-        for measured in side.measured:
+    for summary, name in product(runs, SIDES):
+        for measured in summary.side(name).measured:
             where = f"{name} timings: {measured.conditions}"
             newest[where] = max(newest.get(where, 0.0), measured.newest_at)
     return [
@@ -224,6 +236,17 @@ def speculation_text(found: SpeculationSummary) -> str:
         f"speculation {method}: {found.accepted:,} of {found.drafted:,} drafted tokens accepted ({share}), "
         f"{found.tokens_per_pass:.2f} tokens a pass{window}"
     )
+
+
+def routing_notes(runs: list[RunState]) -> list[str]:
+    notes = []
+    for (run, name), side in _sides(runs):
+        if side.discarded:
+            discarded = counted(side.discarded, f"{name} answer")
+            notes.append(f"run {run} read and discarded {discarded}, which count in its tokens and latency.")
+        if side.energy_j is not None:
+            notes.append(f"run {run} {name} GPU energy: {side.energy_j:,.1f} J an answer")
+    return notes
 
 
 def speculation_notes(runs: list[RunState]) -> list[str]:

@@ -13,7 +13,7 @@ from console.store.database import Store
 
 ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditions.description, logprobs,
     prompt_tokens, completion_tokens, estimated, reused_tokens, latency_s, ttft_s, decode_s, decode_tokens,
-    drafted, accepted, passes, window_passes"""
+    energy_j, drafted, accepted, passes, window_passes"""
 # Not by id alone, since a merge adds answers that are older than those held.
 NEWEST_FIRST = "answers.created_at DESC, answers.id DESC"
 
@@ -27,8 +27,10 @@ class StoredAnswer:
 class AnswerCache:
     """The answers of one identity, and behind them those imported under the same settings."""
 
-    def __init__(self, store: Store, identity: Identity) -> None:
+    def __init__(self, store: Store, identity: Identity, with_logprobs: bool = False) -> None:
+        """`with_logprobs` hides the answers that lack them."""
         self._store = store
+        self._usable = "logprobs IS NOT NULL" if with_logprobs else "1"
         self._identity = identity
         self._key = identity.key
         self._keys = [self._key]
@@ -41,7 +43,7 @@ class AnswerCache:
                 f"""SELECT {ANSWER_COLUMNS} FROM answers INDEXED BY answers_by_prompt
                 JOIN conditions ON conditions.id = conditions_id
                 WHERE prompt_id = (SELECT id FROM prompts WHERE key = ?)
-                  AND config_id = (SELECT id FROM configs WHERE key = ?)
+                  AND config_id = (SELECT id FROM configs WHERE key = ?) AND {self._usable}
                 ORDER BY {NEWEST_FIRST} LIMIT 1""",
                 (prompt_key, key),
             ):
@@ -51,10 +53,10 @@ class AnswerCache:
     def holds(self, prompt_keys: list[str], imported_too: bool = True) -> set[str]:
         """Those of the prompts that have an answer."""
         rows = self._store.rows(
-            """SELECT wanted.value FROM json_each(?) AS wanted WHERE EXISTS (
+            f"""SELECT wanted.value FROM json_each(?) AS wanted WHERE EXISTS (
                 SELECT 1 FROM answers INDEXED BY answers_by_prompt
                 WHERE prompt_id = (SELECT id FROM prompts WHERE key = wanted.value)
-                  AND config_id IN (SELECT id FROM configs WHERE key IN (?, ?)))""",
+                  AND config_id IN (SELECT id FROM configs WHERE key IN (?, ?)) AND {self._usable})""",
             (json.dumps(prompt_keys), self._key, self._keys[-1 if imported_too else 0]),
         )
         return {key for (key,) in rows}
@@ -128,6 +130,10 @@ def _packed(logprobs: tuple[float, ...] | None) -> bytes | None:
     return None if logprobs is None else struct.pack(f"<{len(logprobs)}f", *logprobs)
 
 
+def unpacked(packed: bytes | None) -> tuple[float, ...] | None:
+    return None if packed is None else struct.unpack(f"<{len(packed) // 4}f", packed)
+
+
 def _columns(record: Usage | Timing | Drafts) -> dict[str, Any]:
     return {name: getattr(record, name) for name in record.__slots__}
 
@@ -145,8 +151,8 @@ def _conditions(description: str) -> Conditions:
 def stored_answer(row: tuple[Any, ...]) -> StoredAnswer:
     """From a row of `ANSWER_COLUMNS`."""
     answer_id, text, finish_reason, created_at, conditions, packed, prompt, completion, estimated = row[:9]
-    logprobs = None if packed is None else struct.unpack(f"<{len(packed) // 4}f", packed)
-    usage, timing = Usage(prompt, completion, bool(estimated), row[9]), Timing(*row[10:14])
-    drafts = None if row[14] is None else Drafts(*row[14:])
+    logprobs = unpacked(packed)
+    usage, timing = Usage(prompt, completion, bool(estimated), row[9]), Timing(*row[10:15])
+    drafts = None if row[15] is None else Drafts(*row[15:])
     answer = Answer(text, finish_reason, usage, timing, _conditions(conditions), created_at, logprobs, drafts)
     return StoredAnswer(answer_id, answer)

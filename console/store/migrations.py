@@ -99,3 +99,21 @@ def first_schema(db: Database) -> None:
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     for statement in _FIRST_SCHEMA:
         db.execute(statement)
+
+
+@migrations()
+def routers(db: Database) -> None:
+    db.execute("ALTER TABLE answers ADD COLUMN energy_j REAL")
+    # The answer of the side that was not served, where the run knew it.
+    db.execute("ALTER TABLE outcomes ADD COLUMN other_answer_id INTEGER")
+    db.execute("ALTER TABLE outcomes ADD COLUMN edge_first INTEGER NOT NULL DEFAULT 0")
+    db.execute("ALTER TABLE outcomes ADD COLUMN router_s REAL NOT NULL DEFAULT 0")
+    db.execute(
+        """CREATE TABLE scores (
+            scorer TEXT NOT NULL,
+            question_key TEXT NOT NULL,
+            score REAL NOT NULL,
+            seconds REAL NOT NULL,
+            PRIMARY KEY (scorer, question_key)
+        ) WITHOUT ROWID"""
+    )

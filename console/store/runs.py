@@ -3,7 +3,7 @@
 import json
 import time
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from console.config.job import Job
 from console.records import Answer, Outcome, RunStatus, Side, Status, text_key
@@ -22,6 +22,13 @@ class StoredOutcome:
     error: str | None = None
     drafted: int | None = None
     accepted: int | None = None
+
+
+class Reached(NamedTuple):
+    outcome: Outcome
+    answer_id: int | None = None
+    other_answer_id: int | None = None
+    """The answer of the side that was not served, if it is known."""
 
 
 def start_run(store: Store, job: Job, questions: int) -> int:
@@ -43,26 +50,19 @@ def finish_run(
         )
 
 
-def add_outcomes(store: Store, run_id: int, outcomes: list[tuple[Outcome, int | None]]) -> None:
-    """Each outcome comes with the id of its served answer."""
+def add_outcomes(store: Store, run_id: int, reached: list[Reached]) -> None:
     rows = [
         (
-            *(
-                run_id,
-                outcome.position,
-                outcome.id,
-                text_key(outcome.question),
-                outcome.subject,
-                outcome.gold,
-            ),
-            *(outcome.status, outcome.route, outcome.score, answer_id),
+            *(run_id, outcome.position, outcome.id, text_key(outcome.question), outcome.subject),
+            *(outcome.gold, outcome.status, outcome.route, outcome.score, answer_id),
             outcome.cached.get(outcome.route) if outcome.route else None,
             *(outcome.prediction, outcome.error, outcome.right.get("edge"), outcome.right.get("cloud")),
+            *(other_id, outcome.edge_first, outcome.router_s),
         )
-        for outcome, answer_id in outcomes
+        for outcome, answer_id, other_id in reached
     ]
     with store.writing() as db:
-        db.executemany(f"INSERT INTO outcomes VALUES ({', '.join('?' * 15)})", rows)
+        db.executemany(f"INSERT INTO outcomes VALUES ({', '.join('?' * 18)})", rows)
 
 
 def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
@@ -80,11 +80,19 @@ def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
     }
 
 
-def served_answers(store: Store, run_id: int) -> dict[int, tuple[Side, Answer]]:
-    """By position in the dataset."""
-    rows = store.rows(
-        f"""SELECT position, route, {ANSWER_COLUMNS} FROM outcomes JOIN answers ON answers.id = answer_id
-        JOIN conditions ON conditions.id = conditions_id WHERE outcomes.run_id = ?""",
-        (run_id,),
-    )
-    return {row[0]: (row[1], stored_answer(row[2:]).answer) for row in rows}
+def served_answers(store: Store, run_id: int) -> dict[int, tuple[Side, Answer, Answer | None]]:
+    """By position in the dataset: the route, the served answer, and the edge's if that was discarded."""
+
+    def answers(joined: str) -> dict[int, tuple[Side, Answer]]:
+        rows = store.rows(
+            f"""SELECT position, route, {ANSWER_COLUMNS} FROM outcomes JOIN answers ON {joined}
+            JOIN conditions ON conditions.id = conditions_id WHERE outcomes.run_id = ?""",
+            (run_id,),
+        )
+        return {row[0]: (row[1], stored_answer(row[2:]).answer) for row in rows}
+
+    discarded = answers("answers.id = other_answer_id AND edge_first AND route = 'cloud'")
+    return {
+        position: (route, answer, discarded[position][1] if position in discarded else None)
+        for position, (route, answer) in answers("answers.id = answer_id").items()
+    }

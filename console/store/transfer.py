@@ -119,6 +119,8 @@ def _copy_contents(db: sqlite3.Connection, everything: bool) -> None:
         db.execute(
             f"INSERT OR IGNORE INTO main.{table} ({names}) SELECT {names} FROM other.{table} WHERE {where}"
         )
+    if everything:
+        db.execute("INSERT OR IGNORE INTO main.scores SELECT * FROM other.scores")
     db.execute(
         """INSERT OR IGNORE INTO main.prompts (key, question_id, style, messages)
         SELECT theirs.key, question.id, style, messages FROM other.prompts AS theirs
@@ -155,11 +157,11 @@ def _copy_answers(db: sqlite3.Connection, runs: int) -> Merged:
 
 def _copy_outcomes(db: sqlite3.Connection, last_run: int) -> None:
     """Of the runs that were added, which are those after `last_run`."""
-    own = _columns(db, "outcomes", "run_id", "answer_id")
+    own = _columns(db, "outcomes", "run_id", "answer_id", "other_answer_id")
+    ours = f"SELECT ({_TWIN}) FROM other.answers AS theirs {_SAME} WHERE theirs.id"
     db.execute(
-        f"""INSERT INTO main.outcomes (run_id, answer_id, {", ".join(own)})
-        SELECT our_run.id,
-            (SELECT ({_TWIN}) FROM other.answers AS theirs {_SAME} WHERE theirs.id = outcome.answer_id),
+        f"""INSERT INTO main.outcomes (run_id, answer_id, other_answer_id, {", ".join(own)})
+        SELECT our_run.id, ({ours} = outcome.answer_id), ({ours} = outcome.other_answer_id),
             {", ".join(f"outcome.{name}" for name in own)}
         FROM main.runs AS our_run JOIN other.runs AS run USING (started_at, job)
         JOIN other.outcomes AS outcome ON outcome.run_id = run.id WHERE our_run.id > ?""",

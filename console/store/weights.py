@@ -1,10 +1,11 @@
-"""The identity of a side, including the contents of its model where that is a local folder."""
+"""The identity of a side or a classifier, including the contents of its model where that is a local folder."""
 
 import hashlib
 import os
 from pathlib import Path
 
 from console.config.identity import Identity, identity_of
+from console.config.routers import BertSettings
 from console.config.sides import SideSettings
 from console.errors import InputError
 from console.records import digest
@@ -23,6 +24,12 @@ def is_folder(name: str) -> bool:
 def identify(store: Store, settings: SideSettings) -> Identity:
     folders = {field: Path(name) for field, name in settings.checkpoints.items() if is_folder(name)}
     return identity_of(settings, {field: _folder_digest(store, folder) for field, folder in folders.items()})
+
+
+def scorer_key(store: Store, settings: BertSettings) -> str:
+    """What decides a classifier's scores. A folder counts by its contents."""
+    model = _folder_digest(store, Path(settings.model)) if is_folder(settings.model) else settings.model
+    return digest([model, settings.cloud_label, settings.max_length])
 
 
 def _folder_digest(store: Store, folder: Path) -> str:

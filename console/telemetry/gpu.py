@@ -1,5 +1,6 @@
 """NVIDIA GPU readings through NVML. A reading that the device does not give is None, never 0."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -34,6 +35,29 @@ class GpuMonitor:
         if self._count is None:
             self._count = self._start()
         return [self._read_device(index) for index in range(self._count)]
+
+    def power_w(self, index: int) -> float | None:
+        power_mw = self._ask("PowerUsage", index)
+        return None if power_mw is None else power_mw / 1000
+
+    def uuid(self, index: int) -> str:
+        return self._ask("UUID", index) or ""
+
+    def memory_by_process(self, index: int) -> dict[int, int]:
+        """Bytes by process id, 0 where the driver lists a process and not its memory."""
+        return {one.pid: one.usedGpuMemory or 0 for one in self._ask("ComputeRunningProcesses", index) or ()}
+
+    def use_by_process(self, index: int) -> dict[int, float] | None:
+        """Each process's share of the GPU's time, over the last second."""
+        samples = self._ask("ProcessUtilization", index, int((time.time() - 1) * 1e6))
+        return None if samples is None else {one.pid: one.smUtil / 100 for one in samples}
+
+    def _ask(self, reading: str, index: int, *arguments: Any) -> Any:
+        try:
+            handle = self._nvml.nvmlDeviceGetHandleByIndex(index)
+            return getattr(self._nvml, f"nvmlDeviceGet{reading}")(handle, *arguments)
+        except pynvml.NVMLError:
+            return None
 
     def _start(self) -> int:
         try:

@@ -33,9 +33,7 @@ class HostMonitor:
 
     def _cpu(self) -> float | None:
         # psutil.cpu_percent keeps its last reading for each thread, and ours come from a pool of them.
-        times = psutil.cpu_times()
-        total = sum(times) - getattr(times, "guest", 0) - getattr(times, "guest_nice", 0)
-        idle = times.idle + getattr(times, "iowait", 0)
+        total, idle = cpu_seconds()
         before, self._times = self._times, (total, idle)
         if before is None or total <= before[0]:
             return None
@@ -52,6 +50,13 @@ class HostMonitor:
         except psutil.Error:
             return None, None
         return (cores if pid in known else None), rss
+
+
+def cpu_seconds() -> tuple[float, float]:
+    """Since the machine started, over all its cores: in all, and idle."""
+    times = psutil.cpu_times()
+    total = sum(times) - getattr(times, "guest", 0) - getattr(times, "guest_nice", 0)
+    return total, times.idle + getattr(times, "iowait", 0)
 
 
 def cpu_name() -> str:

@@ -29,6 +29,8 @@ _ALWAYS_SHOWN = (
     "limit",
     "shots",
     "threshold",
+    "file",
+    "cloud_label",
     "speculation.method",
     "speculation.draft_model",
 )

@@ -47,7 +47,7 @@ class LatestQuestions(DataTable[Text]):
                     outcome.route or "-",
                     outcome.status,
                     source,
-                    duration(answer.timing.latency_s if answer else None),
+                    duration(outcome.latency_s),
                     one_line(outcome.question, room // 2),
                     one_line(answer.text if answer else outcome.error or "", room // 2),
                 ]

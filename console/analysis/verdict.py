@@ -1,0 +1,122 @@
+"""Says what to deploy, and why, in a plain sentence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from console.analysis.ledger import Ledger, Point
+from console.analysis.statistics import Z_95
+from console.analysis.thresholds import meets
+from console.analysis.tuned import ERROR_RATE, FEWEST_QUESTIONS, Policy, Verdict
+from console.config.tuning import Target
+from console.text import counted, dollars, percent
+
+# Beyond this share the edge saves too little to be worth running.
+_NEARLY_ALL = 0.95
+# An edge that is right on less than this share of what the cloud gets is no model to route to at random.
+_USELESS_EDGE = 0.2
+# How far below its target the interval may reach before "the edge is enough" is only a guess.
+_MOST_DOUBT = 0.1
+
+Finding = tuple[Verdict, str]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    target: Target
+    everything: Ledger
+    """Either side alone needs no fitting, so it is judged on all the questions."""
+    held_out: int
+    best: Policy | None
+    """None if no router is within the budget."""
+    fit_share: float
+    """What the best one sent to the cloud where its threshold was chosen."""
+    p_value: float
+    random: Policy | None
+
+
+def too_few(fit_on: int, held_out: int) -> Finding:
+    return "too-few-questions", (
+        f"Too few questions to judge a router: it takes {FEWEST_QUESTIONS} different ones to fit on and as many "
+        f"to test on, and there are {fit_on:,} and {held_out:,}. A few hundred give a useful answer."
+    )
+
+
+def judge(evidence: Evidence) -> Finding:
+    count = len(evidence.everything.gains)
+    edge, cloud = (evidence.everything.point(np.full(count, share)) for share in (0.0, 1.0))
+    both = (
+        f"on all {counted(count, 'question')} the edge was right {percent(edge.accuracy)} of the time "
+        f"and the cloud {percent(cloud.accuracy)}"
+    )
+    return _edge_is_enough(evidence, edge, both) or _needs_the_cloud(evidence, edge, cloud, both)
+
+
+def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | None:
+    keep = evidence.target.value if evidence.target.kind == "keep" else 1.0
+    if not meets(edge, Target("keep", keep)):
+        return None
+    if edge.kept is None:
+        return "edge-only", f"The cloud adds nothing: {both}. Check the gold answers and the grader."
+    edge_right, cloud_right = evidence.everything.right
+    # The delta method's interval for a ratio of two means.
+    error = np.std(edge_right - edge.kept * cloud_right) / np.sqrt(len(edge_right)) / cloud_right.mean()
+    least = max(edge.kept - Z_95 * float(error), 0.0)
+    keeps = f"keeps {percent(edge.kept, 0)} of the cloud's accuracy, or as little as {percent(least, 0)}"
+    if least < keep - _MOST_DOUBT:
+        return "too-few-questions", f"Too few questions to tell the two apart: {both}. That {keeps}."
+    over = (
+        "" if evidence.target.kind != "max_cost" or meets(edge, evidence.target) else f" {_over_budget(edge)}"
+    )
+    return "edge-only", f"The edge alone is enough: {both}. That {keeps}.{over}"
+
+
+def _needs_the_cloud(evidence: Evidence, edge: Point, cloud: Point, both: str) -> Finding:
+    target, best, random = evidence.target, evidence.best, evidence.random
+    if best is None or random is None:
+        return "edge-only", f"The budget leaves nothing for the cloud: {both}. {_over_budget(edge)}"
+    affordable, use_the_cloud = meets(cloud, target), f"Use the cloud: {both}"
+    skilled = evidence.p_value <= ERROR_RATE
+    if skilled and affordable and evidence.fit_share > _NEARLY_ALL:
+        return "cloud-only", f"{use_the_cloud}, and the best router would keep almost nothing on the edge."
+    if skilled and evidence.fit_share and (best.accuracy or 0) > (best.random_accuracy or 0):
+        return "route", (
+            f"Route with {best.name} at threshold {best.threshold:g}: {_achieved(best, evidence)}; "
+            f"random routing at that share gets {percent(best.random_accuracy)}.{_shortfall(best, target)}"
+        )
+    if random.threshold == 1:
+        return "edge-only", f"The budget leaves nothing for the cloud: {both}."
+    if affordable and (target.kind != "keep" or target.value == 1 or (edge.kept or 0) < _USELESS_EDGE):
+        return "cloud-only", f"{use_the_cloud}, and no router could tell which questions the edge may keep."
+    why = (
+        "did not beat random routing at this target"
+        if skilled
+        else f"did as well as luck does {percent(evidence.p_value, 0)} of the time"
+    )
+    return "no-better-than-random", (
+        f"The routers are no better than random on this evidence: the best, {best.name}, {why}. If you route at "
+        f"random, use threshold {random.threshold:g}: {_achieved(random, evidence)}.{_shortfall(random, target)}"
+    )
+
+
+def _achieved(policy: Policy, evidence: Evidence) -> str:
+    cost = (
+        f" for {dollars(policy.cost_per_1000_usd)} a thousand" if evidence.target.kind == "max_cost" else ""
+    )
+    return (
+        f"on {counted(evidence.held_out, 'held-out question')} it sent {percent(policy.cloud_share, 0)} to the "
+        f"cloud{cost} and was right {percent(policy.accuracy)} of the time, {percent(policy.kept)} of the "
+        "cloud's accuracy"
+    )
+
+
+def _shortfall(policy: Policy, target: Target) -> str:
+    return (
+        ""
+        if policy.meets_target
+        else f" That misses the target, to {target}; more questions would steady it."
+    )
+
+
+def _over_budget(edge: Point) -> str:
+    return f"The edge itself costs {dollars(edge.cost_per_1000_usd)} a thousand."

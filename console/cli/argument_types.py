@@ -1,0 +1,40 @@
+"""Parsers for the values of flags, whose errors say what was expected."""
+
+import math
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+
+def number(kind: type[int] | type[float], zero_too: bool = False) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        with suppress(ValueError):
+            if 0 < kind(text) < (2**63 if kind is int else math.inf) or (zero_too and kind(text) == 0):
+                return kind(text)
+        bound = "of 0 or more" if zero_too else "above 0"
+        raise ArgumentTypeError(f"should be a {'whole ' if kind is int else ''}number {bound}")
+
+    return parse
+
+
+def share(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (value := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:
+            return value
+    raise ArgumentTypeError("should be a share from 0 to 1, such as 0.3 or 30%")
+
+
+def price(text: str) -> tuple[float, float]:
+    with suppress(ValueError):
+        read, written = map(float, text.split(","))
+        if 0 <= read < math.inf and 0 <= written < math.inf:
+            return read, written
+    raise ArgumentTypeError("should be USD for a million tokens in and out, such as 0.15,0.60")
+
+
+def path(text: str) -> Path:
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise ArgumentTypeError("starts with the home folder of a user that does not exist") from None

@@ -1,0 +1,72 @@
+"""The flags of `tune` and `report`."""
+
+from argparse import ArgumentParser, Namespace
+
+from console.cli.argument_types import number, path, price, share
+from console.records import SIDES
+
+
+def add_tune(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=path, metavar="DIR", help="write DIR/policy.yaml")
+    target = parser.add_argument_group("the target (default: --keep 0.95)").add_mutually_exclusive_group()
+    target.add_argument("--keep", type=share, metavar="SHARE", help="keep this much of the cloud's accuracy")
+    target.add_argument(
+        "--max-cloud", type=share, metavar="SHARE", help="send at most this much to the cloud"
+    )
+    target.add_argument(
+        "--max-cost", type=number(float, True), metavar="USD", help="spend at most this on 1,000 questions"
+    )
+    table = parser.add_argument_group("recorded outcomes, in place of inference")
+    table.add_argument("--table", type=path, metavar="PATH", help="a file, or a folder of them")
+    for side in SIDES:
+        table.add_argument(f"--{side}", metavar="COLUMN", help=f"whether the {side} model was right")
+    parser.add_argument(
+        "--train-size", type=number(int), metavar="N", help="questions to fit and choose on (default: half)"
+    )
+    parser.add_argument(
+        "--seed", type=number(int, True), default=0, metavar="N", help="of the split (default: 0)"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")
+    parser.add_argument(
+        "--cache-only",
+        action="store_const",
+        const="only",
+        dest="cache_mode",
+        default="use",
+        help="load no model and call no API; a question that is not cached is left out",
+    )
+    _add_what_ifs(parser)
+
+
+def check_tune(parser: ArgumentParser, arguments: Namespace) -> None:
+    given = [bool(arguments.table), bool(arguments.edge), bool(arguments.cloud)]
+    if any(given) and not all(given):
+        parser.error("--table, --edge and --cloud go together")
+    if arguments.table and arguments.dry_run:
+        parser.error("a table needs no inference, so there is no plan. Drop --dry-run")
+    if arguments.table and arguments.overrides and not arguments.job:
+        parser.error("--set changes a job, and none is given. For a price, use --cloud-price")
+
+
+def add_report(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "runs", nargs="*", type=number(int), metavar="RUN", help="their ids (default: all); two are compared"
+    )
+    parser.add_argument("--csv", type=path, metavar="FILE", help="write the leaderboard for a spreadsheet")
+    parser.add_argument("--html", type=path, metavar="FILE", help="write one self-contained page")
+    parser.add_argument(
+        "--answers", action="store_true", help="put the missed questions and their replies in those files"
+    )
+    _add_what_ifs(parser)
+
+
+def _add_what_ifs(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("what-ifs, which are simulated")
+    for side in SIDES:
+        group.add_argument(f"--{side}-price", type=price, metavar="IN,OUT", help="USD for a million tokens")
+    group.add_argument(
+        "--rtt-ms", type=number(float, True), metavar="MS", help="more round-trip time to the cloud"
+    )
+    group.add_argument(
+        "--bandwidth-mbps", type=number(float), metavar="MBIT", help="of the link to the cloud"
+    )

@@ -1,0 +1,62 @@
+"""What an operator asks of `tune` and `report`: a target, and what-ifs that need no inference."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from console.config.sides import Price
+from console.records import Side
+from console.text import dollars
+
+TargetKind = Literal["keep", "max_cloud", "max_cost"]
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: TargetKind = "keep"
+    value: float = 0.95
+    """A share of the cloud's accuracy, a share of the questions, or USD for a thousand questions."""
+
+    def __str__(self) -> str:
+        if self.kind == "max_cost":
+            return f"spend at most {dollars(self.value)} on a thousand questions"
+        share = f"{self.value * 100:g}%"
+        return (
+            f"keep {share} of the cloud's accuracy"
+            if self.kind == "keep"
+            else f"send at most {share} to the cloud"
+        )
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    prices: dict[Side, Price] = field(default_factory=dict)
+    """In place of the job's."""
+    rtt_ms: float | None = None
+    """Added to each request to the cloud."""
+    bandwidth_mbps: float | None = None
+    """The time to carry the prompt and the reply at this rate is added too."""
+
+    @property
+    def changes_latency(self) -> bool:
+        return bool(self.rtt_ms or self.bandwidth_mbps)
+
+    @property
+    def described(self) -> list[str]:
+        parts = [
+            f"{side} price ${price.input:g} in and ${price.output:g} out for a million tokens"
+            for side, price in self.prices.items()
+        ]
+        parts += [f"{self.rtt_ms:g} ms more round trip to the cloud"] if self.rtt_ms else []
+        return parts + ([f"a link of {self.bandwidth_mbps:g} Mbit/s"] if self.bandwidth_mbps else [])
+
+
+@dataclass(frozen=True)
+class Tuning:
+    target: Target = Target()
+    what_if: WhatIf = field(default_factory=WhatIf)
+    train_size: int | None = None
+    """How many questions serve to fit routers and to choose one and its threshold. None is half."""
+    seed: int = 0
+    prices: dict[Side, Price | None] = field(default_factory=dict)
+    """The job's."""
+    models: dict[Side, str] = field(default_factory=dict)

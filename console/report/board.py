@@ -1,0 +1,174 @@
+"""The leaderboard over stored runs. Only runs on one dataset are ranked against each other."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from console.analysis.ledger import Ledger
+from console.analysis.summary import Summary
+from console.config.dataset import DatasetSettings
+from console.config.diff import shown
+from console.config.folding import flatten
+from console.config.registry import ROUTERS
+from console.config.sides import Price
+from console.config.tuning import WhatIf
+from console.errors import SettingError
+from console.records import SIDES, Side, canonical_json
+from console.routers.learned import SEEN_KEY_LENGTH, load_learned
+from console.store.database import Store
+from console.store.history import StoredRun, results, routed_questions, stored_runs
+from console.text import counted
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One run, with its cost and latency under the what-ifs. None is not known."""
+
+    run: StoredRun
+    summary: Summary | None = None
+    cost_per_1000_usd: float | None = None
+    latency_s: float | None = None
+    """The mean."""
+    latency_p95_s: float | None = None
+    caution: str | None = None
+
+    @property
+    def id(self) -> int:
+        return self.run.id
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.summary.accuracy if self.summary else None
+
+    @property
+    def cloud_share(self) -> float | None:
+        return None if not self.summary or self.summary.edge_ratio is None else 1 - self.summary.edge_ratio
+
+    @property
+    def sides(self) -> list[Side]:
+        return [side for side in SIDES if side in self.run.job]
+
+    @cached_property
+    def label(self) -> str:
+        router = self.run.job["router"]
+        with suppress(KeyError, ValidationError):
+            return ROUTERS.model(router["name"]).model_validate(router).label
+        return str(router["name"])
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """By dotted name."""
+        return {".".join(path): value for path, value in flatten(self.run.job).items()}
+
+    @property
+    def prices(self) -> dict[Side, Price | None]:
+        given = {side: self.run.job[side].get("price") for side in self.sides}
+        return {side: Price(**price) if price else None for side, price in given.items()}
+
+    @property
+    def tokens_estimated(self) -> bool:
+        return self.summary is not None and any(self.summary.side(side).tokens_estimated for side in SIDES)
+
+
+@dataclass(frozen=True)
+class Board:
+    entries: list[Entry]
+    """Finished runs first, the most accurate at the top."""
+
+    @property
+    def title(self) -> str:
+        dataset = self.entries[0].run.job["dataset"]
+        plain = DatasetSettings(path=dataset["path"]).model_dump(mode="json")
+        own = [f"{name} {shown(value, 40)}" for name, value in dataset.items() if plain.get(name) != value]
+        return ", ".join(
+            [PurePath(dataset["path"]).name, counted(self.entries[0].run.questions, "question"), *own]
+        )
+
+    def what_sets_apart(self, entry: Entry) -> str:
+        """Its settings in which the board's runs differ, beyond those that its label gives."""
+        return " ".join(
+            f"{name}={shown(entry.settings[name], 200).rpartition('/')[2] or '/'}"
+            for name in self._varying
+            if name in entry.settings
+        )
+
+    @cached_property
+    def _varying(self) -> list[str]:
+        values: dict[str, set[str]] = defaultdict(set)
+        for entry in self.entries:
+            for name, value in entry.settings.items():
+                values[name].add(canonical_json(value))
+        in_label = ("name", "router.name", "router.threshold", "router.confidence")
+        return [name for name, seen in values.items() if len(seen) > 1 and name not in in_label]
+
+
+def boards(store: Store, ids: list[int] | None = None, what_if: WhatIf | None = None) -> list[Board]:
+    """The one with the newest run comes last."""
+    groups: dict[str, list[Entry]] = {}
+    for run in sorted(stored_runs(store, ids), key=lambda run: run.id):
+        key = canonical_json([run.job["dataset"], run.questions])
+        groups[key] = [*groups.pop(key, []), _entry(store, run, what_if or WhatIf())]
+    return [
+        Board(sorted(entries, key=lambda one: (one.run.status != "done", -(one.accuracy or 0.0), -one.id)))
+        for entries in groups.values()
+    ]
+
+
+@cache
+def _summaries() -> TypeAdapter[Summary]:
+    return TypeAdapter(Summary)
+
+
+def _entry(store: Store, run: StoredRun, what_if: WhatIf) -> Entry:
+    if run.summary is None:
+        return Entry(run)
+    summary = _summaries().validate_python(run.summary)
+    entry = Entry(run, summary)
+    mean_s, tail_s = summary.latency_s.mean, summary.latency_s.p95
+    if what_if.changes_latency and summary.cloud.served:
+        mean_s, tail_s = _simulated_latency(store, run.id, what_if)
+    return replace(
+        entry,
+        cost_per_1000_usd=_cost_per_1000_usd(summary, entry.prices | what_if.prices),
+        latency_s=mean_s,
+        latency_p95_s=tail_s,
+        caution=_flattery(store, run),
+    )
+
+
+def _cost_per_1000_usd(summary: Summary, prices: dict[Side, Price | None]) -> float | None:
+    """An edge without a price is the operator's own hardware. A cloud without one is an unknown bill."""
+    served = summary.edge.served + summary.cloud.served
+    if not served or (summary.cloud.served and not prices.get("cloud")):
+        return None
+    used = ((price, summary.side(side)) for side, price in prices.items() if price)
+    return (
+        1000 * sum(price.cost_usd(one.prompt_tokens, one.completion_tokens) for price, one in used) / served
+    )
+
+
+def _simulated_latency(store: Store, run_id: int, what_if: WhatIf) -> tuple[float | None, float | None]:
+    answered = [one for one in routed_questions(store, run_id) if one.status != "error"]
+    ledger = Ledger.of([one.pair for one in answered], {}, what_if)
+    ledger = ledger.behind(answered[0].edge_first, np.array([one.router_s for one in answered]))
+    point = ledger.point(np.array([float(one.route == "cloud") for one in answered]))
+    return point.latency_s, point.latency_p95_s
+
+
+def _flattery(store: Store, run: StoredRun) -> str | None:
+    if not (file := run.job["router"].get("file")):
+        return None
+    try:
+        fitted_on = set(load_learned(file).fitted_on)
+    except SettingError:
+        return f"run {run.id}'s router file is gone, so it may have been fitted on these very questions."
+    seen = sum(key[:SEEN_KEY_LENGTH] in fitted_on for key, _ in results(store, run.id))
+    return (
+        f"run {run.id}'s router was fitted on {seen:,} of its questions, which flatters it." if seen else None
+    )

@@ -1,0 +1,82 @@
+"""Two stored runs side by side: what changed in their settings, and what that did."""
+
+from dataclasses import dataclass
+
+from console.analysis.paired import Paired, paired
+from console.config.diff import FieldDiff, shown
+from console.report.board import Entry
+from console.run.tables import Rows, timing_source
+from console.store.database import Store
+from console.store.history import results
+from console.text import counted, dollars, duration, percent
+
+_SIGNIFICANT = 0.05
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: Entry
+    second: Entry
+    paired: Paired
+
+    @property
+    def title(self) -> str:
+        return f"Run {self.second.id} against run {self.first.id}"
+
+    @property
+    def differing(self) -> list[FieldDiff]:
+        """A side that only one of them uses is one row, and so is a field that only one router or backend has."""
+        first, second = self.first.settings, self.second.settings
+        lone = set(self.first.sides) ^ set(self.second.sides)
+        return [
+            FieldDiff(name, first.get(name), second.get(name), True)
+            for name in first | second
+            if first.get(name) != second.get(name)
+            and (name.partition(".")[0] not in lone or name.partition(".")[2] == "model")
+        ]
+
+    @property
+    def sentence(self) -> str:
+        found, first, second = self.paired, self.first.id, self.second.id
+        if found.difference is None or found.difference_ci is None or found.p_value is None:
+            return "They have no graded question in common, so their accuracies cannot be compared."
+        low, high = (100 * bound for bound in found.difference_ci)
+        figures = f"{100 * found.difference:+.1f} points [{low:+.1f}, {high:+.1f}]"
+        chance = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
+        verdict = "more accurate" if found.difference > 0 else "less accurate"
+        verdict = verdict if found.p_value < _SIGNIFICANT else "not surely different"
+        return (
+            f"Run {second} is {verdict}: {figures} on {counted(found.questions, 'shared question')}, {chance}. "
+            f"It alone got {found.only_second_right:,} right, and run {first} alone {found.only_first_right:,}."
+        )
+
+    @property
+    def figure_rows(self) -> Rows:
+        def column(entry: Entry) -> list[str]:
+            cost = "~" * (entry.tokens_estimated and bool(entry.cost_per_1000_usd))
+            return [
+                *(
+                    percent(entry.accuracy),
+                    percent(entry.cloud_share, 0),
+                    cost + dollars(entry.cost_per_1000_usd),
+                ),
+                *(duration(entry.latency_s), duration(entry.latency_p95_s), timings_of(entry)),
+            ]
+
+        names = ["accuracy", "cloud share", "cost of 1,000", "mean latency", "p95 latency", "timings"]
+        rows = zip(names, column(self.first), column(self.second), strict=True)
+        return Rows(["", f">run {self.first.id}", f">run {self.second.id}"], list(map(list, rows)))
+
+    @property
+    def setting_rows(self) -> Rows:
+        rows = [[f"~ {row.name}", shown(row.cached), shown(row.current)] for row in self.differing]
+        return Rows(["setting", f"run {self.first.id}", f"run {self.second.id}"], rows)
+
+
+def compare_runs(store: Store, first: Entry, second: Entry) -> Comparison:
+    return Comparison(first, second, paired(results(store, first.id), results(store, second.id)))
+
+
+def timings_of(entry: Entry) -> str:
+    """Whether they were taken in this run or came from the cache."""
+    return timing_source(entry.summary.edge, entry.summary.cloud) if entry.summary else "-"

@@ -1,0 +1,151 @@
+"""The learned router: a linear model of the cloud's gain, held as plain JSON and scored in plain Python."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from console.config.routers import Reads
+from console.errors import InputError, SettingError
+from console.records import EdgeReply, Side, text_key
+from console.routers.base import Clues
+from console.routers.learning.features import SHAPE_SIZE, reply_signals, shape, terms
+from console.store.stamps import stamp_of
+from console.text import read_text
+
+MOST_DEVIATIONS = 4.0
+"""A measure counts as no further than this from its mean, so that one odd text cannot swamp the rest."""
+SHAPE_GAMMA = 0.5 / SHAPE_SIZE
+SEEN_KEY_LENGTH = 12
+
+Number = Annotated[float, Field(ge=-1e12, le=1e12)]
+Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
+
+
+class _Data(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Vocabulary(_Data):
+    terms: dict[str, tuple[Positive, Number]]
+    """Each with its inverse document frequency and its weight."""
+
+    def gain(self, text: str) -> float:
+        total = squares = 0.0
+        for term, count in Counter(terms(text)).items():
+            if known := self.terms.get(term):
+                strength = (1 + math.log(count)) * known[0]
+                total, squares = total + strength * known[1], squares + strength**2
+        return total / math.sqrt(squares) if squares else 0.0
+
+
+class Scale(_Data):
+    means: list[Number]
+    deviations: list[Positive]
+
+    def standard(self, values: list[float]) -> list[float]:
+        return [
+            min(max((value - mean) / deviation, -MOST_DEVIATIONS), MOST_DEVIATIONS)
+            for value, mean, deviation in zip(values, self.means, self.deviations, strict=True)
+        ]
+
+
+class Shapes(_Data):
+    """A question gains by how near its shape is to each of some typical ones."""
+
+    scale: Scale
+    landmarks: list[list[Number]]
+    weights: list[Number]
+    offset: Number
+
+    def gain(self, question: str) -> float:
+        point = self.scale.standard(shape(question))
+        nearness = (math.exp(-SHAPE_GAMMA * math.dist(point, one) ** 2) for one in self.landmarks)
+        return self.offset + sum(near * weight for near, weight in zip(nearness, self.weights, strict=True))
+
+
+class ReplyModel(_Data):
+    vocabulary: Vocabulary
+    with_logprobs: bool
+    scale: Scale
+    weights: list[Number]
+
+    def gain(self, question: str, reply: EdgeReply) -> float:
+        signals = self.scale.standard(reply_signals(question, reply, self.with_logprobs))
+        weighted = sum(value * weight for value, weight in zip(signals, self.weights, strict=True))
+        return self.vocabulary.gain(reply.text) + weighted
+
+
+class LearnedRouter(_Data):
+    format: Literal[1]
+    models: dict[Side, str]
+    """The pair that it was fitted to."""
+    quantiles: list[Number] = Field(min_length=2)
+    """Of the gains predicted for its own questions, each by a fit that had left that question out."""
+    vocabulary: Vocabulary
+    shapes: Shapes
+    reply: ReplyModel | None
+    fitted_on: list[str]
+    """The `seen_key` of each of its questions."""
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.quantiles != sorted(self.quantiles):
+            raise ValueError("its quantiles are out of order")
+        self.gain(Clues("", EdgeReply("")))  # Raises if any list has the wrong length.
+        return self
+
+    @property
+    def reads(self) -> Reads:
+        return "answer" if self.reply else "question"
+
+    @property
+    def reads_logprobs(self) -> bool:
+        return self.reply is not None and self.reply.with_logprobs
+
+    def gain(self, clues: Clues) -> float:
+        """How much more likely the cloud is to be right than the edge, less the mean of that."""
+        gain = self.vocabulary.gain(clues.question) + self.shapes.gain(clues.question)
+        if self.reply is None:
+            return gain
+        assert clues.reply is not None
+        return gain + self.reply.gain(clues.question, clues.reply)
+
+    def score(self, clues: Clues) -> float:
+        return self.rank(self.gain(clues))
+
+    def rank(self, gain: float) -> float:
+        """The share of its own questions that gain less, so a threshold of 0.7 sends about 30% to the cloud."""
+        knots, last = self.quantiles, len(self.quantiles) - 1
+        low, high = bisect_left(knots, gain), bisect_right(knots, gain)
+        if low < high:
+            return (low + high - 1) / 2 / last
+        if low in (0, last + 1):
+            return float(low > 0)
+        return (low - 1 + (gain - knots[low - 1]) / (knots[low] - knots[low - 1])) / last
+
+
+def seen_key(question: str) -> str:
+    return text_key(question)[:SEEN_KEY_LENGTH]
+
+
+def load_learned(file: str) -> LearnedRouter:
+    try:
+        return _load(Path(file), stamp_of(Path(file)))
+    except OSError as error:
+        problem = f"{file} cannot be read: {error.strerror}."
+    except InputError as error:
+        problem = str(error)
+    except ValidationError as error:
+        newer = any(one["loc"] == ("format",) and one["type"] == "literal_error" for one in error.errors())
+        problem = f"{file} is {'from a newer release' if newer else 'not a fitted router, or is damaged'}."
+    raise SettingError("router.file", f"{problem} Name the .json file that `tune -o DIR` wrote.")
+
+
+@lru_cache(maxsize=4)
+def _load(file: Path, stamp: str) -> LearnedRouter:
+    return LearnedRouter.model_validate_json(read_text(file, []))

@@ -1,0 +1,140 @@
+"""Reads stored runs back, for reports and tuning."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from console.errors import InputError
+from console.pairs import Attempt, Pair
+from console.records import SIDES, EdgeReply, RunStatus, Side, Status
+from console.store.answers import unpacked
+from console.store.database import Store
+
+_ATTEMPT_COLUMNS = """{0}.prompt_tokens, {0}.completion_tokens, {0}.estimated,
+    prompt_bytes + length(CAST({0}.text AS BLOB)), {0}.latency_s, {0}.energy_j"""
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    id: int
+    status: RunStatus
+    started_at: float
+    job: dict[str, Any]
+    questions: int
+    error: str | None
+    summary: dict[str, Any] | None
+    """None until it ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class Routed:
+    """One question of a stored run."""
+
+    key: str
+    status: Status
+    route: Side | None
+    score: float | None
+    edge_first: bool
+    router_s: float
+    subject: str | None
+    pair: Pair
+    gold: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """A question that a run did not get right. Its texts are None where the answers have been deleted."""
+
+    position: int
+    id: str
+    subject: str | None
+    status: Status
+    route: Side | None
+    gold: str | None
+    prediction: str | None
+    error: str | None
+    question: str | None
+    reply: str | None
+
+
+def stored_runs(store: Store, ids: list[int] | None = None) -> list[StoredRun]:
+    """Those named, in that order, or else all."""
+    rows = store.rows(
+        """SELECT id, status, started_at, job, questions, error, summary FROM runs
+        WHERE ?1 = 'null' OR id IN (SELECT value FROM json_each(?1)) ORDER BY id""",
+        [json.dumps(ids)],
+    )
+    runs = {
+        id_: StoredRun(id_, status, at, json.loads(job), questions, error, json.loads(summary or "null"))
+        for id_, status, at, job, questions, error, summary in rows
+    }
+    if absent := [str(id_) for id_ in ids or () if id_ not in runs]:
+        raise InputError(
+            f"{store.path} has no run {', '.join(absent)}. `cloudedge-console report` lists them."
+        )
+    return [runs[id_] for id_ in ids or runs]
+
+
+def routed_questions(store: Store, run_id: int, with_text: bool = False) -> list[Routed]:
+    """In dataset order. Without `with_text`, each pair's question is only its key, and it has no reply."""
+    texts = (
+        "(SELECT text FROM questions WHERE key = question_key), edge.text, edge.finish_reason, edge.logprobs"
+    )
+    rows = store.rows(
+        f"""WITH own AS MATERIALIZED (
+            SELECT outcomes.*, length(CAST(messages AS BLOB)) AS prompt_bytes FROM outcomes
+            LEFT JOIN answers ON answers.id = answer_id LEFT JOIN prompts ON prompts.id = prompt_id
+            WHERE outcomes.run_id = ?
+        )
+        SELECT question_key, status, route, score, edge_first, router_s, subject,
+            edge_right, {_ATTEMPT_COLUMNS.format("edge")}, cloud_right, {_ATTEMPT_COLUMNS.format("cloud")},
+            {texts if with_text else "NULL, NULL, NULL, NULL"}, own.gold
+        FROM own
+        LEFT JOIN answers AS edge ON edge.id = iif(route = 'edge', answer_id, other_answer_id)
+        LEFT JOIN answers AS cloud ON cloud.id = iif(route = 'cloud', answer_id, other_answer_id)
+        ORDER BY position""",
+        [run_id],
+    )
+    return [
+        Routed(row[0], row[1], row[2], row[3], bool(row[4]), row[5], row[6], _pair(row), row[25])
+        for row in rows
+    ]
+
+
+def _pair(row: tuple[Any, ...]) -> Pair:
+    attempts = {
+        side: Attempt(right, prompt, completion, bool(estimated), *rest)
+        for side, (right, prompt, completion, estimated, *rest) in zip(
+            SIDES, (row[7:14], row[14:21]), strict=True
+        )
+        if right is not None or prompt is not None
+    }
+    question, reply, finish_reason, logprobs = row[21:25]
+    edge_reply = None if reply is None else EdgeReply(reply, finish_reason != "stop", unpacked(logprobs))
+    return Pair(question or row[0], attempts, edge_reply)
+
+
+def results(store: Store, run_id: int) -> list[tuple[str, bool]]:
+    """Each graded question's key, and whether the run got it right."""
+    rows = store.rows(
+        """SELECT question_key, status = 'correct' FROM outcomes WHERE run_id = ? AND status != 'ungraded'
+        ORDER BY position""",
+        [run_id],
+    )
+    return [(key, bool(right)) for key, right in rows]
+
+
+def misses(
+    store: Store, run_id: int, limit: int = -1, after: int = -1, subject: str | None = None
+) -> list[Miss]:
+    """In dataset order, from the position that follows `after`."""
+    rows = store.rows(
+        """SELECT position, outcomes.id, subject, status, route, outcomes.gold, prediction, error,
+            (SELECT text FROM questions WHERE key = question_key), answers.text
+        FROM outcomes LEFT JOIN answers ON answers.id = answer_id
+        WHERE outcomes.run_id = ?1 AND status NOT IN ('correct', 'ungraded') AND position > ?2
+            AND (?3 IS NULL OR subject = ?3)
+        ORDER BY position LIMIT ?4""",
+        [run_id, after, subject, limit],
+    )
+    return [Miss(*row) for row in rows]
