@@ -91,7 +91,7 @@ def _needs_the_cloud(evidence: Evidence, edge: Point, cloud: Point, both: str) -
     why = (
         "did not beat random routing at this target"
         if skilled
-        else f"did as well as luck does {percent(evidence.p_value, 0)} of the time"
+        else f"led by what luck gives {percent(evidence.p_value)} of the time, and the bar is {percent(ERROR_RATE)}"
     )
     return "no-better-than-random", (
         f"The routers are no better than random on this evidence: the best, {best.name}, {why}. If you route at "

@@ -114,10 +114,11 @@ def boards(store: Store, ids: list[int] | None = None, what_if: WhatIf | None = 
     for run in sorted(stored_runs(store, ids), key=lambda run: run.id):
         key = canonical_json([run.job["dataset"], run.questions])
         groups[key] = [*groups.pop(key, []), _entry(store, run, what_if or WhatIf())]
-    return [
-        Board(sorted(entries, key=lambda one: (one.run.status != "done", -(one.accuracy or 0.0), -one.id)))
-        for entries in groups.values()
-    ]
+    return [Board(sorted(entries, key=_rank)) for entries in groups.values()]
+
+
+def _rank(entry: Entry) -> tuple[bool, float, float, int]:
+    return entry.run.status != "done", -(entry.accuracy or 0.0), entry.cloud_share or 0.0, -entry.id
 
 
 @cache

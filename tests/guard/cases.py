@@ -27,6 +27,7 @@ DRAFT_MODEL = {
     "speculation.draft_model": "<llama>",
 }
 TABLE, PICKED = {"path": "<table>"}, {"columns.answer": "pick"}
+BERT, LEARNED = {"model": "<classifier>"}, {"file": "<fitted>"}
 PRICED = {"price": {"input": 1, "output": 1}}
 
 
@@ -126,6 +127,31 @@ _BY_OWNER = {
         "name": Case("random", "edge-only", "routes"),
         "threshold": Case(0.1, 0.9, "routes"),
         "seed": Case(0, 1, "routes"),
+    },
+    "bert": {
+        "name": Case("bert", "learned", "scores", BERT | LEARNED),
+        "threshold": Case(0, 1, "routes", BERT),
+        "model": Case("<classifier>", "<other classifier>", "scores"),
+        "cloud_label": Case(0, 1, "scores", BERT),
+        "max_length": Case(8, 32, "scores", BERT),
+        "device": Case("cpu", "cuda:99", "failed", BERT),
+    },
+    "resource": {
+        "name": Case("resource", "cloud-only", "routes"),
+        **{
+            f"{name}_threshold": Case(40, 60, "routes")
+            for name in ("temperature", "cpu", "memory", "battery")
+        },
+    },
+    "cascade": {
+        "name": Case("cascade", "cloud-only", "routes"),
+        "threshold": Case(0.2, 0.9, "routes"),
+        "confidence": Case("mean", "least", "routes"),
+    },
+    "learned": {
+        "name": Case("learned", "bert", "scores", BERT | LEARNED),
+        "threshold": Case(0, 0.9, "routes", LEARNED),
+        "file": Case("<fitted>", "<other fitted>", "scores"),
     },
 }
 

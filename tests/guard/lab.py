@@ -9,12 +9,15 @@ from functools import cache
 from pathlib import Path
 
 from console.cli.printing import print_plan, terminal
+from console.config.registry import ROUTERS
 from console.config.yaml_text import inline
 from console.engine.lean import LeanRunner
 from console.errors import BackendError
+from console.telemetry.pressure import Pressure, PressureMonitor
 from tests.guard.cases import section_of
 from tests.support.in_process import run_here
 from tests.support.models import give_own_code, tiny_model
+from tests.support.routing import fitted_file, tiny_classifier, weak
 from tests.support.server import Refusal, adds_one, asked_number
 
 
@@ -24,6 +27,7 @@ class Observed:
     replies: list
     statuses: list
     routes: list
+    scores: list
     ids: list
     golds: list
     subjects: list
@@ -48,6 +52,7 @@ class Lab:
             "server": serve(),
             "slow server": serve(lambda body: adds_one(body, wait_s=0.15)),
             "flaky server": serve(self._fails_once),
+            "unsure server": serve(weak),
         }
         self._build = cache(self._make)
         forward = LeanRunner.forward
@@ -60,6 +65,9 @@ class Lab:
             "OPENAI_BASE_URL": self._servers["server"].url,
         }.items():
             monkeypatch.setenv(name, value)
+        # Whatever this machine's sensors are, the lab's all read 50.
+        readings = Pressure(50, 50, temperature_c=50, battery_percent=50, plugged_in=False)
+        monkeypatch.setattr(PressureMonitor, "read", lambda me: readings)
         vllm.platform.device_type = "cuda"
         for name, numbers in (("test", range(6)), ("train", range(6, 9))):
             rows = (json.dumps({"question": f"What is {n} + 1?", "answer": n + 1}) for n in numbers)
@@ -97,6 +105,10 @@ class Lab:
             self._monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder / "hub"))
             self._monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
             return "org/tiny"
+        if name.endswith("classifier"):
+            return tiny_classifier(folder / name, seed=len(name))
+        if name.endswith("fitted"):
+            return fitted_file(folder / name, hard=lambda n: n % len(name) == 0)
         if name == "other llama":
             return tiny_model(folder / "other", seed=1)
         return self._llama if name == "llama" else str(folder / f"{name.removesuffix(' file')}.jsonl")
@@ -110,11 +122,14 @@ class Lab:
         section, api = section_of(owner), self._servers["server"].side()
         local = {"backend": owner, "model": self._llama, "max_tokens": 8}
         edge = local if owner in ("huggingface", "vllm") else api
+        edge = self._servers["unsure server"].side() if owner == "cascade" else edge
         router = owner if section == "router" else "edge-only"
         self._workspace.write(router, {"path": "test.jsonl"}, edge=edge, cloud=api | {"model": "large"})
         overrides = [
             f"{key if section == 'job' else f'{section}.{key}'}={inline(self._value(given))}"
             for key, given in (*case.given.items(), (name, value))
+            # Each router is given only its own fields.
+            if (section, name) != ("router", "name") or key in ROUTERS.model(value).model_fields
         ]
         self._forget()
         seen = await self._run(overrides, case.observe)
@@ -149,6 +164,7 @@ class Lab:
             ],
             statuses=[outcome.status for outcome in outcomes],
             routes=[outcome.route for outcome in outcomes],
+            scores=[outcome.score for outcome in outcomes],
             ids=[outcome.id for outcome in outcomes],
             golds=[outcome.gold for outcome in outcomes],
             subjects=list(ran.summary.subjects) if ran else [],

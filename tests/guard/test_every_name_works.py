@@ -12,6 +12,7 @@ from console.config.registry import BACKENDS, ROUTERS
 from console.config.speculation import NEED_A_CHECKPOINT
 from tests.support.heads import draft_checkpoint, tiny_target
 from tests.support.in_process import run_here
+from tests.support.routing import fitted_file, tiny_classifier, weak
 from tests.support.workspace import ROOT
 
 METHODS = {
@@ -55,8 +56,13 @@ async def test_backend(workspace, server, target, vllm_double, backend):
 @pytest.mark.parametrize(
     "router", sorted({*ROUTERS.spellings, *named(r"router\.name|router:\n +name|### name|\{name")})
 )
-async def test_router(workspace, server, router):
-    assert await answers(workspace.write(router, edge=server.side(), cloud=server.side(model="large")))
+async def test_router(workspace, serve, router):
+    section = {"name": router}
+    if ROUTERS.resolve(router) == "bert":
+        section["model"] = tiny_classifier(workspace.folder / "bert")
+    if router == "learned":
+        section["file"] = fitted_file(workspace.folder / "router.json")
+    assert await answers(workspace.write(section, edge=serve(weak).side(), cloud=serve().side()))
 
 
 @pytest.mark.parametrize(("backend", "method"), [(name, one) for name, own in METHODS.items() for one in own])

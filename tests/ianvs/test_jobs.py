@@ -125,7 +125,8 @@ def test_an_unset_address_sends_no_key_anywhere_else(ianvs):
         ({"edge": EDGE | {"top_p": []}}, "needs a list of values"),
         ({"cloud": CLOUD | {"api_provider": "grok"}}, r"Did you mean groq\?"),
         ({"testenv": {"temprature": 0}}, r"testenv.yaml:\d+: temprature: unknown setting"),
-        ({"router": "BERTRouter"}, "BERTRouter is not supported"),
+        ({"router": "BERTRouter", "parameters": {"task": "fill-mask"}}, "should be text-classification"),
+        ({"router": "cascade", "hard_example_mining_mode": "mining-then-inference"}, "inference-then-mining"),
         ({"router": "MyRouter"}, "unknown router MyRouter"),
         ({"router": "RandomRouter", "parameters": {"treshold": 1}}, r"Did you mean threshold\?"),
         (

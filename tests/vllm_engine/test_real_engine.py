@@ -216,6 +216,9 @@ def test_api_against_the_real_server_shows_its_speculation(workspace):
         run = workspace.run()
         plain = [outcome["response"] for outcome in workspace.outcomes()]
         penalised = workspace.outcomes("--set", "cloud.extra_body.repetition_penalty=2")
+        served = {"backend": "api", "model": SMALL, "base_url": url, "max_tokens": 8}
+        workspace.write({"name": "cascade", "threshold": 1}, edge=served, cloud=served | {"max_tokens": 9})
+        assert all(0 < outcome["score"] < 1 for outcome in workspace.outcomes())
     assert (run["counts"]["error"], run["cloud"]["tokens_estimated"], "Paris" in plain[1]) == (0, False, True)
     assert run["cloud"]["speculation"]["drafted"] >= run["cloud"]["speculation"]["accepted"] > 0
     assert [outcome["response"] for outcome in penalised] != plain

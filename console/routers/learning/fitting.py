@@ -67,20 +67,22 @@ def fit(
 
 
 def _ridge(columns: Any, gains: Vector, groups: list[str]) -> tuple[Vector, Vector]:
-    """The weights under the penalty that predicts best, and its predictions for rows that it left out."""
+    """The weights under the penalty that predicts best, and its predictions for rows that it left out.
 
-    def solve(rows: Any, penalties: tuple[float, ...]) -> Vector:  # (penalties, columns)
-        # No intercept: a fold's mean is lower just when the rows that it left out gain more.
-        targets = np.tile((gains[rows] - gains[rows].mean())[:, None], len(penalties))
-        model = Ridge(np.array(penalties), fit_intercept=False, solver="sparse_cg", tol=1e-4)
-        return np.atleast_2d(model.fit(columns[rows], targets).coef_)
-
-    predicted = np.zeros((len(gains), len(_PENALTIES)))
+    The weights are the mean of the folds'. A fit on every row would be bolder than they are, and so would send
+    more questions past a threshold that was chosen on their predictions.
+    """
+    # No intercept: a fold's mean is lower just when the rows that it left out gain more.
+    model = Ridge(np.array(_PENALTIES), fit_intercept=False, solver="sparse_cg", tol=1e-4)
     folds = GroupKFold(min(_FOLDS, len(set(groups))), shuffle=True, random_state=0)
+    predicted = np.zeros((len(gains), len(_PENALTIES)))
+    weights = np.zeros((len(_PENALTIES), columns.shape[1]))
     for kept, left in folds.split(gains, groups=groups):
-        predicted[left] = columns[left] @ solve(kept, _PENALTIES).T
+        model.fit(columns[kept], np.tile((gains[kept] - gains[kept].mean())[:, None], len(_PENALTIES)))
+        predicted[left] = columns[left] @ model.coef_.T
+        weights += model.coef_ / folds.n_splits
     best = int(((predicted - (gains - gains.mean())[:, None]) ** 2).sum(0).argmin())
-    return solve(slice(None), (_PENALTIES[best],))[0], predicted[:, best]
+    return weights[best], predicted[:, best]
 
 
 class _Terms:
