@@ -26,7 +26,7 @@ from console.pairs import Pair
 MODELS = {"edge": "mistralai/Mixtral-8x7B-Instruct-v0.1", "cloud": "gpt-4-1106-preview"}
 MMLU_TRAIN_SIZE = 1500
 SPLITS = 5
-SHUFFLES = 200
+SHUFFLES = 1000
 TARGET_SPLITS = 20
 
 

@@ -25,6 +25,8 @@ class RunStarted:
 class PhaseChanged:
     side: Side
     phase: Phase
+    share: float | None = None
+    """How far a download has come."""
     kind: Literal["phase"] = "phase"
 
 

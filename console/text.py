@@ -116,9 +116,11 @@ def rate(per_s: float | None) -> str:
     return NOT_AVAILABLE if per_s is None else f"{per_s:,.1f}"
 
 
-def dollars(usd: float | None) -> str:
+def dollars(usd: float | None, estimated: bool = False) -> str:
     if usd is None:
         return NOT_AVAILABLE
+    if usd and estimated:
+        return f"~{dollars(usd)}"
     if 0 < usd < 0.0001:
         return "<$0.0001"
     return f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"

@@ -37,6 +37,7 @@ def pytest_runtest_setup(item):
 def _own_environment(monkeypatch, tmp_path):
     """No test can reach the developer's store, key or provider."""
     monkeypatch.setenv("CLOUDEDGE_DB", str(tmp_path / "default.db"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
 

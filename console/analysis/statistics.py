@@ -14,10 +14,11 @@ class Spread:
 
 
 def spread(values: list[float]) -> Spread:
+    """Sorts the list in place, so that asking again after a few more values costs almost nothing."""
     if not values:
         return Spread()
-    ordered = sorted(values)
-    return Spread(math.fsum(ordered) / len(ordered), _percentile(ordered, 0.5), _percentile(ordered, 0.95))
+    values.sort()
+    return Spread(sum(values) / len(values), _percentile(values, 0.5), _percentile(values, 0.95))
 
 
 def _percentile(ordered: list[float], share: float) -> float:
@@ -40,10 +41,17 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float] | None:
     return 0.0 if successes == 0 else centre - half, 1.0 if successes == trials else centre + half
 
 
-def covered_s(intervals: list[tuple[float, float]]) -> float:
-    """The length of time during which at least one of the (start, end) intervals was open."""
-    total, reached = 0.0, -math.inf
-    for start, end in sorted(intervals):
-        total += max(end - max(start, reached), 0.0)
-        reached = max(reached, end)
-    return total
+class Coverage:
+    """The length of time during which at least one interval was open. They come in the order of their ends."""
+
+    def __init__(self) -> None:
+        self._apart: list[tuple[float, float]] = []
+        self.seconds = 0.0
+
+    def add(self, start: float, end: float) -> None:
+        while self._apart and self._apart[-1][1] >= start:
+            earlier, later = self._apart.pop()
+            self.seconds -= later - earlier
+            start, end = min(start, earlier), max(end, later)
+        self._apart.append((start, end))
+        self.seconds += end - start

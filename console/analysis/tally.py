@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from console.analysis.statistics import covered_s, ratio, spread, wilson_interval
+from console.analysis.statistics import Coverage, ratio, spread, wilson_interval
 from console.analysis.summary import Measured, SideSummary, SpeculationSummary, SubjectSummary, Summary
 from console.config.job import Job
 from console.events import AnswerStored, BackendReady, Event, OutcomesReached, Retrying, RouterReady
@@ -90,7 +90,7 @@ class _Side:
     latency_s: list[float] = field(default_factory=list)
     decode_s: float = 0.0
     decode_tokens: float = 0.0
-    busy: list[tuple[float, float]] = field(default_factory=list)
+    busy: Coverage = field(default_factory=Coverage)
     """When each fresh answer was in flight. Loading, retry waits and the other side's turns fall outside."""
     measured: dict[tuple[Conditions, bool], tuple[int, float]] = field(default_factory=dict)
     in_effect: dict[str, Any] | None = None
@@ -124,7 +124,7 @@ class _Side:
             itl_s=spread(self.itl_s),
             latency_s=spread(self.latency_s),
             tokens_per_s=ratio(self.decode_tokens, self.decode_s),
-            total_tokens_per_s=ratio(self.fresh.completion, covered_s(self.busy)),
+            total_tokens_per_s=ratio(self.fresh.completion, self.busy.seconds),
             speculation=self.speculation.summary(),
             retries=self.retries,
             measured=[Measured(*key, *value) for key, value in self.measured.items()],
@@ -165,7 +165,7 @@ class Tally:
                 side = self._sides[event.side]
                 side.fresh.add(event.usage)
                 side.speculation.add(event.drafts, event.usage)
-                side.busy.append((event.created_at - event.timing.latency_s, event.created_at))
+                side.busy.add(event.created_at - event.timing.latency_s, event.created_at)
             case Retrying():
                 self._sides[event.side].retries += 1
             case BackendReady():

@@ -12,12 +12,13 @@ from console.analysis.ledger import Ledger, Vector
 from console.analysis.splitting import group_of, split
 from console.analysis.thresholds import choose_threshold, meets
 from console.analysis.tuned import FEWEST_QUESTIONS, Policy, RouterFigures, Tuned
-from console.analysis.verdict import Evidence, judge, too_few
+from console.analysis.verdict import Evidence, judge, too_few, too_many_failed
 from console.config.routers import Reads
 from console.config.tuning import Tuning
 from console.pairs import Pair
 from console.routers.base import Clues
 from console.routers.random import RandomRouter
+from console.text import counted
 
 _NO_LOGPROBS = (
     "not every edge answer has log-probabilities. If the server gives them, --set router.name=cascade "
@@ -31,6 +32,8 @@ def tune(
     classified: Classified | None = None,
     on_router: Callable[[str], object] = lambda name: None,
 ) -> Tuned:
+    if asked.left_out_failed and (finding := too_many_failed(asked.left_out, len(pairs))):
+        return Tuned(*finding, asked.target, 0, 0)
     groups = [group_of(pair.question) for pair in pairs]
     fit_on, held_out = split(groups, asked.train_size or len(pairs) // 2, asked.seed)
     different = [len({groups[place] for place in part}) for part in (fit_on, held_out)]
@@ -42,8 +45,10 @@ def tune(
         on_router(candidate.name)
         tried.append((candidate, trial.figures(candidate)))
     tuned = trial.decide([candidate for candidate, _ in tried])
+    left_out = f" Left out, for lack of both answers: {counted(asked.left_out, 'question')}."
     return replace(
         tuned,
+        sentence=tuned.sentence + left_out * bool(asked.left_out),
         routers=[figures for _, figures in tried] + trial.yardsticks(),
         skipped=_skipped(pairs),
         simulated=asked.what_if.described,
@@ -88,10 +93,12 @@ class Trial:
         winner, best, fit_share = self._best(tried)
         p_value = chance_of_luck(winner.held_out_scores, self._judging.gains, self._groups) if winner else 1.0
         random = self._at_random()
-        verdict, sentence = judge(Evidence(target, self._everything, count, best, fit_share, p_value, random))
         edge, cloud = (
             self._policy(name, {"name": name}, self._judging, np.full(count, share))
             for name, share in (("edge-only", 0.0), ("cloud-only", 1.0))
+        )
+        verdict, sentence = judge(
+            Evidence(target, self._everything, count, best, fit_share, p_value, random, edge)
         )
         policies = {"route": best, "no-better-than-random": random, "edge-only": edge, "cloud-only": cloud}
         fitted = winner.fitted if winner and verdict == "route" else None
@@ -120,8 +127,7 @@ class Trial:
         return None, None, 0.0
 
     def _at_random(self) -> Policy | None:
-        """It fits nothing but a share, so all the questions may decide that, and not one part's luck."""
-        if not (chosen := choose_threshold(self._everything, None, self._asked.target)):
+        if not (chosen := choose_threshold(self._fitting, None, self._asked.target)):
             return None
         scores = np.array([RandomRouter(0).score(Clues(pair.question)) for pair in self._held_out])
         settings = {"name": "random", "threshold": chosen[0]}

@@ -17,6 +17,7 @@ _NEARLY_ALL = 0.95
 _USELESS_EDGE = 0.2
 # How far below its target the interval may reach before "the edge is enough" is only a guess.
 _MOST_DOUBT = 0.1
+_MOST_FAILED = 0.02
 
 Finding = tuple[Verdict, str]
 
@@ -33,12 +34,23 @@ class Evidence:
     """What the best one sent to the cloud where its threshold was chosen."""
     p_value: float
     random: Policy | None
+    edge: Policy
 
 
 def too_few(fit_on: int, held_out: int) -> Finding:
     return "too-few-questions", (
         f"Too few questions to judge a router: it takes {FEWEST_QUESTIONS} different ones to fit on and as many "
         f"to test on, and there are {fit_on:,} and {held_out:,}. A few hundred give a useful answer."
+    )
+
+
+def too_many_failed(failed: int, answered: int) -> Finding | None:
+    """A model fails on long and hard questions first, so the rest would flatter it."""
+    if failed <= _MOST_FAILED * (failed + answered):
+        return None
+    return "too-few-questions", (
+        f"No verdict: {failed:,} of {counted(failed + answered, 'question')} failed on one side, and the rest "
+        "may be the easy ones. Mend the cause and run this again, or add --cache-only to judge on the rest."
     )
 
 
@@ -49,7 +61,16 @@ def judge(evidence: Evidence) -> Finding:
         f"on all {counted(count, 'question')} the edge was right {percent(edge.accuracy)} of the time "
         f"and the cloud {percent(cloud.accuracy)}"
     )
-    return _edge_is_enough(evidence, edge, both) or _needs_the_cloud(evidence, edge, cloud, both)
+    enough = None if _budget_buys_more(evidence, edge) else _edge_is_enough(evidence, edge, both)
+    return enough or _needs_the_cloud(evidence, edge, cloud, both)
+
+
+def _budget_buys_more(evidence: Evidence, edge: Point) -> bool:
+    """Two equally good models may still be good at different questions, or at different prices."""
+    if evidence.target.kind == "keep" or evidence.best is None:
+        return False
+    gains = (evidence.best.accuracy or 0) > (evidence.edge.accuracy or 0)
+    return not meets(edge, evidence.target) or (evidence.p_value <= ERROR_RATE and gains)
 
 
 def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | None:
@@ -59,8 +80,8 @@ def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | Non
     if edge.kept is None:
         return "edge-only", f"The cloud adds nothing: {both}. Check the gold answers and the grader."
     edge_right, cloud_right = evidence.everything.right
-    # The delta method's interval for a ratio of two means.
-    error = np.std(edge_right - edge.kept * cloud_right) / np.sqrt(len(edge_right)) / cloud_right.mean()
+    # The delta method's interval for a ratio, with one more disagreement lest it shrink to nothing.
+    error = np.sqrt(((edge_right - edge.kept * cloud_right) ** 2).sum() + 1) / cloud_right.sum()
     least = max(edge.kept - Z_95 * float(error), 0.0)
     keeps = f"keeps {percent(edge.kept, 0)} of the cloud's accuracy, or as little as {percent(least, 0)}"
     if least < keep - _MOST_DOUBT:
@@ -68,6 +89,10 @@ def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | Non
     over = (
         "" if evidence.target.kind != "max_cost" or meets(edge, evidence.target) else f" {_over_budget(edge)}"
     )
+    if evidence.target.kind == "keep" and not evidence.edge.meets_target:
+        over = (
+            f" On the held-out part alone it kept {percent(evidence.edge.kept, 0)}, which misses the target."
+        )
     return "edge-only", f"The edge alone is enough: {both}. That {keeps}.{over}"
 
 
@@ -81,17 +106,17 @@ def _needs_the_cloud(evidence: Evidence, edge: Point, cloud: Point, both: str) -
         return "cloud-only", f"{use_the_cloud}, and the best router would keep almost nothing on the edge."
     if skilled and evidence.fit_share and (best.accuracy or 0) > (best.random_accuracy or 0):
         return "route", (
-            f"Route with {best.name} at threshold {best.threshold:g}: {_achieved(best, evidence)}; "
+            f"Route with {best.name} at threshold {best.threshold:.15g}: {_achieved(best, evidence)}; "
             f"random routing at that share gets {percent(best.random_accuracy)}.{_shortfall(best, target)}"
         )
-    if random.threshold == 1:
-        return "edge-only", f"The budget leaves nothing for the cloud: {both}."
+    if random.threshold == 1 and target.kind != "keep":
+        return "edge-only", f"Within the budget, the cloud adds nothing that can be shown: {both}."
     if affordable and (target.kind != "keep" or target.value == 1 or (edge.kept or 0) < _USELESS_EDGE):
         return "cloud-only", f"{use_the_cloud}, and no router could tell which questions the edge may keep."
     why = (
         "did not beat random routing at this target"
         if skilled
-        else f"led by what luck gives {percent(evidence.p_value)} of the time, and the bar is {percent(ERROR_RATE)}"
+        else f"led by what luck gives {percent(evidence.p_value)} of the time; the bar is {percent(ERROR_RATE)}"
     )
     return "no-better-than-random", (
         f"The routers are no better than random on this evidence: the best, {best.name}, {why}. If you route at "

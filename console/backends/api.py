@@ -1,6 +1,6 @@
 """The `api` backend: any OpenAI-compatible server, streamed through the openai client."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,9 @@ import httpx2
 import openai
 
 from console.backends.api_faults import explain, is_content_refusal, refuses
-from console.backends.base import Ready
+from console.backends.base import OnPhase, Ready
 from console.config.sides import MAX_CONCURRENCY, OPENAI_KEY_ENV, ApiSettings
 from console.errors import RequestError, RewordedError, TransientError
-from console.events import Phase
 from console.records import Conditions, Delta, Drafts, Finish, FinishReason, Message, Sampling, Usage
 from console.text import estimated_tokens, one_line
 
@@ -47,7 +46,7 @@ class ApiBackend:
     async def devices(self) -> frozenset[str]:
         return frozenset()
 
-    async def start(self, on_phase: Callable[[Phase], None]) -> Ready:
+    async def start(self, on_phase: OnPhase) -> Ready:
         """No warm-up: it would be paid for."""
         return Ready(Conditions(self._settings.host, self._settings.concurrency), {})
 

@@ -1,6 +1,6 @@
 """What every backend offers: a cancellable stream of deltas for a list of messages."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -19,11 +19,15 @@ class Ready:
     warnings: tuple[str, ...] = ()
 
 
+class OnPhase(Protocol):
+    def __call__(self, phase: Phase, share: float | None = None, /) -> object: ...
+
+
 class Backend(Protocol):
     async def devices(self) -> frozenset[str]:
         """The devices of this machine that it will occupy. Known before `start`."""
 
-    async def start(self, on_phase: Callable[[Phase], None]) -> Ready:
+    async def start(self, on_phase: OnPhase) -> Ready:
         """Load and warm up. Raises `BackendError`."""
 
     def stream(self, messages: list[Message], sampling: Sampling) -> AsyncGenerator[Delta | Finish, None]:

@@ -4,11 +4,12 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import torch
 
-from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, Ready
+from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, OnPhase, Ready
 from console.backends.evidence import require_in_effect
 from console.config.sides import HuggingFaceSettings
 from console.engine.chat import load_tokenizer, template_warnings
@@ -18,7 +19,6 @@ from console.engine.loading import LoadedModel, load_model
 from console.engine.scheduler import Request, Scheduler
 from console.engine.thread import device_thread
 from console.errors import BackendError
-from console.events import Phase
 from console.records import Conditions, Delta, Finish, Message, Sampling
 from console.speculation.create import create_decoder
 
@@ -42,10 +42,10 @@ class HuggingFaceBackend:
     async def devices(self) -> frozenset[str]:
         return frozenset({self._device})
 
-    async def start(self, on_phase: Callable[[Phase], None]) -> Ready:
+    async def start(self, on_phase: OnPhase) -> Ready:
         self._loop = asyncio.get_running_loop()
         try:
-            ready = await self.thread.run(lambda: self._load(lambda phase: self._on_loop(on_phase, phase)))
+            ready = await self.thread.run(lambda: self._load(partial(self._on_loop, on_phase)))
         except Exception as error:
             log.exception("the engine did not load")
             raise explain(error) from error
@@ -101,19 +101,19 @@ class HuggingFaceBackend:
         self._stepping = False
         self.scheduler.step()
 
-    def _on_loop(self, call: Callable[[Any], None], argument: Any) -> None:
+    def _on_loop(self, call: Callable[..., object], *arguments: Any) -> None:
         with suppress(RuntimeError):  # The loop has closed, and nobody is listening.
-            self._loop.call_soon_threadsafe(call, argument)
+            self._loop.call_soon_threadsafe(call, *arguments)
 
     def _fail(self, failure: BackendError) -> None:
         for inbox in self._listeners:
             inbox.put_nowait(failure)
 
-    def _load(self, on_phase: Callable[[Phase], None]) -> Ready:
+    def _load(self, on_phase: OnPhase) -> Ready:
         settings, trusted = self._settings, self._settings.trust_remote_code
-        checkpoint = fetch(settings.model, settings.revision, trusted, lambda: on_phase("download"))
+        checkpoint = fetch(settings.model, settings.revision, trusted, partial(on_phase, "download"))
         name = settings.speculation.draft_model
-        draft = fetch(name, None, trusted, lambda: on_phase("download")) if name else None
+        draft = fetch(name, None, trusted, partial(on_phase, "download")) if name else None
         on_phase("load")
         tokenizer = load_tokenizer(checkpoint, trusted)
         if self._same_model:

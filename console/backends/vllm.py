@@ -3,12 +3,13 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, Ready
+from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, OnPhase, Ready
 from console.backends.evidence import require_in_effect
 from console.backends.vllm_setup import engine_arguments, prepare_environment
 from console.config.vllm import VllmSettings
@@ -17,7 +18,6 @@ from console.engine.checkpoint import Checkpoint, fetch
 from console.engine.device import hardware_name
 from console.engine.sampling import request_seed
 from console.errors import BackendError, EngineCrashError, RequestError
-from console.events import Phase
 from console.records import Conditions, Delta, Drafts, Finish, Message, Sampling, Usage
 from console.text import one_line
 
@@ -45,10 +45,10 @@ class VllmBackend:
         numbers = chosen if isinstance(chosen, list) else range(self._settings.shards)
         return frozenset(f"{self._platform}:{number}" for number in numbers)
 
-    async def start(self, on_phase: Callable[[Phase], None]) -> Ready:
+    async def start(self, on_phase: OnPhase) -> Ready:
         loop = asyncio.get_running_loop()
         checkpoint = await asyncio.to_thread(
-            self._load, lambda phase: loop.call_soon_threadsafe(on_phase, phase)
+            self._load, lambda *news: loop.call_soon_threadsafe(partial(on_phase, *news))
         )
         in_effect = await self._in_effect()
         require_in_effect(self._settings, in_effect)
@@ -63,15 +63,15 @@ class VllmBackend:
         )
         return Ready(conditions, in_effect, tuple(template_warnings(self._tokenizer, checkpoint)))
 
-    def _load(self, on_phase: Callable[[Phase], object]) -> Checkpoint:
+    def _load(self, on_phase: OnPhase) -> Checkpoint:
         from vllm.engine.arg_utils import AsyncEngineArgs
         from vllm.v1.engine.async_llm import AsyncLLM
 
         settings, trusted = self._settings, self._settings.trust_remote_code
-        checkpoint = fetch(settings.model, settings.revision, trusted, lambda: on_phase("download"))
+        checkpoint = fetch(settings.model, settings.revision, trusted, partial(on_phase, "download"))
         draft: Path | None = None
         if name := settings.speculation.draft_model:
-            draft = fetch(name, None, trusted, lambda: on_phase("download")).folder
+            draft = fetch(name, None, trusted, partial(on_phase, "download")).folder
         on_phase("load")
         # The same tokenizer and template as on `huggingface`, so that the two backends see one prompt.
         self._tokenizer = load_tokenizer(checkpoint, trusted)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from console.cli.argument_types import number
 from console.cli.tuning_arguments import add_report, add_tune, check_tune
+from console.config.values import number
 from console.records import SIDES
 from console.store.location import store_path
 from console.text import nearest

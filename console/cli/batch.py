@@ -6,12 +6,13 @@ from argparse import Namespace
 from pathlib import Path
 
 from console.cli import exits, printing
-from console.cli.json_output import check_outcomes_path, plan_json, results_json, write_outcomes
+from console.cli.json_output import plan_json, results_json
 from console.cli.progress import Progress
 from console.cli.signals import stopping_on_signals
 from console.config.saving import save_job
 from console.errors import InputError, OperatorError
 from console.run.opening import open_job
+from console.run.outcomes import check_outcomes_path, write_outcomes
 from console.run.plan import Plan, make_plan
 from console.run.session import Session
 from console.run.state import SweepState

@@ -4,13 +4,12 @@ import json
 import sys
 from argparse import Namespace
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from console.cli import exits, printing
 from console.errors import InputError
 from console.files import require_new
-from console.ianvs.cache_files import FILE_NAME, export_cache, find_caches, import_cache
+from console.run import moving
 from console.run.tables import Rows, when
 from console.store import transfer
 from console.store.catalog import CachedConfig, cached_configs, find_config
@@ -69,14 +68,8 @@ def _list(arguments: Namespace) -> int:
 
 
 def _import(arguments: Namespace) -> int:
-    path = arguments.path.expanduser()
-    if not path.exists() or not (files := find_caches(path)):
-        raise InputError(f"there is no {FILE_NAME} at {path}. Name that file, or an Ianvs workspace.")
-    with Store(arguments.db) as store:
-        results = [import_cache(store, file, _ianvs_root(file)) for file in files]
+    results = moving.import_caches(arguments.db, arguments.path.expanduser())
     problems = [problem for result in results for problem in result.problems]
-    if not any(result.added + result.already_held for result in results):
-        raise InputError("\n".join(problems) or f"{path} holds no answers. Name an Ianvs {FILE_NAME}.")
     configs = sorted({name for result in results for name in result.penalties})
     totals = {
         name: sum(getattr(one, name) for one in results) for name in ("added", "already_held", "unreadable")
@@ -87,22 +80,13 @@ def _import(arguments: Namespace) -> int:
     return exits.FAILED if problems else exits.DONE
 
 
-def _ianvs_root(file: Path) -> Path:
-    """The folder that holds the workspace, if the file is where Ianvs puts it."""
-    above = file.absolute().parents
-    return next((folder.parent for folder in above if folder.name.startswith("workspace")), Path.cwd())
-
-
 def _export(arguments: Namespace) -> int:
     require_new(file := arguments.file.expanduser())
     with Store(arguments.db, create=False) as store:
         if not (held := cached_configs(store)):
             raise InputError(f"{arguments.db} holds no answers, so there is nothing to export.")
         chosen = [find_config(held, name) for name in dict.fromkeys(arguments.configs)]
-        if file.suffix.lower() == ".json":
-            count = export_cache(store, chosen or held, file)
-        else:
-            count = transfer.export_store(store, [config.id for config in chosen] or None, file)
+        count = moving.export(store, chosen, file)
     _report(arguments, {"file": str(file), "answers": count}, f"Wrote {counted(count, 'answer')} to {file}")
     return exits.DONE
 
@@ -116,14 +100,7 @@ def _merge(arguments: Namespace) -> int:
         for source in sources:
             merged = transfer.merge(store, source)
             results.append({"store": str(source)} | asdict(merged))
-            lines.append(
-                f"{source}: {counted(merged.added, 'answer')} and {counted(merged.runs, 'run')} added, "
-                f"{merged.already_held:,} already held"
-            )
-            if merged.conflicts:
-                lines[-1] += (
-                    f". {merged.conflicts:,} differ from an answer here: both are kept, and the newer is served."
-                )
+            lines.append(f"{source}: {moving.merged_text(merged)}")
     _report(arguments, {"merged": results}, *lines)
     return exits.DONE
 
@@ -135,7 +112,7 @@ def _delete(arguments: Namespace) -> int:
         chosen = list({(config := find_config(held, name)).id: config for name in arguments.configs}.values())
         count = sum(config.answers for config in chosen)
         printing.print_table(err, "", _table(chosen))
-        printing.say(err, f"This deletes {counted(count, 'answer')} for good. Past runs keep their figures.")
+        printing.say(err, moving.deletion_warning(count))
         if not arguments.yes and not _confirmed():
             raise InputError("nothing was deleted. Answer yes, or add --yes.")
         transfer.delete_configs(store, [config.id for config in chosen])

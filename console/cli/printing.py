@@ -42,6 +42,14 @@ def print_table(console: Console, title: str, rows: tables.Rows) -> None:
         console.print(text)
 
 
+def print_parts(console: Console, parts: list[tables.Part]) -> None:
+    for part in parts:
+        if isinstance(part, str):
+            say(console, part)
+        else:
+            print_table(console, *part)
+
+
 def print_plan(plan: Plan, console: Console, err: Console) -> None:
     title = f"Plan for {printable(plan.runs[0].job.name)}: {counted(len(plan.runs), 'run')}"
     console.print(Text(title, style="bold underline"))

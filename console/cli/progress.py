@@ -55,7 +55,7 @@ class Progress:
                 self._line_at, self._warned = now, 0
                 self._console.print()
                 self._say(run, f"{run.label} ({event.index + 1} of {len(self._state.runs)})")
-            case PhaseChanged(phase="download"):
+            case PhaseChanged(phase="download", share=None):
                 self._say(run, f"downloading {run.plan.job.sides[event.side].model}, this once")
             case BackendReady() if event.in_effect:
                 self._say(run, f"{event.side} loaded: {tables.in_effect_text(event.in_effect)}")

@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
     with Store(arguments.db, create=False) as store:
         found = boards(store, ids or None, what_if)
         by_id = {entry.id: entry for board in found for entry in board.entries}
-        comparison = compare_runs(store, by_id[ids[0]], by_id[ids[1]]) if len(ids) == 2 else None
+        comparison = compare_runs(store, by_id[ids[0]], by_id[ids[1]], what_if) if len(ids) == 2 else None
         _write_files(store, found, what_if, comparison, arguments)
     if arguments.json:
         print(json.dumps(_json(found, what_if, comparison), indent=2))

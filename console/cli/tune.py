@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import TypeAdapter
-from rich.console import Console
 
 from console.analysis.tuned import Tuned
 from console.cli import exits, printing
@@ -20,11 +19,12 @@ from console.config.tuning import Target, TargetKind, Tuning
 from console.datasets.outcome_table import read_outcomes
 from console.errors import InputError
 from console.pairs import Pair
+from console.records import SIDES
 from console.run import tuning_tables
 from console.run.opening import open_job, read_any_job
 from console.run.plan import make_plan
 from console.run.policy import check_folder, write_policy
-from console.run.tuning import Subject, check, check_table, pairs_of, subject_of, tune_task
+from console.run.tuning import Subject, check, check_table, gathered, subject_of, tune_task
 from console.store.database import Store
 from console.text import dollars
 
@@ -44,13 +44,19 @@ def run(arguments: Namespace) -> int:
 
 def _from_table(asked: Tuning, arguments: Namespace) -> int:
     warnings: list[str] = []
-    asked = replace(asked, models={"edge": arguments.edge, "cloud": arguments.cloud})
+    columns = {side: getattr(arguments, side) for side in SIDES}
+    asked = replace(asked, models=columns)
     subject = subject_of(read_any_job(arguments.job, arguments.overrides)) if arguments.job else None
     if subject:
         asked, warnings = subject.completed(asked), list(subject.warnings)
-    pairs = read_outcomes(arguments.table, asked.models, warnings)
+        warnings += [
+            f"the column {column} is taken for the job's {side}, {asked.models[side]}."
+            for side, column in columns.items()
+            if column != asked.models[side]
+        ]
+    pairs = read_outcomes(arguments.table, columns, warnings)
     check(asked, len(pairs))
-    check_table(asked, pairs)
+    check_table(asked, pairs, columns)
     return _tune(pairs, asked, subject, warnings, arguments, {})
 
 
@@ -78,9 +84,9 @@ def _from_job(asked: Tuning, arguments: Namespace) -> int:
             )
         return code
     printing.tell(f"New spend: {dollars(gathering.summary.spent_usd)}")
-    warnings: list[str] = []
-    pairs = pairs_of(arguments.db, gathering.id or 0, warnings)
-    return _tune(pairs, asked, subject, warnings, arguments, known) or code
+    with Store(arguments.db) as store:
+        pairs, asked = gathered(store, gathering.id or 0, asked, arguments.cache_mode)
+    return _tune(pairs, asked, subject, [], arguments, known) or code
 
 
 def _tune(
@@ -112,7 +118,7 @@ def _tune(
         every_warning = [*known.get("warnings", []), *followed.warnings, *skips]
         print(json.dumps(_json(tuned, file) | ending | known | {"warnings": every_warning}, indent=2))
     elif tuned:
-        _print(printing.terminal(sys.stdout), tuned)
+        printing.print_parts(printing.terminal(sys.stdout), [*tuning_tables.parts(tuned), "", tuned.sentence])
     if tuned and code != exits.FAILED:
         printing.say(err, _next_step(tuned, file, subject, arguments))
     return code
@@ -124,19 +130,6 @@ def _json(tuned: Tuned | None, file: Path | None) -> dict[str, Any]:
     found = asdict(replace(tuned, fitted=None))
     del found["fitted"]
     return found | {"policy": found["policy"] and found["policy"] | {"path": file and str(file.absolute())}}
-
-
-def _print(out: Console, tuned: Tuned) -> None:
-    if tuned.routers:
-        printing.print_table(out, tuning_tables.heading(tuned), tuning_tables.router_rows(tuned))
-        for title, rows in tuning_tables.curve_tables(tuned).items():
-            printing.print_table(out, title, rows)
-        printing.print_table(out, f"To {tuned.target}", tuning_tables.choice_rows(tuned))
-        out.print()
-        for note in tuning_tables.notes(tuned):
-            printing.say(out, note)
-    out.print()
-    printing.say(out, tuned.sentence)
 
 
 def _next_step(tuned: Tuned, file: Path | None, subject: Subject | None, arguments: Namespace) -> str:

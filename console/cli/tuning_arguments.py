@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from console.cli.argument_types import number, path, price, share
+from console.config.values import number, path, price, share
 from console.records import SIDES
 
 

@@ -1,6 +1,7 @@
 """Edits a job the way a form does. Every edit is an override, so the same run can be repeated with `--set`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,13 @@ from console.config.base import Settings, nested_model
 from console.config.dataset import DatasetSettings
 from console.config.diff import replacing
 from console.config.document import JobDocument, Override
-from console.config.registry import REGISTRIES
+from console.config.registry import BACKENDS, REGISTRIES
 from console.config.sections import foreign_fields, offered_choices, value_at
+from console.config.speculation import OwnSpeculation, Speculation
 from console.config.sweep import expand
-from console.config.yaml_text import inline
+from console.config.yaml_text import inline, parse
+from console.errors import InputError
+from console.records import SIDES
 
 
 def written_values(document: JobDocument, key: str) -> list[Any]:
@@ -33,15 +37,52 @@ def as_typed(key: str, value: Any) -> str:
     return value if bare and Override(key, value).takes_text and value != "null" else inline(value)
 
 
-def edit(document: JobDocument, key: str, text: str) -> JobDocument:
-    """The document with a field set to what was typed. Blank restores a sweep, or else the default."""
-    others = tuple(o for o in document.overrides if o.key != key and not o.key.startswith(f"{key}."))
+def as_typed_list(key: str, values: list[Any]) -> str:
+    """What one would type to sweep the field over these values, or to give it the only one."""
+    return as_typed(key, values[0]) if len(values) == 1 else inline(values)
+
+
+def edit(document: JobDocument, key: str, text: str, takes_a_list: bool = False) -> JobDocument:
+    """The document with a field set to what was typed. Blank is the default, and several values are a sweep."""
+    own = (key, f"sweep.{key}")
+    others = tuple(o for o in document.overrides if o.key not in own and not o.key.startswith(f"{key}."))
     document = replace(document, overrides=others)
-    wanted = Override.parse(f"{key}={text.strip()}").value
-    written = written_values(document, key)
-    if written == [wanted] or (wanted is None and len(written) > 1):
+    wanted, written = _values(key, text.strip(), takes_a_list), written_values(document, key)
+    if written == wanted:
         return document
-    return document.with_overrides(*replacing(key, written[0], wanted))
+    if len(wanted) == 1:
+        return document.with_overrides(*replacing(key, written[0], wanted[0]))
+    swept = document.with_overrides(axis := Override(f"sweep.{key}", wanted))
+    expand(swept)  # Raises if it now makes too many runs.
+    if len(written) == 1 or key in (document.data.get("sweep") or ()):
+        return swept
+    # Some other axis varies it too, and a plain override takes it off that one.
+    return document.with_overrides(Override(key, None), axis)
+
+
+def _values(key: str, text: str, takes_a_list: bool) -> list[Any]:
+    """Commas part values, but for in free text and in a list, where a sweep needs its own brackets."""
+    is_text = Override(key, None).takes_text
+    bare = not text.startswith("[") and not takes_a_list and (not is_text or key.endswith("model"))
+    with suppress(InputError):
+        listed = parse(f"[{text}]" if bare else text, key)[0]
+        several = isinstance(listed, list) and len(listed) > 1
+        if several and not (takes_a_list and not all(isinstance(one, list | None) for one in listed)):
+            return list(listed)
+    return [Override.parse(f"{key}={text}").value]
+
+
+def adopting(document: JobDocument, job: dict[str, Any]) -> JobDocument:
+    """The document with the fewest overrides that make it this one resolved job."""
+    document = document.with_overrides(*[Override("sweep", None)] * ("sweep" in document.data))
+    (draft,) = expand(document)
+    for section in (section for section in ("dataset", *REGISTRIES) if section in job):
+        registry = REGISTRIES.get(section)
+        model = registry.model(job[section][registry.key]) if registry else DatasetSettings
+        wanted = model.model_validate(job[section]).model_dump(mode="json", exclude_defaults=True)
+        wanted |= {registry.key: job[section][registry.key]} if registry else {}
+        document = document.with_overrides(*replacing(section, draft.data.get(section) or {}, wanted))
+    return document
 
 
 def section_models(document: JobDocument, section: str) -> list[type[Settings]]:
@@ -64,10 +105,25 @@ def fixed_fields(document: JobDocument, section: str) -> set[str]:
     return {f"{section}.{preset.dotted}" for preset in presets if preset and all(presets)}
 
 
+def idle_fields(document: JobDocument, section: str) -> set[str]:
+    """The dotted keys that none of the section's speculation methods has a use for."""
+    if section not in SIDES:
+        return set()
+    methods = set()
+    for draft in expand(document):
+        preset = BACKENDS.presets.get(BACKENDS.resolve(value_at(draft.data, f"{section}.backend")) or "")
+        written = value_at(draft.data, f"{section}.speculation.method") or "none"
+        methods.add(preset.value if preset else str(written).strip().lower())
+    names = OwnSpeculation.model_fields
+    unused = (name for name in names if not any(Speculation.uses(method, name) for method in methods))
+    return {f"{section}.speculation.{name}" for name in unused}
+
+
 def without_hidden_fields(document: JobDocument) -> JobDocument:
-    """Removes what the chosen backend or router has no field for, since a form no longer shows it."""
+    """Removes what the chosen backend, method or router has no use for, since a form no longer shows it."""
     for section, registry in REGISTRIES.items():
         models, hidden = section_models(document, section), fixed_fields(document, section)
+        hidden |= {key for key in idle_fields(document, section) if written_values(document, key) != [None]}
         for values in written_values(document, section):
             if models and isinstance(values, dict):
                 hidden |= {f"{section}.{name}" for name in foreign_fields(values, models, registry)}
@@ -76,8 +132,6 @@ def without_hidden_fields(document: JobDocument) -> JobDocument:
             hidden &= {override.key for override in document.overrides}
         for key in sorted(hidden):
             document = edit(document, key, "")
-            if written_values(document, key) != [None]:
-                document = document.with_overrides(Override(key, None))
     return document
 
 

@@ -39,7 +39,7 @@ class ThresholdSettings(RouterSettings):
 
     @property
     def label(self) -> str:
-        return f"{self.name} {self.threshold:g}"
+        return f"{self.name} {self.threshold:.15g}"
 
     def route(self, score: float) -> Side:
         return "cloud" if score >= self.threshold else "edge"

@@ -22,9 +22,16 @@ class Speculation(Settings):
     """The hub name or folder of the draft model, or of the EAGLE or Medusa head."""
 
     def inapplicable(self) -> dict[str, str]:
-        if self.draft_model and self.method not in NEED_A_CHECKPOINT:
+        if self.draft_model and not self.uses(self.method, "draft_model"):
             return {"draft_model": self._only(NEED_A_CHECKPOINT, "load one")}
         return {}
+
+    @staticmethod
+    def uses(method: str, name: str) -> bool:
+        """Whether a method has any use for a field."""
+        if name in ("draft_model", "with_lookup"):
+            return method in NEED_A_CHECKPOINT
+        return name == "method" or (method != "none" if name == "num_tokens" else method == "lookahead")
 
     @property
     def label(self) -> str:
@@ -65,10 +72,10 @@ class OwnSpeculation(Speculation):
         reasons = super().inapplicable()
         if self.num_tokens != "auto" and self.method == "none":
             reasons |= _NOTHING_DRAFTED
-        if self.with_lookup and self.method not in NEED_A_CHECKPOINT:
+        if self.with_lookup and not self.uses(self.method, "with_lookup"):
             reasons["with_lookup"] = self._only(NEED_A_CHECKPOINT, "share their tree")
         for name in ("window", "ngram_size", "guesses"):
-            if getattr(self, name) and self.method != "lookahead":
+            if getattr(self, name) and not self.uses(self.method, name):
                 reasons[name] = self._only(("lookahead",), "has one")
         return reasons
 

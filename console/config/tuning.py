@@ -60,3 +60,7 @@ class Tuning:
     prices: dict[Side, Price | None] = field(default_factory=dict)
     """The job's."""
     models: dict[Side, str] = field(default_factory=dict)
+    left_out: int = 0
+    """Questions that lack one side's answer."""
+    left_out_failed: bool = False
+    """They were asked and failed, as against never asked."""

@@ -1,6 +1,7 @@
 """Reads recorded outcomes: a row for each question, and for each model a column of whether it was right."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ def read_outcomes(path: Path, columns: dict[Side, str], warnings: list[str]) -> 
     pairs: list[Pair] = []
     lacking: list[Row] = []
     for file in _files(path):
-        rows = read_rows(file, list(COMMON_NAMES["question"]), None, warnings)
+        rows = _rows(file, warnings)
         present = list({name: None for row in rows for name in row.cells if name})
         question = next((name for name in COMMON_NAMES["question"] if name in present), None)
         if question is None:
@@ -50,6 +51,17 @@ def read_outcomes(path: Path, columns: dict[Side, str], warnings: list[str]) -> 
             f"{counted(len(lacking), 'row')} left out for a blank question or outcome, first {first}."
         )
     return pairs
+
+
+def _rows(file: Path, warnings: list[str]) -> list[Row]:
+    try:
+        return read_rows(file, list(COMMON_NAMES["question"]), None, warnings)
+    except InputError as error:
+        # The readers' advice is for a dataset, and a table has no settings.
+        message = re.sub(r", or name \w+ [\w ]*in dataset\.[\w.]+\w", "", str(error))
+        raise InputError(
+            re.sub("question and (an )?answer", "prompt and each model's outcome", message)
+        ) from error
 
 
 def _files(path: Path) -> list[Path]:
@@ -80,7 +92,7 @@ def _pair(row: Row, question_key: str, keys: dict[Side, str], with_replies: set[
 
 
 def _attempt(mark: float | None, question: str, reply: str | None) -> Attempt:
-    if reply is None:
+    if not reply:  # A blank cell is a reply that was not kept, not one that cost nothing.
         return Attempt(mark)
     sizes = len(question.encode()), len(reply.encode())
     return Attempt(mark, estimated_tokens(sizes[0]), estimated_tokens(sizes[1]), True, sum(sizes))

@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import errors, snapshot_download
+from tqdm import tqdm
 
 from console.errors import BackendError
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 # In order of preference. Repositories often hold the same weights in several forms.
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin", "medusa_lm_head.*")
+_SMALL_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,22 @@ def fetch(
     model: str,
     revision: str | None = None,
     with_code: bool = False,
-    on_download: Callable[[], object] = lambda: None,
+    on_download: Callable[[float | None], object] = lambda share: None,
 ) -> Checkpoint:
-    """A model that is already here is used without asking the hub, so later runs need no network."""
+    """A model that is already here is used without asking the hub, so later runs need no network.
+
+    `on_download` hears None as a download starts, and then the share of it that has come.
+    """
     if Path(model).is_absolute():
         if not (Path(model) / "config.json").is_file():
             raise BackendError(f"{model} has no config.json. Give the folder that save_pretrained wrote.")
         return Checkpoint(model, Path(model))
     patterns = [*_SMALL_FILES, *(["*.py"] if with_code else [])]
     try:
-        folder = _snapshot(model, revision, patterns, offline=True)
+        folder = _snapshot(model, revision, patterns, None)
         if folder is None:
-            on_download()
-            folder = _snapshot(model, revision, patterns, offline=False)
+            on_download(None)
+            folder = _snapshot(model, revision, patterns, _reporting_to(on_download))
     except (errors.HFValidationError, errors.HfHubHTTPError, OSError) as error:
         raise BackendError(f"{model} cannot be downloaded: {_cause(error)}") from error
     if folder is None:
@@ -53,7 +59,9 @@ def cannot_load(checkpoint: Checkpoint, error: Exception) -> BackendError:
     return BackendError(f"{checkpoint.name} cannot be loaded as a text-generation model: {cause}")
 
 
-def _snapshot(model: str, revision: str | None, patterns: list[str], offline: bool) -> Path | None:
+def _snapshot(model: str, revision: str | None, patterns: list[str], bar: type[Any] | None) -> Path | None:
+    """Without a `bar`, only what is here already."""
+    offline = bar is None
     for weights in _WEIGHTS:
         try:
             found = snapshot_download(
@@ -62,6 +70,7 @@ def _snapshot(model: str, revision: str | None, patterns: list[str], offline: bo
                 allow_patterns=[*patterns, weights],
                 ignore_patterns=["*/*"],
                 local_files_only=offline,
+                tqdm_class=bar,
             )
         except FileNotFoundError:
             if offline:
@@ -70,6 +79,26 @@ def _snapshot(model: str, revision: str | None, patterns: list[str], offline: bo
         if any(Path(found).glob(weights)):
             return Path(found)
     return None
+
+
+def _reporting_to(tell: Callable[[float], object]) -> type[Any]:
+    class Bar(tqdm):  # type: ignore[misc]
+        """The hub counts files, bytes on the wire, and bytes written. Only the last has a true total."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            self._counts = options.get("unit") == "B" and "Downloading" not in options.get("desc", "")
+            self._bytes = self._percent = 0
+            super().__init__(*arguments, **options | {"disable": True})
+
+        def update(self, n: int = 1) -> None:
+            self._bytes += n or 0
+            # The total grows as each file starts, and the small ones may all finish first.
+            sized = self._counts and (self.total or 0) > _SMALL_BYTES
+            if sized and (percent := 100 * self._bytes // self.total) != self._percent:
+                self._percent = percent
+                tell(percent / 100)
+
+    return Bar
 
 
 def _cause(error: Exception) -> str:

@@ -128,7 +128,8 @@ class Lane:
 
     async def _start(self, backend: Backend, devices: frozenset[str]) -> Ready:
         emit = self._context.emit
-        ready = await backend.start(lambda phase: emit(PhaseChanged(self._side, phase)))
+        log.info("%s: starting %s on %s", self._side, self._settings.model, self._settings.backend)
+        ready = await backend.start(lambda phase, share=None: emit(PhaseChanged(self._side, phase, share)))
         log.info("%s is ready on %s; in effect: %s", self._side, ready.conditions, ready.in_effect)
         emit(BackendReady(self._side, ready.conditions, ready.in_effect))
         for warning in ready.warnings:

@@ -54,7 +54,7 @@ async def _score(
     loop, thread = asyncio.get_running_loop(), device_thread(pick_device(settings.device))
     downloading = Progressed("router", 0, f"downloading {settings.model}")
     classifier = await thread.run(
-        lambda: Classifier(settings, lambda: loop.call_soon_threadsafe(emit, downloading))
+        lambda: Classifier(settings, lambda share: loop.call_soon_threadsafe(emit, downloading))
     )
     emit(RouterReady(classifier.in_effect))
     scores: dict[str, Scored] = {}

@@ -64,7 +64,8 @@ class Entry:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """By dotted name."""
-        return {".".join(path): value for path, value in flatten(self.run.job).items()}
+        own = {".".join(path): value for path, value in flatten(self.run.job).items()}
+        return own | {"dataset contents": self.run.contents}
 
     @property
     def prices(self) -> dict[Side, Price | None]:
@@ -80,12 +81,15 @@ class Entry:
 class Board:
     entries: list[Entry]
     """Finished runs first, the most accurate at the top."""
+    superseded: bool = False
+    """A later run found other questions or gold answers under the same settings."""
 
     @property
     def title(self) -> str:
         dataset = self.entries[0].run.job["dataset"]
         plain = DatasetSettings(path=dataset["path"]).model_dump(mode="json")
         own = [f"{name} {shown(value, 40)}" for name, value in dataset.items() if plain.get(name) != value]
+        own += ["since edited"] * self.superseded
         return ", ".join(
             [PurePath(dataset["path"]).name, counted(self.entries[0].run.questions, "question"), *own]
         )
@@ -112,9 +116,15 @@ def boards(store: Store, ids: list[int] | None = None, what_if: WhatIf | None = 
     """The one with the newest run comes last."""
     groups: dict[str, list[Entry]] = {}
     for run in sorted(stored_runs(store, ids), key=lambda run: run.id):
-        key = canonical_json([run.job["dataset"], run.questions])
+        key = canonical_json([run.job["dataset"], run.questions, run.contents])
         groups[key] = [*groups.pop(key, []), _entry(store, run, what_if or WhatIf())]
-    return [Board(sorted(entries, key=_rank)) for entries in groups.values()]
+    latest = {canonical_json(entries[0].run.job["dataset"]): entries for entries in groups.values()}
+    return [
+        Board(
+            sorted(entries, key=_rank), latest[canonical_json(entries[0].run.job["dataset"])] is not entries
+        )
+        for entries in groups.values()
+    ]
 
 
 def _rank(entry: Entry) -> tuple[bool, float, float, int]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from console.analysis.paired import Paired, paired
 from console.config.diff import FieldDiff, shown
+from console.config.tuning import WhatIf
 from console.report.board import Entry
 from console.run.tables import Rows, timing_source
 from console.store.database import Store
@@ -18,6 +19,7 @@ class Comparison:
     first: Entry
     second: Entry
     paired: Paired
+    what_if: WhatIf
 
     @property
     def title(self) -> str:
@@ -53,17 +55,19 @@ class Comparison:
     @property
     def figure_rows(self) -> Rows:
         def column(entry: Entry) -> list[str]:
-            cost = "~" * (entry.tokens_estimated and bool(entry.cost_per_1000_usd))
+            cost = dollars(entry.cost_per_1000_usd, entry.tokens_estimated)
             return [
                 *(
                     percent(entry.accuracy),
                     percent(entry.cloud_share, 0),
-                    cost + dollars(entry.cost_per_1000_usd),
+                    cost,
                 ),
                 *(duration(entry.latency_s), duration(entry.latency_p95_s), timings_of(entry)),
             ]
 
-        names = ["accuracy", "cloud share", "cost of 1,000", "mean latency", "p95 latency", "timings"]
+        priced, delayed = "*" * bool(self.what_if.prices), "*" * self.what_if.changes_latency
+        names = ["accuracy", "cloud share", f"cost of 1,000{priced}"]
+        names += [f"mean latency{delayed}", f"p95 latency{delayed}", "timings"]
         rows = zip(names, column(self.first), column(self.second), strict=True)
         return Rows(["", f">run {self.first.id}", f">run {self.second.id}"], list(map(list, rows)))
 
@@ -73,8 +77,10 @@ class Comparison:
         return Rows(["setting", f"run {self.first.id}", f"run {self.second.id}"], rows)
 
 
-def compare_runs(store: Store, first: Entry, second: Entry) -> Comparison:
-    return Comparison(first, second, paired(results(store, first.id), results(store, second.id)))
+def compare_runs(store: Store, first: Entry, second: Entry, what_if: WhatIf | None = None) -> Comparison:
+    return Comparison(
+        first, second, paired(results(store, first.id), results(store, second.id)), what_if or WhatIf()
+    )
 
 
 def timings_of(entry: Entry) -> str:

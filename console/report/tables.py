@@ -8,10 +8,6 @@ from console.run.tables import Rows, accuracy_text
 from console.text import NOT_AVAILABLE, dollars, duration, percent
 
 
-def cost_text(usd: float | None, estimated: bool) -> str:
-    return "~" * (estimated and bool(usd)) + dollars(usd)
-
-
 def board_rows(board: Board, entries: list[Entry] | None = None, what_if: WhatIf | None = None) -> Rows:
     """`entries` are the board's in another order. A simulated column is starred."""
     cost = ">cost/1000" + "*" * bool(what_if and what_if.prices)
@@ -32,7 +28,7 @@ def _row(entry: Entry) -> list[str]:
         accuracy_text(summary) if summary else NOT_AVAILABLE,
         percent(summary.random_accuracy) if summary and len(entry.sides) > 1 else "-",
         percent(entry.cloud_share, 0),
-        cost_text(entry.cost_per_1000_usd, entry.tokens_estimated),
+        dollars(entry.cost_per_1000_usd, entry.tokens_estimated),
         duration(entry.latency_s),
         timings_of(entry),
         entry.run.status + errors,

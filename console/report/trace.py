@@ -18,6 +18,7 @@ from console.store.database import Store
 from console.store.history import Routed, routed_questions
 
 _STEPS = 40
+_THRESHOLDS = 50
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,13 @@ class Trace:
 
     def _to_cloud(self, threshold: float | None) -> Vector:
         return self._served if threshold is None else (self._scores >= threshold).astype(float)
+
+    @cached_property
+    def thresholds(self) -> list[float]:
+        """Falling, and each with a cloud share of its own, about a fiftieth more than the last."""
+        ranking = Ranking(self._scores)
+        places = np.unique(np.searchsorted(ranking.shares, np.linspace(0, 1, _THRESHOLDS + 1)))
+        return [ranking.threshold(place) for place in places]
 
     @cached_property
     def curve(self) -> list[Point]:

@@ -18,7 +18,7 @@ _CHARS_PER_TOKEN = 32
 
 
 class Classifier:
-    def __init__(self, settings: BertSettings, on_download: Callable[[], object]) -> None:
+    def __init__(self, settings: BertSettings, on_download: Callable[[float | None], object]) -> None:
         self._device = pick_device(settings.device)
         folder = fetch(settings.model, on_download=on_download).folder
         try:

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from console.config.document import JobDocument
+from console.config.registry import BACKENDS
 from console.config.routers import BertSettings, LearnedSettings, RouterSettings
 from console.config.sides import OPENAI_URL, UNSET_ADDRESS, ApiSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
@@ -60,6 +61,14 @@ def missing_packages(settings: SideSettings) -> str | None:
     if missing := [name for name in needed if find_spec(name) is None]:
         return f"the {settings.backend} backend needs {missing[0]}. Install it: {pip_install(*missing)}"
     return None
+
+
+def not_installed(backend: str) -> str | None:
+    """As much as can be said of a backend at once, without a worker."""
+    model = BACKENDS.model(backend)
+    if model is VllmSettings:
+        return None if find_spec("vllm") else "vLLM is not installed"
+    return missing_packages(model.model_construct(backend=backend, model="any"))
 
 
 def _device_obstacle(settings: HuggingFaceSettings, prober: Prober) -> str | None:

@@ -42,7 +42,7 @@ class Session:
 
     def _run(self, store: Store, index: int, run: RunPlan) -> Iterator[Event]:
         questions = len(run.dataset.questions)
-        run_id = start_run(store, run.job, questions)
+        run_id = start_run(store, run.job, run.dataset.questions)
         end = None
         # The worker stores the run's figures. This tally is for when it dies before it can.
         tally = Tally(run.job, questions)

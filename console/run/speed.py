@@ -27,6 +27,15 @@ class SpeedPlan:
     not_tried: dict[str, str]
     """Methods that cannot run, each with the reason."""
     warnings: list[str]
+    side: Side
+
+    @property
+    def described(self) -> str:
+        settings = self.task.settings
+        return (
+            f"{settings.model} on {settings.backend}: {counted(len(self.task.questions), 'prompt')}, "
+            f"{settings.concurrency} at a time, up to {counted(settings.max_tokens, 'token')} each"
+        )
 
 
 def plan_speed(
@@ -70,7 +79,7 @@ def plan_speed(
     )
     # Nothing is graded here.
     warnings += [text for text in dataset.warnings if not text.endswith("left ungraded.")]
-    return SpeedPlan(task, not_tried, warnings)
+    return SpeedPlan(task, not_tried, warnings, side)
 
 
 def _located(name: str) -> str:

@@ -10,11 +10,12 @@ from console.analysis.tally import Tally
 from console.config.diff import shown
 from console.config.sides import HuggingFaceSettings, SideSettings
 from console.events import (
+    AnswerStored,
     Event,
     OutcomesReached,
-    Phase,
     PhaseChanged,
     Progressed,
+    Retrying,
     RunFinished,
     RunStarted,
     TokensMade,
@@ -22,6 +23,7 @@ from console.events import (
 )
 from console.records import Drafts, Outcome, RunStatus, Side
 from console.run.plan import Plan, RunPlan
+from console.run.stages import Stages
 from console.text import counted
 
 LATEST_OUTCOMES = 100
@@ -53,10 +55,13 @@ class RunState:
     """None until the run starts."""
     error: str | None = None
     worker_pid: int | None = None
-    phases: dict[Side, Phase] = field(default_factory=dict)
+    stages: dict[Side, Stages] = field(default_factory=dict)
     scoring: Progressed | None = None
     """What the router's classifier is doing, until it has scored every question."""
     latest: deque[Outcome] = field(default_factory=lambda: deque(maxlen=LATEST_OUTCOMES))
+    latest_missed: deque[Outcome] = field(default_factory=lambda: deque(maxlen=LATEST_OUTCOMES))
+    last_retry: tuple[Retrying, float] | None = None
+    """With when it came."""
     first_error: Outcome | None = None
     fresh_tokens: Counter[Side] = field(default_factory=Counter)
     fresh_drafts: dict[Side, Drafts] = field(default_factory=dict)
@@ -78,7 +83,9 @@ class RunState:
                 self.id, self.worker_pid, self.status = event.run_id, event.pid, "running"
                 self.started_at = time.monotonic()
             case PhaseChanged():
-                self.phases[event.side] = event.phase
+                self.stages.setdefault(event.side, Stages()).enter(event.phase, event.share)
+            case AnswerStored() if event.side in self.stages:
+                self.stages[event.side].answered(event.timing.latency_s)
             case Progressed():
                 self.scoring = event if event.share < 1 else None
             case TokensMade():
@@ -87,7 +94,12 @@ class RunState:
                     self.fresh_drafts[event.side] = event.drafts + self.fresh_drafts.get(event.side)
             case OutcomesReached():
                 self.latest.extend(event.outcomes)
+                self.latest_missed.extend(
+                    o for o in event.outcomes if o.status not in ("correct", "ungraded")
+                )
                 self.first_error = self.first_error or next((o for o in event.outcomes if o.error), None)
+            case Retrying():
+                self.last_retry = event, time.monotonic()
             case Warned():
                 self.warnings.append(event.message)
             case RunFinished():
@@ -124,6 +136,39 @@ class RunState:
         return max(made, reached) if any(side.at_most for side in self.plan.sides.values()) else made
 
     @property
+    def retrying(self) -> list[str]:
+        """A line for as long as the latest retry waits, and a moment more, so that it can be read."""
+        if not self.last_retry or self.status != "running":
+            return []
+        retry, at = self.last_retry
+        left_s = at + retry.wait_s - time.monotonic()
+        return [f"{retry.side}: {retry.reason} Trying again in {max(left_s, 0):.0f} s."] * (left_s > -2)
+
+    def side_left_s(self, side: Side) -> float | None:
+        """An estimate for what the side is doing now, at its pace so far."""
+        if self.status != "running" or side not in self.stages:
+            return None
+        plan, generated = self.plan.sides[side], self.tally.generated(side)
+        expected = plan.to_generate
+        if plan.at_most:
+            if not self.tally.reached:
+                return None
+            expected = min(expected, round(generated * self.questions / self.tally.reached))
+        return self.stages[side].left_s(generated, expected)
+
+    @property
+    def left_s(self) -> float | None:
+        """Known once every side with answers to generate has a pace."""
+        busy = [
+            side for side, plan in self.plan.sides.items() if plan.to_generate > self.tally.generated(side)
+        ]
+        busy = [side for side in busy if side in self.stages or not self.plan.sides[side].at_most]
+        paced = [
+            self.side_left_s(s) if s in self.stages and self.stages[s].generating else None for s in busy
+        ]
+        return None if not paced or None in paced else max(left or 0.0 for left in paced)
+
+    @property
     def activity(self) -> str:
         """What each side that has work is doing."""
         doing = {
@@ -134,11 +179,12 @@ class RunState:
         }
         parts = [f"router {self.scoring.detail}"] if self.scoring else []
         for side, plan in self.plan.sides.items():
-            if phase := self.phases.get(side):
+            if stages := self.stages.get(side):
                 generated = self.tally.generated(side)
                 planned = "" if plan.at_most else f"/{max(plan.to_generate, generated):,}"
                 counts = f"{generated:,}{planned} generated"
-                parts.append(f"{side} {doing.get(phase, counts)}")
+                come = "" if stages.share is None else f" {stages.share:.0%}"
+                parts.append(f"{side} {doing.get(stages.current, counts)}{come}")
         return ", ".join(parts) or ("reading the cache" if self.tally.reached else "starting")
 
     def _closing_warnings(self) -> list[str]:

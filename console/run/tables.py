@@ -25,6 +25,10 @@ class Rows:
     rows: list[list[str]]
 
 
+Part = str | tuple[str, Rows]
+"""Of a result: a line of text, or a table with its title."""
+
+
 def plan_lines(plan: Plan) -> list[str]:
     """What the job is made of: each dataset and model once."""
     lines = []

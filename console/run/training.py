@@ -4,12 +4,14 @@ import json
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from console.config.document import JobDocument, Override
 from console.config.resolve import RunSpec, resolve
 from console.config.routers import CloudOnlySettings, EdgeOnlySettings
 from console.config.sides import HuggingFaceSettings, LocalSettings
 from console.config.speculation import TRAINING_FILE
+from console.config.yaml_text import inline
 from console.errors import InputError
 from console.records import Side, digest
 from console.run.draft_checks import local_side
@@ -18,6 +20,7 @@ from console.run.plan import SidePlan, make_plan
 from console.store.database import Store
 from console.store.location import task_log
 from console.tasks import TrainTask
+from console.text import counted, percent
 
 _BATCH = 48
 
@@ -94,3 +97,19 @@ def _check_folder(folder: Path, kind: str, model: str) -> None:
         ) from None
     if made != (kind, model):
         raise InputError(f"-o {folder} holds the {made[0]} head of {made[1]}. Name another folder.")
+
+
+def head_text(report: dict[str, Any], document: JobDocument, side: str) -> str:
+    replies, held_out = report["replies"], report["held_out"]
+    setting = {"method": report["method"].removesuffix("3"), "draft_model": report["folder"]}
+    acceptance = ", ".join(percent(share, 0) for share in held_out["acceptance"])
+    options = ["--draft", report["folder"], *(["--side", side] if side != "edge" else [])]
+    return (
+        f"Wrote {report['folder']} after {report['minutes']:.1f} minutes: {report['epochs']:.1f} epochs over "
+        f"{counted(report['tokens'], 'token')} of {counted(replies['trained_on'], 'question')}.\n"
+        f"On {counted(replies['held_out'], 'held-out question')}, its first, second and third guesses were "
+        f"accepted {acceptance} of the time: "
+        f"{held_out['tokens_per_pass']:.2f} tokens a pass as a chain of three.\n"
+        f"To use it, under {side}, with backend: huggingface or vllm:\n  speculation: {inline(setting)}\n"
+        f"To see whether it pays:\n  {document.command('speed', *options)}"
+    )

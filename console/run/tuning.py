@@ -11,7 +11,7 @@ from console.config.routers import BertSettings, CascadeSettings, OracleSettings
 from console.config.tuning import Tuning
 from console.errors import InputError
 from console.pairs import Pair
-from console.records import SIDES, CacheMode
+from console.records import SIDES, CacheMode, Side
 from console.run.routing import label_cautions
 from console.store.database import Store
 from console.store.history import routed_questions
@@ -33,7 +33,7 @@ class Subject:
     def completed(self, asked: Tuning) -> Tuning:
         sides = self.spec.job.sides
         prices, models = ({side: getattr(sides[side], name) for side in SIDES} for name in ("price", "model"))
-        return replace(asked, prices=prices, models=asked.models or models)
+        return replace(asked, prices=prices, models=models)
 
 
 def subject_of(document: JobDocument) -> Subject:
@@ -88,7 +88,7 @@ def check(asked: Tuning, questions: int) -> list[str]:
     return []
 
 
-def check_table(asked: Tuning, pairs: list[Pair]) -> None:
+def check_table(asked: Tuning, pairs: list[Pair], columns: dict[Side, str]) -> None:
     """A what-if that the table gives nothing to change is refused, not ignored."""
     if asked.what_if.changes_latency:
         raise InputError(
@@ -98,17 +98,15 @@ def check_table(asked: Tuning, pairs: list[Pair]) -> None:
     for side in (side for side, price in priced.items() if price or side in asked.what_if.prices):
         if any(pair.attempts[side].completion_tokens is None for pair in pairs):
             raise InputError(
-                f"a price needs the length of the {side}'s replies, in a column {asked.models[side]}_response."
+                f"a price needs every one of the {side}'s replies, in a column {columns[side]}_response."
             )
 
 
-def pairs_of(store_path: Path, run_id: int, warnings: list[str]) -> list[Pair]:
-    with Store(store_path) as store:
-        routed = routed_questions(store, run_id, with_text=True)
+def gathered(store: Store, run_id: int, asked: Tuning, cache_mode: CacheMode) -> tuple[list[Pair], Tuning]:
+    """The questions to which a run has both answers, and `asked` with the count of the others."""
+    routed = routed_questions(store, run_id, with_text=True)
     pairs = [one.pair for one in routed if one.pair.whole]
-    if lacking := len(routed) - len(pairs):
-        warnings.append(f"{counted(lacking, 'question')} left out, for lack of an answer from both sides.")
-    return pairs
+    return pairs, replace(asked, left_out=len(routed) - len(pairs), left_out_failed=cache_mode != "only")
 
 
 def tune_task(

@@ -5,14 +5,22 @@ from collections.abc import Callable
 from console.analysis.curves import Interval
 from console.analysis.ledger import Point
 from console.analysis.tuned import RouterFigures, Tuned
-from console.run.tables import Rows, with_interval
+from console.run.tables import Part, Rows, with_interval
 from console.text import NOT_AVAILABLE, dollars, duration, percent
 
 _READS = {"question": "question", "answer": "edge's answer", "gold": "gold (a bound)", "device": "device"}
 _SHOWN_STEPS = (0, 2, 4, 6, 10, 14, 20)
 
 
-def router_rows(tuned: Tuned) -> Rows:
+def parts(tuned: Tuned) -> list[Part]:
+    """All but the verdict."""
+    if not tuned.routers:
+        return []
+    figures = [(_heading(tuned), _router_rows(tuned)), *_curve_tables(tuned).items()]
+    return [*figures, (f"To {tuned.target}", _choice_rows(tuned)), "", *_notes(tuned)]
+
+
+def _router_rows(tuned: Tuned) -> Rows:
     def apgr(value: float | None, interval: Interval | None) -> str:
         bounds = " [{:.2f}, {:.2f}]".format(*interval) if interval and interval[0] < interval[1] else ""
         return NOT_AVAILABLE if value is None else f"{value:.3f}{bounds}"
@@ -30,7 +38,7 @@ def router_rows(tuned: Tuned) -> Rows:
     return Rows(["router", "reads", ">APGR [95%]", ">CPT(50%)", ">CPT(80%)"], rows)
 
 
-def curve_tables(tuned: Tuned) -> dict[str, Rows]:
+def _curve_tables(tuned: Tuned) -> dict[str, Rows]:
     """Accuracy, and cost and latency where they are known, at some cloud shares."""
     views: dict[str, Callable[[Point], str]] = {
         "Accuracy": lambda point: percent(point.accuracy),
@@ -57,14 +65,16 @@ def _marked(title: str, tuned: Tuned, topic: str) -> str:
 
 
 def _cost(point: Point, tuned: Tuned) -> str:
-    return "~" * (tuned.tokens_estimated and bool(point.cost_per_1000_usd)) + dollars(point.cost_per_1000_usd)
+    return dollars(point.cost_per_1000_usd, tuned.tokens_estimated)
 
 
-def choice_rows(tuned: Tuned) -> Rows:
+def _choice_rows(tuned: Tuned) -> Rows:
     """The policy, between the two sides alone."""
     policy = tuned.policy
     routed = (
-        [(f"{policy.name} {policy.threshold:g}", policy)] if policy and policy.threshold is not None else []
+        [(f"{policy.name} {policy.threshold:.15g}", policy)]
+        if policy and policy.threshold is not None
+        else []
     )
     ways = [
         (name, way) for name, way in [("edge-only", tuned.edge), *routed, ("cloud-only", tuned.cloud)] if way
@@ -82,13 +92,13 @@ def choice_rows(tuned: Tuned) -> Rows:
     return Rows(["policy", *cells], [[name, *(cell(way) for cell in cells.values())] for name, way in ways])
 
 
-def heading(tuned: Tuned) -> str:
+def _heading(tuned: Tuned) -> str:
     return (
         f"Fitted on {tuned.fit_questions:,} questions, and judged on the other {tuned.held_out_questions:,}"
     )
 
 
-def notes(tuned: Tuned) -> list[str]:
+def _notes(tuned: Tuned) -> list[str]:
     found = [
         "APGR: the mean share of the gap to the cloud that is won back. CPT(x): the cloud share that wins x."
     ]

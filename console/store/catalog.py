@@ -36,11 +36,10 @@ class OtherAnswers:
 
 def cached_configs(store: Store) -> list[CachedConfig]:
     rows = store.rows(
-        """SELECT configs.id, identity, held.answers, held.newest FROM configs JOIN (
-            SELECT config_id, count(*) AS answers, max(created_at) AS newest FROM answers GROUP BY config_id
-        ) AS held ON configs.id = held.config_id"""
+        """SELECT id, identity, (SELECT count(*) FROM answers WHERE config_id = configs.id),
+            (SELECT max(created_at) FROM answers WHERE config_id = configs.id) FROM configs"""
     )
-    return [CachedConfig(id_, Identity(json.loads(fields)), count, at) for id_, fields, count, at in rows]
+    return [CachedConfig(id_, Identity(json.loads(fields)), n, at) for id_, fields, n, at in rows if n]
 
 
 def looks_like_config(name: str) -> bool:
@@ -83,18 +82,6 @@ def answers_elsewhere(store: Store, questions: list[Question]) -> list[OtherAnsw
         OtherAnswers(Identity(json.loads(fields)), json.loads(style), bool(same), count)
         for fields, style, same, count in rows
     ]
-
-
-def latest_answers(store: Store, config_id: int, limit: int) -> list[tuple[str, Answer]]:
-    """A config's newest answers, each with its bare question."""
-    rows = store.rows(
-        f"""SELECT questions.text, {ANSWER_COLUMNS} FROM answers
-        JOIN conditions ON conditions.id = conditions_id
-        JOIN prompts ON prompts.id = prompt_id JOIN questions ON questions.id = question_id
-        WHERE config_id = ? ORDER BY {NEWEST_FIRST} LIMIT ?""",
-        (config_id, limit),
-    )
-    return [(row[0], stored_answer(row[1:]).answer) for row in rows]
 
 
 def served_blocks(

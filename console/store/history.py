@@ -24,6 +24,8 @@ class StoredRun:
     error: str | None
     summary: dict[str, Any] | None
     """None until it ends."""
+    contents: str | None
+    """A digest of its questions and their gold answers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +62,15 @@ class Miss:
 def stored_runs(store: Store, ids: list[int] | None = None) -> list[StoredRun]:
     """Those named, in that order, or else all."""
     rows = store.rows(
-        """SELECT id, status, started_at, job, questions, error, summary FROM runs
+        """SELECT id, status, started_at, job, questions, error, summary, contents FROM runs
         WHERE ?1 = 'null' OR id IN (SELECT value FROM json_each(?1)) ORDER BY id""",
         [json.dumps(ids)],
     )
     runs = {
-        id_: StoredRun(id_, status, at, json.loads(job), questions, error, json.loads(summary or "null"))
-        for id_, status, at, job, questions, error, summary in rows
+        id_: StoredRun(
+            id_, status, at, json.loads(job), questions, error, json.loads(summary or "null"), contents
+        )
+        for id_, status, at, job, questions, error, summary, contents in rows
     }
     if absent := [str(id_) for id_ in ids or () if id_ not in runs]:
         raise InputError(

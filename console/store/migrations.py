@@ -108,6 +108,8 @@ def routers(db: Database) -> None:
     db.execute("ALTER TABLE outcomes ADD COLUMN other_answer_id INTEGER")
     db.execute("ALTER TABLE outcomes ADD COLUMN edge_first INTEGER NOT NULL DEFAULT 0")
     db.execute("ALTER TABLE outcomes ADD COLUMN router_s REAL NOT NULL DEFAULT 0")
+    # A digest of the questions and their gold answers, which can change under one path.
+    db.execute("ALTER TABLE runs ADD COLUMN contents TEXT")
     db.execute(
         """CREATE TABLE scores (
             scorer TEXT NOT NULL,
@@ -117,3 +119,10 @@ def routers(db: Database) -> None:
             PRIMARY KEY (scorer, question_key)
         ) WITHOUT ROWID"""
     )
+
+
+@migrations()
+def answers_in_order(db: Database) -> None:
+    # Counts, and pages of the newest answers, then come from the index alone.
+    db.execute("DROP INDEX answers_by_config")
+    db.execute("CREATE INDEX answers_by_config ON answers (config_id, created_at)")

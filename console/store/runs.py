@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from console.config.job import Job
-from console.records import Answer, Outcome, RunStatus, Side, Status, text_key
+from console.records import Answer, Outcome, Question, RunStatus, Side, Status, digest, text_key
 from console.store.answers import ANSWER_COLUMNS, stored_answer
 from console.store.database import Store
 
@@ -31,11 +31,12 @@ class Reached(NamedTuple):
     """The answer of the side that was not served, if it is known."""
 
 
-def start_run(store: Store, job: Job, questions: int) -> int:
+def start_run(store: Store, job: Job, questions: list[Question]) -> int:
+    contents = digest(sorted(f"{question.key} {question.gold}" for question in questions))[:8]
     with store.writing() as db:
         cursor = db.execute(
-            "INSERT INTO runs (status, started_at, job, questions) VALUES ('running', ?, ?, ?)",
-            (time.time(), json.dumps(job.to_dict()), questions),
+            "INSERT INTO runs (status, started_at, job, questions, contents) VALUES ('running', ?, ?, ?, ?)",
+            (time.time(), json.dumps(job.to_dict()), len(questions), contents),
         )
         return cursor.lastrowid or 0
 

@@ -1,45 +1,69 @@
-"""The console: three screens over one job, its plan and its run."""
+"""The console: four screens over one job, its plan, its run and the store."""
 
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual import work
-from textual.app import App
+from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.reactive import var
+from textual.screen import Screen
 from textual.signal import Signal
 
 from console.config.document import JobDocument
 from console.config.editing import without_hidden_fields
+from console.errors import OperatorError
 from console.records import CacheMode
 from console.run.background import BackgroundRun
 from console.run.plan import Plan
 from console.run.probe import Prober
+from console.run.state import RunState
+from console.store.location import theme_file
+from console.text import printable
+from console.tui.dialogs.confirm import Confirm
+from console.tui.dialogs.detail import Detail
 from console.tui.planning import Planned, questions_before_running, try_planning
-from console.tui.screens.cache import CacheScreen
-from console.tui.screens.dialogs import Confirm
-from console.tui.screens.live import LiveScreen
-from console.tui.screens.setup import SetupScreen
+from console.tui.screens.base import TabScreen
 from console.tui.widgets.tab_bar import TABS
 
 _POLL_S = 0.25
 _SLOW_PLAN_S = 0.5
 
 
+def _screen(mode: str) -> Screen[Any]:
+    """Imported on first use, so that the others do not delay the first paint."""
+    screen: Screen[Any] = getattr(
+        import_module(f"console.tui.screens.{mode}"), f"{mode.capitalize()}Screen"
+    )()
+    return screen
+
+
 class ConsoleApp(App[None]):
     TITLE = "cloudedge-console"
     CSS_PATH = "app.tcss"
-    MODES: ClassVar = {"setup": SetupScreen, "live": LiveScreen, "cache": CacheScreen}
+    MODES: ClassVar = {mode: partial(_screen, mode) for mode, _ in TABS}
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012 (Textual's own attribute)
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         # A focused input takes the digits, so each screen has a function key as well.
         *(
-            Binding(f"{n},f{n + 1}", f"show('{mode}')", title, show=False)
+            Binding(f"f{n + 1},{n}", f"show('{mode}')", title, show=False, tooltip=f"Go to {title}")
             for n, (mode, title) in enumerate(TABS, 1)
         ),
-        Binding("ctrl+q", "quit", "Quit", priority=True),
+        Binding(
+            "f1,question_mark", "help", "Help", key_display="F1", tooltip="Explain this screen and its keys"
+        ),
+        Binding(
+            "ctrl+q", "quit", "Quit", priority=True, tooltip="Quit; a run stops, and its answers are kept"
+        ),
     ]
+
+    status = var("")
 
     def __init__(
         self,
@@ -49,17 +73,19 @@ class ConsoleApp(App[None]):
         first_screen: str = "setup",
     ) -> None:
         super().__init__()
-        self.loaded = document
+        self.loaded = self.saved = document
         self.edited = document
         """With every edit, including those to fields that the chosen backend now hides."""
         self.store_path = store_path
         self.cache_mode: CacheMode = cache_mode
         self.planned = Planned()
+        self.prober = Prober()
         self.running: BackgroundRun | None = None
         self.plan_changed: Signal[Planned] = Signal(self, "plan changed")
+        self.job_replaced: Signal[JobDocument] = Signal(self, "job replaced")
+        self.run_changed: Signal[None] = Signal(self, "a run started or ended")
         self._first_screen = first_screen
-        self._plans_asked = self._plan_taken = 0
-        self._prober = Prober()
+        self.animation_level = "none"
 
     @property
     def document(self) -> JobDocument:
@@ -70,61 +96,157 @@ class ConsoleApp(App[None]):
         return self.running is not None and not self.running.over
 
     def on_mount(self) -> None:
+        with suppress(OSError, ValueError):
+            if (theme := theme_file().read_text(encoding="utf-8").strip()) in self.available_themes:
+                self.theme = theme
+        self.watch(self, "theme", self._remember_theme, init=False)
         self.switch_mode(self._first_screen)
         self.set_interval(_POLL_S, self._poll)
-        self.replan()
+        self._poll()
+        self.call_after_refresh(self.replan)
+
+    def _remember_theme(self, theme: str) -> None:
+        with suppress(OSError):
+            theme_file().parent.mkdir(parents=True, exist_ok=True)
+            theme_file().write_text(theme, encoding="utf-8")
 
     def on_unmount(self) -> None:
-        self._prober.stop()
+        self.prober.stop()
         if self.running:
             self.running.close()
+
+    def tell(self, message: str) -> None:
+        """Safe from any thread."""
+        self.notify(printable(message), markup=False)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        super().copy_to_clipboard(text)
+        self.tell("Sent to the clipboard, if this terminal allows it.")
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for key, binding, owner in screen.commands() if isinstance(screen, TabScreen) else ():
+            yield SystemCommand(
+                f"{binding.description} ({key})", binding.tooltip, partial(owner.run_action, binding.action)
+            )
+        yield SystemCommand(
+            "Light or dark", "Switch between the light theme and the dark", self.action_toggle_dark
+        )
+        yield from (
+            one for one in super().get_system_commands(screen) if one.title in ("Theme", "Screenshot")
+        )
 
     def action_show(self, mode: str) -> None:
         self.switch_mode(mode)
 
-    def replan(self, then_run: bool = False) -> None:
-        self._plans_asked += 1
+    def action_help(self) -> None:
+        if isinstance(self.screen, TabScreen):
+            self.screen.show_help()
+
+    def replace_job(self, document: JobDocument) -> None:
+        self.edited = document
+        self.job_replaced.publish(document)
+        self.replan()
+
+    @work(exclusive=True, group="plan")
+    async def replan(self) -> None:
+        await self._plan()
+
+    async def _plan(self) -> Planned:
+        planning = partial(
+            try_planning, self.document, self.store_path, self.cache_mode, self.prober, self.tell
+        )
         # Hashing weights or asking vLLM what it can do takes a while, and the old plan must not pass for the new.
-        self.set_timer(_SLOW_PLAN_S, partial(self._show_planning, self._plans_asked))
-        self._plan(self.document, self._plans_asked, then_run)
+        slow = self.set_timer(_SLOW_PLAN_S, partial(self._publish, Planned()))
+        try:
+            planned = await asyncio.to_thread(planning)
+        finally:
+            slow.stop()
+        self._publish(planned)
+        return planned
 
-    def _show_planning(self, number: int) -> None:
-        if self._plan_taken < number == self._plans_asked:
-            self.planned = Planned()
-            self.plan_changed.publish(self.planned)
-
-    @work(thread=True)
-    def _plan(self, document: JobDocument, number: int, then_run: bool) -> None:
-        planned = try_planning(document, self.store_path, self.cache_mode, self._prober, self.notify)
-        self.call_later(self._take_plan, planned, number, then_run)
-
-    def _take_plan(self, planned: Planned, number: int, then_run: bool) -> None:
-        if number != self._plans_asked:
-            return  # The settings have changed since.
-        self.planned, self._plan_taken = planned, number
+    def _publish(self, planned: Planned) -> None:
+        self.planned = planned
         self.plan_changed.publish(planned)
-        if not then_run or self.busy:
-            return
-        if planned.plan is None or planned.blocker:
-            self.notify(planned.blocker or "", title="Cannot run", severity="error", markup=False)
-        elif questions := questions_before_running(planned.plan):
-            self.push_screen(Confirm("Run this job?", questions, "Run", partial(self._start, planned.plan)))
-        else:
-            self._start(planned.plan)
 
-    def _start(self, plan: Plan) -> None:
+    def begin(self, flow: Callable[[], Awaitable[object]]) -> None:
+        """Starts something that takes a worker. Two at once would spoil each other's timings."""
+        if self.busy:
+            self.notify(
+                "A run is in progress. Wait for it, or stop it on the Live run screen.", severity="warning"
+            )
+        elif not any(worker.group == "flow" and not worker.is_finished for worker in self.workers):
+            self._follow(flow)
+
+    @work(group="flow")
+    async def _follow(self, flow: Callable[[], Awaitable[object]]) -> None:
+        try:
+            await flow()
+        except OperatorError as error:
+            self.push_screen(Detail("It cannot be done", {"Why": str(error)}))
+
+    def run_job(self) -> None:
+        async def flow() -> None:
+            self.workers.cancel_group(self, "plan")
+            document, planned = self.document, await self._plan()
+            if document != self.document:
+                self.replan()
+                self.notify(
+                    "The job changed while it was being planned. Press ctrl+r again.", severity="warning"
+                )
+            elif planned.plan is None or planned.blocker:
+                self.notify(planned.blocker or "", title="Cannot run", severity="error", markup=False)
+            else:
+                await self._start(planned.plan, watch=True)
+
+        self.begin(flow)
+
+    async def _start(self, plan: Plan, watch: bool) -> BackgroundRun | None:
+        questions = questions_before_running(plan)
+        if questions and not await self.push_screen_wait(Confirm("Run this job?", questions, "Run")):
+            return None
         self.running = BackgroundRun(plan, self.store_path)
-        self.switch_mode("live")
+        self.run_changed.publish(None)
+        if watch:
+            await self.switch_mode("live")
+        return self.running
+
+    async def run_to_the_end(self, plan: Plan) -> RunState | None:
+        """Of a plan with one run. None unless it is done."""
+        if not (
+            background := await self._start(
+                plan, watch=any(one.to_generate for one in plan.runs[0].sides.values())
+            )
+        ):
+            return None
+        while not background.over:
+            await asyncio.sleep(_POLL_S)
+        if background.state.current.status != "done":
+            await self.switch_mode("live")
+            return None
+        return background.state.current
 
     def _poll(self) -> None:
-        if self.running and self.busy:
-            self.running.poll()
-            if self.running.over:
+        if (running := self.running) and self.busy:
+            before = running.state.current.id
+            running.poll()
+            if running.over or running.state.current.id != before:
+                self.run_changed.publish(None)
+            if running.over:
                 self.replan()
+        self.status = self._status()
 
-    async def action_quit(self) -> None:
-        if self.busy and not isinstance(self.screen, Confirm):
-            text = "The run will stop. Finished answers are kept, and running the job again resumes it."
-            self.push_screen(Confirm("Quit during a run?", text, "Quit", self.exit))
-        else:
+    def _status(self) -> str:
+        job = self.loaded.path.name + " (edited)" * (self.edited != self.loaded)
+        mode = {"use": [], "only": ["cache only"], "remeasure": ["remeasure"]}[self.cache_mode]
+        state = "idle"
+        if self.running and self.busy:
+            runs = self.running.state
+            state = f"run {len(runs.started) or 1}/{len(runs.runs)} {runs.current.progress:.0%}"
+        return " · ".join([state, *mode, job])
+
+    @work
+    async def action_quit(self) -> None:  # type: ignore[override]
+        text = "The run will stop. Finished answers are kept, and running the job again resumes it."
+        asks = self.busy and not isinstance(self.screen, Confirm)
+        if not asks or await self.push_screen_wait(Confirm("Quit during a run?", text, "Quit")):
             self.exit()

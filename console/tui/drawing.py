@@ -1,8 +1,13 @@
-"""Small pieces of display. Text from models, files and errors passes through `literal` or `cell`."""
+"""Small pieces of display. Text from models, files and errors passes through `literal`, `fill` or `fit`."""
 
+from collections.abc import Container
+
+from rich.cells import cell_len
+from rich.console import JustifyMethod
 from rich.text import Text
 from textual.content import Content
-from textual.widgets import DataTable
+from textual.coordinate import Coordinate
+from textual.widgets import DataTable, Static
 
 from console.config.diff import FieldDiff, shown
 from console.records import Side
@@ -11,6 +16,7 @@ from console.text import one_line, printable
 
 SIDE_STYLES: dict[Side, str] = {"edge": "$text-primary", "cloud": "$text-accent"}
 MUTED = "$foreground 65%"
+_OLD, _NEW = "bold $text-error on $error-muted", "bold $text-success on $success-muted"
 
 
 def literal(text: str, style: str = "") -> Content:
@@ -22,10 +28,6 @@ def lines(*parts: Content) -> Content:
     return Content("\n").join(parts)
 
 
-def cell(text: str, width: int = 200, style: str = "") -> Text:
-    return Text(one_line(text, width), style=style, no_wrap=True)
-
-
 def bar(share: float | None, width: int, style: str) -> Content:
     filled = round(min(max(share or 0.0, 0.0), 1.0) * width)
     return Content.assemble(("█" * filled, style), ("░" * (width - filled), "$foreground 25%"))
@@ -35,50 +37,106 @@ def labelled(label: str, value: str | Content, width: int) -> Content:
     return literal(label.ljust(width), MUTED) + (literal(value) if isinstance(value, str) else value)
 
 
+def sparkline(values: list[float], width: int, style: str) -> Content:
+    """The latest that fit, on a scale from zero, so that a steady rate does not look like wild swings."""
+    latest = values[-width:] if width > 0 else []
+    most = max(latest, default=0.0) or 1.0
+    return Content.styled(
+        "".join("▁▂▃▄▅▆▇█"[min(max(int(8 * value / most), 0), 7)] for value in latest), style
+    )
+
+
+class Card(Static):
+    """Lines that do not wrap. It repaints only when they change, and lays out only when their number does."""
+
+    _drawn: tuple[Content, ...] = ()
+    _title = ""
+
+    def draw(self, *drawn: Content, layout: bool = True) -> None:
+        if len(drawn) != len(self._drawn) or not all(map(Content.is_same, drawn, self._drawn)):
+            self.update(lines(*drawn), layout=layout and len(drawn) != len(self._drawn))
+            self._drawn = drawn
+
+    def entitle(self, title: str) -> None:
+        if title != self._title:
+            self._title, self.border_title = title, literal(title)
+
+
 def fill(table: DataTable[Text], rows: Rows, width: int = 200) -> None:
-    """Replaces a table's contents, and leaves its cursor and scroll position where they were."""
+    """Each column is as wide as its text, up to `width`."""
+    columns = zip([name.removeprefix(">") for name in rows.columns], *rows.rows, strict=True)
+    widths = [max(cell_len(one_line(text, width)) for text in column) for column in columns]
+    _replace_rows(table, dict(zip(rows.columns, widths, strict=True)), rows.rows)
+
+
+def fit(table: DataTable[Text], columns: dict[str, int | None], rows: list[list[str]]) -> None:
+    """The columns without a width share what the others leave."""
+    spare = table.size.width - 1 - sum((width or 0) + 2 for width in columns.values())
+    share = max(spare // list(columns.values()).count(None), 8)
+    _replace_rows(table, {name: width or share for name, width in columns.items()}, rows)
+
+
+def _replace_rows(table: DataTable[Text], widths: dict[str, int], rows: list[list[str]]) -> None:
+    """Leaves the cursor and the scroll position where they were."""
+
+    def cell(name: str, text: str) -> Text:
+        justify: JustifyMethod = "right" if name.startswith(">") else "left"
+        return Text(one_line(text, widths[name]), justify=justify, no_wrap=True, overflow="ellipsis")
+
+    cells = [list(map(cell, widths, row)) for row in rows]
+    same_columns = [(column.key.value, column.width) for column in table.ordered_columns] == list(
+        widths.items()
+    )
+    if same_columns and len(rows) == table.row_count:
+        # In place, since adding a row measures its every cell, and lays the screen out again.
+        for row, texts in enumerate(cells):
+            for column, text in enumerate(texts):
+                table.update_cell_at(Coordinate(row, column), text)
+        return
     cursor, scroll = table.cursor_row, table.scroll_offset
     table.clear(columns=True)
-    right = [name.startswith(">") for name in rows.columns]
-
-    def cells(row: list[str]) -> list[Text]:
-        texts = [cell(value, width) for value in row]
-        for text, figures in zip(texts, right, strict=True):
-            text.justify = "right" if figures else "left"
-        return texts
-
-    table.add_columns(*cells([name.removeprefix(">") for name in rows.columns]))
-    table.add_rows(cells(row) for row in rows.rows)
+    for name, width in widths.items():
+        table.add_column(cell(name, name.removeprefix(">")), width=width, key=name)
+    table.add_rows(cells)
     table.move_cursor(row=cursor, scroll=False)
     table.scroll_to(scroll.x, scroll.y, animate=False)
 
 
-def diff_lines(rows: list[FieldDiff], width: int) -> Content:
-    """Cached values beside current ones. A `~` marks each difference, for terminals without colour."""
+def table_lines(rows: Rows) -> Content:
+    """A small table, for the inside of a text."""
+    table = [[name.removeprefix(">") for name in rows.columns], *rows.rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    aligned = [str.rjust if name.startswith(">") else str.ljust for name in rows.columns]
+    texts = [
+        "  ".join(pad(text, width) for pad, text, width in zip(aligned, row, widths, strict=True))
+        for row in table
+    ]
+    return lines(literal(texts[0], "bold"), *map(literal, texts[1:]))
+
+
+def diff_lines(
+    rows: list[FieldDiff],
+    width: int,
+    names: tuple[str, str] = ("cached", "yours"),
+    ignored: Container[str] = (),
+) -> Content:
+    """Old values beside new. A `~` marks each difference that matters, for terminals without colour."""
     name_width = max(len(row.name) for row in rows) + 2
-    room = max(width - name_width - 4, 20)
-    cached_width = min(max(len(shown(row.cached)) for row in rows), room // 2)
-    cached_width = max(cached_width, len("cached"))
-    drawn = [literal(f"  {'field':<{name_width}}{'cached':<{cached_width}}  yours", "bold")]
+    room = max(width - name_width - 4, 16)
+    old_width = max(min(max(len(shown(row.cached)) for row in rows), room // 2), len(names[0]))
+    drawn = [literal(f"  {'field':<{name_width}}{names[0]:<{old_width}}  {names[1]}", "bold")]
     for row in rows:
-        cached, current = shown(row.cached), shown(row.current)
-        fits = len(cached) <= cached_width and len(current) <= room - cached_width
-        if not row.differs:
-            values = (
-                f"{one_line(cached, cached_width):<{cached_width}}  {one_line(current, room - cached_width)}"
-            )
-            drawn.append(literal(f"  {row.name:<{name_width}}{values}", MUTED))
+        old, new = shown(row.cached), shown(row.current)
+        if not row.differs or row.name in ignored:
+            mark = " (ignored)" * (row.name in ignored)
+            left = max(room - old_width - len(mark), 6)
+            values = f"{one_line(old, old_width):<{old_width}}  {one_line(new, left)}"
+            drawn.append(literal(f"  {row.name:<{name_width}}{values}{mark}", MUTED))
             continue
-        old, new = "bold $text-error on $error-muted", "bold $text-success on $success-muted"
         name = literal(f"~ {row.name:<{name_width}}", "bold $text-warning")
-        if fits:
-            gap = " " * (cached_width - len(cached) + 2)
-            drawn.append(name + literal(cached, old) + gap + literal(current, new))
+        if len(old) <= old_width and len(new) <= room - old_width:
+            drawn.append(name + literal(old, _OLD) + " " * (old_width - len(old) + 2) + literal(new, _NEW))
         else:
             # Cut short, two long values would look the same.
-            drawn += [
-                name,
-                literal("    - cached ") + literal(cached, old),
-                literal("    + yours  ") + literal(current, new),
-            ]
+            drawn += [name, literal("    - ") + literal(old, _OLD), literal("    + ") + literal(new, _NEW)]
     return lines(*drawn)

@@ -5,12 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from console.config.document import JobDocument
+from console.config.sides import ApiSettings
 from console.errors import OperatorError, SettingError
 from console.records import CacheMode
-from console.run.plan import Plan, make_plan
+from console.run.plan import Plan, RunPlan, make_plan
 from console.run.probe import Prober
 from console.store.database import Store
 from console.text import dollars, printable
+
+CACHE_MODES: dict[CacheMode, tuple[str, list[str]]] = {
+    "use": ("reuse them, and generate the rest", []),
+    "only": ("reuse them, and generate nothing", ["--cache-only"]),
+    "remeasure": ("generate all again, for timings", ["--remeasure"]),
+}
+"""Each in words, and as flags."""
 
 
 @dataclass(frozen=True)
@@ -49,4 +57,11 @@ def questions_before_running(plan: Plan) -> str:
     parts = [str(miss) for miss in plan.near_misses]
     if plan.max_cloud_cost_usd:
         parts.append(f"The cloud can cost at most {dollars(plan.max_cloud_cost_usd)}.")
+    elif plan.max_cloud_cost_usd is None and any(_is_billed(run) for run in plan.runs):
+        parts.append("The cloud has no price in this job, so what it will cost is not known.")
     return "\n\n".join(parts)
+
+
+def _is_billed(run: RunPlan) -> bool:
+    cloud = run.job.sides.get("cloud")
+    return isinstance(cloud, ApiSettings) and not cloud.on_this_machine and run.sides["cloud"].to_generate > 0

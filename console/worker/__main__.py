@@ -14,7 +14,9 @@ def main() -> None:
     link = Link()
     # Collecting after every 700 allocations, the default, stalls requests in flight and shows in their timings.
     gc.set_threshold(50_000)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    # In a file, each step of a progress bar is a line.
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("console").setLevel(logging.INFO)
     task = link.read_task()
     loop = asyncio.new_event_loop()

@@ -133,7 +133,10 @@ class Race:
             start_reaper()
             backend = await asyncio.to_thread(create_backend, settings)
         try:
-            contender.started = backend, await backend.start(lambda phase: self._say(phase, contender))
+            contender.started = (
+                backend,
+                await backend.start(lambda phase, share=None: self._say(phase, contender)),
+            )
         except BackendError:
             await backend.close()
             raise

@@ -53,7 +53,7 @@ async def run(task: TrainTask, link: Link) -> None:
 async def train(task: TrainTask, emit: Callable[[Event], None]) -> None:
     started, budget_s = time.monotonic(), task.minutes * 60
 
-    def on_phase(phase: str) -> None:
+    def on_phase(phase: str, share: float | None = None) -> None:
         nonlocal started
         # A download is not counted against the time.
         started = time.monotonic() if phase == "load" else started

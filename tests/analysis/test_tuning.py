@@ -64,6 +64,7 @@ def test_what_ifs_move_only_the_cloud_and_a_cascade_pays_twice():
         (pairs(200, edge=lambda n: False), "cloud-only", "Use the cloud"),
         (lucky_pairs(200, 0), "no-better-than-random", "no better than random"),
         (pairs(40), "too-few-questions", "Too few questions"),
+        (pairs(60, lambda n: n < 2, lambda n: n < 2), "too-few-questions", "tell the two apart"),
         (pairs(20) * 20, "too-few-questions", "Too few questions"),
     ],
 )
@@ -77,6 +78,21 @@ def test_each_kind_of_target_is_met_on_held_out_questions(target):
     tuned = tune(pairs(400), Tuning(target, prices=PRICES))
     assert (tuned.verdict, tuned.policy.meets_target) == ("route", True)
     assert 0.1 < tuned.policy.cloud_share < 0.4
+
+
+def test_a_budget_is_used_where_equally_good_models_differ_in_skill_or_price():
+    apart = tune(pairs(300, cloud=lambda n: n % 3 != 1), Tuning(Target("max_cloud", 0.5)))
+    assert (apart.verdict, apart.policy.accuracy > 0.85) == ("route", True)
+    prices = PRICES | {"edge": Price(input=100, output=100)}
+    dear = tune(pairs(100, edge=lambda n: True), Tuning(Target("max_cost", 0.06), prices=prices))
+    assert (dear.verdict, dear.policy.meets_target) == ("cloud-only", True)
+
+
+def test_failed_questions_are_counted_and_many_withhold_the_policy():
+    easy = pairs(100, edge=lambda n: True)
+    assert tune(easy, Tuning(left_out=39, left_out_failed=True)).policy is None
+    assert tune(easy, Tuning(left_out=1, left_out_failed=True)).sentence.endswith("both answers: 1 question.")
+    assert tune(easy, Tuning(left_out=39)).verdict == "edge-only"
 
 
 def test_labels_that_are_luck_seldom_get_route():

@@ -126,3 +126,11 @@ def test_an_empty_store_says_so_and_the_store_is_never_the_output(workspace, sto
     assert "No run is stored yet" in report(workspace)
     assert not workspace.db.exists()
     assert "different files" in report(stored, "--csv", stored.db, code=2)
+
+
+def test_runs_on_an_edited_file_are_not_ranked_together(workspace, server, report):
+    workspace.write(edge=server.side()).batch()
+    workspace.questions({"question": f"What is {n} + 1?", "answer": 0} for n in range(10))
+    workspace.batch()
+    printed = report(workspace, 1, 2)
+    assert "10 questions, since edited" in printed and "~ dataset contents" in printed

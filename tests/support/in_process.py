@@ -24,7 +24,7 @@ async def run_here(workspace, *overrides):
     job = workspace.specs(*overrides)[0].job
     questions, events = load_dataset(job.dataset).questions, []
     with Store(workspace.db) as store:
-        run_id = start_run(store, job, len(questions))
+        run_id = start_run(store, job, questions)
         benchmark = Benchmark(RunContext(job, run_id, store, "use", events.append))
         try:
             await benchmark.run(questions)

@@ -115,6 +115,6 @@ class Started:
 async def started(settings):
     backend = create_backend(settings)
     try:
-        yield Started(backend, await backend.start(lambda phase: None), settings)
+        yield Started(backend, await backend.start(lambda *_: None), settings)
     finally:
         await backend.close()

@@ -1,21 +1,35 @@
-"""What the three screens share: the tab bar, the footer, and the way to the app's state."""
+"""What the screens share: the tab bar, the footer, help, jump mode, and the way to the app's state."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.screen import Screen
-from textual.widgets import Footer
+from textual.widget import Widget
+from textual.widgets import Footer, Static
 
+from console.errors import OperatorError
+from console.tui.dialogs.detail import Detail
+from console.tui.dialogs.jump import Jump
 from console.tui.widgets.tab_bar import TabBar
 
 if TYPE_CHECKING:
     from console.tui.app import ConsoleApp
 
-_STATUS_EVERY_S = 0.5
+_SMALLEST = (80, 24)
 
 
 class TabScreen(Screen[None]):
     MODE: ClassVar[str]
+    ABOUT: ClassVar[str]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+o", "jump", "Jump", show=False, tooltip="Go to any panel or screen by one key"),
+        Binding(
+            "m", "maximise", "Maximise", show=False, tooltip="Give the focused panel the screen; esc restores"
+        ),
+    ]
 
     @property
     def shell(self) -> "ConsoleApp":
@@ -23,6 +37,9 @@ class TabScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield TabBar(self.MODE)
+        yield Static(
+            "The console needs {}x{}. Enlarge the terminal, or use --batch.".format(*_SMALLEST), id="cramped"
+        )
         yield from self.compose_body()
         yield Footer()
 
@@ -30,17 +47,58 @@ class TabScreen(Screen[None]):
         raise NotImplementedError
 
     def on_mount(self) -> None:
-        self._status = ""
-        self._show_status()
-        self.set_interval(_STATUS_EVERY_S, self._show_status)
+        self.watch(self.shell, "status", self.query_one(TabBar).show_status)
 
-    def _show_status(self) -> None:
-        shell = self.shell
-        job = shell.loaded.path.name + (" (edited)" if shell.edited != shell.loaded else "")
-        mode = {"use": [], "only": ["cache only"], "remeasure": ["remeasure"]}[shell.cache_mode]
-        state = (
-            f"running {shell.running.state.current.progress:.0%}" if shell.running and shell.busy else "idle"
-        )
-        if (status := " · ".join([job, *mode, state])) != self._status:
-            self._status = status
-            self.query_one(TabBar).show_status(status)
+    def on_resize(self) -> None:
+        self.query_one(Footer).compact = self.has_class("-narrow")
+        self.query_one("#cramped").display = self.size.width < _SMALLEST[0] or self.size.height < _SMALLEST[1]
+
+    @property
+    def small(self) -> bool:
+        return self.has_class("-narrow") or self.has_class("-short")
+
+    @contextmanager
+    def showing_errors(self, title: str) -> Iterator[None]:
+        try:
+            yield
+        except OperatorError as error:
+            self.app.push_screen(Detail(title, {"Why": str(error)}))
+
+    def commands(self) -> list[tuple[str, Binding, Widget]]:
+        """What applies now, each with its key. Only bindings of ours have a tooltip, which is their help."""
+        found = {}
+        for node in (self, self.app):
+            for owner in type(node).__mro__:
+                for binding in (
+                    vars(owner).get("BINDINGS", ()) if owner.__module__.startswith("console.") else ()
+                ):
+                    if binding.tooltip and node.check_action(binding.action.partition("(")[0], ()):
+                        key = self.app.get_key_display(binding.with_key(binding.key.partition(",")[0]))
+                        found[binding.action] = (key, binding, cast(Widget, node))
+        return list(found.values())
+
+    def about_the_focus(self) -> dict[str, str]:
+        return {}
+
+    def show_help(self) -> None:
+        keys = "\n".join(f"{key:<7}{binding.tooltip}" for key, binding, _ in self.commands())
+        sections = {
+            "This screen": self.ABOUT,
+            "Keys": f"{keys}\n{'^p':<7}Search every command\n{'tab':<7}Move on",
+        }
+        self.app.push_screen(Detail("Help", self.about_the_focus() | sections))
+
+    def action_jump(self) -> None:
+        def go(target: Widget | str | None) -> None:
+            if isinstance(target, str):
+                self.app.switch_mode(target)
+            elif target:
+                target.focus()
+
+        self.app.push_screen(Jump(self), go)
+
+    def action_maximise(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif self.focused:
+            self.maximize(self.focused)

@@ -1,218 +1,317 @@
-"""Cache: every cached config, nearest first, with its difference from the current settings."""
+"""Cache: every cached config, nearest first, with its difference from the current settings, and its answers."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from contextlib import suppress
+from functools import partial
+from typing import Any, ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
-from textual.content import Content
-from textual.widgets import DataTable, Static
+from textual.widgets import DataTable, Input, Static
 
-from console.config.diff import compare, differences, distance, overrides_to_match
-from console.config.document import JobDocument
-from console.config.identity import Identity
+from console.config.diff import differences, distance
 from console.config.resolve import resolve
-from console.config.sides import SideSettings
-from console.errors import OperatorError
-from console.records import SIDES, Answer, Side
-from console.run.tables import Rows, when
-from console.store.catalog import CachedConfig, cached_configs, latest_answers
+from console.errors import InputError, OperatorError
+from console.records import SIDES, Side
+from console.store.browsing import Found, last_written_with, page_of_answers, prompt_of
+from console.store.catalog import CachedConfig, cached_configs
 from console.store.database import Store
 from console.store.weights import identify
-from console.text import counted, duration, one_line
-from console.tui.drawing import MUTED, diff_lines, fill, lines, literal
+from console.text import counted, duration
+from console.tui import housekeeping
+from console.tui.dialogs.detail import Detail, answer_sections
+from console.tui.drawing import MUTED, fit, literal
+from console.tui.reading import from_store
 from console.tui.screens.base import TabScreen
-from console.tui.screens.dialogs import Detail, answer_sections
+from console.tui.widgets.config_diff import Yardstick, config_diff
+from console.tui.widgets.pager import Listing, Pager
 
-_ANSWERS_SHOWN = 200
-
-
-@dataclass(frozen=True)
-class _Current:
-    settings: SideSettings
-    identity: Identity
+_REFRESH_EVERY_S = 3.0
+_CONFIG_COLUMNS = {"model": None, "backend": 11, ">answers": 9, "differs": 9}
+_ANSWER_COLUMNS = {">tokens": 6, ">latency": 7, "finish": 6, "question": None, "reply": None}
+_EMPTY = "Nothing is cached yet. Press F2, then ctrl+r, to run a job; or i to import answers."
 
 
 class CacheScreen(TabScreen):
     MODE = "cache"
+    ABOUT = (
+        "A config is the settings that decide an answer. A ~ marks a field that differs, and so makes a miss; "
+        "one marked ignored is outside the cache key. In the answers, [ and ] turn the page."
+    )
     AUTO_FOCUS = "#configs"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("s", "other_side", "Compare with edge/cloud"),
-        Binding("r", "reload", "Refresh"),
+        Binding(
+            "slash", "search", "Search", key_display="/", tooltip="Search this config's questions and replies"
+        ),
+        Binding("ctrl+t", "take", "Take", tooltip="Put this config's settings into Set up"),
+        Binding(
+            "s", "other_side", "Side", tooltip="Compare with the edge, the cloud, or whichever is nearer"
+        ),
+        Binding("space", "pin", "Pin", tooltip="Compare other configs with this one, or stop"),
+        Binding("d", "delete", "Delete", tooltip="Delete this config's answers"),
+        Binding("f", "filter", "Filter", show=False, tooltip="List only the configs that hold some text"),
+        Binding(
+            "a", "every_field", "All fields", show=False, tooltip="Show the equal fields too, or hide them"
+        ),
+        Binding(
+            "i",
+            "import",
+            "Import",
+            show=False,
+            tooltip="Take in another store, or an Ianvs cache or workspace",
+        ),
+        Binding(
+            "e", "export", "Export", show=False, tooltip="Write answers to a new store, or an Ianvs cache"
+        ),
+        Binding("y", "copy", "Copy", show=False, tooltip="Copy the --set flags that would use this config"),
+        Binding("r", "reload", "Refresh", show=False, tooltip="Read the store again"),
+        Binding("escape", "clear", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._side: Side = "edge"
-        self._current: dict[Side, list[_Current]] = {}
+        self._side: Side | None = None
+        """The one to compare with. Without it, whichever is nearer."""
+        self._current: dict[Side, list[Yardstick]] = {}
         """A side has several settings in a sweep."""
-        self._configs: list[CachedConfig] = []
-        self._answers: list[tuple[str, Answer]] = []
+        self._pinned: Yardstick | None = None
+        self._held: list[CachedConfig] = []
+        self._listed: list[CachedConfig] = []
+        self._written_with: dict[int, dict[str, Any] | None] = {}
         self._problem: str | None = None
+        self._every_field = False
+        self._opened: tuple[object, ...] = ()
 
     def compose_body(self) -> ComposeResult:
+        self._answers: Pager[Found] = Pager(self.shell.store_path)
+        yield Input(
+            placeholder="Filter the configs by model, id or setting; esc clears", id="filter", compact=True
+        )
         with Container(id="cache-top"):
             yield DataTable(id="configs", cursor_type="row", classes="panel")
             with VerticalScroll(id="diff-panel", classes="panel"):
                 yield Static(id="diff")
-        yield DataTable(id="answers", cursor_type="row", classes="panel")
+        yield Input(placeholder="Search the questions and replies; esc clears", id="search", compact=True)
+        yield self._answers
+
+    def on_mount(self) -> None:
+        self.set_interval(
+            _REFRESH_EVERY_S, lambda: self._load() if self.is_current and self.shell.busy else None
+        )
+        self.shell.run_changed.subscribe(self, lambda _: self._load() if self.is_current else None)
 
     def on_screen_resume(self) -> None:
-        self.action_reload()
+        self._load()
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._show_selected)
+        self.call_after_refresh(self._show_configs)
 
     def action_reload(self) -> None:
-        self._load(self.shell.document)
+        self._opened = ()
+        self._load()
 
-    def action_other_side(self) -> None:
-        self._side = "cloud" if self._side == "edge" else "edge"
-        self.query_one("#configs", DataTable).move_cursor(row=0)
-        self._show_configs()
+    @work(exclusive=True, group="configs")
+    async def _load(self) -> None:
+        document = self.shell.document
 
-    @work(thread=True)
-    def _load(self, document: JobDocument) -> None:
-        configs: list[CachedConfig] = []
-        current: dict[Side, list[_Current]] = {}
-        problem = None
-        try:
-            with Store(self.shell.store_path, create=False) as store:
-                configs = cached_configs(store)
+        def read(store: Store) -> tuple[list[CachedConfig], dict[int, Any], dict[Side, list[Yardstick]]]:
+            held, current = cached_configs(store), dict[Side, list[Yardstick]]()
+            with suppress(InputError):  # Set up shows what is wrong with the job.
                 for spec in resolve(document):
                     for side, settings in (spec.job.sides | spec.idle_sides).items():
-                        current.setdefault(side, []).append(_Current(settings, identify(store, settings)))
-        except OperatorError as error:
-            problem = str(error)
-        self.call_later(self._take, configs, current, problem)
+                        current.setdefault(side, []).append(
+                            Yardstick(identify(store, settings), side, settings)
+                        )
+            return (
+                held,
+                {one.id: last_written_with(store, one.id, one.identity.fields["model"]) for one in held},
+                current,
+            )
 
-    def _take(
-        self, configs: list[CachedConfig], current: dict[Side, list[_Current]], problem: str | None
-    ) -> None:
-        self._configs, self._current, self._problem = configs, current, problem
-        if current and self._side not in current:
-            self._side = next(iter(current))
+        try:
+            self._held, self._written_with, self._current = await from_store(self.shell.store_path, read)
+            self._problem = None
+        except OperatorError as error:
+            self._held, self._problem = [], str(error)
         self._show_configs()
 
-    def _nearest(self, config: CachedConfig, side: Side) -> _Current | None:
-        options = self._current.get(side, [])
+    def _nearest(self, config: CachedConfig) -> Yardstick | None:
+        own = [one for side, group in self._current.items() if self._side in (None, side) for one in group]
+        options = [self._pinned] if self._pinned else own
         return min(options, key=lambda option: distance(config.identity, option.identity), default=None)
-
-    def _show_configs(self) -> None:
-        def remoteness(config: CachedConfig) -> tuple[bool, int, int]:
-            current = self._nearest(config, self._side)
-            return *(distance(config.identity, current.identity) if current else (True, 0)), -config.answers
-
-        self._configs.sort(key=remoteness)
-        rows = [
-            [
-                self._model_name(config),
-                config.identity.fields["backend"],
-                f"{config.answers:,}",
-                self._gap(config),
-            ]
-            for config in self._configs
-        ]
-        table = self.query_one("#configs", DataTable)
-        table.border_title = f"Cached configs, nearest to the {self._side} first"
-        table.border_subtitle = counted(sum(config.answers for config in self._configs), "answer")
-        fill(table, Rows(["model", "backend", ">answers", "differs"], rows), width=22)
-        self._show_selected()
-
-    @staticmethod
-    def _model_name(config: CachedConfig) -> str:
-        return str(config.identity.fields["model"]).rpartition("/")[2]
-
-    def _gap(self, config: CachedConfig) -> str:
-        for side in (self._side, *SIDES):
-            if (current := self._nearest(config, side)) and not differences(
-                config.identity, current.identity
-            ):
-                return f"= {side}"
-        current = self._nearest(config, self._side)
-        return counted(len(differences(config.identity, current.identity)), "field") if current else "n/a"
 
     @property
     def _selected(self) -> CachedConfig | None:
         row = self.query_one("#configs", DataTable).cursor_row
-        return self._configs[row] if row < len(self._configs) else None
+        return self._listed[row] if row < len(self._listed) else None
+
+    @on(Input.Changed, "#filter")
+    def _show_configs(self) -> None:
+        def remoteness(config: CachedConfig) -> tuple[bool, int, int]:
+            against = self._nearest(config)
+            return *(distance(config.identity, against.identity) if against else (True, 0)), -config.answers
+
+        table, selected = self.query_one("#configs", DataTable), self._selected
+        wanted = self.query_one("#filter", Input).value.casefold()
+        matching = (
+            one
+            for one in self._held
+            if wanted in f"{one.identity.short_key} {one.identity.fields}".casefold()
+        )
+        self._listed = sorted(matching, key=remoteness)
+        fit(table, _CONFIG_COLUMNS, list(map(self._row, self._listed)))
+        table.move_cursor(
+            row=next((n for n, one in enumerate(self._listed) if selected and one.id == selected.id), 0)
+        )
+        table.border_title = (
+            f"Configs, nearest to the {'pinned one' if self._pinned else self._side or 'job'} first"
+        )
+        table.border_subtitle = counted(sum(config.answers for config in self._held), "answer")
+        self._show_selected()
+
+    def _row(self, config: CachedConfig) -> list[str]:
+        apart = "n/a"
+        if against := self._nearest(config):
+            fields = len(differences(config.identity, against.identity))
+            apart = counted(fields, "field") if fields else f"= {against.side or 'pinned'}"
+        model, backend = (str(config.identity.fields[name]) for name in ("model", "backend"))
+        return [model.rpartition("/")[2], backend, f"{config.answers:,}", apart]
 
     @on(DataTable.RowHighlighted, "#configs")
+    @on(Input.Changed, "#search")
     def _show_selected(self) -> None:
         self._show_diff()
-        if config := self._selected:
-            self._load_answers(config)
-        else:
-            self._show_answers(None, [])
+        self.refresh_bindings()
+        config, search = self._selected, self.query_one("#search", Input).value
+        # An answer that arrives does not move the page from under its reader.
+        if (opened := (config and config.id, search)) != self._opened:
+            self._opened = opened
+            self._answers.open(
+                Listing(
+                    title=f"Answers that hold {search}" if search else "Answers, newest first",
+                    empty="none; esc clears the search" if search else "none",
+                    read=lambda store, last, limit: (
+                        page_of_answers(store, config.id, search, last, limit) if config else []
+                    ),
+                    columns=_ANSWER_COLUMNS,
+                    cells=_answer_cells,
+                    total=config.answers if config and not search else None,
+                )
+            )
 
     def _show_diff(self) -> None:
         view, config = self.query_one("#diff", Static), self._selected
-        self.query_one("#diff-panel").border_title = f"Against the {self._side} in Set up"
-        current = self._nearest(config, self._side) if config else None
+        against = self._nearest(config) if config else None
+        title = (
+            "Against the pinned config"
+            if self._pinned
+            else f"Against the {against.side if against else 'job'} in Set up"
+        )
+        self.query_one("#diff-panel").border_title = title
         if self._problem:
             view.update(literal(self._problem, "$text-error"))
         elif config is None:
-            view.update(literal("Nothing is cached yet. Press F2, then ctrl+r, to run a job.", MUTED))
-        elif current is None:
             view.update(
-                literal(f"The job has no {self._side}. Press s to compare with its other side.", MUTED)
+                literal("No config matches. Press esc to clear the filter." if self._held else _EMPTY, MUTED)
+            )
+        elif against:
+            view.update(
+                config_diff(
+                    config, against, self._written_with[config.id], self._every_field, view.size.width
+                )
             )
         else:
-            view.update(self._diff(config, current, view.size.width))
+            view.update(
+                literal(
+                    f"Set up has no valid {self._side or 'job'}. Press F2 to mend it, or space to pin a config.",
+                    MUTED,
+                )
+            )
 
-    def _diff(self, config: CachedConfig, current: _Current, width: int) -> Content:
-        rows = compare(config.identity, current.identity)
-        answers, differing = counted(config.answers, "answer"), sum(row.differs for row in rows)
-        verdict = literal(
-            f"HIT: the same settings, so the {self._side} can use {answers}.", "bold $text-success"
-        )
-        notes = [f"Id {config.identity.short_key}. Newest answer: {when(config.newest_at)}."]
-        notes += ["Imported from Ianvs, which records no address or dtype."] * config.identity.imported
-        if differing:
-            text = f"MISS in {counted(differing, 'field')}, so the {self._side} will not use {answers}."
-            verdict = literal(text, "bold $text-warning")
-            if overrides := overrides_to_match(
-                self._side, config.identity, current.identity, current.settings
-            ):
-                notes.insert(0, f"To match: {' '.join(map(str, overrides))}")
-        return lines(verdict, diff_lines(rows, width), literal("\n".join(notes), MUTED))
-
-    @work(thread=True)
-    def _load_answers(self, config: CachedConfig) -> None:
-        try:
-            with Store(self.shell.store_path, create=False) as store:
-                answers = latest_answers(store, config.id, _ANSWERS_SHOWN)
-        except OperatorError as error:
-            self.notify(one_line(str(error), 400), severity="error", markup=False)
-        else:
-            self.call_later(self._show_answers, config, answers)
-
-    def _show_answers(self, config: CachedConfig | None, answers: list[tuple[str, Answer]]) -> None:
-        if config != self._selected:
-            return  # The cursor has moved on.
-        self._answers = answers
-        table = self.query_one("#answers", DataTable)
-        table.border_title = f"Newest {len(answers):,} of {config.answers:,} answers" if config else "Answers"
-        rows = [
-            [
-                f"{a.usage.completion_tokens:,}",
-                duration(a.timing.latency_s),
-                a.finish_reason,
-                question,
-                a.text,
-            ]
-            for question, a in answers
-        ]
-        room = max((table.size.width - 32) // 2, 14)
-        fill(table, Rows([">tokens", ">latency", "finish", "question", "reply"], rows), width=room)
-
+    @on(Input.Submitted, "#search")
     @on(DataTable.RowSelected, "#configs")
     def _go_to_answers(self) -> None:
-        self.query_one("#answers").focus()
+        self._answers.focus()
 
-    @on(DataTable.RowSelected, "#answers")
-    def _open_answer(self, event: DataTable.RowSelected) -> None:
-        question, answer = self._answers[event.cursor_row]
-        self.app.push_screen(Detail("Cached answer", {"Question": question, **answer_sections(answer)}))
+    @on(Input.Submitted, "#filter")
+    def _go_to_configs(self) -> None:
+        self.query_one("#configs").focus()
+
+    @on(DataTable.RowSelected, "Pager")
+    @work
+    async def _open_answer(self, event: DataTable.RowSelected) -> None:
+        found = self._answers.items[event.cursor_row]
+        with self.showing_errors("This answer cannot be read"):
+            messages = await from_store(self.shell.store_path, partial(prompt_of, answer_id=found.id))
+            prompt = "\n".join(message["content"] for message in messages)
+            sections = {"Question": found.question, **answer_sections(found.answer)}
+            self.app.push_screen(
+                Detail(
+                    "Cached answer", sections | {"Whole prompt": None if prompt == found.question else prompt}
+                )
+            )
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        config = self._selected if self.is_mounted else None
+        if action in ("take", "copy"):
+            return bool(config and (against := self._nearest(config)) and against.overrides(config))
+        return config is not None or action not in ("search", "pin", "delete", "export", "every_field")
+
+    def action_search(self) -> None:
+        self.query_one("#search").add_class("-open").focus()
+
+    def action_filter(self) -> None:
+        self.query_one("#filter").add_class("-open").focus()
+
+    def action_clear(self) -> None:
+        for field in self.query(Input):
+            field.remove_class("-open").clear()
+        self._go_to_configs()
+
+    def action_other_side(self) -> None:
+        options: list[Side | None] = [None, *SIDES, None]
+        self._side, self._pinned = options[options.index(self._side) + 1], None
+        self._show_configs()
+
+    def action_pin(self) -> None:
+        if config := self._selected:
+            self._pinned = None if self._pinned == Yardstick(config.identity) else Yardstick(config.identity)
+            self._show_configs()
+
+    def action_every_field(self) -> None:
+        self._every_field ^= True
+        self._show_diff()
+
+    def action_take(self) -> None:
+        if (config := self._selected) and (against := self._nearest(config)):
+            self.shell.replace_job(self.shell.edited.with_overrides(*against.overrides(config) or ()))
+            self._load()
+
+    def action_copy(self) -> None:
+        if (config := self._selected) and (against := self._nearest(config)):
+            self.app.copy_to_clipboard(" ".join(map(str, against.overrides(config) or ())))
+
+    @work
+    async def action_delete(self) -> None:
+        with self.showing_errors("Nothing was deleted"):
+            if config := self._selected:
+                await housekeeping.delete(self.shell, config)
+        self.action_reload()
+
+    @work
+    async def action_import(self) -> None:
+        with self.showing_errors("Nothing was imported"):
+            await housekeeping.take_in(self.shell)
+        self.action_reload()
+
+    @work
+    async def action_export(self) -> None:
+        if config := self._selected:
+            await housekeeping.export(self.shell, config)
+
+
+def _answer_cells(found: Found) -> list[str]:
+    answer = found.answer
+    figures = [f"{answer.usage.completion_tokens:,}", duration(answer.timing.latency_s), answer.finish_reason]
+    return [*figures, found.question, answer.text]

@@ -1,131 +1,272 @@
-"""Live run: progress, routing, throughput, the machine, the sweep's runs and the latest questions."""
+"""Live run: progress, routing, throughput, the machine, the sweep's runs, the log and the latest questions."""
 
+from pathlib import Path
 from typing import ClassVar
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import DataTable
 
+from console.config.values import path
+from console.files import require_new
+from console.records import SIDES
 from console.run import tables
 from console.run.background import BackgroundRun
+from console.run.outcomes import write_outcomes
 from console.run.state import RunState
-from console.store.location import run_log
-from console.text import counted
-from console.tui.drawing import MUTED, fill, literal
+from console.store.location import log_tail, run_log
+from console.text import counted, one_line, percent
+from console.tui.dialogs.ask import Ask, Field
+from console.tui.dialogs.confirm import Confirm
+from console.tui.dialogs.detail import Detail
+from console.tui.drawing import MUTED, Card, fit, literal
 from console.tui.screens.base import TabScreen
-from console.tui.screens.dialogs import Confirm
-from console.tui.widgets.cards import ProgressCard, RoutingCard, ThroughputCard
+from console.tui.widgets.cards import BriefCard, ProgressCard, RoutingCard, ThroughputCard
 from console.tui.widgets.latest import LatestQuestions
 from console.tui.widgets.machine import MachineCard
 
-_DRAW_EVERY_S = 0.5
-_READ_EVERY_S = 1.0
+_DRAW_EVERY_S = 1.0
+_LOG_BYTES = 16_000
+_QUEUE_COLUMNS = {">run": 4, "router": None, ">accuracy": 8, ">edge": 4, "status": 7}
 
 
 class LiveScreen(TabScreen):
     MODE = "live"
+    ABOUT = "The run as it goes. Rates count only fresh answers, and timings from the cache are marked so."
     AUTO_FOCUS = "LatestQuestions"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("x", "stop", "Stop", tooltip="Stop the run; finished answers are kept"),
         Binding("ctrl+r", "run", "Run", tooltip="Run the job; one that was stopped resumes"),
+        Binding("n", "next_run", "Next run", tooltip="Show the sweep's next run"),
+        Binding(
+            "e", "missed_only", "Missed", tooltip="List only the questions that were missed, or all again"
+        ),
+        Binding("l", "log", "Log", tooltip="Read the worker's log"),
+        Binding("i", "in_effect", "Info", tooltip="Read the settings in effect, and every warning"),
+        Binding("f", "follow", "Follow", show=False, tooltip="Follow the newest run and question again"),
+        Binding("w", "outcomes", "Write outcomes", show=False, tooltip="Write every outcome as JSON lines"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self._chosen: RunState | None = None
         """The run that the operator picked. Without one, the screen follows the sweep."""
-        self._drawn: RunState | None = None
-        self._board: tables.Rows | None = None
+        self._queue: list[list[str]] = []
         self._settled: BackgroundRun | None = None
         """A sweep that is over and has been drawn so."""
+        self._explained: BackgroundRun | None = None
 
     def compose_body(self) -> ComposeResult:
-        with VerticalScroll(id="live-body", can_focus=False):
+        with Vertical(id="live-body"):
             yield ProgressCard(
                 literal("Nothing has run yet. Press ctrl+r to run the job.", MUTED), classes="panel"
             )
+            yield Card(id="notices")
+            yield BriefCard(classes="panel of-a-run")
             with Horizontal(id="cards"):
-                yield RoutingCard(classes="panel")
-                yield ThroughputCard(classes="panel")
+                yield RoutingCard(classes="panel of-a-run")
+                yield ThroughputCard(classes="panel of-a-run")
                 with VerticalScroll(id="machine", classes="panel") as machine:
                     machine.border_title = "Machine"
                     yield MachineCard()
-            yield DataTable(id="runs", cursor_type="row", classes="panel")
-            yield LatestQuestions()
+            with Horizontal(id="sweep", classes="of-a-run"):
+                yield DataTable(id="runs", cursor_type="row", classes="panel")
+                yield Card(id="log", classes="panel")
+            yield LatestQuestions().add_class("of-a-run")
 
     def on_mount(self) -> None:
-        self.query_one("#runs").border_title = "Runs (enter shows one)"
-        self.set_interval(_DRAW_EVERY_S, self._draw)
-        self.set_interval(_READ_EVERY_S, self._read_machine)
-        self.call_after_refresh(self._read_machine)
+        self.query_one("#runs").border_title = "Runs"
+        self.query_one("#log").border_title = "Worker log"
+        self.set_interval(_DRAW_EVERY_S, self._tick)
+        self.shell.run_changed.subscribe(self, lambda _: self._redraw())
+        self.call_after_refresh(self._tick)
 
     def on_screen_resume(self) -> None:
         self._redraw()
 
     def on_resize(self) -> None:
+        self._queue = []
         self._redraw()
+
+    @property
+    def _run(self) -> RunState | None:
+        if (background := self.shell.running) is None:
+            return None
+        return next((run for run in background.state.runs if run is self._chosen), background.state.current)
 
     def _redraw(self) -> None:
         self._settled = None
+        self.set_class(self.shell.running is None, "-empty")
+        self.refresh_bindings()
         self.call_after_refresh(self._draw)
 
-    def _read_machine(self) -> None:
+    def _tick(self) -> None:
         if self.is_current and not any(worker.group == "machine" for worker in self.workers):
-            pid = self.shell.running.state.current.worker_pid if self.shell.running else None
-            self.run_worker(self.query_one(MachineCard).read(pid), group="machine")
+            self._read_machine_and_draw()
+
+    @work(group="machine")
+    async def _read_machine_and_draw(self) -> None:
+        pid = self.shell.running.state.current.worker_pid if self.shell.running else None
+        self._draw()
+        await self.query_one(MachineCard).read(pid, brief=self.small)
 
     def _draw(self) -> None:
-        background = self.shell.running
-        self.set_class(background is None, "-empty")
-        self.set_class(self.shell.busy, "-busy")
-        if background is None or background is self._settled or not self.is_current:
+        background, run = self.shell.running, self._run
+        if background is None or run is None or background is self._settled or not self.is_current:
             return
-        state = background.state
-        run = next((run for run in state.runs if run is self._chosen), state.current)
-        self.query_one(ProgressCard).show(run, self._notices(run, background))
-        self.query_one(RoutingCard).show(run)
-        self.query_one(ThroughputCard).show(run, background)
-        self.query_one(LatestQuestions).show(list(reversed(run.latest)), another_run=run is not self._drawn)
-        if (board := tables.leaderboard(state.runs)) != self._board:
-            self._board = board
-            fill(self.query_one("#runs", DataTable), board, width=40)
-        if run is not self._drawn or background.over:
-            self.refresh_bindings()
-        self._drawn, self._settled = run, background if background.over else None
+        self.query_one(ProgressCard).show(run, roomy=not self.small)
+        self._show_notices(run, background)
+        if self.small:
+            self.query_one(BriefCard).show(run, background)
+        else:
+            self.query_one(RoutingCard).show(run)
+            self.query_one(ThroughputCard).show(run, background)
+            self._show_sweep(run, background)
+        self.query_one(LatestQuestions).show(run)
+        if background.over:
+            self._settled = background
+            self._explain_failure(background)
 
-    def _notices(self, run: RunState, background: BackgroundRun) -> list[Content]:
-        notices = [literal(f"! {warning}", "$text-warning") for warning in run.warnings]
-        # A failed run must not slip by because the sweep has moved on.
-        for failed in (other for other in background.state.runs if other.error):
-            log = (
-                f" Log: {run_log(self.shell.store_path, failed.id)}"
-                if failed.id and not failed.plan.obstacle
-                else ""
+    def _show_sweep(self, run: RunState, background: BackgroundRun) -> None:
+        def row(one: RunState) -> list[str]:
+            figures = (
+                [percent(one.summary.accuracy), percent(one.summary.edge_ratio, 0)]
+                if one.tally.reached
+                else ["-"] * 2
             )
-            notices.append(literal(f"! run {failed.id} failed: {failed.error}{log}", "bold $text-error"))
-        if background.error:
-            notices.append(literal(f"! {background.error}", "bold $text-error"))
+            return [f"{'>' * (one is run)}{one.id or ''}", one.label, *figures, one.status or "queued"]
+
+        if (queue := list(map(row, background.state.runs))) != self._queue:
+            self._queue, table = queue, self.query_one("#runs", DataTable)
+            fit(table, _QUEUE_COLUMNS, queue)
+            if not table.has_focus:
+                table.move_cursor(row=background.state.runs.index(run))
+        log = self.query_one("#log", Card)
+        last = [line for line in self._log(run, 4000).splitlines() if line.strip()][
+            -max(log.size.height, 1) :
+        ]
+        log.draw(*(literal(one_line(line), MUTED) for line in last or ["Nothing yet."]), layout=False)
+
+    def _log(self, run: RunState, most_bytes: int = _LOG_BYTES) -> str:
+        return (
+            log_tail(run_log(self.shell.store_path, run.id), most_bytes)
+            if run.id and not run.plan.obstacle
+            else ""
+        )
+
+    def _show_notices(self, run: RunState, background: BackgroundRun) -> None:
+        notices: list[Content] = []
         if background.session.stopping:
             text = "Stopped. Finished answers are kept; ctrl+r resumes." if background.over else "Stopping…"
             notices.append(literal(text, "$text-warning"))
-        return notices
+        elif background.over and not _failures(background):
+            notices.append(literal("All done. F4 has the results.", "$text-success"))
+        # A failed run must not slip by because the sweep has moved on.
+        notices += [literal(f"! {one_line(text)}", "bold $text-error") for text in _failures(background)]
+        notices += [
+            literal(f"! {one_line(text)}", "$text-warning") for text in [*run.retrying, *run.warnings]
+        ]
+        if len(notices) > 3:
+            notices[2:] = [literal(f"! and {len(notices) - 2:,} more: press i", "$text-warning")]
+        view = self.query_one("#notices", Card)
+        view.display = bool(notices)
+        view.draw(*notices)
+
+    def _explain_failure(self, background: BackgroundRun) -> None:
+        if background is self._explained or self.app.screen is not self or not _failures(background):
+            return
+        self._explained = background
+        sections: dict[str, str | None] = {
+            "Why": "\n".join(_failures(background)),
+            "What to do": "Finished answers are kept. Mend the cause, and ctrl+r resumes.",
+        }
+        if (failed := next((run for run in background.state.runs if run.error), None)) and failed.id:
+            sections[f"The end of {run_log(self.shell.store_path, failed.id)}"] = (
+                self._log(failed, 1500) or None
+            )
+        self.app.push_screen(Detail("A run failed", sections))
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
+        self._choose(event.cursor_row)
+
+    def _choose(self, place: int) -> None:
         if background := self.shell.running:
-            run = background.state.runs[event.cursor_row]
+            run = background.state.runs[place % len(background.state.runs)]
             self._chosen = None if run is background.state.current else run
             self._redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return {"stop": self.shell.busy, "run": not self.shell.busy}.get(action, True)
+        running, busy = self.shell.running, self.shell.busy
+        applies = dict.fromkeys(("missed_only", "log", "in_effect", "follow"), running is not None)
+        applies |= {"stop": busy, "run": not busy, "outcomes": running is not None and not busy}
+        return (applies | {"next_run": running is not None and len(running.state.runs) > 1}).get(action, True)
 
     def action_run(self) -> None:
-        self.shell.replan(then_run=True)
+        self.shell.run_job()
 
-    def action_stop(self) -> None:
+    @work
+    async def action_stop(self) -> None:
         if background := self.shell.running:
             left = sum(run.questions - run.tally.reached for run in background.state.runs)
             text = f"{counted(left, 'question')} to go. Finished answers are kept, and running again resumes."
-            self.app.push_screen(Confirm("Stop the run?", text, "Stop", background.session.stop))
+            if await self.app.push_screen_wait(Confirm("Stop the run?", text, "Stop")):
+                background.session.stop()
+
+    def action_next_run(self) -> None:
+        if self.shell.running:
+            self._choose(
+                next(n for n, run in enumerate(self.shell.running.state.runs, 1) if run is self._run)
+            )
+
+    def action_follow(self) -> None:
+        self._chosen = None
+        self.query_one(LatestQuestions).follow()
+        self._redraw()
+
+    def action_missed_only(self) -> None:
+        self.query_one(LatestQuestions).missed_only ^= True
+        self._redraw()
+
+    def action_log(self) -> None:
+        if (run := self._run) and run.id:
+            file = str(run_log(self.shell.store_path, run.id))
+            self.app.push_screen(Detail("Worker log", {file: self._log(run) or "Nothing yet."}, at_end=True))
+
+    def action_in_effect(self) -> None:
+        if (run := self._run) and (background := self.shell.running):
+            found = {f"In effect on the {side}": run.summary.side(side).in_effect for side in SIDES}
+            found["The router"] = run.summary.router_in_effect
+            sections = {name: tables.in_effect_text(one) for name, one in found.items() if one}
+            sections = sections or {
+                "In effect": "No engine has reported: the answers are cached, or an API's."
+            }
+            sections |= {
+                "Failures": "\n".join(_failures(background)),
+                "Warnings": "\n".join(background.state.warnings),
+            }
+            sections["Timings"] = "\n".join(
+                tables.measured_notes([run.summary]) + tables.routing_notes([run])
+            )
+            self.app.push_screen(Detail(run.label, {name: text or None for name, text in sections.items()}))
+
+    @work
+    async def action_outcomes(self) -> None:
+        def write(file: Path) -> Path:
+            assert self.shell.running
+            require_new(file)
+            write_outcomes(file, self.shell.running.state, self.shell.store_path)
+            return file.absolute()
+
+        fields = [Field("File", "outcomes.jsonl", path)]
+        if file := await self.app.push_screen_wait(
+            Ask("Write the outcomes", "A JSON line for each question.", fields, write)
+        ):
+            self.shell.tell(f"Wrote {file}")
+
+
+def _failures(background: BackgroundRun) -> list[str]:
+    failed = [f"run {run.id} failed: {run.error}" for run in background.state.runs if run.error]
+    return failed + ([background.error] if background.error else [])

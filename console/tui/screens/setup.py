@@ -1,40 +1,62 @@
 """Set up: choose the dataset, the two sides and the router, and see the plan change."""
 
+import asyncio
 from pathlib import Path
 from typing import ClassVar
 
+from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container, VerticalScroll
-from textual.events import DescendantFocus
+from textual.containers import Container, HorizontalGroup, VerticalScroll
 from textual.timer import Timer
-from textual.widgets import Static
+from textual.widgets import Input, Label, Select, Static
 
-from console.config.editing import edit
+from console.config.document import JobDocument
+from console.config.editing import as_typed, edit
 from console.config.saving import save_job
+from console.config.values import path
 from console.errors import InputError, SettingError
 from console.records import SIDES
-from console.text import printable
+from console.tui.dialogs.ask import Ask, Field
+from console.tui.dialogs.browse import Browse
+from console.tui.dialogs.confirm import Confirm
+from console.tui.dialogs.prompts import Prompts
 from console.tui.drawing import MUTED, literal
-from console.tui.planning import Planned
+from console.tui.planning import CACHE_MODES, Planned
 from console.tui.screens.base import TabScreen
-from console.tui.screens.dialogs import AskFile
-from console.tui.widgets.form import FieldRow, SectionForm
+from console.tui.widgets.field_row import FieldRow
+from console.tui.widgets.form import SectionForm
 from console.tui.widgets.plan_view import PlanView, plan_line
 
 _TYPING_PAUSE_S = 0.3
+_DATASET_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
+_NAMED_DATASETS = {
+    "starter": "150 model-written questions; needs no download",
+    "mmlu": "14,042 multiple-choice questions, from the hub",
+    "gsm8k": "1,319 arithmetic word problems, from the hub",
+    "gpqa": "198 graduate science questions; gated, so it needs HF_TOKEN",
+}
+_SWEEPS = (
+    "To sweep a field, type several values, as in 32, 64 or [one text, another]; in a list, pick several…"
+)
 
 
 class SetupScreen(TabScreen):
     MODE = "setup"
+    ABOUT = f"The plan shows what is cached and what the job will cost. Edits leave its file alone. {_SWEEPS}"
     AUTO_FOCUS = "#dataset-path Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+r", "run", "Run", tooltip="Run the job as planned", priority=True),
+        Binding("ctrl+t", "take", "Take cached", tooltip="Take the settings of the answers passed over"),
+        Binding("ctrl+s", "save", "Save", tooltip="Save the job, as edited, in a new file"),
+        Binding("ctrl+l", "load", "Load", tooltip="Open another job, ours or Ianvs'"),
+        Binding("ctrl+y", "copy", "Copy", tooltip="Copy the same run as a --batch command"),
+        Binding("ctrl+g", "browse", "Browse", show=False, tooltip="Browse for a dataset"),
         Binding(
-            "ctrl+t", "take", "Take cached settings", tooltip="Use the answers passed over", priority=True
+            "ctrl+n", "prompts", "Prompts", show=False, tooltip="Preview the prompts as they will be sent"
         ),
-        Binding("ctrl+s", "save", "Save", tooltip="Save the job, as edited, in our format"),
-        Binding("ctrl+y", "copy", "Copy command", tooltip="Copy the same run as a --batch command"),
+        Binding("down", "app.focus_next", show=False),
+        Binding("up", "app.focus_previous", show=False),
     ]
 
     def __init__(self) -> None:
@@ -48,6 +70,11 @@ class SetupScreen(TabScreen):
             with VerticalScroll(id="forms", can_focus=False):
                 for section in ("dataset", *SIDES, "router"):
                     yield SectionForm(section, self.shell.edited)
+                with HorizontalGroup(id="cache-mode", classes="panel") as panel:
+                    panel.border_title = "Cache"
+                    yield Label("answers")
+                    modes = [(text, mode) for mode, (text, _) in CACHE_MODES.items()]
+                    yield Select(modes, value=self.shell.cache_mode, allow_blank=False, compact=True)
             with VerticalScroll(id="outlook"):
                 yield PlanView()
                 yield Static(id="command", classes="panel")
@@ -57,81 +84,137 @@ class SetupScreen(TabScreen):
     def on_mount(self) -> None:
         self.query_one("#command").border_title = "Same run, headless"
         self.shell.plan_changed.subscribe(self, self._show_plan)
-        self._show_plan(self.shell.planned)
+        self.shell.job_replaced.subscribe(self, self._reload)
+        self.call_later(self._show_plan, self.shell.planned)
 
-    def on_descendant_focus(self, event: DescendantFocus) -> None:
-        if row := next((node for node in event.widget.ancestors if isinstance(node, FieldRow)), None):
-            self.query_one("#about", Static).update(
-                literal(f"{row.key}  ", "bold") + literal(row.about, MUTED)
-            )
+    def about_the_focus(self) -> dict[str, str]:
+        rows = (node for node in self.focused.ancestors if isinstance(node, FieldRow)) if self.focused else ()
+        return {row.key: row.about for row in rows}
+
+    def on_descendant_focus(self) -> None:
+        key, about = next(iter(self.about_the_focus().items()), ("", _SWEEPS))
+        text = literal(f"{key}  " * bool(key), "bold") + literal(about, MUTED)
+        self.query_one("#about", Static).update(text, layout=False)
 
     async def on_field_row_edited(self, event: FieldRow.Edited) -> None:
         key = event.row.key
-        self._unreadable.pop(key, None)
         try:
-            self.shell.edited = edit(self.shell.edited, key, event.text)
-        except InputError:
-            self._unreadable[key] = SettingError(key, "is not a valid value. Close its quotes and brackets.")
+            self.shell.edited = edit(self.shell.edited, key, event.text, event.row.takes_a_list)
+            self._unreadable.pop(key, None)
+        except InputError as error:
+            reason = (
+                error.reason
+                if isinstance(error, SettingError)
+                else "is not a valid value. Close its quotes and brackets."
+            )
+            self._unreadable[key] = SettingError(key, reason)
         for form in self.query(SectionForm):
-            if form.chooser == key:
-                self._unreadable = {
-                    k: e for k, e in self._unreadable.items() if not k.startswith(form.section)
-                }
-                await form.show_fields(self.shell.edited)
+            await form.follow(self.shell.edited, key)
+        if key.endswith((".backend", ".name")):
+            section = key.partition(".")[0]
+            self._unreadable = {k: e for k, e in self._unreadable.items() if not k.startswith(section)}
         self._stop_waiting()
         self._replan = self.set_timer(_TYPING_PAUSE_S, self.shell.replan)
+
+    @on(Select.Changed, "#cache-mode Select")
+    def _set_cache_mode(self, event: Select.Changed) -> None:
+        for mode in (mode for mode in CACHE_MODES if mode == event.value != self.shell.cache_mode):
+            self.shell.cache_mode = mode
+            self.shell.replan()
 
     def _stop_waiting(self) -> None:
         if self._replan:
             self._replan.stop()
 
-    def _show_plan(self, planned: Planned) -> None:
+    async def _reload(self, document: JobDocument) -> None:
+        self._unreadable.clear()
+        for form in self.query(SectionForm):
+            await form.reload(document)
+        await self._show_plan(self.shell.planned)
+
+    async def _show_plan(self, planned: Planned) -> None:
         if self._unreadable:
             planned = Planned(error=next(iter(self._unreadable.values())))
         self.query_one(PlanView).show(planned)
         self.query_one("#plan-line", Static).update(plan_line(planned))
         self.query_one("#command", Static).update(literal(self._command()))
-        error = planned.error if isinstance(planned.error, SettingError) else None
-        for row in self.query(FieldRow):
-            row.show_error(error.reason if error and error.field == row.key else None)
+        for form in self.query(SectionForm):
+            await form.show_error(planned.error if isinstance(planned.error, SettingError) else None)
+            if planned.plan and form.section in SIDES:
+                used = any(form.section in run.sides for run in planned.plan.runs)
+                form.border_subtitle = "" if used else "this router does not use it"
         self.refresh_bindings()
 
     def _command(self) -> str:
-        flag = {"use": "", "only": " --cache-only", "remeasure": " --remeasure"}[self.shell.cache_mode]
-        return self.shell.document.command("--batch") + flag
+        return self.shell.document.command("--batch", *CACHE_MODES[self.shell.cache_mode][1])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if action == "take":
-            plan = self.shell.planned.plan
-            return plan is not None and plan.mendable_miss is not None
-        return True
+        plan = self.shell.planned.plan
+        return action != "take" or (plan is not None and plan.mendable_miss is not None)
 
     def action_run(self) -> None:
-        if self.shell.busy:
-            self.notify("A run is in progress. Stop it on the Live run screen first.", severity="warning")
-        elif self._unreadable:
+        if self._unreadable:
             self.notify("Mend the marked field first.", title="Cannot run", severity="error")
         else:
             self._stop_waiting()
-            self.shell.replan(then_run=True)
+            self.shell.run_job()
 
-    async def action_take(self) -> None:
-        plan = self.shell.planned.plan
-        if not (plan and plan.mendable_miss):
+    def action_take(self) -> None:
+        if (plan := self.shell.planned.plan) and plan.mendable_miss:
+            self.shell.replace_job(self.shell.edited.with_overrides(*plan.mendable_miss.overrides or ()))
+
+    def action_prompts(self) -> None:
+        if plan := self.shell.planned.plan:
+            self.app.push_screen(Prompts(plan.runs[0]))
+        else:
+            self.notify("There are no prompts until the job has a plan.", severity="warning")
+
+    @work
+    async def action_browse(self) -> None:
+        if chosen := await self.app.push_screen_wait(
+            Browse("Dataset", _DATASET_SUFFIXES, True, _NAMED_DATASETS)
+        ):
+            self.query_one("#dataset-path Input", Input).value = as_typed("dataset.path", chosen)
+
+    @work
+    async def action_save(self) -> None:
+        document = self.shell.document
+
+        def save(file: Path) -> Path:
+            save_job(document, file.absolute())
+            return file.absolute()
+
+        about = "With every edit, and with whole paths."
+        if file := await self.app.push_screen_wait(
+            Ask("Save the job", about, [Field("File", "job.yaml", path)], save)
+        ):
+            self.shell.saved = document
+            self.shell.tell(f"Saved {file}")
+
+    @work
+    async def action_load(self) -> None:
+        from console.config.resolve import resolve
+        from console.run.opening import open_job
+
+        shell = self.shell
+        if not (
+            chosen := await self.app.push_screen_wait(Browse("Open a job", (".yaml", ".yml", ".json"), False))
+        ):
             return
-        self.shell.edited = self.shell.edited.with_overrides(*plan.mendable_miss.overrides or ())
-        self._unreadable.clear()
-        for form in self.query(SectionForm):
-            await form.reload(self.shell.edited)
-        self.shell.replan()
-
-    def action_save(self) -> None:
-        def save(file: Path) -> None:
-            save_job(self.shell.document, file)
-            self.notify(printable(f"Saved {file}"), markup=False)
-
-        self.app.push_screen(AskFile("Save the job as", "job.yaml", save))
+        question = Confirm(
+            "Drop your edits?", "The job here has edits that are not saved.", "Open it", final=True
+        )
+        if (
+            shell.edited != shell.loaded
+            and shell.document != shell.saved
+            and not await self.app.push_screen_wait(question)
+        ):
+            return
+        with self.showing_errors("That job cannot be opened"):
+            document = await asyncio.to_thread(open_job, Path(chosen), [], shell.store_path, shell.tell)
+            resolve(document)
+            shell.loaded = document
+            shell.replace_job(document)
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self._command())
-        self.notify("Sent to the clipboard, if this terminal allows it.")

@@ -1,101 +1,139 @@
 """The Live run screen's figures: progress, routing and throughput."""
 
-from textual.app import ComposeResult
-from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import Sparkline, Static
 
-from console.records import SIDES
+from console.records import SIDES, Side
 from console.run import tables
 from console.run.background import BackgroundRun
 from console.run.state import RunState
-from console.text import clock, dollars, percent, rate
-from console.tui.drawing import MUTED, SIDE_STYLES, bar, labelled, lines, literal
+from console.text import NOT_AVAILABLE, clock, dollars, percent, rate
+from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal, sparkline
+
+_PHASES = ("download", "load", "warm-up", "generate")
 
 
-class ProgressCard(Static):
-    def show(self, run: RunState, notices: list[Content]) -> None:
-        counts = f"  {run.tally.reached:,}/{run.questions:,} questions  {clock(run.elapsed_s)}"
-        doing = run.activity if run.status == "running" else f"{run.status or 'queued'}"
-        loaded = [
-            literal(f"{side}: ", SIDE_STYLES[side]) + literal(tables.in_effect_text(in_effect), MUTED)
-            for side in SIDES
-            if (in_effect := run.summary.side(side).in_effect)
-        ]
-        speculating = [
-            literal(f"{side}: ", SIDE_STYLES[side]) + literal(tables.speculation_text(found))
-            for side in SIDES
-            if (found := run.speculation(side))
-        ]
-        self.border_title = literal(f"Run {run.id}: {run.label}" if run.id else run.label)
-        self.update(
-            lines(
-                bar(run.progress, max(self.size.width - len(counts), 10), "$text-success") + literal(counts),
-                literal(doing, "bold") + literal(f"   {tables.counts_text(run.summary)}", MUTED),
-                *loaded,
-                *speculating,
-                *notices,
-            )
-        )
+class ProgressCard(Card):
+    def show(self, run: RunState, roomy: bool) -> None:
+        left = "" if (left_s := run.left_s) is None else f", about {clock(left_s)} left"
+        counts = f"  {run.tally.reached:,}/{run.questions:,} questions  {clock(run.elapsed_s)}{left}"
+        working = [side for side in SIDES if side in run.stages and run.status == "running"]
+        doing = run.activity if run.status == "running" else run.status or "queued"
+        drawn = [bar(run.progress, max(self.size.width - len(counts), 10), "$text-success") + literal(counts)]
+        if run.scoring or not working:
+            drawn.append(literal(doing, "bold") + literal(f"   {tables.counts_text(run.summary)}", MUTED))
+        for side in SIDES:
+            about = [_phases(run, side)] if side in working else []
+            if found := run.speculation(side):
+                about.append(literal(tables.speculation_text(found)))
+            if roomy and (in_effect := run.summary.side(side).in_effect):
+                about.append(literal(tables.in_effect_text(in_effect), MUTED))
+            drawn += [_name(side) + line for line in about]
+        self.entitle(f"Run {run.id}: {run.label}" if run.id else run.label)
+        self.draw(*drawn)
 
 
-class RoutingCard(Static):
+def _name(side: Side) -> Content:
+    return literal(f"{side:<6}", SIDE_STYLES[side])
+
+
+def _phases(run: RunState, side: Side) -> Content:
+    stages, plan = run.stages[side], run.plan.sides[side]
+    if stages.current == "wait":
+        return literal("waiting for its turn on the device", MUTED)
+    steps = []
+    for phase in _PHASES:
+        if phase == stages.current:
+            generated = run.tally.generated(side)
+            counts = f" {generated:,}" + ("" if plan.at_most else f"/{max(plan.to_generate, generated):,}")
+            come = counts if stages.generating else "" if stages.share is None else f" {stages.share:.0%}"
+            left = "" if (left_s := run.side_left_s(side)) is None else f", about {clock(left_s)} left"
+            steps.append(literal(phase.upper() + come, "bold") + literal(left))
+        elif phase in stages.spent_s:
+            steps.append(literal(f"{phase} {stages.spent_s[phase]:.0f} s", MUTED))
+        elif phase != "download" and not stages.generating:
+            steps.append(literal(phase, MUTED))
+    return literal(" > ", MUTED).join(steps)
+
+
+def _cache_text(run: RunState) -> str:
+    sides = [run.summary.side(side) for side in SIDES]
+    cached = sum(side.cached for side in sides)
+    return f"{cached:,} of {cached + sum(side.generated for side in sides):,}"
+
+
+def _split(run: RunState, side: Side, width: int) -> Content:
+    edge = run.summary.edge_ratio
+    share = edge if side == "edge" or edge is None else 1 - edge
+    figures = f"{percent(share, 0):>5} {run.summary.side(side).served:>6,}"
+    return _name(side) + bar(share, width, SIDE_STYLES[side]) + figures
+
+
+class RoutingCard(Card):
     BORDER_TITLE = "Routing"
 
     def show(self, run: RunState) -> None:
-        summary, edge = run.summary, run.summary.edge_ratio
-        width = max(self.size.width - 18, 4)
-        split = []
-        for side, share in zip(SIDES, (edge, None if edge is None else 1 - edge), strict=True):
-            figures = f"{percent(share, 0):>5} {summary.side(side).served:>6,}"
-            split.append(
-                literal(f"{side:<6}", SIDE_STYLES[side]) + bar(share, width, SIDE_STYLES[side]) + figures
-            )
-        cached, fresh = (
-            sum(getattr(summary.side(s), name) for s in SIDES) for name in ("cached", "generated")
-        )
-        roomy = self.size.width >= 30
-        figures_by_name = {
-            "accuracy": tables.accuracy_text(summary, digits=1 if roomy else 0),
-            "cloud cost" if roomy else "cloud": tables.cost_text(summary),
-            "new spend" if roomy else "spent": dollars(summary.spent_usd),
-            "cached": f"{cached:,} of {cached + fresh:,}",
+        summary = run.summary
+        figures = {
+            "accuracy": tables.accuracy_text(summary),
+            "cloud cost": tables.cost_text(summary),
+            "new spend": dollars(summary.spent_usd),
+            "cached": _cache_text(run),
             "retries": f"{summary.edge.retries + summary.cloud.retries:,}",
+            "failed": f"{summary.counts['error']:,}",
         }
-        rest = (labelled(name, text, 11 if roomy else 9) for name, text in figures_by_name.items())
-        self.update(lines(*split, *rest))
+        split = (_split(run, side, max(self.size.width - 18, 4)) for side in SIDES)
+        self.draw(*split, *(labelled(name, text, 11) for name, text in figures.items()))
 
 
-class ThroughputCard(Vertical):
+def _rate_text(run: RunState, side: Side, background: BackgroundRun) -> str:
+    figures, history = run.summary.side(side), background.tokens_per_s[side]
+    if run.status == "running" and run.fresh_tokens[side] and history:
+        return f"{rate(history[-1])} tok/s now"
+    if figures.generated:
+        return f"{rate(figures.total_tokens_per_s)} tok/s overall"
+    return "n/a (all cached)" if figures.cached else NOT_AVAILABLE if side in run.plan.sides else "not used"
+
+
+class ThroughputCard(Card):
     BORDER_TITLE = "Throughput"
-    BORDER_SUBTITLE = "TTFT is p50/p95"
-
-    def compose(self) -> ComposeResult:
-        for side in SIDES:
-            yield Static(id=f"{side}-rate")
-            yield Sparkline([], id=f"{side}-history", classes=side)
-            yield Static(id=f"{side}-latency")
+    BORDER_SUBTITLE = "times are p50/p95"
 
     def show(self, run: RunState, background: BackgroundRun) -> None:
+        drawn = []
         for side in SIDES:
-            figures, history = run.summary.side(side), list(background.tokens_per_s[side])
-            if run.status == "running" and run.fresh_tokens[side] and history:
-                text = f"{rate(history[-1])} tok/s now"
-            elif figures.generated:
-                text = f"{rate(figures.total_tokens_per_s)} tok/s overall"
-            else:
-                text = (
-                    "n/a (all cached)" if figures.cached else "n/a" if side in run.plan.sides else "not used"
-                )
-            name = literal(f"{side:<6}", SIDE_STYLES[side])
-            self.query_one(f"#{side}-rate", Static).update(name + literal(text), layout=False)
-            sparkline = self.query_one(f"#{side}-history", Sparkline)
-            # A zero in front anchors the scale, so that a steady rate does not look like wild swings.
-            columns = max(sparkline.size.width - 1, 1)
-            sparkline.data = [0.0, *([0.0] * columns + history)[-columns:]]
-            sparkline.visible = bool(history)
-            source = tables.timing_source(figures)
-            latency = tables.median_and_tail(figures.ttft_s) + (
-                "" if source in ("live", "-") else f" {source}"
+            figures, style = run.summary.side(side), SIDE_STYLES[side]
+            stages, source = run.stages.get(side), tables.timing_source(figures)
+            rates = list(background.tokens_per_s[side]) if stages and run is background.state.current else []
+            whole = literal(f"{tables.median_and_tail(figures.latency_s):<12}")
+            latencies = sparkline(
+                list(stages.latencies_s) if stages else [], self.size.width - 21, f"{style} 60%"
             )
-            self.query_one(f"#{side}-latency", Static).update(labelled("TTFT", latency, 5), layout=False)
+            first = tables.median_and_tail(figures.ttft_s) + (
+                "" if source in ("live", "-") else f" ({source})"
+            )
+            drawn += [
+                _name(side) + literal(_rate_text(run, side, background)),
+                labelled(" rate", sparkline(rates, self.size.width - 9, style), 9),
+                labelled(" latency", whole + latencies, 9),
+                labelled(" TTFT", first, 9),
+            ]
+        self.draw(*drawn)
+
+
+class BriefCard(Card):
+    """Routing and throughput in three lines, for a small terminal."""
+
+    def show(self, run: RunState, background: BackgroundRun) -> None:
+        summary, drawn = run.summary, []
+        for side in SIDES:
+            history = sparkline(list(background.tokens_per_s[side]), 8, SIDE_STYLES[side])
+            latency = tables.median_and_tail(summary.side(side).latency_s)
+            speed = literal(f"  {_rate_text(run, side, background):<20} {latency:<12}")
+            drawn.append(_split(run, side, 10) + speed + (history if side in run.stages else Content()))
+        figures = {"accuracy": tables.accuracy_text(summary, 0), "cost": tables.cost_text(summary)}
+        figures |= {
+            "cached": _cache_text(run),
+            "retries": f"{summary.edge.retries + summary.cloud.retries:,}",
+        }
+        self.entitle("Routing, throughput and latency (p50/p95)")
+        self.draw(*drawn, Content("  ").join(labelled(f"{name} ", text, 0) for name, text in figures.items()))

@@ -1,67 +1,64 @@
 """The latest questions of a run, newest first."""
 
+from itertools import islice
+
 from rich.text import Text
 from textual.widgets import DataTable
 
 from console.records import Outcome
-from console.run.tables import Rows
-from console.text import duration, one_line
-from console.tui.drawing import fill
-from console.tui.screens.dialogs import Detail, answer_sections
+from console.run.state import RunState
+from console.text import duration
+from console.tui.dialogs.detail import outcome_detail
+from console.tui.drawing import fit
+
+_COLUMNS = {">#": 6, "route": 5, "result": 9, "source": 6, ">latency": 7, "question": None, "reply": None}
 
 
 class LatestQuestions(DataTable[Text]):
     def __init__(self) -> None:
         super().__init__(cursor_type="row", classes="panel")
+        self.missed_only = False
         self._outcomes: list[Outcome] = []
-        self._drawn_width = 0
+        self._drawn: tuple[object, ...] = ()
 
-    def show(self, outcomes: list[Outcome], another_run: bool) -> None:
-        if another_run:
-            self.move_cursor(row=0)
+    def show(self, run: RunState) -> None:
+        source = run.latest_missed if self.missed_only else run.latest
+        if self._drawn[:1] != (id(source),):
+            self.follow()
         # The rows hold still while the operator is reading further down.
         following = self.cursor_row == 0 and self.scroll_y == 0
-        self.border_title = (
-            "Latest questions" if following else "Latest questions (paused: go to the top to follow)"
-        )
-        unchanged = outcomes[:1] == self._outcomes[:1] and self._drawn_width == self.size.width
-        if another_run or (following and not unchanged):
-            self._outcomes, self._drawn_width = outcomes, self.size.width
-            fill(self, self._rows())
+        title = "Latest missed questions" if self.missed_only else "Latest questions"
+        if self.border_title != (title := title if following else f"{title} (paused: f follows)"):
+            self.border_title = title
+        if following and (drawn := (id(source), id(source[-1]) if source else 0, self.size)) != self._drawn:
+            self._drawn, self._outcomes = drawn, list(reversed(source))
+            # Rows cost CPU even unseen, so the rest wait until the operator goes down to them.
+            self._fill(self.size.height + 1)
 
-    def _rows(self) -> Rows:
-        room = max(self.size.width - 46, 20)
-        rows = []
-        for outcome in self._outcomes:
-            answer = outcome.answer
-            source = (
-                "-"
-                if not (answer and outcome.route)
-                else "cache"
-                if outcome.cached[outcome.route]
-                else "live"
-            )
-            rows.append(
-                [
-                    str(outcome.position + 1),
-                    outcome.route or "-",
-                    outcome.status,
-                    source,
-                    duration(outcome.latency_s),
-                    one_line(outcome.question, room // 2),
-                    one_line(answer.text if answer else outcome.error or "", room // 2),
-                ]
-            )
-        return Rows([">#", "route", "result", "source", ">latency", "question", "reply"], rows)
+    def follow(self) -> None:
+        self.move_cursor(row=0)
+        self.scroll_home(animate=False, immediate=True)
+
+    def _fill(self, rows: int) -> None:
+        fit(self, _COLUMNS, list(map(_cells, islice(self._outcomes, rows))))
+
+    def _fill_the_rest(self) -> None:
+        if self.row_count < len(self._outcomes) and (self.cursor_row or self.scroll_y):
+            self._fill(len(self._outcomes))
+
+    def on_mount(self) -> None:
+        self.watch(self, "scroll_y", self._fill_the_rest, init=False)
+
+    def on_data_table_row_highlighted(self) -> None:
+        self._fill_the_rest()
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
         event.stop()
-        outcome = self._outcomes[event.cursor_row]
-        sections = {
-            "Question": outcome.question,
-            "Error": outcome.error,
-            **(answer_sections(outcome.answer) if outcome.answer else {}),
-            "Read as": outcome.prediction,
-            "Gold": outcome.gold,
-        }
-        self.app.push_screen(Detail(f"{outcome.id}: {outcome.status}", sections))
+        self.app.push_screen(outcome_detail(self._outcomes[event.cursor_row]))
+
+
+def _cells(outcome: Outcome) -> list[str]:
+    answer, route = outcome.answer, outcome.route
+    source = ("cache" if outcome.cached[route] else "live") if answer and route else "-"
+    figures = [str(outcome.position + 1), route or "-", outcome.status, source, duration(outcome.latency_s)]
+    return [*figures, outcome.question, answer.text if answer else outcome.error or ""]

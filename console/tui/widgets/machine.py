@@ -3,55 +3,80 @@
 import asyncio
 
 from textual.content import Content
-from textual.widgets import Static
 
 from console.telemetry.gpu import GpuMonitor, GpuReading
 from console.telemetry.host import HostMonitor, HostReading
 from console.text import NOT_AVAILABLE, percent, size
-from console.tui.drawing import MUTED, bar, labelled, lines, literal
+from console.tui.drawing import MUTED, Card, bar, labelled, literal
 
 _LABEL = 7
 
 
-class MachineCard(Static):
+class MachineCard(Card):
     def __init__(self, gpus: GpuMonitor | None = None) -> None:
         super().__init__()
         self._gpus = gpus or GpuMonitor()
         self._host = HostMonitor()
 
-    async def read(self, worker_pid: int | None) -> None:
+    async def read(self, worker_pid: int | None, brief: bool = False) -> None:
         # On a thread, because NVML can take seconds to answer for a busy or failing device.
         gpus, host = await asyncio.to_thread(lambda: (self._gpus.read(), self._host.read(worker_pid)))
         absent = [labelled("GPU", f"none ({self._gpus.absent})", _LABEL)] if self._gpus.absent else []
-        self.update(lines(*absent, *(line for gpu in gpus for line in self._gpu(gpu)), *self._machine(host)))
+        if brief:
+            self.draw(*absent, *map(_brief_gpu, gpus), _brief_host(host))
+        else:
+            self.draw(*absent, *(line for gpu in gpus for line in self._gpu(gpu)), *self._machine(host))
 
     def _gauge(self, label: str, share: float | None, text: str) -> Content:
         width = max(self.size.width - _LABEL - 13, 3)
         return labelled(label, bar(share, width, "$text-secondary") + literal(f" {text}"), _LABEL)
 
     def _memory(self, label: str, used: int | None, total: int | None) -> Content:
-        if used is None or not total:
-            return self._gauge(label, None, NOT_AVAILABLE)
-        return self._gauge(label, used / total, f"{used / 2**30:.1f}/{total / 2**30:.0f} GiB")
+        return self._gauge(
+            label, used / total if used is not None and total else None, _fullness(used, total)
+        )
 
     def _gpu(self, gpu: GpuReading) -> list[Content]:
-        label = f"GPU {gpu.index}"
         if gpu.lost:
-            return [labelled(label, literal(f"lost: {gpu.name}", "bold $text-error"), _LABEL)]
-        power = NOT_AVAILABLE if gpu.power_w is None else f"{gpu.power_w:.0f} W"
-        heat = NOT_AVAILABLE if gpu.temperature_c is None else f"{gpu.temperature_c} °C"
+            return [_brief_gpu(gpu)]
         return [
-            self._gauge(label, gpu.utilisation, percent(gpu.utilisation, 0)),
+            self._gauge(f"GPU {gpu.index}", gpu.utilisation, percent(gpu.utilisation, 0)),
             self._memory(" VRAM", gpu.memory_used_bytes, gpu.memory_total_bytes),
-            literal(f" {power}, {heat}, ") + literal(gpu.name.removeprefix("NVIDIA "), MUTED),
+            literal(" ") + _power_and_heat(gpu),
         ]
 
     def _machine(self, host: HostReading) -> list[Content]:
-        worker = "not running"
-        if host.worker_rss_bytes is not None:
-            worker = f"{percent(host.worker_cores, 0)} CPU, {size(host.worker_rss_bytes)}"
         return [
             self._gauge("CPU", host.cpu, percent(host.cpu, 0)),
             self._memory("memory", host.memory_used_bytes, host.memory_total_bytes),
-            labelled("worker", worker, _LABEL),
+            labelled("worker", _worker(host), _LABEL),
         ]
+
+
+def _fullness(used: int | None, total: int | None) -> str:
+    return NOT_AVAILABLE if used is None or not total else f"{used / 2**30:.1f}/{total / 2**30:.0f} GiB"
+
+
+def _power_and_heat(gpu: GpuReading) -> Content:
+    power = NOT_AVAILABLE if gpu.power_w is None else f"{gpu.power_w:.0f} W"
+    heat = NOT_AVAILABLE if gpu.temperature_c is None else f"{gpu.temperature_c} °C"
+    return literal(f"{power}, {heat}, ") + literal(gpu.name.removeprefix("NVIDIA "), MUTED)
+
+
+def _worker(host: HostReading) -> str:
+    if host.worker_rss_bytes is None:
+        return "not running"
+    return f"{percent(host.worker_cores, 0)} CPU, {size(host.worker_rss_bytes)}"
+
+
+def _brief_gpu(gpu: GpuReading) -> Content:
+    load = f"{percent(gpu.utilisation, 0)}, {_fullness(gpu.memory_used_bytes, gpu.memory_total_bytes)}, "
+    figures = (
+        literal(f"lost: {gpu.name}", "bold $text-error") if gpu.lost else literal(load) + _power_and_heat(gpu)
+    )
+    return labelled(f"GPU {gpu.index}", figures, _LABEL)
+
+
+def _brief_host(host: HostReading) -> Content:
+    memory = labelled("  memory ", _fullness(host.memory_used_bytes, host.memory_total_bytes), 0)
+    return labelled("CPU", percent(host.cpu, 0), _LABEL) + memory + labelled("  worker ", _worker(host), 0)

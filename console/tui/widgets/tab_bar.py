@@ -6,7 +6,7 @@ from textual.widgets import Label
 
 from console.tui.drawing import literal
 
-TABS = (("setup", "Set up"), ("live", "Live run"), ("cache", "Cache"))
+TABS = (("setup", "Set up"), ("live", "Live run"), ("results", "Results"), ("cache", "Cache"))
 
 
 class _Tab(Label):

@@ -1,19 +1,21 @@
-"""Parsers for the values of flags, whose errors say what was expected."""
+"""Parsers for what is typed after a flag or into a dialog, whose errors say what was expected."""
 
-import math
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+_LARGEST = 1e9
+
 
 def number(kind: type[int] | type[float], zero_too: bool = False) -> Callable[[str], float]:
     def parse(text: str) -> float:
         with suppress(ValueError):
-            if 0 < kind(text) < (2**63 if kind is int else math.inf) or (zero_too and kind(text) == 0):
+            if 0 < kind(text) < (2**63 if kind is int else _LARGEST) or (zero_too and kind(text) == 0):
                 return kind(text)
         bound = "of 0 or more" if zero_too else "above 0"
-        raise ArgumentTypeError(f"should be a {'whole ' if kind is int else ''}number {bound}")
+        wanted = f"a whole number {bound}" if kind is int else f"a number {bound}, and under a billion"
+        raise ArgumentTypeError(f"should be {wanted}")
 
     return parse
 
@@ -28,7 +30,7 @@ def share(text: str) -> float:
 def price(text: str) -> tuple[float, float]:
     with suppress(ValueError):
         read, written = map(float, text.split(","))
-        if 0 <= read < math.inf and 0 <= written < math.inf:
+        if 0 <= read < _LARGEST and 0 <= written < _LARGEST:
             return read, written
     raise ArgumentTypeError("should be USD for a million tokens in and out, such as 0.15,0.60")
 

@@ -1,0 +1,114 @@
+"""A few fields to fill in. The dialog stays open, with the reason, until they are taken without an error."""
+
+import asyncio
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Button, Input, Label, Select, SelectionList, Static
+
+from console.errors import InputError, OperatorError
+from console.tui.drawing import MUTED, literal
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Field:
+    label: str
+    text: str = ""
+    parse: Callable[[str], Any] = str
+    blank: str | None = None
+    """What it means to leave it blank, which gives None. Without this it is required."""
+    choices: tuple[str, ...] = ()
+
+    def value(self, text: str) -> Any:
+        if not text and self.blank is None:
+            raise InputError(f"{self.label} is required.")
+        try:
+            return self.parse(text) if text else None
+        except ArgumentTypeError as error:
+            raise InputError(f"{self.label} {error}.") from None
+
+
+class Ask(ModalScreen[Result | None]):
+    AUTO_FOCUS = ".answer"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back", "Back")]
+
+    def __init__(self, title: str, text: str, fields: list[Field], then: Callable[..., Result]) -> None:
+        """`then` gets the fields' values, on a thread. The dialog closes with what it returns."""
+        super().__init__()
+        self._heading, self._text, self._fields, self._then = title, text, fields, then
+        self._working = False
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog panel", can_focus=False) as dialog:
+            dialog.border_title = literal(self._heading)
+            yield Static(literal(self._text, MUTED), classes="section")
+            for field in self._fields:
+                with HorizontalGroup(classes="asked"):
+                    yield Label(field.label)
+                    if field.choices:
+                        options = [(literal(name), name) for name in field.choices]
+                        yield Select(options, allow_blank=False, compact=True, classes="answer")
+                    else:
+                        yield Input(field.text, field.blank or "", compact=True, classes="answer")
+            yield Static(id="problem")
+            with HorizontalGroup(classes="buttons"):
+                yield Button("Go (enter)", "primary", id="yes", compact=True)
+                yield Button("Back (esc)", action="screen.back", compact=True)
+
+    def action_back(self) -> None:
+        if not self._working:
+            self.dismiss(None)
+
+    @on(Input.Submitted)
+    @on(Button.Pressed, "#yes")
+    def _submit(self) -> None:
+        if not self._working:
+            self._working = True
+            self._take()
+
+    @work
+    async def _take(self) -> None:
+        problem = self.query_one("#problem", Static)
+        problem.update(literal("Working…", MUTED))
+        texts = [str(getattr(widget, "value", "")).strip() for widget in self.query(".answer")]
+        try:
+            values = [field.value(text) for field, text in zip(self._fields, texts, strict=True)]
+            result = await asyncio.to_thread(self._then, *values)
+        except OperatorError as error:
+            problem.update(literal(f"! {error}", "$text-error"))
+            self._working = False
+        else:
+            self.dismiss(result)
+
+
+class ChooseSeveral(ModalScreen[list[str] | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", "Back"),
+        Binding("enter", "accept", "Take", priority=True),
+    ]
+
+    def __init__(self, title: str, choices: tuple[str, ...], chosen: list[str]) -> None:
+        super().__init__()
+        self._heading, self._choices, self._chosen = title, choices, chosen
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog panel", can_focus=False) as dialog:
+            dialog.border_title, dialog.border_subtitle = literal(self._heading), "space marks one"
+            options = ((literal(name), name, name in self._chosen) for name in self._choices)
+            yield SelectionList(*options, compact=True)
+            with HorizontalGroup(classes="buttons"):
+                yield Button("Take (enter)", "primary", action="screen.accept", compact=True)
+                yield Button("Back (esc)", action="screen.dismiss", compact=True)
+
+    def action_accept(self) -> None:
+        marked = self.query_one(SelectionList).selected
+        self.dismiss([name for name in self._choices if name in marked])

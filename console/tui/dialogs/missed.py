@@ -1,0 +1,48 @@
+"""The questions that a stored run did not get right."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen
+from textual.widgets import DataTable
+
+from console.store.history import Miss, misses
+from console.tui.dialogs.detail import Detail
+from console.tui.widgets.pager import Listing, Pager
+
+
+class Missed(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close")]
+
+    def __init__(self, store_path: Path, run_id: int, subject: str | None) -> None:
+        super().__init__()
+        self._pager: Pager[Miss] = Pager(store_path, "dialog -full")
+        self._listing: Listing[Miss] = Listing(
+            title=f"Missed in run {run_id}" + (f", {subject}" if subject else ""),
+            empty="nothing was missed; esc closes",
+            read=lambda store, last, limit: misses(
+                store, run_id, limit, last.position if last else -1, subject
+            ),
+            columns={">#": 6, "route": 5, "result": 9, "gold": 8, "question": None, "reply": None},
+            cells=_cells,
+        )
+
+    def compose(self) -> ComposeResult:
+        yield self._pager
+
+    def on_mount(self) -> None:
+        self._pager.open(self._listing)
+
+    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
+        miss = self._pager.items[event.cursor_row]
+        reply = None if miss.error else "(deleted from the cache)" if miss.reply is None else miss.reply
+        sections = {"Question": miss.question, f"The {miss.route}'s reply": reply, "Error": miss.error}
+        sections |= {"Read as": miss.prediction, "Gold": miss.gold}
+        self.app.push_screen(Detail(f"{miss.id}: {miss.status}", sections))
+
+
+def _cells(miss: Miss) -> list[str]:
+    texts = [miss.gold or "", miss.question or miss.id, miss.error or miss.reply or ""]
+    return [str(miss.position + 1), miss.route or "-", miss.status, *texts]

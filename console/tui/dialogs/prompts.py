@@ -1,0 +1,50 @@
+"""The dataset's prompts, one at a time, as a model will be sent them."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from console.datasets.grading import grader_for
+from console.run.plan import RunPlan
+from console.tui.dialogs.detail import shortened
+from console.tui.drawing import MUTED, SIDE_STYLES, lines, literal
+
+
+class Prompts(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,enter,q", "dismiss", "Close"),
+        Binding("left", "turn(-1)", "Previous", priority=True),
+        Binding("right,space", "turn(1)", "Next", priority=True),
+    ]
+
+    def __init__(self, run: RunPlan) -> None:
+        super().__init__()
+        self._run, self._place = run, 0
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog panel -full") as dialog:
+            dialog.border_subtitle = "← → other questions, esc closes"
+            yield Static()
+
+    def on_mount(self) -> None:
+        self.action_turn(0)
+
+    def action_turn(self, step: int) -> None:
+        questions, job = self._run.dataset.questions, self._run.job
+        self._place = (self._place + step) % len(questions)
+        question = questions[self._place]
+        about = [f"gold: {question.gold or 'none'}", f"grader: {grader_for(question, job.dataset.grader)}"]
+        about += [f"subject: {question.subject}"] if question.subject else []
+        systems = (
+            literal(f"{side}'s system prompt: ", SIDE_STYLES[side])
+            + literal(shortened(settings.system_prompt))
+            for side, settings in job.sides.items()
+            if settings.system_prompt
+        )
+        prompt = literal("\n" + shortened(question.messages[-1]["content"]))
+        self.query_one(VerticalScroll).border_title = f"Prompt {self._place + 1:,} of {len(questions):,}"
+        self.query_one(Static).update(lines(literal(shortened(" · ".join(about)), MUTED), *systems, prompt))

@@ -1,0 +1,322 @@
+"""Results: the leaderboard, other thresholds, two runs compared, subjects, and what to do next."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.widgets import DataTable, Static
+
+from console.config.editing import adopting
+from console.config.tuning import WhatIf
+from console.errors import OperatorError
+from console.report.board import Board, Entry, boards
+from console.report.comparison import Comparison, compare_runs
+from console.report.tables import board_rows, subject_rows
+from console.report.trace import Trace, trace
+from console.run.tables import Rows
+from console.store.database import Store
+from console.tui import flows
+from console.tui.dialogs.missed import Missed
+from console.tui.drawing import MUTED, diff_lines, fill, lines, literal, table_lines
+from console.tui.reading import from_store
+from console.tui.screens.base import TabScreen
+from console.tui.widgets.explorer import Explorer
+
+_SORTS: dict[str, Callable[[Entry], float | str | None]] = {
+    "accuracy": lambda entry: None if entry.accuracy is None else -entry.accuracy,
+    "cloud": lambda entry: entry.cloud_share,
+    "cost": lambda entry: entry.cost_per_1000_usd,
+    "latency": lambda entry: entry.latency_s,
+    "router": lambda entry: entry.label,
+    "run": lambda entry: -entry.id,
+}
+_VIEWS = ("explorer", "about-run", "subjects")
+_EMPTY = "No run is stored yet. Press F2, then ctrl+r, to run the job."
+
+
+class ResultsScreen(TabScreen):
+    MODE = "results"
+    ABOUT = (
+        "Stored runs, a dataset at a time. random is what random routing would score at that cloud share. "
+        "Another threshold is replayed from stored answers; one chosen by eye flatters itself, which tune avoids."
+    )
+    AUTO_FOCUS = "#board"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(
+            "left", "threshold(-1)", "Less cloud", show=False, priority=True, tooltip="Raise the threshold"
+        ),
+        Binding(
+            "right", "threshold(1)", "More cloud", show=False, priority=True, tooltip="Lower the threshold"
+        ),
+        Binding("v", "view", "View", tooltip="Show the plot, the comparison or the subjects"),
+        Binding("b", "baseline", "Compare", tooltip="Compare other runs with this one, or stop"),
+        Binding("s", "sort", "Sort", tooltip="Sort by the next column"),
+        Binding("t", "tune", "Tune", tooltip="Fit routers to the job in Set up, and save a policy"),
+        Binding("w", "report", "Report", tooltip="Write these runs as an HTML page or CSV"),
+        Binding("d", "dataset", "Dataset", tooltip="Show the runs on the next dataset"),
+        Binding("u", "use", "Use", show=False, tooltip="Put this run, at this threshold, into Set up"),
+        Binding(
+            "p",
+            "speed",
+            "Speed",
+            show=False,
+            tooltip="Time the job's local model with each speculation method",
+        ),
+        Binding(
+            "h", "train", "Train a head", show=False, tooltip="Train a draft head for the job's local model"
+        ),
+        Binding(
+            "i",
+            "what_if",
+            "What if",
+            show=False,
+            tooltip="Simulate other prices, or a slower link to the cloud",
+        ),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._boards: list[Board] = []
+        """The one shown is last."""
+        self._entries: list[Entry] = []
+        self._baseline: Entry | None = None
+        self._comparison: Comparison | None = None
+        self._shown: Entry | None = None
+        self._subjects: list[str] = []
+        self._sort, self._reversed, self._view = "accuracy", False, 0
+        self._what_if = self._drawn_under = WhatIf()
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(id="no-runs", classes="panel")
+        with Vertical(id="results-body", classes="-explorer"):
+            yield DataTable(id="board", cursor_type="row", classes="panel")
+            with Horizontal(id="results-middle"):
+                yield Explorer()
+                with VerticalScroll(id="about-run", classes="panel"):
+                    yield Static()
+            yield DataTable(id="subjects", cursor_type="row", classes="panel")
+
+    def on_mount(self) -> None:
+        self.set_class(True, "-empty")
+        self.shell.run_changed.subscribe(self, lambda _: self._load() if self.is_current else None)
+
+    def on_screen_resume(self) -> None:
+        self._load()
+
+    def on_resize(self) -> None:
+        self.refresh_bindings()
+        self.call_after_refresh(self._show_about)
+
+    @work(exclusive=True, group="boards")
+    async def _load(self) -> None:
+        try:
+            found = await from_store(self.shell.store_path, partial(boards, what_if=self._what_if))
+            note = literal(_EMPTY, MUTED)
+        except OperatorError as error:
+            found, note = [], literal(f"! {error}", "$text-error")
+        self.query_one("#no-runs", Static).update(note)
+        changed = any(board not in self._boards for board in found) or len(found) != len(self._boards)
+        if changed or not found or self._what_if is not self._drawn_under:
+            # With the same runs as before, the dataset that was shown stays so.
+            if self._boards and _ids(found) == _ids(self._boards):
+                found.sort(key=lambda board: _ids([board]) == _ids(self._boards[-1:]))
+            self._boards, self._shown, self._drawn_under = found, None, self._what_if
+            self.set_class(not found, "-empty")
+            self._show_board()
+            self.query_one("#board").focus()
+
+    @property
+    def _selected(self) -> Entry | None:
+        row = self.query_one("#board", DataTable).cursor_row
+        return self._entries[row] if row < len(self._entries) else None
+
+    def _show_board(self) -> None:
+        self.refresh_bindings()
+        if not self._boards:
+            self._entries = []
+            return
+        board, table, selected = self._boards[-1], self.query_one("#board", DataTable), self._selected
+        key = _SORTS[self._sort]
+        known = sorted(
+            (one for one in board.entries if key(one) is not None),
+            key=lambda one: key(one) or 0,
+            reverse=self._reversed,
+        )
+        known.sort(key=lambda one: self._sort == "accuracy" and one.run.status != "done")
+        self._entries = known + [one for one in board.entries if key(one) is None]
+        rows = board_rows(board, self._entries, self._what_if)
+        for row, entry in zip(rows.rows, self._entries, strict=True):
+            row[0] = "*" * bool(self._baseline and self._baseline.id == entry.id) + row[0]
+        fill(table, _without(rows, (">random", "timings")) if self.has_class("-narrow") else rows, width=60)
+        table.move_cursor(
+            row=next((n for n, one in enumerate(self._entries) if selected and one.id == selected.id), 0)
+        )
+        others = f" (d: {len(self._boards) - 1} more)" * (len(self._boards) > 1)
+        table.border_title = literal(f"Runs on {board.title}{others}")
+        simulated = "* simulated, " * bool(self._what_if.described)
+        table.border_subtitle = f"{simulated}by {self._sort}; enter lists the missed questions"
+        self._select()
+
+    @on(DataTable.RowHighlighted, "#board")
+    def _select(self) -> None:
+        if (entry := self._selected) and entry is not self._shown:
+            self._read_run(self._boards[-1], entry)
+
+    @work(exclusive=True, group="run")
+    async def _read_run(self, board: Board, entry: Entry) -> None:
+        baseline = self._baseline
+
+        def read(store: Store) -> tuple[Trace | None, Comparison | None]:
+            other = baseline and baseline.id != entry.id
+            compared = compare_runs(store, baseline, entry, self._what_if) if baseline and other else None
+            return trace(store, board, entry, self._what_if), compared
+
+        with self.showing_errors("This run cannot be read"):
+            traced, self._comparison = await from_store(self.shell.store_path, read)
+            self._shown = entry
+            self.query_one(Explorer).show(board, entry, traced)
+            rows, table = subject_rows(entry, traced), self.query_one("#subjects", DataTable)
+            self._subjects = [row[0] for row in rows.rows]
+            table.border_title = (
+                f"Subjects in run {entry.id}, worst first" if rows.rows else "Subjects: none are named"
+            )
+            fill(table, rows, width=40)
+            self._show_about()
+
+    def _show_about(self) -> None:
+        panel, entry, explorer = self.query_one("#about-run"), self._shown, self.query_one(Explorer)
+        if entry is None:
+            return
+        view, parts = (
+            panel.query_one(Static),
+            [literal(f"! {text}", "$text-warning") for text in (entry.run.error, entry.caution) if text],
+        )
+        if compared := self._comparison:
+            panel.border_title = compared.title
+            names = (f"run {compared.first.id}", f"run {compared.second.id}")
+            diff = (
+                diff_lines(compared.differing, view.size.width, names)
+                if compared.differing
+                else literal("The same settings.")
+            )
+            parts += [
+                literal(compared.sentence),
+                Content(),
+                diff,
+                Content(),
+                table_lines(compared.figure_rows),
+            ]
+        else:
+            panel.border_title = f"Run {entry.id}"
+            parts += [literal(f"{side}: {entry.run.job[side]['model']}") for side in entry.sides]
+            parts += [Content(), _sent(explorer.trace, explorer.threshold)] if explorer.trace else []
+            hint = (
+                "Move to another run to compare it."
+                if self._baseline
+                else "Press b, then move to another run, to compare them."
+            )
+            parts.append(literal(f"\n{hint}", MUTED))
+        view.update(lines(*parts))
+
+    def on_data_table_header_selected(self, event: DataTable.HeaderSelected) -> None:
+        name = next((name for name in _SORTS if event.label.plain.strip().startswith(name)), None)
+        if name and event.data_table.id == "board":
+            self._sort, self._reversed = name, name == self._sort and not self._reversed
+            self._show_board()
+
+    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
+        on_board = event.data_table.id == "board"
+        if entry := self._selected if on_board else self._shown:
+            self.app.push_screen(
+                Missed(
+                    self.shell.store_path, entry.id, None if on_board else self._subjects[event.cursor_row]
+                )
+            )
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        applies = dict.fromkeys(
+            ("threshold", "baseline", "sort", "report", "use", "what_if"), bool(self._boards)
+        )
+        return (applies | {"view": self.small and bool(self._boards), "dataset": len(self._boards) > 1}).get(
+            action, True
+        )
+
+    def action_threshold(self, step: int) -> None:
+        self.query_one(Explorer).move(step)
+        if not self._comparison:
+            self._show_about()
+
+    def action_view(self, view: int | None = None) -> None:
+        self._view = (self._view + 1) % len(_VIEWS) if view is None else view
+        self.query_one("#results-body").set_classes(f"-{_VIEWS[self._view]}")
+        self.call_after_refresh(self._show_about)
+
+    def action_baseline(self) -> None:
+        again = self._baseline and self._selected and self._baseline.id == self._selected.id
+        self._baseline, self._shown = None if again else self._selected, None
+        self.action_view(0 if again else 1)
+        self._show_board()
+
+    def action_sort(self) -> None:
+        names = list(_SORTS)
+        self._sort, self._reversed = names[(names.index(self._sort) + 1) % len(names)], False
+        self._show_board()
+
+    def action_dataset(self) -> None:
+        self._boards.insert(0, self._boards.pop())
+        self._show_board()
+
+    def action_use(self) -> None:
+        if entry := self._shown:
+            threshold, job = self.query_one(Explorer).threshold, entry.run.job
+            job = job if threshold is None else job | {"router": job["router"] | {"threshold": threshold}}
+            self.shell.replace_job(adopting(replace(self.shell.loaded, overrides=()), job))
+            self.app.switch_mode("setup")
+
+    @work
+    async def action_what_if(self) -> None:
+        if (chosen := await flows.ask_what_if(self.shell, self._what_if)) is not None:
+            self._what_if, self._baseline = chosen, None
+            self._load()
+
+    @work
+    async def action_report(self) -> None:
+        await flows.write_report(self.shell, self._boards[-1], self._what_if, self._comparison)
+
+    def action_tune(self) -> None:
+        self.shell.begin(partial(flows.tune, self.shell, self._what_if))
+
+    def action_speed(self) -> None:
+        self.shell.begin(partial(flows.compare_speed, self.shell))
+
+    def action_train(self) -> None:
+        self.shell.begin(partial(flows.train_head, self.shell))
+
+
+def _ids(found: list[Board]) -> set[int]:
+    return {entry.id for board in found for entry in board.entries}
+
+
+def _without(rows: Rows, names: tuple[str, ...]) -> Rows:
+    kept = [place for place, name in enumerate(rows.columns) if name not in names]
+    return Rows(
+        [rows.columns[place] for place in kept], [[row[place] for place in kept] for row in rows.rows]
+    )
+
+
+def _sent(traced: Trace, threshold: float | None) -> Content:
+    sent = traced.sent(threshold)
+    cells = {
+        "rescued: only the cloud was right": sent.rescued,
+        "unneeded: both were": sent.unneeded,
+        "still wrong: neither was": sent.still_wrong,
+        "made worse: only the edge was": sent.made_worse,
+    }
+    heading = literal(f"Of {sum(cells.values()):,} sent to the cloud", "bold")
+    return lines(heading, *(literal(f"{count:>6,} ") + literal(text, MUTED) for text, count in cells.items()))

@@ -1,0 +1,120 @@
+"""Accuracy against cloud share, in text. Each row is a round accuracy, and each series has its own mark."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from textual.content import Content
+
+from console.tui.drawing import MUTED, lines, literal
+
+Pairs = list[tuple[float, float]]
+"""Of cloud share and accuracy, by rising share."""
+
+ROUTER, RANDOM, ORACLE, HERE = "$text-primary", MUTED, "$text-success", "bold $text-warning"
+_ROW_STEPS = (
+    0.001,
+    0.002,
+    0.005,
+    0.01,
+    0.015,
+    0.02,
+    0.025,
+    0.03,
+    0.04,
+    0.05,
+    0.075,
+    0.1,
+    0.125,
+    0.2,
+    0.25,
+    0.5,
+    1,
+)
+_MARGIN = 6
+# A braille cell is two dots wide and four high. These are their bits, by column and then by row.
+_DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
+
+
+@dataclass(frozen=True)
+class Curves:
+    router: Pairs = field(default_factory=list)
+    random: Pairs = field(default_factory=list)
+    oracle: Pairs = field(default_factory=list)
+    runs: dict[int, tuple[float, float]] = field(default_factory=dict)
+
+
+def _heights(line: Pairs, shares: NDArray[np.float64]) -> list[float]:
+    return list(np.interp(shares, [x for x, _ in line], [y for _, y in line])) if line else []
+
+
+class _Grid:
+    def __init__(self, columns: int, rows: int, accuracies: list[float]) -> None:
+        self.columns, self.rows = columns, rows
+        low, high = min(accuracies), max(accuracies)
+        self.step = next(s for s in _ROW_STEPS if round(high / s) - round(low / s) < rows)
+        spare = rows - 1 - (round(high / self.step) - round(low / self.step))
+        highest = max(math.ceil(1 / self.step), rows - 1)
+        self.top = self.step * max(min(round(high / self.step) + spare // 2, highest), rows - 1)
+        self.cells = [[(" ", "")] * columns for _ in range(rows)]
+
+    def depth(self, accuracy: float) -> float:
+        """In rows, from the top edge of the first."""
+        return min(max((self.top - accuracy) / self.step + 0.5, 0), self.rows - 1e-6)
+
+    def write(self, point: tuple[float, float], text: str, style: str) -> None:
+        first = min(round(point[0] * (self.columns - 1)), self.columns - len(text))
+        self.cells[int(self.depth(point[1]))][first : first + len(text)] = [
+            (letter, style) for letter in text
+        ]
+
+    def dotted(self, line: Pairs, every: int, mark: str, style: str) -> None:
+        shares = np.arange(0, self.columns, every) / (self.columns - 1)
+        for point in zip(shares.tolist(), _heights(line, shares), strict=False):
+            self.write(point, mark, style)
+
+    def solid(self, line: Pairs, style: str) -> None:
+        heights = _heights(line, np.linspace(0, 1, 2 * self.columns))
+        depths = [int(4 * self.depth(height)) for height in heights]
+        bits: dict[tuple[int, int], int] = {}
+        for x, (before, now) in enumerate(pairwise(depths[:1] + depths)):
+            for y in range(min(before + 1, now), max(before - 1, now) + 1):
+                bits[y // 4, x // 2] = bits.get((y // 4, x // 2), 0) | _DOTS[x % 2][y % 4]
+        for (row, column), dots in bits.items():
+            self.cells[row][column] = chr(0x2800 + dots), style
+
+    def line(self, row: int) -> Content:
+        accuracy = round(100 * (self.top - row * self.step), 1)
+        label = f"{accuracy:g}%┤" if round(self.top / self.step - row) % 2 == 0 and accuracy <= 100 else "│"
+        spans = groupby(self.cells[row], key=lambda cell: cell[1])
+        marks = (("".join(letter for letter, _ in cells), style) for style, cells in spans)
+        return Content.assemble((label.rjust(_MARGIN), MUTED), *marks)
+
+
+def plot(curves: Curves, here: tuple[float, float] | None, width: int, height: int) -> Content:
+    points = [
+        *curves.router,
+        *curves.random,
+        *curves.oracle,
+        *curves.runs.values(),
+        *([here] if here else []),
+    ]
+    if not points or width < 30 or height < 5:
+        return Content()
+    grid = _Grid(width - _MARGIN, height - 2, [accuracy for _, accuracy in points])
+    grid.dotted(curves.random, 2, "·", RANDOM)
+    grid.dotted(curves.oracle, 3, "o", ORACLE)
+    grid.solid(curves.router, ROUTER)
+    for run, point in curves.runs.items():
+        grid.write(point, f"#{run}", "")
+    if here:
+        grid.write(here, "@", HERE)
+    axis, labels = ["─"] * grid.columns, [" "] * grid.columns
+    for share in (0, 0.25, 0.5, 0.75, 1):
+        column, text = round(share * (grid.columns - 1)), f"{share:.0%}"
+        first = min(max(column - 1, 0), grid.columns - len(text))
+        axis[column], labels[first : first + len(text)] = "┬", text
+    below = f"{'└':>{_MARGIN}}{''.join(axis)}\n{'':>{_MARGIN}}{''.join(labels)}"
+    return lines(*map(grid.line, range(grid.rows)), literal(below, MUTED))

@@ -1,0 +1,85 @@
+"""One stored run's place on the plot, and what another threshold would have given."""
+
+from textual.content import Content
+
+from console.analysis.ledger import Point
+from console.report.board import Board, Entry
+from console.report.trace import Trace
+from console.run.tables import with_interval
+from console.text import dollars, duration, percent
+from console.tui.drawing import MUTED, Card, labelled, lines, literal
+from console.tui.widgets.curve import HERE, ORACLE, RANDOM, ROUTER, Curves, Pairs, plot
+
+_NO_TRACE = "Curves need both sides' answers to every question. Press t to get them."
+
+
+class Explorer(Card, can_focus=True):
+    ALLOW_MAXIMIZE = True
+    BORDER_TITLE = "Accuracy against share sent to the cloud"
+
+    def __init__(self) -> None:
+        super().__init__(id="explorer", classes="panel")
+        self.threshold: float | None = None
+        self.trace: Trace | None = None
+        self._entry: Entry | None = None
+        self._curves = Curves()
+
+    def show(self, board: Board, entry: Entry, trace: Trace | None) -> None:
+        self._entry, self.trace, self.threshold = entry, trace, trace.threshold if trace else None
+        runs = {
+            one.id: (one.cloud_share, one.accuracy)
+            for one in board.entries
+            if one is not entry and one.run.status == "done"
+            if one.cloud_share is not None and one.accuracy is not None
+        }
+        own = _pairs(trace.curve) if trace and self.threshold is not None else []
+        self._curves = (
+            Curves(own, _pairs(trace.random), _pairs(trace.oracle), runs) if trace else Curves(runs=runs)
+        )
+        legend = {"@ here": HERE, "⠒ router": ROUTER, "· random": RANDOM, "o oracle": ORACLE, "# run": ""}
+        self.border_subtitle = Content("  ").join(literal(*item) for item in legend.items())
+        self._draw()
+
+    def move(self, step: int) -> None:
+        """Towards more cloud, for a positive step."""
+        if self.trace and (now := self.threshold) is not None:
+            share = self.trace.at(now).cloud_share
+            beyond = [one for one in self.trace.thresholds[::step] if (now - one) * step > 0]
+            self.threshold = next((one for one in beyond if self.trace.at(one).cloud_share != share), now)
+            self._draw()
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def _draw(self) -> None:
+        if (entry := self._entry) is None:
+            return
+        share, accuracy = entry.cloud_share, entry.accuracy
+        heading = lines(literal(entry.label, "bold"), literal(_NO_TRACE, MUTED))
+        if self.trace:
+            point = self.trace.at(self.threshold)
+            share, accuracy, heading = point.cloud_share, point.accuracy, self._figures(entry, point)
+        here = None if share is None or accuracy is None else (share, accuracy)
+        self.draw(heading, plot(self._curves, here, self.size.width, self.size.height - 2), layout=False)
+
+    def _figures(self, entry: Entry, point: Point) -> Content:
+        name = literal(entry.label, "bold")
+        if self.trace and self.threshold is not None:
+            moved = self.threshold != self.trace.threshold
+            name = literal(f"← threshold {self.threshold:.15g} →", HERE) + literal(" replayed" * moved, MUTED)
+        first = {"accuracy": with_interval(point.accuracy, point.accuracy_ci)}
+        second = {
+            "cloud": percent(point.cloud_share, 0),
+            "random": percent(point.random_accuracy),
+            "cost/1000": dollars(point.cost_per_1000_usd, entry.tokens_estimated),
+            "latency": duration(point.latency_s),
+        }
+        return lines(name + "  " + _inline(first), _inline(second))
+
+
+def _inline(figures: dict[str, str]) -> Content:
+    return Content("  ").join(labelled(f"{name} ", text, 0) for name, text in figures.items())
+
+
+def _pairs(points: list[Point]) -> Pairs:
+    return [(point.cloud_share, point.accuracy or 0.0) for point in points]

@@ -1,0 +1,144 @@
+"""One field of the job: its name, its input or its choices, and what is wrong with it."""
+
+import os
+import typing
+from pathlib import Path
+from typing import Any
+
+from pydantic.fields import FieldInfo
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalGroup
+from textual.content import Content
+from textual.message import Message
+from textual.suggester import Suggester
+from textual.widgets import Input, Label, Select, Static
+
+from console.config.base import NotIdentity, mark_of
+from console.config.dataset import NAMED_DATASETS
+from console.config.editing import as_typed, as_typed_list
+from console.records import SIDES
+from console.tui.dialogs.ask import ChooseSeveral
+from console.tui.drawing import MUTED, literal
+
+_SEVERAL = "several…"
+
+
+class _PathSuggester(Suggester):
+    def __init__(self, key: str) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+        self._names = NAMED_DATASETS if key == "dataset.path" else ()
+
+    async def get_suggestion(self, value: str) -> str | None:
+        folder, start = os.path.split(value)
+        try:
+            names = sorted(entry.name for entry in Path(folder).expanduser().iterdir())
+        except (OSError, RuntimeError, ValueError):
+            names = []
+        paths = (
+            value + name[len(start) :] for name in names if name.startswith(start) and name.isprintable()
+        )
+        return next((option for option in (*self._names, *paths) if start and option.startswith(value)), None)
+
+
+class FieldRow(VerticalGroup):
+    class Edited(Message):
+        def __init__(self, row: "FieldRow", text: str) -> None:
+            super().__init__()
+            self.row, self.text = row, text
+
+    def __init__(
+        self,
+        key: str,
+        info: FieldInfo,
+        choices: tuple[str, ...],
+        values: list[Any],
+        unavailable: dict[str, str] | None = None,
+    ) -> None:
+        """`values` are its own over the sweep. `unavailable` gives the reason for each choice that cannot run."""
+        super().__init__(id=key.replace(".", "-"))
+        self.key, self._info, self._choices, self._unavailable = key, info, choices, unavailable or {}
+        self.takes_a_list = typing.get_origin(info.annotation) is tuple
+        self._values = [self._as_offered(value) for value in values]
+        self._text = as_typed_list(key, self._values)
+        self._error = Static(classes="field-error")
+
+    def _as_offered(self, value: Any) -> Any:
+        spelt = as_typed(self.key, value).lower()
+        return (
+            value
+            if isinstance(value, bool)
+            else next((c for c in self._choices if c.lower() == spelt), value)
+        )
+
+    @property
+    def about(self) -> str:
+        outside = mark_of(self._info, NotIdentity)
+        effect = (
+            ""
+            if not (outside and self.key.startswith(SIDES))
+            else f" Not in the cache key: it {outside.reason}."
+        )
+        return (self._info.description or "") + effect
+
+    @property
+    def _blank(self) -> str:
+        """What applies while the field is left blank."""
+        default = None if self._info.is_required() else self._info.get_default(call_default_factory=True)
+        return "unset" if default in (None, (), {}) else f"{as_typed(self.key, default)} (default)"
+
+    def compose(self) -> ComposeResult:
+        with HorizontalGroup():
+            yield Label(
+                literal(self.key.partition(".")[2].removesuffix(".method").removeprefix("speculation."))
+            )
+            if self._choices:
+                yield Select(self._options(), value=self._text, allow_blank=False, compact=True)
+            else:
+                suggester = (
+                    _PathSuggester(self.key)
+                    if self.key.endswith((".path", ".draft_model", ".file"))
+                    else None
+                )
+                yield Input(self._text, placeholder=self._blank, suggester=suggester, compact=True)
+
+    def _options(self) -> list[tuple[Content, str]]:
+        options = [(literal(self._blank, MUTED), "")]
+        if self._text not in ("", *self._choices):
+            options.append(
+                (literal("sweep: " * (len(self._values) > 1) + self._text.strip("[]")), self._text)
+            )
+        for name in self._choices:
+            reason = self._unavailable.get(name)
+            options.append((literal(f"{name} ({reason})", MUTED) if reason else literal(name), name))
+        return [*options, (literal(_SEVERAL, "italic"), _SEVERAL)]
+
+    @on(Input.Changed)
+    @on(Select.Changed)
+    def _changed(self, event: Input.Changed | Select.Changed) -> None:
+        event.stop()
+        if self._choices and event.value == _SEVERAL:
+            chosen = (
+                [self._text] if self._text in self._choices else [as_typed(self.key, v) for v in self._values]
+            )
+            self.app.push_screen(ChooseSeveral(f"Sweep {self.key} over", self._choices, chosen), self._sweep)
+        # Both widgets also report their first value.
+        elif str(event.value) != self._text:
+            self._text = str(event.value)
+            self.post_message(self.Edited(self, self._text))
+
+    def _sweep(self, chosen: list[str] | None) -> None:
+        if chosen:
+            self._values, self._text = chosen, chosen[0] if len(chosen) == 1 else f"[{', '.join(chosen)}]"
+            self.post_message(self.Edited(self, self._text))
+        select = self.query_one(Select)
+        with select.prevent(Select.Changed):
+            select.set_options(self._options())
+            select.value = self._text
+
+    def show_error(self, reason: str | None) -> None:
+        if reason or self.has_class("-invalid"):
+            self.set_class(reason is not None, "-invalid")
+            self._error.update(literal(f"! {reason}" if reason else ""))
+            if self._error.parent is None:
+                self.mount(self._error)
