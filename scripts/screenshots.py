@@ -30,9 +30,15 @@ async def main(store: Path) -> None:
         await until(lambda: app.running and (app.running.state.runs[1].progress > 0.7 or app.running.over))
         await save("live-run")
         await until(lambda: app.running.over)
+        await pilot.press("f4")
+        await asyncio.sleep(2)
+        await pilot.press("down", "down", "down", *["right"] * 18)
+        await save("results")
         await pilot.press("f2")
         app.screen.query_one("#edge-max_tokens Input").focus()
-        await pilot.press("6", "4", "f4")
+        await pilot.press("6", "4", "f5")
+        await asyncio.sleep(1)
+        await pilot.press("down")
         await save("cache")
 
 

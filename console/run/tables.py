@@ -1,8 +1,10 @@
 """The plan and the results as rows of plain text, for the console and batch mode alike."""
 
+import os
 import time
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from console.analysis.statistics import Spread, ratio
@@ -39,7 +41,8 @@ def plan_lines(plan: Plan) -> list[str]:
         )
         shots = f", {settings.shots}-shot" if settings.shots else ""
         demo = " (model-written, a demonstration)" if settings.path == "starter" else ""
-        lines.append(f"dataset: {settings.path}{demo}, {count}{shots}")
+        path = settings.path.removeprefix(f"{Path.cwd()}{os.sep}")
+        lines.append(f"dataset: {path}{demo}, {count}{shots}")
     for side in ("edge", "cloud"):
         for used in (run.job.sides[side] for run in plan.runs if side in run.job.sides):
             where = f"at {used.base_url}" if isinstance(used, ApiSettings) else f"on {used.backend}"

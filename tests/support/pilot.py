@@ -4,6 +4,8 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual.screen import ModalScreen
+
 from console.tui.app import ConsoleApp
 
 
@@ -32,3 +34,11 @@ async def type_into(pilot, key, text):
     field.focus()
     await pilot.pause()
     await pilot.press("backspace", *text)
+
+
+async def fill_in(pilot, text):
+    """The first field of the dialog that is opening, then enter."""
+    await until(pilot, lambda: isinstance(pilot.app.screen, ModalScreen) and pilot.app.focused)
+    pilot.app.focused.value = text
+    await pilot.pause()
+    await pilot.press("enter")

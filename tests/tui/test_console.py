@@ -16,7 +16,7 @@ from console.tui.app import ConsoleApp
 from console.tui.widgets.form import FieldRow
 from tests.support.ianvs import EDGE, Ianvs
 from tests.support.models import tiny_model
-from tests.support.pilot import console, screen_text, type_into, until
+from tests.support.pilot import console, fill_in, screen_text, type_into, until
 from tests.support.server import Refusal, adds_one, asked_number, reply
 from tests.support.workspace import alive
 
@@ -35,14 +35,14 @@ async def test_set_up_run_and_inspect(workspace, serve, size):
         await until(pilot, "done   6 correct")
         assert "random 0.5" in screen_text(pilot.app)
         await until(pilot, "memory")
-        await pilot.press("f4")
+        await pilot.press("f5")
         await until(pilot, "HIT: the same settings")
         await pilot.press("f2")
         await until(pilot, "0 answers to generate")
     assert workspace.stored_answers() == 6
 
 
-async def test_a_cache_miss_is_shown_everywhere_and_one_key_mends_it(workspace, server):
+async def test_a_cache_miss_is_shown_everywhere_and_one_key_in_the_inspector_mends_it(workspace, server):
     workspace.write(edge=server.side(max_tokens=32)).run()
     async with console(workspace) as pilot:
         await type_into(pilot, "edge.max_tokens", "64")
@@ -50,12 +50,14 @@ async def test_a_cache_miss_is_shown_everywhere_and_one_key_mends_it(workspace, 
         assert "10 cached edge answers will not be used" in screen_text(pilot.app)
         await pilot.press("ctrl+r")
         await until(pilot, "Run this job?")
-        await pilot.press("escape", "f4")
+        await pilot.press("escape", "f5")
         await until(pilot, "MISS in 1 field")
         diff = pilot.app.screen.query_one("#diff").content
         highlighted = [diff.plain[span.start : span.end] for span in diff.spans if " on " in str(span.style)]
         assert highlighted == ["32", "64"]
-        await pilot.press("f2", "ctrl+t")
+        await pilot.press("ctrl+t")
+        await until(pilot, "HIT: the same settings")
+        await pilot.press("f2")
         await until(pilot, "0 answers to generate")
         assert pilot.app.screen.query_one("#edge-max_tokens Input").value == "32"
     assert len(server.bodies) == 10
@@ -109,24 +111,39 @@ async def test_the_form_offers_each_backend_with_exactly_its_own_fields(workspac
                     (plan := pilot.app.planned.plan) and plan.runs[0].job.sides["edge"].backend == name
                 ),
             )
+            pilot.app.screen.query_one("#edge Collapsible").collapsed = False
+            await until(pilot, lambda: pilot.app.screen.query("#edge-temperature"))
             shown = {row.key for row in pilot.app.screen.query_one("#edge").query(FieldRow)}
             assert shown == {key for key, _, _ in form_fields(model, "edge")}
 
 
 async def test_text_from_models_files_and_servers_stays_text(workspace, serve):
-    workspace.questions([{"question": f"Say {HOSTILE}", "answer": HOSTILE, "id": HOSTILE}])
+    workspace.questions(
+        [{"question": f"Say {HOSTILE}", "answer": "[/b] no", "id": HOSTILE, "subject": HOSTILE}]
+    )
     locked = serve(lambda body: Refusal(401, {"message": HOSTILE}))
     sides = {"edge": serve(lambda body: reply(HOSTILE)).side(model=HOSTILE), "cloud": locked.side()}
     async with console(workspace.write(**sides, sweep={"router.name": ["cloud-only", "edge-only"]})) as pilot:
         shown = "[A] [/INST] \ufffd[2J"
         await until(pilot, f"edge: {shown} at")
         await pilot.press("ctrl+r")
-        await until(pilot, "done   1 correct")
+        await until(pilot, "A run failed")
         assert f"answered 401: {shown}" in screen_text(pilot.app)
-        await pilot.press("enter")
-        await until(pilot, f"{shown}: correct")
+        await pilot.press("escape", "enter")
+        await until(pilot, f"{shown}: wrong")
+        await pilot.press("escape", "f2", "ctrl+n")
+        await until(pilot, f"subject: {shown}")
         await pilot.press("escape", "f4")
-        await until(pilot, "Newest 1 of 1")
+        await until(pilot, f"edge: {shown}")
+        await pilot.press("b", "down")
+        await until(pilot, "~ edge.model")
+        await pilot.press("ctrl+o", "a", "up", "enter")
+        await until(pilot, f"Say {shown}")
+        await pilot.press("enter")
+        await until(pilot, f"{shown}: wrong")
+        await pilot.press("escape")
+        await pilot.press("escape", "f5")
+        await until(pilot, "1-1 of 1")
         assert shown in screen_text(pilot.app)
         assert "\x1b" not in screen_text(pilot.app)
 
@@ -136,6 +153,10 @@ async def test_empty_screens_say_what_to_press(workspace, server):
         await until(pilot, "Nothing is cached yet")
         await pilot.press("2")
         await until(pilot, "Nothing has run yet")
+        await pilot.press("3")
+        await until(pilot, "No run is stored yet. Press F2")
+        await pilot.resize_terminal(70, 20)
+        await until(pilot, "The console needs 80x24")
     assert not workspace.db.exists()
 
 
@@ -176,3 +197,20 @@ async def test_an_ianvs_job_runs_from_its_cache_and_is_saved_in_our_format(tmp_p
         await until(pilot, "done   ")
     assert ianvs.rank("selected")[0]["edgemodel-backend"] == "vllm"
     assert resolve(JobDocument.load(tmp_path / "job.yaml"))[0].job == app.running.state.runs[0].plan.job
+
+
+async def test_a_dead_worker_is_explained_and_the_run_resumes(workspace, serve):
+    released = threading.Event()
+    server = serve(lambda body: (asked_number(body) < 6 or released.wait(60)) and adds_one(body))
+    async with console(workspace.write(edge=server.side()), size=(80, 24)) as pilot:
+        await pilot.press("ctrl+r")
+        await until(pilot, "GENERATE 6/10")
+        psutil.Process(pilot.app.running.state.current.worker_pid).kill()
+        await until(pilot, "was killed by signal 9")
+        await until(pilot, "edge is ready on")
+        released.set()
+        await pilot.press("escape", "ctrl+r")
+        await until(pilot, "done   10 correct")
+        await pilot.press("w")
+        await fill_in(pilot, str(file := workspace.folder / "outcomes.jsonl"))
+        await until(pilot, lambda: file.exists() and file.read_text().count("\n") == 10)

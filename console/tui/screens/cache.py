@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
 from textual.widgets import DataTable, Input, Static
 
-from console.config.diff import differences, distance
+from console.config.diff import differences, distance, shown
 from console.config.resolve import resolve
 from console.errors import InputError, OperatorError
 from console.records import SIDES, Side
@@ -28,7 +28,7 @@ from console.tui.widgets.config_diff import Yardstick, config_diff
 from console.tui.widgets.pager import Listing, Pager
 
 _REFRESH_EVERY_S = 3.0
-_CONFIG_COLUMNS = {"model": None, "backend": 11, ">answers": 9, "differs": 9}
+_CONFIG_COLUMNS = {"model": None, "variant": None, ">answers": 9, "differs": 8}
 _ANSWER_COLUMNS = {">tokens": 6, ">latency": 7, "finish": 6, "question": None, "reply": None}
 _EMPTY = "Nothing is cached yet. Press F2, then ctrl+r, to run a job; or i to import answers."
 
@@ -175,8 +175,13 @@ class CacheScreen(TabScreen):
         if against := self._nearest(config):
             fields = len(differences(config.identity, against.identity))
             apart = counted(fields, "field") if fields else f"= {against.side or 'pinned'}"
-        model, backend = (str(config.identity.fields[name]) for name in ("model", "backend"))
-        return [model.rpartition("/")[2], backend, f"{config.answers:,}", apart]
+        own = config.identity.fields
+        kin = [one.identity.fields for one in self._held if one.identity.fields["model"] == own["model"]]
+        unlike = [name for name in own if any(other.get(name) != own[name] for other in kin)]
+        variant = " ".join(
+            shown(own[name]) if name == "backend" else f"{name}={shown(own[name])}" for name in unlike
+        )
+        return [str(own["model"]).rpartition("/")[2], variant or own["backend"], f"{config.answers:,}", apart]
 
     @on(DataTable.RowHighlighted, "#configs")
     @on(Input.Changed, "#search")
@@ -185,7 +190,10 @@ class CacheScreen(TabScreen):
         self.refresh_bindings()
         config, search = self._selected, self.query_one("#search", Input).value
         # An answer that arrives does not move the page from under its reader.
-        if (opened := (config and config.id, search)) != self._opened:
+        opened = (config and config.id, search, config and config.answers)
+        if opened[:2] != self._opened[:2] or (
+            opened != self._opened and not (search or self._answers.has_focus)
+        ):
             self._opened = opened
             self._answers.open(
                 Listing(

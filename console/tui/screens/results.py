@@ -23,7 +23,7 @@ from console.run.tables import Rows
 from console.store.database import Store
 from console.tui import flows
 from console.tui.dialogs.missed import Missed
-from console.tui.drawing import MUTED, diff_lines, fill, lines, literal, table_lines
+from console.tui.drawing import MUTED, diff_lines, fill, fit, lines, literal, table_lines
 from console.tui.reading import from_store
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.explorer import Explorer
@@ -111,6 +111,7 @@ class ResultsScreen(TabScreen):
 
     def on_resize(self) -> None:
         self.refresh_bindings()
+        self.call_after_refresh(self._show_board)
         self.call_after_refresh(self._show_about)
 
     @work(exclusive=True, group="boards")
@@ -129,6 +130,7 @@ class ResultsScreen(TabScreen):
             self._boards, self._shown, self._drawn_under = found, None, self._what_if
             self.set_class(not found, "-empty")
             self._show_board()
+            self.call_after_refresh(self._show_board)  # The table has its width only once it is shown.
             self.query_one("#board").focus()
 
     @property
@@ -153,7 +155,10 @@ class ResultsScreen(TabScreen):
         rows = board_rows(board, self._entries, self._what_if)
         for row, entry in zip(rows.rows, self._entries, strict=True):
             row[0] = "*" * bool(self._baseline and self._baseline.id == entry.id) + row[0]
-        fill(table, _without(rows, (">random", "timings")) if self.has_class("-narrow") else rows, width=60)
+        if self.has_class("-narrow"):
+            fit(table, *_narrowed(rows))
+        else:
+            fill(table, rows, width=60)
         table.move_cursor(
             row=next((n for n, one in enumerate(self._entries) if selected and one.id == selected.id), 0)
         )
@@ -303,11 +308,16 @@ def _ids(found: list[Board]) -> set[int]:
     return {entry.id for board in found for entry in board.entries}
 
 
-def _without(rows: Rows, names: tuple[str, ...]) -> Rows:
-    kept = [place for place, name in enumerate(rows.columns) if name not in names]
-    return Rows(
-        [rows.columns[place] for place in kept], [[row[place] for place in kept] for row in rows.rows]
-    )
+def _narrowed(rows: Rows) -> tuple[dict[str, int | None], list[list[str]]]:
+    """For 80 columns: a status other than done, and the settings, join the router's name."""
+    widths = {0: 4, 1: None, 2: 19, 4: 5, 5: 10, 6: 8}
+    named = [
+        [row[0], " ".join([*[f"({row[8]})"] * (row[8] != "done"), row[1], *row[9:]]), *row[2:]]
+        for row in rows.rows
+    ]
+    return {rows.columns[n]: width for n, width in widths.items()}, [
+        [row[n] for n in widths] for row in named
+    ]
 
 
 def _sent(traced: Trace, threshold: float | None) -> Content:

@@ -24,7 +24,7 @@ from console.tui.dialogs.prompts import Prompts
 from console.tui.drawing import MUTED, literal
 from console.tui.planning import CACHE_MODES, Planned
 from console.tui.screens.base import TabScreen
-from console.tui.widgets.field_row import FieldRow
+from console.tui.widgets.field_row import Choices, FieldRow
 from console.tui.widgets.form import SectionForm
 from console.tui.widgets.plan_view import PlanView, plan_line
 
@@ -55,8 +55,6 @@ class SetupScreen(TabScreen):
         Binding(
             "ctrl+n", "prompts", "Prompts", show=False, tooltip="Preview the prompts as they will be sent"
         ),
-        Binding("down", "app.focus_next", show=False),
-        Binding("up", "app.focus_previous", show=False),
     ]
 
     def __init__(self) -> None:
@@ -74,8 +72,8 @@ class SetupScreen(TabScreen):
                     panel.border_title = "Cache"
                     yield Label("answers")
                     modes = [(text, mode) for mode, (text, _) in CACHE_MODES.items()]
-                    yield Select(modes, value=self.shell.cache_mode, allow_blank=False, compact=True)
-            with VerticalScroll(id="outlook"):
+                    yield Choices(modes, value=self.shell.cache_mode, allow_blank=False, compact=True)
+            with VerticalScroll(id="outlook", can_focus=False):
                 yield PlanView()
                 yield Static(id="command", classes="panel")
         yield Static(id="about")

@@ -64,8 +64,18 @@ class _Grid:
         """In rows, from the top edge of the first."""
         return min(max((self.top - accuracy) / self.step + 0.5, 0), self.rows - 1e-6)
 
+    def _column(self, share: float, length: int) -> int:
+        return min(round(share * (self.columns - 1)), self.columns - length)
+
+    def label(self, point: tuple[float, float], text: str, style: str) -> None:
+        """Left out where it would touch another, since #1 beside #2 reads as a third."""
+        first = self._column(point[0], len(text))
+        near = self.cells[int(self.depth(point[1]))][max(first - 1, 0) : first + len(text) + 1]
+        if not any(letter in "@#0123456789" for letter, _ in near):
+            self.write(point, text, style)
+
     def write(self, point: tuple[float, float], text: str, style: str) -> None:
-        first = min(round(point[0] * (self.columns - 1)), self.columns - len(text))
+        first = self._column(point[0], len(text))
         self.cells[int(self.depth(point[1]))][first : first + len(text)] = [
             (letter, style) for letter in text
         ]
@@ -107,10 +117,10 @@ def plot(curves: Curves, here: tuple[float, float] | None, width: int, height: i
     grid.dotted(curves.random, 2, "·", RANDOM)
     grid.dotted(curves.oracle, 3, "o", ORACLE)
     grid.solid(curves.router, ROUTER)
-    for run, point in curves.runs.items():
-        grid.write(point, f"#{run}", "")
     if here:
-        grid.write(here, "@", HERE)
+        grid.label(here, "@", HERE)
+    for run, point in curves.runs.items():
+        grid.label(point, f"#{run}", "")
     axis, labels = ["─"] * grid.columns, [" "] * grid.columns
     for share in (0, 0.25, 0.5, 0.75, 1):
         column, text = round(share * (grid.columns - 1)), f"{share:.0%}"

@@ -10,8 +10,6 @@ from console.text import dollars, duration, percent
 from console.tui.drawing import MUTED, Card, labelled, lines, literal
 from console.tui.widgets.curve import HERE, ORACLE, RANDOM, ROUTER, Curves, Pairs, plot
 
-_NO_TRACE = "Curves need both sides' answers to every question. Press t to get them."
-
 
 class Explorer(Card, can_focus=True):
     ALLOW_MAXIMIZE = True
@@ -55,7 +53,7 @@ class Explorer(Card, can_focus=True):
         if (entry := self._entry) is None:
             return
         share, accuracy = entry.cloud_share, entry.accuracy
-        heading = lines(literal(entry.label, "bold"), literal(_NO_TRACE, MUTED))
+        heading = lines(literal(entry.label, "bold"), literal(_no_trace(entry), MUTED))
         if self.trace:
             point = self.trace.at(self.threshold)
             share, accuracy, heading = point.cloud_share, point.accuracy, self._figures(entry, point)
@@ -75,6 +73,14 @@ class Explorer(Card, can_focus=True):
             "latency": duration(point.latency_s),
         }
         return lines(name + "  " + _inline(first), _inline(second))
+
+
+def _no_trace(entry: Entry) -> str:
+    if entry.run.status != "done":
+        return f"This run is {entry.run.status}, so it has no curves. Press u to take it up again."
+    if len(entry.sides) == 1:
+        return "This run has one side. For curves, pick one with both, or press t."
+    return "Curves need both sides' answers to every question. Press t for them."
 
 
 def _inline(figures: dict[str, str]) -> Content:

@@ -3,11 +3,12 @@
 import os
 import typing
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic.fields import FieldInfo
 from textual import on
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
 from textual.message import Message
@@ -39,6 +40,15 @@ class _PathSuggester(Suggester):
             value + name[len(start) :] for name in names if name.startswith(start) and name.isprintable()
         )
         return next((option for option in (*self._names, *paths) if start and option.startswith(value)), None)
+
+
+class Choices(Select[str]):
+    """The arrow keys move through the form, here as in its other fields. Enter opens the list."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down", "app.focus_next", show=False),
+        Binding("up", "app.focus_previous", show=False),
+    ]
 
 
 class FieldRow(VerticalGroup):
@@ -93,7 +103,7 @@ class FieldRow(VerticalGroup):
                 literal(self.key.partition(".")[2].removesuffix(".method").removeprefix("speculation."))
             )
             if self._choices:
-                yield Select(self._options(), value=self._text, allow_blank=False, compact=True)
+                yield Choices(self._options(), value=self._text, allow_blank=False, compact=True)
             else:
                 suggester = (
                     _PathSuggester(self.key)
@@ -103,7 +113,7 @@ class FieldRow(VerticalGroup):
                 yield Input(self._text, placeholder=self._blank, suggester=suggester, compact=True)
 
     def _options(self) -> list[tuple[Content, str]]:
-        options = [(literal(self._blank, MUTED), "")]
+        options = [(literal(self._blank, MUTED), "")] * (not self._text or not self._info.is_required())
         if self._text not in ("", *self._choices):
             options.append(
                 (literal("sweep: " * (len(self._values) > 1) + self._text.strip("[]")), self._text)

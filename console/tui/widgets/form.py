@@ -1,7 +1,10 @@
 """A form for one section of the job, built from its settings models."""
 
+from typing import ClassVar
+
 from pydantic.fields import FieldInfo
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.widget import Widget
 from textual.widgets import Button, Collapsible
@@ -21,6 +24,11 @@ _UNFOLDED = {
 
 
 class SectionForm(VerticalGroup):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down", "app.focus_next", show=False),
+        Binding("up", "app.focus_previous", show=False),
+    ]
+
     def __init__(self, section: str, document: JobDocument) -> None:
         super().__init__(id=section, classes="panel")
         self.section = section

@@ -26,7 +26,7 @@ class PlanView(VerticalGroup):
         yield Static(id="misses", classes="panel -warning")
         yield Static(id="cautions", classes="panel -warning")
         with VerticalGroup(id="plan", classes="panel") as panel:
-            panel.border_title = "Plan"
+            panel.border_title, panel.can_focus = "Plan", True
             yield Static(id="plan-lines")
             yield Static(id="plan-table")
             yield Static(id="plan-notes")
