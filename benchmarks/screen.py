@@ -27,7 +27,8 @@ def start(folder: Path) -> None:
         subprocess.run([sys.executable, "-c", "import textual.app, textual.widgets"], check=True)
         bare.append(time.perf_counter() - began)
         with Terminal("--db", folder / "store.db") as terminal:
-            painted.append(terminal.wait_for("Dataset") - terminal.started)
+            painted.append(terminal.wait_for("Preview prompts") - terminal.started)
+        with Terminal("--db", folder / "store.db") as terminal:
             planned.append(terminal.wait_for("answers to generate") - terminal.started)
     imported, first, whole = map(statistics.median, (bare, painted, planned))
     print(
@@ -56,7 +57,8 @@ def run(folder: Path) -> None:
         print(f"  Live run takes {terminal.cores(15):.1%} of a core")
         timed(terminal, "Live run, another list", [("e", "Latest missed"), ("e", "Latest questions")])
         terminal.press("f2", "Dataset")
-        timed(terminal, "Set up, next field", [("down", "Worked examples"), ("up", "A file or folder")])
+        timed(terminal, "Set up, next field", [("down", "shots"), ("up", "path")])
+        timed(terminal, "Set up, its help", [("down", "Worked examples"), ("up", "A file or folder")])
         terminal.press("f4", "Runs on")
         terminal.press("d", "30 questions")
         terminal.idle(1)

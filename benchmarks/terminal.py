@@ -29,7 +29,9 @@ class Terminal:
         self.process = psutil.Popen(
             [sys.executable, "-m", "console", *arguments],
             **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
-            env=os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"},
+            # An installed package has its bytecode.
+            env=os.environ
+            | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "PYTHONDONTWRITEBYTECODE": ""},
         )
         os.close(theirs)
 

@@ -7,10 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from sqlite_utils import Database
-
 from console.errors import StoreError
-from console.store.migrations import APPLICATION_ID, migrations
 
 LOCK_TIMEOUT_S = 30.0
 
@@ -31,6 +28,9 @@ class Store:
 
     def __init__(self, path: Path, create: bool = True) -> None:
         """With `create` off, a missing store reads as an empty one and no file is made."""
+        # Imported here because it brings numpy with it, and the console opens a store only once it has painted.
+        from sqlite_utils import Database
+
         self.path = path
         try:
             on_disk = create or path.exists()
@@ -48,13 +48,14 @@ class Store:
                 raise
 
     def _prepare(self) -> None:
+        from console.store.migrations import APPLICATION_ID, known_names, migrations
+
         owner, tables = self.rows(
             "SELECT application_id, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id"
         )[0]
         if owner != APPLICATION_ID and (owner or tables):
             raise StoreError(f"{self.path} is another program's database, not a store. {_ANOTHER_FILE}")
-        known = {migration.name for migration in migrations.pending(Database(memory=True))}
-        if any(applied.name not in known for applied in migrations.applied(self.db)):
+        if any(applied.name not in known_names() for applied in migrations.applied(self.db)):
             raise StoreError(f"{self.path} was written by a newer release. Upgrade cloudedge-console.")
         self._enable_wal()
         # Under WAL this survives any crash of the process; only a power cut can lose the last commits.

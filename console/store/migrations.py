@@ -1,11 +1,20 @@
 """The store's schema. Append migrations; never edit one that has been released."""
 
+from functools import cache
+
 from sqlite_utils import Database, Migrations
 
 APPLICATION_ID = 0x434C4544
 """Written to the SQLite header ("CLED"), to tell a store from any other database."""
 
 migrations = Migrations("cloudedge-console")
+
+
+@cache
+def known_names() -> frozenset[str]:
+    with Database(memory=True, execute_plugins=False) as empty:
+        return frozenset(migration.name for migration in migrations.pending(empty))
+
 
 _FIRST_SCHEMA = (
     """CREATE TABLE configs (

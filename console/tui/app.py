@@ -28,7 +28,7 @@ from console.text import printable
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.detail import Detail
 from console.tui.planning import Planned, questions_before_running, try_planning
-from console.tui.screens.base import TabScreen
+from console.tui.screens.base import TALL, WIDE, TabScreen
 from console.tui.widgets.tab_bar import TABS
 
 _POLL_S = 0.25
@@ -47,8 +47,8 @@ class ConsoleApp(App[None]):
     TITLE = "cloudedge-console"
     CSS_PATH = "app.tcss"
     MODES: ClassVar = {mode: partial(_screen, mode) for mode, _ in TABS}
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012 (Textual's own attribute)
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]  # noqa: RUF012 (Textual's own attribute)
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         # A focused input takes the digits, so each screen has a function key as well.
         *(
@@ -58,6 +58,7 @@ class ConsoleApp(App[None]):
         Binding(
             "f1,question_mark", "help", "Help", key_display="F1", tooltip="Explain this screen and its keys"
         ),
+        Binding("ctrl+p", "command_palette", "Commands", priority=True, tooltip="Search every command"),
         Binding(
             "ctrl+q", "quit", "Quit", priority=True, tooltip="Quit; a run stops, and its answers are kept"
         ),

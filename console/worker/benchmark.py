@@ -6,7 +6,7 @@ from dataclasses import asdict
 from console.analysis.tally import Tally
 from console.config.vllm import VllmSettings
 from console.errors import OperatorError
-from console.events import Event, PhaseChanged, encode
+from console.events import AnswerStored, Event, PhaseChanged, encode
 from console.pipeline.benchmark import Benchmark
 from console.pipeline.lane import RunContext
 from console.store.database import Store
@@ -28,7 +28,8 @@ async def run(task: BenchmarkTask, link: Link) -> None:
             # It is about to start processes of its own, which do not notice when their owner dies.
             start_reaper()
         tally.apply(event)
-        link.send(encode(event))
+        # An answer's tokens are reported within a tenth of a second. Waking the parent for each costs it more.
+        link.send(encode(event), flush=not isinstance(event, AnswerStored))
 
     benchmark = None
     try:

@@ -18,7 +18,7 @@ class Link:
 
     def __init__(self) -> None:
         self._commands = os.fdopen(os.dup(0), "rb")
-        self._events = os.fdopen(os.dup(1), "wb")
+        self._events = os.fdopen(os.dup(1), "wb", buffering=1 << 20)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
@@ -28,11 +28,12 @@ class Link:
         except (EOFError, pickle.UnpicklingError):
             sys.exit("the parent ended before it sent a task")
 
-    def send(self, line: bytes) -> None:
+    def send(self, line: bytes, flush: bool = True) -> None:
         # With the parent gone there is nobody to tell, but the run must still be closed properly.
         with suppress(OSError):
             self._events.write(line)
-            self._events.flush()
+            if flush:
+                self._events.flush()
 
     def on_stop(self, stop: Callable[[], object]) -> None:
         """Calls `stop`, on any thread, when the parent asks, when it dies, or on a signal."""

@@ -26,6 +26,7 @@ async def console(workspace, *overrides, size=(120, 36), first_screen="setup"):
     app = ConsoleApp(workspace.document(*overrides), workspace.db, first_screen=first_screen)
     async with app.run_test(size=size) as pilot:
         await until(pilot, lambda: app.planned.plan or app.planned.error)
+        await pilot.pause()
         yield pilot
 
 

@@ -6,19 +6,24 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
+from textual.events import DescendantFocus
+from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from console.errors import OperatorError
 from console.tui.dialogs.detail import Detail
 from console.tui.dialogs.jump import Jump
+from console.tui.widgets.key_bar import KeyBar
 from console.tui.widgets.tab_bar import TabBar
 
 if TYPE_CHECKING:
     from console.tui.app import ConsoleApp
 
 _SMALLEST = (80, 24)
+WIDE, TALL = 110, 32
 
 
 class TabScreen(Screen[None]):
@@ -31,6 +36,19 @@ class TabScreen(Screen[None]):
         ),
     ]
 
+    ALLOW_IN_MAXIMIZED_VIEW = "KeyBar"
+
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
+    """Widgets repaint themselves as the focus comes and goes. By default the whole screen does too."""
+
+    def __init__(self) -> None:
+        # Given late, as Textual would, these classes have every widget styled a second time.
+        width, height = self.app.size
+        super().__init__(
+            classes=f"{'-narrow' if width < WIDE else '-wide'} {'-short' if height < TALL else '-tall'}"
+        )
+        self._focused_panels: set[DOMNode] = set()
+
     @property
     def shell(self) -> "ConsoleApp":
         return cast("ConsoleApp", self.app)
@@ -41,7 +59,7 @@ class TabScreen(Screen[None]):
             "The console needs {}x{}. Enlarge the terminal, or use --batch.".format(*_SMALLEST), id="cramped"
         )
         yield from self.compose_body()
-        yield Footer()
+        yield KeyBar()
 
     def compose_body(self) -> ComposeResult:
         raise NotImplementedError
@@ -50,7 +68,6 @@ class TabScreen(Screen[None]):
         self.watch(self.shell, "status", self.query_one(TabBar).show_status)
 
     def on_resize(self) -> None:
-        self.query_one(Footer).compact = self.has_class("-narrow")
         self.query_one("#cramped").display = self.size.width < _SMALLEST[0] or self.size.height < _SMALLEST[1]
 
     @property
@@ -63,6 +80,13 @@ class TabScreen(Screen[None]):
             yield
         except OperatorError as error:
             self.app.push_screen(Detail(title, {"Why": str(error)}))
+
+    def on_descendant_focus(self, event: DescendantFocus) -> None:
+        # With :focus-within, every move would restyle all the panel's fields.
+        panels = {node for node in event.widget.ancestors_with_self if node.has_class("panel")}
+        for panel in panels ^ self._focused_panels:
+            panel.set_class(panel in panels, "-focused")
+        self._focused_panels = panels
 
     def commands(self) -> list[tuple[str, Binding, Widget]]:
         """What applies now, each with its key. Only bindings of ours have a tooltip, which is their help."""
@@ -84,7 +108,7 @@ class TabScreen(Screen[None]):
         keys = "\n".join(f"{key:<7}{binding.tooltip}" for key, binding, _ in self.commands())
         sections = {
             "This screen": self.ABOUT,
-            "Keys": f"{keys}\n{'^p':<7}Search every command\n{'tab':<7}Move on",
+            "Keys": f"{keys}\n{'tab':<7}Move on",
         }
         self.app.push_screen(Detail("Help", self.about_the_focus() | sections))
 

@@ -8,6 +8,7 @@ from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, HorizontalGroup, VerticalScroll
+from textual.events import DescendantFocus
 from textual.timer import Timer
 from textual.widgets import Input, Label, Select, Static
 
@@ -44,7 +45,7 @@ _SWEEPS = (
 class SetupScreen(TabScreen):
     MODE = "setup"
     ABOUT = f"The plan shows what is cached and what the job will cost. Edits leave its file alone. {_SWEEPS}"
-    AUTO_FOCUS = "#dataset-path Input"
+    AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+r", "run", "Run", tooltip="Run the job as planned", priority=True),
         Binding("ctrl+t", "take", "Take cached", tooltip="Take the settings of the answers passed over"),
@@ -65,14 +66,7 @@ class SetupScreen(TabScreen):
 
     def compose_body(self) -> ComposeResult:
         with Container(id="setup-body"):
-            with VerticalScroll(id="forms", can_focus=False):
-                for section in ("dataset", *SIDES, "router"):
-                    yield SectionForm(section, self.shell.edited)
-                with HorizontalGroup(id="cache-mode", classes="panel") as panel:
-                    panel.border_title = "Cache"
-                    yield Label("answers")
-                    modes = [(text, mode) for mode, (text, _) in CACHE_MODES.items()]
-                    yield Choices(modes, value=self.shell.cache_mode, allow_blank=False, compact=True)
+            yield VerticalScroll(id="forms", can_focus=False)
             with VerticalScroll(id="outlook", can_focus=False):
                 yield PlanView()
                 yield Static(id="command", classes="panel")
@@ -83,13 +77,32 @@ class SetupScreen(TabScreen):
         self.query_one("#command").border_title = "Same run, headless"
         self.shell.plan_changed.subscribe(self, self._show_plan)
         self.shell.job_replaced.subscribe(self, self._reload)
-        self.call_later(self._show_plan, self.shell.planned)
+
+    def on_screen_resume(self) -> None:
+        # Not composed with the rest, since Textual styles all that a screen holds again just before this.
+        self.call_later(self._mount_forms)
+
+    async def _mount_forms(self) -> None:
+        if self.query(SectionForm):
+            return
+        forms = [SectionForm(section, self.shell.edited) for section in ("dataset", *SIDES, "router")]
+        modes = [(text, mode) for mode, (text, _) in CACHE_MODES.items()]
+        choices = Choices(modes, value=self.shell.cache_mode, allow_blank=False, compact=True)
+        cache = HorizontalGroup(Label("answers"), choices, id="cache-mode", classes="panel")
+        cache.border_title = "Cache"
+        await self.query_one("#forms").mount(*forms, cache)
+        self.query_one("#dataset-path Input").focus()
+        await self._show_plan(self.shell.planned)
 
     def about_the_focus(self) -> dict[str, str]:
         rows = (node for node in self.focused.ancestors if isinstance(node, FieldRow)) if self.focused else ()
         return {row.key: row.about for row in rows}
 
-    def on_descendant_focus(self) -> None:
+    def on_descendant_focus(self, event: DescendantFocus) -> None:
+        # Drawn together, the field and its help would have every widget between them drawn too.
+        self.call_after_refresh(self._show_about)
+
+    def _show_about(self) -> None:
         key, about = next(iter(self.about_the_focus().items()), ("", _SWEEPS))
         text = literal(f"{key}  " * bool(key), "bold") + literal(about, MUTED)
         self.query_one("#about", Static).update(text, layout=False)

@@ -112,6 +112,12 @@ class FieldRow(VerticalGroup):
                 )
                 yield Input(self._text, placeholder=self._blank, suggester=suggester, compact=True)
 
+    def on_descendant_focus(self) -> None:
+        self.query_one(Label).add_class("-focused")
+
+    def on_descendant_blur(self) -> None:
+        self.query(Label).remove_class("-focused")
+
     def _options(self) -> list[tuple[Content, str]]:
         options = [(literal(self._blank, MUTED), "")] * (not self._text or not self._info.is_required())
         if self._text not in ("", *self._choices):
