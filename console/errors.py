@@ -30,16 +30,33 @@ class EngineCrashError(BackendError):
     """An engine's own process failed, and only the log says why."""
 
 
+class UnwantedSettingError(BackendError):
+    """A server takes no request with one of the job's settings."""
+
+
+class BudgetError(BackendError):
+    """The next answer could cost more than is left, so the run stops."""
+
+
 class RequestError(OperatorError):
     """One request cannot be answered. It becomes an `error` outcome and the run goes on."""
+
+
+class PromptTooLongError(RequestError):
+    """It does not fit in the model's context."""
 
 
 class TransientError(RequestError):
     """A fault that may pass, so the request is worth sending again."""
 
-    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+    def __init__(self, message: str, retry_after_s: float | None = None, billed: bool = True) -> None:
+        """`billed` is false where the server surely did no work."""
         super().__init__(message)
-        self.retry_after_s = retry_after_s
+        self.retry_after_s, self.billed = retry_after_s, billed
+
+
+class RateLimitError(TransientError):
+    """We are asking too fast."""
 
 
 class RewordedError(RequestError):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
 
+from console.errors import OperatorError
 from console.records import Conditions, Drafts, Outcome, RunStatus, Side, Timing, Usage
 
 Phase = Literal["wait", "download", "load", "warm-up", "generate"]
@@ -135,4 +136,9 @@ def encode(event: Event) -> bytes:
 
 
 def decode(line: bytes) -> Event:
-    return _EVENT.validate_json(line)
+    try:
+        return _EVENT.validate_json(line)
+    except ValidationError as error:
+        raise OperatorError(
+            "the worker sent a line that cannot be read. If the program was upgraded meanwhile, start it again."
+        ) from error

@@ -160,6 +160,7 @@ class Finish:
     drafts: Drafts | None = None
     logprobs: tuple[float, ...] | None = None
     """Of the whole reply, where they do not come with the deltas."""
+    warning: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,6 +173,8 @@ class Timing:
     """The tokens made in `decode_s`: all but those of the first chunk."""
     energy_j: float | None = None
     """Its share of what the GPUs drew while it was in flight."""
+    first_text_s: float | None = None
+    """To the first text of the reply itself, which reasoning can put long after the first token."""
 
     @property
     def itl_s(self) -> float | None:

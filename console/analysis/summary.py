@@ -53,6 +53,7 @@ class SideSummary:
     """Edge answers that the router read before it chose the cloud."""
     energy_j: float | None = None
     """Of the GPUs, for the mean answer. None unless every answer has a reading."""
+    first_text_s: Spread = field(default_factory=Spread)
 
 
 @dataclass(frozen=True)

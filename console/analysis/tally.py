@@ -86,6 +86,7 @@ class _Side:
     cached: int = 0
     retries: int = 0
     ttft_s: list[float] = field(default_factory=list)
+    first_text_s: list[float] = field(default_factory=list)
     itl_s: list[float] = field(default_factory=list)
     latency_s: list[float] = field(default_factory=list)
     decode_s: float = 0.0
@@ -105,6 +106,8 @@ class _Side:
         self.latency_s.append(timing.latency_s)
         if timing.ttft_s is not None:
             self.ttft_s.append(timing.ttft_s)
+        if timing.first_text_s is not None:
+            self.first_text_s.append(timing.first_text_s)
         if timing.decode_s and timing.decode_tokens:
             self.itl_s.append(timing.decode_s / timing.decode_tokens)
             self.decode_s += timing.decode_s
@@ -130,6 +133,7 @@ class _Side:
             measured=[Measured(*key, *value) for key, value in self.measured.items()],
             in_effect=self.in_effect,
             discarded=self.discarded,
+            first_text_s=spread(self.first_text_s),
             energy_j=spread(self.energy_j).mean if len(self.energy_j) == self.used.answers else None,
         )
 

@@ -17,10 +17,11 @@ async def measure(
     sampling: Sampling,
     conditions: Conditions,
     on_tokens: Callable[[int, Drafts | None], None] = lambda count, drafts: None,
+    on_warning: Callable[[str], object] = lambda warning: None,
 ) -> Answer:
     """`on_tokens` hears of tokens and drafts as they come, or at the end where the deltas do not count them."""
     deltas: list[Delta] = []
-    finish = None
+    finish = first_text_s = None
     started = first = last = time.perf_counter()
     async with aclosing(backend.stream(messages, sampling)) as stream:
         async for item in stream:
@@ -29,10 +30,14 @@ async def measure(
                 continue
             last = time.perf_counter()
             first = first if deltas else last
+            if first_text_s is None and item.text.strip():
+                first_text_s = last - started
             deltas.append(item)
             on_tokens(item.tokens or 0, item.drafts)
     if finish is None:
         raise TransientError("the reply broke off before its end.")
+    if finish.warning:
+        on_warning(finish.warning)
     uncounted = finish.usage.completion_tokens - sum(delta.tokens or 0 for delta in deltas)
     on_tokens(uncounted, None if any(delta.drafts for delta in deltas) else finish.drafts)
     decode_tokens = _tokens_after_first(deltas, finish)
@@ -41,6 +46,7 @@ async def measure(
         ttft_s=first - started if deltas else None,
         decode_s=last - first if decode_tokens else None,
         decode_tokens=decode_tokens,
+        first_text_s=first_text_s,
     )
     logprobs = _logprobs(deltas, finish)
     text = encodable("".join(delta.text for delta in deltas))

@@ -13,11 +13,13 @@ from tenacity import (
     wait_random,
 )
 
-from console.errors import BackendError, RewordedError, TransientError, UnreachableError
+from console.errors import BackendError, RateLimitError, RewordedError, TransientError, UnreachableError
 
 Result = TypeVar("Result")
 
 _BACKOFF = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.25)
+# Rates are counted by the minute, and the default four retries have to outlast one.
+_RATE_BACKOFF = wait_exponential(exp_base=4, max=60) + wait_random(0, 0.25)
 
 
 def _fault(state: RetryCallState) -> TransientError:
@@ -27,8 +29,9 @@ def _fault(state: RetryCallState) -> TransientError:
 
 
 def _wait_s(state: RetryCallState) -> float:
-    asked_s = _fault(state).retry_after_s
-    return _BACKOFF(state) if asked_s is None else asked_s
+    if (fault := _fault(state)).retry_after_s is not None:
+        return fault.retry_after_s
+    return (_RATE_BACKOFF if isinstance(fault, RateLimitError) else _BACKOFF)(state)
 
 
 async def _as_the_server_takes_it(attempt: Callable[[], Awaitable[Result]]) -> Result:
@@ -53,5 +56,5 @@ async def with_retries(
             with trial:
                 result = await _as_the_server_takes_it(attempt)
     except UnreachableError as error:
-        raise BackendError(f"{error} Check base_url, and that the server is running.") from error
+        raise BackendError(f"{error} Check base_url, and that the server is running.") from None
     return result

@@ -73,7 +73,7 @@ def carry_out(plan: Plan, arguments: Namespace) -> tuple[SweepState, int]:
         # What did finish is still reported.
         printing.say(err, str(error), "error")
         failed = True
-    if session.stopping or any(run.status == "stopped" for run in state.runs):
+    if session.stopping or any(run.status == "stopped" and not run.error for run in state.runs):
         printing.say(err, "Stopped. Finished answers are kept, and the same command resumes.")
         return state, exits.INTERRUPTED
     clean = all(run.status == "done" and not run.summary.counts["error"] for run in state.runs)

@@ -20,4 +20,6 @@ def run(arguments: Namespace, first_screen: str = "setup") -> int:
 
     app = ConsoleApp(document, arguments.db, getattr(arguments, "cache_mode", "use"), first_screen)
     app.run()
+    if app.crash:
+        raise getattr(app.crash, "error", app.crash)  # A worker's fault comes wrapped.
     return app.return_code or exits.DONE

@@ -1,7 +1,9 @@
 """A job file as written, with the `--set` overrides on top, before any of it is validated."""
 
+import os
 import shlex
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -42,9 +44,15 @@ class Override:
         key = key.strip()
         if not equals or not all(key.split(".")):
             raise InputError(f"--set {key}: expected FIELD=VALUE, such as --set edge.max_tokens=64.")
-        if cls(key, None).takes_text and text not in ("", "null") and text[0] not in "\"'":
-            # Free text needs no YAML quoting: `system_prompt=Answer: yes # or no` is that sentence.
+        # Free text needs no YAML quoting: `system_prompt=Answer: yes # or no` is that sentence.
+        is_stop = key.partition(".")[2] == "stop" and not text.lstrip().startswith("[")
+        if (cls(key, None).takes_text or is_stop) and text not in ("", "null"):
+            with suppress(InputError):
+                if text[0] in "\"'" and isinstance(quoted := yaml_text.parse(text, key)[0], str):
+                    return cls(key, quoted)
             return cls(key, text)
+        if text.lstrip().startswith("#"):
+            raise InputError(f"--set {key}: YAML would read this as a comment. Put it in quotes.")
         return cls(key, yaml_text.parse(text, f"--set {key}")[0])
 
     @property
@@ -76,7 +84,7 @@ class JobDocument:
     @classmethod
     def load(cls, path: Path | None = None, overrides: Iterable[Override] = ()) -> "JobDocument":
         """Read a job file, or with no path the starter job."""
-        path = path.expanduser() if path else STARTER_JOB
+        path = Path(os.path.expanduser(path)) if path else STARTER_JOB  # noqa: PTH111 (which never raises)
         warnings: list[str] = []
         data, lines = yaml_text.parse(read_text(path, warnings), str(path))
         if not isinstance(data, dict):

@@ -62,6 +62,8 @@ def resolve(document: JobDocument) -> list[RunSpec]:
 
 def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> RunSpec:
     for key in draft.data:
+        if key in SideSettings.model_fields:
+            raise draft.error((key,), f"belongs inside edge or cloud, as in `cloud: {{{key}: ...}}`.")
         if key not in _TOP_LEVEL:
             raise draft.error((key,), unknown("section", key, _TOP_LEVEL))
     dropped: list[str] = []

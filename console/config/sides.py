@@ -3,9 +3,9 @@
 import os
 import re
 from typing import Annotated, Any, ClassVar, Literal
-from urllib.parse import urlsplit, urlunsplit
+from urllib.parse import quote, urlsplit, urlunsplit
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
 from console.config.base import Choice, Device, Neutral, NotIdentity, Settings
 from console.config.speculation import OwnSpeculation, Speculation
@@ -16,6 +16,10 @@ OPENAI_KEY_ENV = "OPENAI_API_KEY"
 UNSET_ADDRESS = "http://unset.invalid/{}"
 """Stands for an address whose variable is not set. Cached answers need none, so only the plan refuses it."""
 MAX_CONCURRENCY = 1024
+# Room for a chat template's own tokens, which may include a default system prompt.
+_TEMPLATE_TOKENS = 64
+_SHORTEST_SECRET = 12
+_KEY_LIKE = re.compile(r"(?<![A-Za-z0-9])(sk-|gsk_|hf_|xai-|AIza)[\w-]{20,}")
 
 Concurrency = Annotated[
     int, Field(ge=1, le=MAX_CONCURRENCY), NotIdentity("changes timings, not text", affects_timing=True)
@@ -46,13 +50,22 @@ class SideSettings(Choice):
     max_tokens: int = Field(256, ge=1, le=1_000_000)
     """The most tokens in one reply."""
     stop: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Neutral([])] = ()
-    """A reply ends just before the first of these strings."""
+    """A reply ends just before the first of these strings. In double quotes, `\\n` is a new line."""
     use_cache: Annotated[bool, NotIdentity("says whether to read the cache")] = True
     """Reuse stored answers. When false, every answer is generated again, and still stored."""
     concurrency: Concurrency = 1
     """Requests in flight at once. A local model answers them in one batch."""
     price: Annotated[Price | None, NotIdentity("is applied to token counts afterwards")] = None
     """USD per million tokens, as `{input: 0.15, output: 0.60}`. Unset, cost is n/a."""
+    max_cost_usd: Annotated[float | None, NotIdentity("decides only when to stop")] = Field(None, gt=0)
+    """Stop a run before its new answers can cost more than this. It needs `price`."""
+
+    @field_validator("max_cost_usd")
+    @classmethod
+    def _has_a_price(cls, value: float | None, info: ValidationInfo) -> float | None:
+        if value is not None and not info.data.get("price"):
+            raise ValueError("needs a price to count by, such as `price: {input: 0.15, output: 0.60}`")
+        return value
 
     @field_validator("stop", mode="before")
     @classmethod
@@ -71,6 +84,23 @@ class SideSettings(Choice):
     def messages(self, question: Question) -> list[Message]:
         system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
         return system + question.messages
+
+    def cost_ceiling_usd(self, question: Question) -> float | None:
+        """A true ceiling without the server's tokenizer: no token is shorter than a byte."""
+        if self.price is None:
+            return None
+        prompt = sum(len(message["content"].encode()) for message in self.messages(question))
+        return self.price.cost_usd(prompt + _TEMPLATE_TOKENS, self.max_tokens)
+
+    def without_key(self, text: str, shortest: int = _SHORTEST_SECRET) -> str:
+        """A key that is shorter is a stand-in, such as `ollama`, which a reply may hold in its own right."""
+        key = self.key() or ""
+        return (
+            text.replace(key, "[key]").replace(quote(key, safe=""), "[key]") if len(key) >= shortest else text
+        )
+
+    def key(self) -> str | None:
+        return None
 
     @property
     def checkpoints(self) -> dict[str, str]:
@@ -125,6 +155,14 @@ class HuggingFaceSettings(LocalSettings):
     """`cpu`, `cuda`, `cuda:N` or `mps`. `auto` takes the fastest there is."""
 
 
+def _holds_a_key(text: str) -> bool:
+    """One of a well-known shape, or one that the environment has."""
+    named = (
+        value.strip() for name, value in os.environ.items() if name.endswith(("_KEY", "_TOKEN", "_SECRET"))
+    )
+    return bool(_KEY_LIKE.search(text)) or any(len(key) >= _SHORTEST_SECRET and key in text for key in named)
+
+
 def default_base_url() -> str:
     return os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
 
@@ -152,10 +190,12 @@ class ApiSettings(SideSettings):
     """The server's address, usually ending in `/v1`. Unset, it is OPENAI_BASE_URL, else OpenAI's."""
     api_key_env: Annotated[str | None, NotIdentity("says who pays, not what is answered")] = None
     """The name of the variable that holds the key. Unset, OPENAI_API_KEY goes to the default address only."""
+    api_version: Annotated[str | None, Neutral(None)] = Field(None, pattern=r"^[\w.-]{1,24}$")
+    """For an Azure OpenAI deployment's own address, such as `2024-10-21`. The key then goes as Azure wants it."""
     seed: Annotated[int | None, Neutral(None)] = Field(None, ge=0, lt=2**63)
     """Sent to the server, which may or may not sample reproducibly."""
     timeout_s: Annotated[float, NotIdentity("decides only when to give up")] = Field(120.0, gt=0, le=86_400)
-    """Seconds of silence from the server before an attempt is abandoned."""
+    """Seconds without a chunk from the server before an attempt is abandoned."""
     max_retries: Annotated[int, NotIdentity("decides only when to give up")] = Field(4, ge=0, le=100)
     """Further attempts after a transient fault."""
     extra_body: Annotated[dict[str, JsonValue], Neutral({})] = Field(default_factory=dict)
@@ -172,9 +212,11 @@ class ApiSettings(SideSettings):
             valid = False
         if not valid or re.search(r"\s", url.netloc):
             raise ValueError("should be an address such as http://127.0.0.1:8000/v1")
-        if "@" in url.netloc or url.query or url.fragment:
+        if "api-version=" in url.query:
+            raise ValueError("may hold no query. Put Azure's api-version in api_version")
+        if "@" in url.netloc or url.query or url.fragment or _holds_a_key(value):
             raise ValueError(
-                "may hold no login or query. Put the key in a variable and name it in api_key_env"
+                "may hold no login, query or key. Put the key in a variable and name it in api_key_env"
             )
         path = url.path.rstrip("/").removesuffix("/chat/completions")
         return urlunsplit((url.scheme, url.netloc.lower(), path, "", ""))
@@ -194,6 +236,10 @@ class ApiSettings(SideSettings):
     def _no_own_fields(cls, value: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if clashes := sorted(_OWN_REQUEST_FIELDS & value.keys()):
             raise ValueError(f"cannot hold {', '.join(clashes)}, which the backend sets from the job")
+        if _holds_a_key(str(value)):
+            raise ValueError(
+                "holds a key, and would be stored. Put that in a variable, and name it in api_key_env"
+            )
         return value
 
     @property

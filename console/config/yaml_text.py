@@ -7,9 +7,11 @@ from typing import Any
 import yaml
 
 from console.errors import InputError
+from console.text import encodable
 
 KeyPath = tuple[str, ...]
 
+MAX_CHARS = 1_000_000
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
 """Counted with aliases expanded, since a few lines of them can stand for billions."""
@@ -64,7 +66,7 @@ class _Reader:
     def _scalar(self, node: yaml.Node) -> Any:
         kind, text = node.tag.removeprefix(_TAG), node.value
         if kind in ("str", "merge"):
-            return text
+            return encodable(text)  # JSON spells an emoji as two halves.
         if kind not in _SCALARS or not re.fullmatch(_SCALARS[kind], text):
             raise self._error(node, f"the tag {node.tag} is not supported. Write the plain value")
         if kind == "bool":
@@ -87,7 +89,7 @@ class _Reader:
                 raise self._error(key, f"{key.value} is already set on line {first}. Keep one")
             else:
                 self.lines[(*path, key.value)] = key.start_mark.line + 1
-                own[key.value] = self.read(value, (*path, key.value), depth)
+                own[encodable(key.value)] = self.read(value, (*path, key.value), depth)
         return merged | own
 
     def _error(self, node: yaml.Node, reason: str) -> InputError:
@@ -96,6 +98,10 @@ class _Reader:
 
 def parse(text: str, source: str) -> tuple[Any, dict[KeyPath, int]]:
     """The data, and the line of each key. `source` names the text in errors."""
+    if len(text) > MAX_CHARS:
+        raise InputError(
+            f"{source} has over {MAX_CHARS:,} characters, which no job needs. Is it the dataset?"
+        )
     try:
         node = yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -104,7 +110,9 @@ def parse(text: str, source: str) -> tuple[Any, dict[KeyPath, int]]:
         fix = "Check indents and quotes"
         if odd := re.search("^ *\t|(?:^ *|:)\xa0", text, re.MULTILINE):
             line, fix = text.count("\n", 0, odd.start()) + 1, "Use plain spaces, not tabs or no-break spaces"
-        raise InputError(f"{source}:{line}: not valid YAML: {error.problem}. {fix}.") from error
+        raise InputError(
+            f"{source}:{line}: not valid YAML: {error.problem}. {fix}."
+        ) from None  # It quotes the line.
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}.") from error
     reader = _Reader(source)

@@ -1,12 +1,14 @@
 """Reads any dataset file into rows. The format is told from the content, not the file's name."""
 
 import datetime
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from console.datasets.grids import Record, csv_rows, grid_rows, has_header
 from console.datasets.json_rows import JSON_START, json_rows
+from console.datasets.limits import check_bytes, check_row, check_rows
 from console.datasets.rows import Row, column_key
 from console.errors import InputError
 from console.text import one_line, read_text
@@ -19,6 +21,7 @@ def read_rows(path: Path, question_names: list[str], encoding: str | None, warni
     try:
         with path.open("rb") as file:
             magic = file.read(4)
+        check_bytes(path, path.stat().st_size)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     if magic == _OLD_EXCEL:
@@ -40,6 +43,12 @@ def read_rows(path: Path, question_names: list[str], encoding: str | None, warni
         )
     if not rows:
         raise InputError(f"{path} holds no questions. It needs rows with a question and an answer.")
+    for row in rows:
+        check_row(
+            path,
+            row.line,
+            sum(len(cell if isinstance(cell, str) else str(cell)) for cell in row.cells.values()),
+        )
     return rows
 
 
@@ -48,7 +57,10 @@ def _parquet_rows(path: Path) -> list[Row]:
     from pyarrow import parquet
 
     try:
-        table = parquet.ParquetFile(path).read()
+        file = parquet.ParquetFile(path)
+        check_rows(path, file.metadata.num_rows)
+        check_bytes(path, sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
+        table = file.read()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(
             f"{path} is not a whole parquet file ({one_line(str(error))}). Copy it again."
@@ -65,8 +77,11 @@ def _workbook_rows(path: Path, question_names: list[str], warnings: list[str]) -
     try:
         # A file object, since openpyxl judges a path by its suffix.
         with path.open("rb") as file:
+            check_bytes(path, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
             book = load_workbook(file, read_only=True, data_only=True)
             sheets = {sheet.title: records for sheet in book.worksheets if (records := list(_records(sheet)))}
+    except InputError:
+        raise
     except Exception as error:  # From zipfile, the XML parser and openpyxl alike.
         raise InputError(
             f"{path} is a zip archive, but no readable .xlsx. Unpack it, or save it again."

@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from console.datasets.limits import MAX_ROW_CHARS, MAX_ROWS, check_rows
 from console.datasets.rows import Row, column_key
 from console.errors import InputError
 from console.text import nearest, one_line
 
-MAX_CELL_CHARS = 10_000_000
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 20
 _MMLU_COLUMNS = ["question", "a", "b", "c", "d", "answer"]
@@ -21,7 +21,7 @@ Record = tuple[int, list[Any]]
 
 
 def csv_rows(path: Path, text: str, question_names: list[str], warnings: list[str]) -> list[Row]:
-    csv.field_size_limit(MAX_CELL_CHARS)
+    csv.field_size_limit(MAX_ROW_CHARS + 1)
 
     def width(delimiter: str) -> int:
         records = list(islice(_records(path, text[:200_000], delimiter, strict=False), _HEADER_WITHIN_ROWS))
@@ -29,7 +29,8 @@ def csv_rows(path: Path, text: str, question_names: list[str], warnings: list[st
         return len(header[1]) if header else 0
 
     delimiter = max(_DELIMITERS, key=width)
-    records = list(_records(path, text, delimiter, strict=True))
+    records = list(islice(_records(path, text, delimiter, strict=True), MAX_ROWS + 2))
+    check_rows(path, len(records) - 1)
     # Much TSV is written with no quoting at all, and there a stray quote swallows the rows up to the next.
     merged = (line for line, cells in records if any("\t" in cell and "\n" in cell for cell in cells))
     if delimiter == "\t" and (line := next(merged, None)):

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from console.datasets.limits import MAX_ROWS, check_rows
 from console.datasets.rows import Row, column_key
 from console.errors import InputError
 
@@ -17,11 +19,12 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda name: None if
 
 
 def json_rows(path: Path, text: str) -> list[Row]:
-    found = list(_objects(path, text, 0))
+    found = list(islice(_objects(path, text, 0), MAX_ROWS + 1))
     if len(found) == 1:
         found = _unwrapped(path, text, *found[0])
     if found and all(cells.keys() == {"config", "result"} for _, cells in found):
         found = _asked_in_ianvs(found)
+    check_rows(path, len(found))
     return [
         Row(path, line, {column_key(k): v for k, v in cells.items()}, padded=False)
         for line, cells in found

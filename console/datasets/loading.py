@@ -15,6 +15,7 @@ from console.datasets.grading import check_gradable, grader_for
 from console.datasets.hub import fetch_dataset
 from console.datasets.item import Item
 from console.datasets.items import read_items
+from console.datasets.limits import check_rows
 from console.datasets.prompts import few_shot_prefix, render
 from console.datasets.rows import column_key
 from console.errors import SettingError
@@ -43,6 +44,7 @@ def load_dataset(
     files = layouts.test_files(path)
     reader = _Reader(settings, several=len(files) > 1)
     questions = _of_subjects([question for file in files for question in reader.questions(file)], settings)
+    check_rows(path, len(questions))
     chosen = questions if settings.limit is None else sample(questions, settings.limit, settings.seed)
     check_gradable(chosen, settings.grader)
     warnings = list(dict.fromkeys(reader.warnings))

@@ -16,6 +16,8 @@ _NUMBER = re.compile(rf"(?:(?<![\w)%])-[$€£]?|(?<![A-Za-z0-9.])){_UNSIGNED}(?
 _MARKERS = re.compile(
     ANSWER_MARKER.pattern + r"|#{4}(?= *[-$]*[0-9][0-9,.]*(?:\s*\n|.*\Z))|\\boxed\{", re.IGNORECASE
 )
+# A model that repeats itself until it is cut off must not take the grader minutes.
+_MOST_MARKERS, _SENTENCE_CHARS = 500, 2000
 _ASIDE = re.compile(r", (?:which|since|because|representing|as) | because | \(")
 _PREMISE = re.compile(r"\A.*, so |\A\s*(?:Since|Because) .*?, ")
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
@@ -47,8 +49,8 @@ def parse_number(text: str) -> Fraction | None:
 
 def find_number(reply: str, question: str, cut_off: bool) -> str | None:
     reply = _plain(reply)
-    for marker in reversed(list(_MARKERS.finditer(reply))):
-        rest = reply[marker.end() :].lstrip()
+    for marker in reversed(list(_MARKERS.finditer(reply))[-_MOST_MARKERS:]):
+        rest = reply[marker.end() : marker.end() + _SENTENCE_CHARS].lstrip()
         end = SENTENCE_END.search(rest)
         # With nothing after it, a cut-off "12" may have been on its way to 120.
         if cut_off and not end and not re.search(r"[0-9][^0-9,./=+*-]{2,}\Z", rest):

@@ -6,7 +6,7 @@ from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
 from console.engine.checkpoint import Checkpoint, cannot_load
-from console.errors import RequestError
+from console.errors import PromptTooLongError, RequestError
 from console.records import Message
 
 
@@ -35,7 +35,7 @@ def prompt_tokens(tokenizer: Any, messages: list[Message], context_tokens: int |
     if not tokens:
         raise RequestError("the prompt holds no tokens.")
     if context_tokens and len(tokens) >= context_tokens:
-        raise RequestError(
+        raise PromptTooLongError(
             f"the prompt has {len(tokens):,} tokens, and the model's context holds {context_tokens:,}. "
             "Use fewer shots, or a model with a longer context."
         )

@@ -9,9 +9,12 @@ from functools import partial
 from console.backends.base import Backend, Ready
 from console.backends.create import create_backend
 from console.backends.measure import measure
+from console.backends.throttle import Breaker, Throttle
 from console.config.job import Job, Logprobs
 from console.errors import BackendError, RequestError
 from console.events import AnswerStored, BackendReady, Event, PhaseChanged, Retrying, TokensMade, Warned
+from console.pipeline.budget import Budget
+from console.pipeline.suspicions import suspicions
 from console.pipeline.turns import Turns
 from console.records import Answer, CacheMode, Drafts, Question, Side
 from console.routers.create import logprobs_for
@@ -57,6 +60,9 @@ class Lane:
         self._cache = AnswerCache(context.store, identity, self._logprobs >= Logprobs.WANTED)
         self._reads_cache = self._settings.use_cache and context.cache_mode != "remeasure"
         self._slots = asyncio.Semaphore(self._settings.concurrency)
+        self._throttle, self._breaker = Throttle(self._settings.concurrency), Breaker()
+        self._budget = Budget(self._settings)
+        self._warned: set[str] = set()
         self._backend: Backend | None = None
         self._meter: EnergyMeter | None = None
         self._opening: asyncio.Task[tuple[Backend, frozenset[str]]] | None = None
@@ -71,7 +77,7 @@ class Lane:
         while twin := self._context.in_flight.get(key):
             await twin.wait()
         if stored := self.cached(question):
-            return Reply(stored, cached=True)
+            return self._looked_over(question, Reply(stored, cached=True))
         if self._context.cache_mode == "only":
             raise RequestError("not in the cache, and --cache-only generates nothing.")
         self._context.in_flight[key] = asyncio.Event()
@@ -95,7 +101,18 @@ class Lane:
                 f"{self._context.job.router.name} router reads them. Use a server or backend that does, or let "
                 "`tune` fit a router that reads only the text."
             )
-        return Reply(stored, cached=False)
+        return self._looked_over(question, Reply(stored, cached=False))
+
+    def _looked_over(self, question: Question, reply: Reply) -> Reply:
+        self._breaker.answered(reply.cached)
+        for kind, warning in suspicions(self._settings, question, reply.stored.answer):
+            self._warn(warning, kind)
+        return reply
+
+    def _warn(self, warning: str, kind: str = "server") -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            self._context.emit(Warned(f"{self._side}: {warning}"))
 
     async def _generate(self, question: Question) -> Answer:
         # Imported here because a run that is wholly cached does not need it.
@@ -107,12 +124,25 @@ class Lane:
             self._starting = self._starting or asyncio.create_task(self._start(backend, devices))
             ready = await self._starting
             async with self._slots:
-                attempt = partial(self._attempt, backend, ready, question)
-                return await with_retries(attempt, getattr(self._settings, "max_retries", 0), self._on_retry)
+                retries = getattr(self._settings, "max_retries", 0) * self._breaker.worth_retrying
+                try:
+                    answer = await with_retries(
+                        partial(self._attempt, backend, ready, question), retries, self._on_retry
+                    )
+                except RequestError as error:
+                    self._breaker.failed(error)
+                    raise
+        return replace(answer, text=self._settings.without_key(answer.text))
 
     async def _attempt(self, backend: Backend, ready: Ready, question: Question) -> Answer:
+        async with self._throttle.attempt():
+            return await self._budget.spend(question, partial(self._measure, backend, ready, question))
+
+    async def _measure(self, backend: Backend, ready: Ready, question: Question) -> Answer:
         messages = self._settings.messages(question)
-        measuring = measure(backend, messages, self._sampling, ready.conditions, self._count_tokens)
+        measuring = measure(
+            backend, messages, self._sampling, ready.conditions, self._count_tokens, self._warn
+        )
         if self._meter is None:
             return await measuring
         with self._meter.request() as joules:
@@ -149,6 +179,10 @@ class Lane:
     def _on_retry(self, wait_s: float, reason: str) -> None:
         log.warning("%s: %s Trying again in %.1f s", self._side, reason, wait_s)
         self._context.emit(Retrying(self._side, wait_s, reason))
+        if int(self._throttle.limit) < self._settings.concurrency:
+            self._warn(
+                "the server limits our rate, so fewer requests than `concurrency` run while it does.", "rate"
+            )
 
     async def close(self) -> None:
         if self._meter:

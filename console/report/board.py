@@ -21,6 +21,7 @@ from console.config.tuning import WhatIf
 from console.errors import SettingError
 from console.records import SIDES, Side, canonical_json
 from console.routers.learned import SEEN_KEY_LENGTH, load_learned
+from console.store.claims import close_abandoned
 from console.store.database import Store
 from console.store.history import StoredRun, results, routed_questions, stored_runs
 from console.text import counted
@@ -48,7 +49,11 @@ class Entry:
 
     @property
     def cloud_share(self) -> float | None:
-        return None if not self.summary or self.summary.edge_ratio is None else 1 - self.summary.edge_ratio
+        return (
+            None
+            if not self.summary or self.summary.edge_ratio is None
+            else round(1 - self.summary.edge_ratio, 12)
+        )
 
     @property
     def sides(self) -> list[Side]:
@@ -114,6 +119,7 @@ class Board:
 
 def boards(store: Store, ids: list[int] | None = None, what_if: WhatIf | None = None) -> list[Board]:
     """The one with the newest run comes last."""
+    close_abandoned(store)
     groups: dict[str, list[Entry]] = {}
     for run in sorted(stored_runs(store, ids), key=lambda run: run.id):
         key = canonical_json([run.job["dataset"], run.questions, run.contents])

@@ -1,5 +1,6 @@
 """The plan: what a job would reuse, generate, load and cost, worked out before anything starts."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -25,8 +26,6 @@ from console.store.database import Store
 from console.store.weights import identify
 from console.text import counted
 
-# Room for a chat template's own tokens, which may include a default system prompt.
-_TEMPLATE_TOKENS = 64
 _WITH_LOGPROBS = " with log-probabilities"
 _IMPORTS_USED = (
     "come from Ianvs, which records no address or dtype, so they match on the other fields. "
@@ -306,11 +305,10 @@ def _graded(dataset: Dataset, job: Job) -> Dataset:
 
 
 def _max_cost_usd(settings: SideSettings, questions: list[Question]) -> float | None:
-    """A true ceiling without the server's tokenizer: no token is shorter than a byte."""
     if not questions:
         return 0.0
     if settings.price is None:
         return None
-    around = len((settings.system_prompt or "").encode()) + _TEMPLATE_TOKENS
-    prompt = sum(len(message["content"].encode()) + around for q in questions for message in q.messages)
-    return settings.price.cost_usd(prompt, settings.max_tokens * len(questions))
+    return min(
+        sum(settings.cost_ceiling_usd(one) or 0.0 for one in questions), settings.max_cost_usd or math.inf
+    )

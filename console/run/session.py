@@ -1,7 +1,7 @@
 """Carries out a plan: a fresh worker for each run, so that each starts with the memory free."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,9 +12,10 @@ from console.ianvs.job import IanvsJob
 from console.ianvs.results import add_to_board
 from console.run.plan import Plan, RunPlan
 from console.run.process import WorkerProcess, start_worker
+from console.store.claims import close_abandoned
 from console.store.database import Store
 from console.store.location import run_log
-from console.store.runs import finish_run, start_run
+from console.store.runs import finish_run, started_run
 from console.tasks import BenchmarkTask
 
 
@@ -35,14 +36,19 @@ class Session:
     def events(self) -> Iterator[Event]:
         """Blocks between events. Every run that starts ends with a `RunFinished`, whatever its worker does."""
         with Store(self._store_path) as store:
+            close_abandoned(store)
             for index, run in enumerate(self._plan.runs):
                 if self.stopping:
                     return
-                yield from self._run(store, index, run)
+                with started_run(store, run.job, run.dataset.questions) as run_id:
+                    end = yield from self._run(store, index, run, run_id)
+                if end.status == "stopped" and end.error:
+                    return  # Out of budget. Later runs would buy the answers that it could not.
 
-    def _run(self, store: Store, index: int, run: RunPlan) -> Iterator[Event]:
+    def _run(
+        self, store: Store, index: int, run: RunPlan, run_id: int
+    ) -> Generator[Event, None, RunFinished]:
         questions = len(run.dataset.questions)
-        run_id = start_run(store, run.job, run.dataset.questions)
         end = None
         # The worker stores the run's figures. This tally is for when it dies before it can.
         tally = Tally(run.job, questions)
@@ -68,6 +74,7 @@ class Session:
         if end.status == "done" and isinstance(self._plan.document, IanvsJob):
             yield from _ranked(self._plan.document, run, store, run_id)
         yield end
+        return end
 
     def _start_worker(self, run: RunPlan, run_id: int) -> WorkerProcess:
         task = BenchmarkTask(run.job, run.dataset.questions, run_id, self._store_path, self._plan.cache_mode)

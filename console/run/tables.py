@@ -98,9 +98,11 @@ def plan_notes(plan: Plan) -> list[str]:
     if ceiling is None:
         notes.append("The most the cloud can cost is n/a: cloud.price is not set.")
     elif ceiling:
-        notes.append(
-            f"The cloud can cost at most {dollars(ceiling)} (a token for each prompt byte, full replies)."
+        capped = any(run.job.sides["cloud"].max_cost_usd for run in plan.runs if "cloud" in run.sides)
+        basis = (
+            "each run stops at cloud.max_cost_usd" if capped else "a token for each prompt byte, full replies"
         )
+        notes.append(f"The cloud can cost at most {dollars(ceiling)} ({basis}).")
     else:
         notes.append("The cloud will cost nothing.")
     return notes
@@ -251,6 +253,10 @@ def routing_notes(runs: list[RunState]) -> list[str]:
         if side.discarded:
             discarded = counted(side.discarded, f"{name} answer")
             notes.append(f"run {run} read and discarded {discarded}, which count in its tokens and latency.")
+        if (text_s := side.first_text_s.p50) and text_s > 1.5 * (side.ttft_s.p50 or text_s):
+            notes.append(
+                f"run {run} {name} reasons first: its first text comes after {duration(text_s)} (p50)."
+            )
         if side.energy_j is not None:
             notes.append(f"run {run} {name} GPU energy: {side.energy_j:,.1f} J an answer")
     return notes

@@ -13,7 +13,7 @@ from console.store.database import Store
 
 ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditions.description, logprobs,
     prompt_tokens, completion_tokens, estimated, reused_tokens, latency_s, ttft_s, decode_s, decode_tokens,
-    energy_j, drafted, accepted, passes, window_passes"""
+    energy_j, first_text_s, drafted, accepted, passes, window_passes"""
 # Not by id alone, since a merge adds answers that are older than those held.
 NEWEST_FIRST = "answers.created_at DESC, answers.id DESC"
 
@@ -152,7 +152,7 @@ def stored_answer(row: tuple[Any, ...]) -> StoredAnswer:
     """From a row of `ANSWER_COLUMNS`."""
     answer_id, text, finish_reason, created_at, conditions, packed, prompt, completion, estimated = row[:9]
     logprobs = unpacked(packed)
-    usage, timing = Usage(prompt, completion, bool(estimated), row[9]), Timing(*row[10:15])
-    drafts = None if row[15] is None else Drafts(*row[15:])
+    usage, timing = Usage(prompt, completion, bool(estimated), row[9]), Timing(*row[10:16])
+    drafts = None if row[16] is None else Drafts(*row[16:])
     answer = Answer(text, finish_reason, usage, timing, _conditions(conditions), created_at, logprobs, drafts)
     return StoredAnswer(answer_id, answer)

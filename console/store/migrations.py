@@ -135,3 +135,8 @@ def answers_in_order(db: Database) -> None:
     # Counts, and pages of the newest answers, then come from the index alone.
     db.execute("DROP INDEX answers_by_config")
     db.execute("CREATE INDEX answers_by_config ON answers (config_id, created_at)")
+
+
+@migrations()
+def first_text(db: Database) -> None:
+    db.execute("ALTER TABLE answers ADD COLUMN first_text_s REAL")

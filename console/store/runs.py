@@ -2,12 +2,15 @@
 
 import json
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from console.config.job import Job
 from console.records import Answer, Outcome, Question, RunStatus, Side, Status, digest, text_key
 from console.store.answers import ANSWER_COLUMNS, stored_answer
+from console.store.claims import claim
 from console.store.database import Store
 
 
@@ -31,14 +34,19 @@ class Reached(NamedTuple):
     """The answer of the side that was not served, if it is known."""
 
 
-def start_run(store: Store, job: Job, questions: list[Question]) -> int:
+@contextmanager
+def started_run(store: Store, job: Job, questions: list[Question]) -> Iterator[int]:
+    """The new run's id. Others take it for alive from the moment that they can see it, until the block ends."""
     contents = digest(sorted(f"{question.key} {question.gold}" for question in questions))[:8]
-    with store.writing() as db:
-        cursor = db.execute(
-            "INSERT INTO runs (status, started_at, job, questions, contents) VALUES ('running', ?, ?, ?, ?)",
-            (time.time(), json.dumps(job.to_dict()), len(questions), contents),
-        )
-        return cursor.lastrowid or 0
+    with ExitStack() as held:
+        with store.writing() as db:
+            cursor = db.execute(
+                "INSERT INTO runs (status, started_at, job, questions, contents) VALUES ('running', ?, ?, ?, ?)",
+                (time.time(), json.dumps(job.to_dict()), len(questions), contents),
+            )
+            with suppress(OSError):  # The worker's log is in the same folder, and that failure is explained.
+                held.enter_context(claim(store.path, cursor.lastrowid or 0))
+        yield cursor.lastrowid or 0
 
 
 def finish_run(

@@ -1,6 +1,7 @@
 """The console: four screens over one job, its plan, its run and the store."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -17,7 +18,7 @@ from textual.signal import Signal
 
 from console.config.document import JobDocument
 from console.config.editing import without_hidden_fields
-from console.errors import OperatorError
+from console.errors import OperatorError, SettingError
 from console.records import CacheMode
 from console.run.background import BackgroundRun
 from console.run.plan import Plan
@@ -79,7 +80,10 @@ class ConsoleApp(App[None]):
         """With every edit, including those to fields that the chosen backend now hides."""
         self.store_path = store_path
         self.cache_mode: CacheMode = cache_mode
+        self.unreadable: dict[str, SettingError] = {}
+        """Fields whose text is not even YAML, and so has not reached the job."""
         self.planned = Planned()
+        self.crash: BaseException | None = None
         self.prober = Prober()
         self.running: BackgroundRun | None = None
         self.plan_changed: Signal[Planned] = Signal(self, "plan changed")
@@ -116,6 +120,11 @@ class ConsoleApp(App[None]):
         if self.running:
             self.running.close()
 
+    def _fatal_error(self) -> None:
+        """Textual's own report prints every local variable, and one may hold a key. The command reports it."""
+        self.crash = self.crash or sys.exception()
+        self.panic()
+
     def tell(self, message: str) -> None:
         """Safe from any thread."""
         self.notify(printable(message), markup=False)
@@ -143,7 +152,14 @@ class ConsoleApp(App[None]):
         if isinstance(self.screen, TabScreen):
             self.screen.show_help()
 
+    def form_is_readable(self) -> bool:
+        """If not, the job is not what the form shows, and the operator is told so."""
+        for key in self.unreadable:
+            self.notify(f"Mend {key} in Set up first.", severity="error")
+        return not self.unreadable
+
     def replace_job(self, document: JobDocument) -> None:
+        self.unreadable.clear()
         self.edited = document
         self.job_replaced.publish(document)
         self.replan()
@@ -175,7 +191,7 @@ class ConsoleApp(App[None]):
             self.notify(
                 "A run is in progress. Wait for it, or stop it on the Live run screen.", severity="warning"
             )
-        elif not any(worker.group == "flow" and not worker.is_finished for worker in self.workers):
+        elif self.form_is_readable() and not any(worker.group == "flow" for worker in self.workers):
             self._follow(flow)
 
     @work(group="flow")
@@ -245,9 +261,23 @@ class ConsoleApp(App[None]):
             state = f"run {len(runs.started) or 1}/{len(runs.runs)} {runs.current.progress:.0%}"
         return " · ".join([state, *mode, job])
 
-    @work
-    async def action_quit(self) -> None:  # type: ignore[override]
+    async def may_drop_edits(self, verb: str) -> bool:
+        if self.edited == self.loaded or self.document == self.saved:
+            return True
+        text = "The job in Set up has edits that are not saved. ctrl+s there saves them."
+        return await self.push_screen_wait(Confirm("Drop your edits?", text, verb, final=True))
+
+    async def action_quit(self) -> None:
+        """Pressed again while it asks, it quits."""
+        if any(worker.group == "quit" for worker in self.workers):
+            self.exit()
+        else:
+            self._ask_and_quit()
+
+    @work(group="quit")
+    async def _ask_and_quit(self) -> None:
         text = "The run will stop. Finished answers are kept, and running the job again resumes it."
-        asks = self.busy and not isinstance(self.screen, Confirm)
-        if not asks or await self.push_screen_wait(Confirm("Quit during a run?", text, "Quit")):
+        if self.busy and not await self.push_screen_wait(Confirm("Quit during a run?", text, "Quit")):
+            return
+        if await self.may_drop_edits("Quit"):
             self.exit()

@@ -1,13 +1,9 @@
-"""Small pieces of display. Text from models, files and errors passes through `literal`, `fill` or `fit`."""
+"""Small pieces of display. Text from models, files and errors passes through `literal`."""
 
 from collections.abc import Container
 
-from rich.cells import cell_len
-from rich.console import JustifyMethod
-from rich.text import Text
 from textual.content import Content
-from textual.coordinate import Coordinate
-from textual.widgets import DataTable, Static
+from textual.widgets import Static
 
 from console.config.diff import FieldDiff, shown
 from console.records import Side
@@ -60,46 +56,6 @@ class Card(Static):
     def entitle(self, title: str) -> None:
         if title != self._title:
             self._title, self.border_title = title, literal(title)
-
-
-def fill(table: DataTable[Text], rows: Rows, width: int = 200) -> None:
-    """Each column is as wide as its text, up to `width`."""
-    columns = zip([name.removeprefix(">") for name in rows.columns], *rows.rows, strict=True)
-    widths = [max(cell_len(one_line(text, width)) for text in column) for column in columns]
-    _replace_rows(table, dict(zip(rows.columns, widths, strict=True)), rows.rows)
-
-
-def fit(table: DataTable[Text], columns: dict[str, int | None], rows: list[list[str]]) -> None:
-    """The columns without a width share what the others leave."""
-    spare = table.size.width - 1 - sum((width or 0) + 2 for width in columns.values())
-    share = max(spare // list(columns.values()).count(None), 8)
-    _replace_rows(table, {name: width or share for name, width in columns.items()}, rows)
-
-
-def _replace_rows(table: DataTable[Text], widths: dict[str, int], rows: list[list[str]]) -> None:
-    """Leaves the cursor and the scroll position where they were."""
-
-    def cell(name: str, text: str) -> Text:
-        justify: JustifyMethod = "right" if name.startswith(">") else "left"
-        return Text(one_line(text, widths[name]), justify=justify, no_wrap=True, overflow="ellipsis")
-
-    cells = [list(map(cell, widths, row)) for row in rows]
-    same_columns = [(column.key.value, column.width) for column in table.ordered_columns] == list(
-        widths.items()
-    )
-    if same_columns and len(rows) == table.row_count:
-        # In place, since adding a row measures its every cell, and lays the screen out again.
-        for row, texts in enumerate(cells):
-            for column, text in enumerate(texts):
-                table.update_cell_at(Coordinate(row, column), text)
-        return
-    cursor, scroll = table.cursor_row, table.scroll_offset
-    table.clear(columns=True)
-    for name, width in widths.items():
-        table.add_column(cell(name, name.removeprefix(">")), width=width, key=name)
-    table.add_rows(cells)
-    table.move_cursor(row=cursor, scroll=False)
-    table.scroll_to(scroll.x, scroll.y, animate=False)
 
 
 def table_lines(rows: Rows) -> Content:

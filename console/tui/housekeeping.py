@@ -47,7 +47,9 @@ async def take_in(app: "ConsoleApp") -> None:
     browse = Browse("Import a store, or an Ianvs cache.json or workspace", (".json", ".db", ".sqlite"), True)
     if chosen := await app.push_screen_wait(browse):
         app.tell("Importing…")
-        app.push_screen(Detail("Imported", await asyncio.to_thread(run, Path(chosen).expanduser())))
+        app.push_screen(
+            Detail("Imported", await asyncio.to_thread(run, Field("The path", parse=path).value(chosen)))
+        )
 
 
 async def export(app: "ConsoleApp", config: CachedConfig) -> None:

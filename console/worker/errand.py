@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
-from console.errors import EngineCrashError, OperatorError
+from console.errors import BudgetError, EngineCrashError, OperatorError
 from console.events import RunFinished
 from console.store.location import first_error
 from console.worker.link import Link
@@ -29,6 +29,8 @@ def failure(error: BaseException, own_log: Path) -> RunFinished:
     # Every request in flight reports the same fault.
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if isinstance(error, BudgetError):
+        return RunFinished("stopped", str(error))
     cause = first_error(own_log) if isinstance(error, EngineCrashError) else None
     log.error("the task failed", exc_info=error)
     if cause:

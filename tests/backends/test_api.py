@@ -1,25 +1,10 @@
 import pytest
 
-from console.backends.retry import with_retries
-from console.config.sides import ApiSettings
 from console.errors import BackendError, RequestError, TransientError
 from console.records import Drafts
-from tests.support.models import started, user
+from tests.support.api import ask, in_turn
+from tests.support.models import user
 from tests.support.server import Refusal, chunk, reply, usage
-
-
-async def ask(server, prompt="Hi", waits=None, **fields):
-    settings = ApiSettings(**server.side(concurrency=1, **fields))
-    waits = [] if waits is None else waits
-    async with started(settings) as api:
-        return await with_retries(
-            lambda: api.ask(user(prompt)), settings.max_retries, lambda s, _: waits.append(s)
-        )
-
-
-def in_turn(*responses):
-    remaining = list(responses)
-    return lambda body: remaining.pop(0)
 
 
 async def test_the_request_carries_the_settings_and_nothing_else(serve):

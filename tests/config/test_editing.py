@@ -30,6 +30,8 @@ def test_a_blank_gives_the_default_and_the_sweep_can_be_typed_back(workspace):
         ("edge.system_prompt", "Be brief, please", ["Be brief, please"]),
         ("edge.system_prompt", "[A] or [B], only", ["[A] or [B], only"]),
         ("edge.system_prompt", "[Be brief, Be kind]", ["Be brief", "Be kind"]),
+        ("edge.system_prompt", '"Hi" she said', ['"Hi" she said']),
+        ("edge.stop", "### Human:", ["### Human:"]),
         ("edge.stop", "[a, b]", [["a", "b"]]),
         ("edge.stop", "[[a], [b]]", [["a"], ["b"]]),
     ],

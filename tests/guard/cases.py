@@ -41,6 +41,7 @@ def _every_backend(what_it_is_sent):
         "seed": Case(1, 2, what_it_is_sent, SAMPLED),
         "use_cache": Case(True, False, "generated_again"),
         "price.input": Case(1, 2, "spent_usd", PRICED),
+        "max_cost_usd": Case(1e-9, 1, "failed", PRICED),
         "price.output": Case(1, 2, "spent_usd", PRICED),
     }
 
@@ -93,6 +94,7 @@ _API = _every_backend("api_requests") | {
     "model": Case("one", "other", "api_requests"),
     "concurrency": Case(1, 3, "most_at_once", {"base_url": "<slow server>"}),
     "base_url": Case("<server>", "<slow server>", "api_requests"),
+    "api_version": Case("2024-06-01", "2024-10-21", "api_paths"),
     "api_key_env": Case("FIRST_KEY", "SECOND_KEY", "api_keys"),
     "timeout_s": Case(0.02, 30, "statuses", {"base_url": "<slow server>", "max_retries": 0}),
     "max_retries": Case(0, 1, "statuses", {"base_url": "<flaky server>"}),

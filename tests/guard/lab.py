@@ -40,6 +40,7 @@ class Observed:
     engine_requests: list
     api_requests: list
     api_keys: set
+    api_paths: set
     most_at_once: int
     plan_title: str | None
 
@@ -180,6 +181,7 @@ class Lab:
                 (name, repr(body)) for name, one in self._servers.items() for body in one.bodies
             ),
             api_keys={headers.get("authorization") for headers in self._servers["server"].headers},
+            api_paths={headers[":path"] for headers in self._servers["server"].headers},
             most_at_once=self._servers["slow server"].most_at_once,
             plan_title=title,
         )

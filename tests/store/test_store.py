@@ -121,3 +121,30 @@ def test_changed_weights_miss_even_at_the_same_size_and_time(path, tmp_path):
         assert identify(store, settings) != first
         shutil.copy(tmp_path / "original", weights)
         assert identify(store, settings) == first
+
+
+def test_a_locked_read_only_full_or_damaged_store_is_named_and_keeps_its_answers(path, monkeypatch):
+    def add(store):
+        AnswerCache(store, IDENTITY).add(QUESTION, {}, answer("x" * 100_000))
+
+    monkeypatch.setattr("console.store.database.LOCK_TIMEOUT_S", 0.05)
+    with Store(path) as store:
+        add(store)
+        with (
+            Store(path) as other,
+            other.writing(),
+            pytest.raises(StoreError, match="locked by another program"),
+        ):
+            add(store)
+        for pragma, message in (
+            ("max_page_count = 1", "the disk is full"),
+            ("query_only = ON", "is read-only"),
+        ):
+            store.rows(f"PRAGMA {pragma}")
+            with pytest.raises(StoreError, match=message):
+                add(store)
+        assert store.rows("SELECT count(*) FROM answers") == [(1,)]
+    path.write_bytes(damaged := path.read_bytes()[:4096].ljust(path.stat().st_size, b"\xff"))
+    with pytest.raises(StoreError, match="is damaged"), Store(path) as store:
+        add(store)
+    assert path.read_bytes() == damaged

@@ -6,7 +6,7 @@ from console.events import OutcomesReached
 from console.pipeline.benchmark import Benchmark
 from console.pipeline.lane import RunContext
 from console.store.database import Store
-from console.store.runs import start_run
+from console.store.runs import started_run
 
 
 class Ran:
@@ -23,8 +23,7 @@ class Ran:
 async def run_here(workspace, *overrides):
     job = workspace.specs(*overrides)[0].job
     questions, events = load_dataset(job.dataset).questions, []
-    with Store(workspace.db) as store:
-        run_id = start_run(store, job, questions)
+    with Store(workspace.db) as store, started_run(store, job, questions) as run_id:
         benchmark = Benchmark(RunContext(job, run_id, store, "use", events.append))
         try:
             await benchmark.run(questions)

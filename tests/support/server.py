@@ -49,7 +49,7 @@ class Server:
     def __init__(self, respond=adds_one):
         self.respond = respond
         self.bodies, self.headers, self.spans = [], [], []
-        self.most_at_once = self._at_once = 0
+        self.most_at_once = self.at_once = 0
         self._lock = threading.Lock()
         handler = type("Handler", (_Handler,), {"script": self})
         self._http = type("Http", (ThreadingHTTPServer,), {"request_queue_size": 128})(
@@ -65,12 +65,12 @@ class Server:
         with self._lock:
             self.bodies.append(body)
             self.headers.append({name.lower(): value for name, value in headers.items()})
-            self._at_once += 1
-            self.most_at_once = max(self.most_at_once, self._at_once)
+            self.at_once += 1
+            self.most_at_once = max(self.most_at_once, self.at_once)
 
     def leave(self, started):
         with self._lock:
-            self._at_once -= 1
+            self.at_once -= 1
             self.spans.append((started, time.monotonic()))
 
     def forget(self):
@@ -87,7 +87,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         started = time.monotonic()
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        self.script.enter(body, self.headers)
+        self.script.enter(body, {":path": self.path, **self.headers})
         try:
             with suppress(ConnectionError):
                 self._send(self.script.respond(body))

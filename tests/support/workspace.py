@@ -75,11 +75,13 @@ class Workspace:
         with Store(self.db, create=False) as store:
             return make_plan(self.document(*overrides), store, cache_mode, prober)
 
-    def start(self, *arguments, env=None, name="--batch"):
+    def start(self, *arguments, env=None, name="--batch", **options):
         command = [sys.executable, "-m", "console", name, self.job, "--db", self.db, *arguments]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.started.append(
-            subprocess.Popen(command, cwd=self.folder, text=True, env=os.environ | (env or {}), **pipes)
+            subprocess.Popen(
+                command, cwd=self.folder, text=True, env=os.environ | (env or {}), **pipes | options
+            )
         )
         return self.started[-1]
 

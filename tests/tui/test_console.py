@@ -127,7 +127,7 @@ async def test_text_from_models_files_and_servers_stays_text(workspace, serve):
         shown = "[A] [/INST] \ufffd[2J"
         await until(pilot, f"edge: {shown} at")
         await pilot.press("ctrl+r")
-        await until(pilot, "A run failed")
+        await until(pilot, "A run did not finish")
         assert f"answered 401: {shown}" in screen_text(pilot.app)
         await pilot.press("escape", "enter")
         await until(pilot, f"{shown}: wrong")

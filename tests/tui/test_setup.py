@@ -1,5 +1,6 @@
 from importlib.util import find_spec
 
+from textual.events import Key
 from textual.widgets import Select
 
 from console.tui.widgets.field_row import FieldRow
@@ -90,3 +91,18 @@ async def test_help_jump_and_the_palette_and_the_theme_is_remembered(workspace, 
         await pilot.pause()
     async with console(workspace) as pilot:
         assert pilot.app.theme == "textual-light"
+
+
+async def test_nothing_runs_or_is_dropped_behind_the_forms_back(workspace, server):
+    async with console(workspace.write(edge=server.side())) as pilot:
+        await type_into(pilot, "edge.max_tokens", "8, [")
+        await until(pilot, "is not a valid value")
+        await pilot.press("f3", "ctrl+r")
+        await pilot.pause(0.5)
+        assert pilot.app.running is None
+        await pilot.press("ctrl+o")
+        for _ in range(2):
+            pilot.app.post_message(Key("1", "1"))
+        await until(pilot, "Dataset")
+        await pilot.press("ctrl+q")
+        await until(pilot, "Drop your edits?")

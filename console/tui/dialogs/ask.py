@@ -10,10 +10,10 @@ from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalScroll
-from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Label, Select, SelectionList, Static
 
 from console.errors import InputError, OperatorError
+from console.tui.dialogs.base import Dialog
 from console.tui.drawing import MUTED, literal
 
 Result = TypeVar("Result")
@@ -37,7 +37,7 @@ class Field:
             raise InputError(f"{self.label} {error}.") from None
 
 
-class Ask(ModalScreen[Result | None]):
+class Ask(Dialog[Result | None]):
     AUTO_FOCUS = ".answer"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back", "Back")]
 
@@ -90,7 +90,7 @@ class Ask(ModalScreen[Result | None]):
             self.dismiss(result)
 
 
-class ChooseSeveral(ModalScreen[list[str] | None]):
+class ChooseSeveral(Dialog[list[str] | None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Back"),
         Binding("enter", "accept", "Take", priority=True),

@@ -9,15 +9,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
-from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList
 
+from console.tui.dialogs.base import Dialog
 from console.tui.drawing import MUTED, literal
 
 _MOST_ENTRIES = 500
 
 
-class Browse(ModalScreen[str | None]):
+class Browse(Dialog[str | None]):
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Back"),

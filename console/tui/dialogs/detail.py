@@ -6,18 +6,18 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from console.records import Answer, Outcome
 from console.run.tables import when
 from console.text import duration, printable
+from console.tui.dialogs.base import Dialog
 from console.tui.drawing import literal
 
 _MOST_CHARS = 20_000
 
 
-class Detail(ModalScreen[None]):
+class Detail(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,enter,q", "dismiss", "Close"),
         Binding("y", "copy", "Copy"),

@@ -9,7 +9,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.message import Message
-from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from console.errors import OperatorError
@@ -18,6 +17,7 @@ from console.run.drawing import rich_table
 from console.run.errand import task_events
 from console.run.tables import Part
 from console.tasks import Errand
+from console.tui.dialogs.base import Dialog
 from console.tui.drawing import bar, literal
 
 
@@ -28,7 +28,7 @@ class Findings:
     """What the operator can do with them, as in `saves the policy`."""
 
 
-class ErrandDialog(ModalScreen[dict[str, Any] | None]):
+class ErrandDialog(Dialog[dict[str, Any] | None]):
     """Closes with the report if its offer is taken."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -5,17 +5,18 @@ from typing import Any
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.events import Key
-from textual.screen import ModalScreen, Screen
+from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Label
 
+from console.tui.dialogs.base import Dialog
 from console.tui.drawing import literal
 from console.tui.widgets.tab_bar import TABS
 
 _LETTERS = "asdfghjkl"
 
 
-class Jump(ModalScreen[Widget | str | None]):
+class Jump(Dialog[Widget | str | None]):
     """Closes with the widget to focus, or the screen to show."""
 
     def __init__(self, below: Screen[Any]) -> None:

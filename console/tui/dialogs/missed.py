@@ -5,15 +5,15 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.screen import ModalScreen
 from textual.widgets import DataTable
 
 from console.store.history import Miss, misses
+from console.tui.dialogs.base import Dialog
 from console.tui.dialogs.detail import Detail
 from console.tui.widgets.pager import Listing, Pager
 
 
-class Missed(ModalScreen[None]):
+class Missed(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close")]
 
     def __init__(self, store_path: Path, run_id: int, subject: str | None) -> None:

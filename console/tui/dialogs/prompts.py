@@ -5,16 +5,16 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from console.datasets.grading import grader_for
 from console.run.plan import RunPlan
+from console.tui.dialogs.base import Dialog
 from console.tui.dialogs.detail import shortened
 from console.tui.drawing import MUTED, SIDE_STYLES, lines, literal
 
 
-class Prompts(ModalScreen[None]):
+class Prompts(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,enter,q", "dismiss", "Close"),
         Binding("left", "turn(-1)", "Previous", priority=True),

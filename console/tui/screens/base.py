@@ -124,5 +124,5 @@ class TabScreen(Screen[None]):
     def action_maximise(self) -> None:
         if self.maximized:
             self.minimize()
-        elif self.focused:
+        elif self.focused and not self.has_class("-empty"):
             self.maximize(self.focused)

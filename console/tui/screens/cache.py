@@ -21,11 +21,12 @@ from console.store.weights import identify
 from console.text import counted, duration
 from console.tui import housekeeping
 from console.tui.dialogs.detail import Detail, answer_sections
-from console.tui.drawing import MUTED, fit, literal
+from console.tui.drawing import MUTED, literal
 from console.tui.reading import from_store
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.config_diff import Yardstick, config_diff
 from console.tui.widgets.pager import Listing, Pager
+from console.tui.widgets.table import Table
 
 _REFRESH_EVERY_S = 3.0
 _CONFIG_COLUMNS = {"model": None, "variant": None, ">answers": 9, "differs": 8}
@@ -89,7 +90,7 @@ class CacheScreen(TabScreen):
             placeholder="Filter the configs by model, id or setting; esc clears", id="filter", compact=True
         )
         with Container(id="cache-top"):
-            yield DataTable(id="configs", cursor_type="row", classes="panel")
+            yield Table("configs")
             with VerticalScroll(id="diff-panel", classes="panel"):
                 yield Static(id="diff")
         yield Input(placeholder="Search the questions and replies; esc clears", id="search", compact=True)
@@ -143,7 +144,7 @@ class CacheScreen(TabScreen):
 
     @property
     def _selected(self) -> CachedConfig | None:
-        row = self.query_one("#configs", DataTable).cursor_row
+        row = self.query_one("#configs", Table).cursor_row
         return self._listed[row] if row < len(self._listed) else None
 
     @on(Input.Changed, "#filter")
@@ -152,7 +153,7 @@ class CacheScreen(TabScreen):
             against = self._nearest(config)
             return *(distance(config.identity, against.identity) if against else (True, 0)), -config.answers
 
-        table, selected = self.query_one("#configs", DataTable), self._selected
+        table, selected = self.query_one("#configs", Table), self._selected
         wanted = self.query_one("#filter", Input).value.casefold()
         matching = (
             one
@@ -160,7 +161,7 @@ class CacheScreen(TabScreen):
             if wanted in f"{one.identity.short_key} {one.identity.fields}".casefold()
         )
         self._listed = sorted(matching, key=remoteness)
-        fit(table, _CONFIG_COLUMNS, list(map(self._row, self._listed)))
+        table.fit(_CONFIG_COLUMNS, list(map(self._row, self._listed)))
         table.move_cursor(
             row=next((n for n, one in enumerate(self._listed) if selected and one.id == selected.id), 0)
         )
@@ -267,9 +268,11 @@ class CacheScreen(TabScreen):
         return config is not None or action not in ("search", "pin", "delete", "export", "every_field")
 
     def action_search(self) -> None:
+        self.minimize()
         self.query_one("#search").add_class("-open").focus()
 
     def action_filter(self) -> None:
+        self.minimize()
         self.query_one("#filter").add_class("-open").focus()
 
     def action_clear(self) -> None:

@@ -22,11 +22,12 @@ from console.text import counted, one_line, percent
 from console.tui.dialogs.ask import Ask, Field
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.detail import Detail
-from console.tui.drawing import MUTED, Card, fit, literal
+from console.tui.drawing import MUTED, Card, literal
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.cards import BriefCard, ProgressCard, RoutingCard, ThroughputCard
 from console.tui.widgets.latest import LatestQuestions
 from console.tui.widgets.machine import MachineCard
+from console.tui.widgets.table import Table
 
 _DRAW_EVERY_S = 1.0
 _LOG_BYTES = 16_000
@@ -73,7 +74,7 @@ class LiveScreen(TabScreen):
                     machine.border_title = "Machine"
                     yield MachineCard()
             with Horizontal(id="sweep", classes="of-a-run"):
-                yield DataTable(id="runs", cursor_type="row", classes="panel")
+                yield Table("runs")
                 yield Card(id="log", classes="panel")
             yield LatestQuestions().add_class("of-a-run")
 
@@ -140,8 +141,8 @@ class LiveScreen(TabScreen):
             return [f"{'>' * (one is run)}{one.id or ''}", one.label, *figures, one.status or "queued"]
 
         if (queue := list(map(row, background.state.runs))) != self._queue:
-            self._queue, table = queue, self.query_one("#runs", DataTable)
-            fit(table, _QUEUE_COLUMNS, queue)
+            self._queue, table = queue, self.query_one("#runs", Table)
+            table.fit(_QUEUE_COLUMNS, queue)
             if not table.has_focus:
                 table.move_cursor(row=background.state.runs.index(run))
         log = self.query_one("#log", Card)
@@ -163,7 +164,15 @@ class LiveScreen(TabScreen):
             text = "Stopped. Finished answers are kept; ctrl+r resumes." if background.over else "Stopping…"
             notices.append(literal(text, "$text-warning"))
         elif background.over and not _failures(background):
-            notices.append(literal("All done. F4 has the results.", "$text-success"))
+            failed = sum(one.summary.counts["error"] for one in background.state.runs)
+            text = (
+                f"Finished, but {counted(failed, 'question')} failed; ctrl+r asks again."
+                if failed
+                else "All done."
+            )
+            notices.append(
+                literal(f"{text} F4 has the results.", "$text-warning" if failed else "$text-success")
+            )
         # A failed run must not slip by because the sweep has moved on.
         notices += [literal(f"! {one_line(text)}", "bold $text-error") for text in _failures(background)]
         notices += [
@@ -187,7 +196,7 @@ class LiveScreen(TabScreen):
             sections[f"The end of {run_log(self.shell.store_path, failed.id)}"] = (
                 self._log(failed, 1500) or None
             )
-        self.app.push_screen(Detail("A run failed", sections))
+        self.app.push_screen(Detail("A run did not finish", sections))
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
         self._choose(event.cursor_row)
@@ -268,5 +277,5 @@ class LiveScreen(TabScreen):
 
 
 def _failures(background: BackgroundRun) -> list[str]:
-    failed = [f"run {run.id} failed: {run.error}" for run in background.state.runs if run.error]
+    failed = [f"run {run.id} {run.status}: {run.error}" for run in background.state.runs if run.error]
     return failed + ([background.error] if background.error else [])

@@ -23,10 +23,11 @@ from console.run.tables import Rows
 from console.store.database import Store
 from console.tui import flows
 from console.tui.dialogs.missed import Missed
-from console.tui.drawing import MUTED, diff_lines, fill, fit, lines, literal, table_lines
+from console.tui.drawing import MUTED, diff_lines, lines, literal, table_lines
 from console.tui.reading import from_store
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.explorer import Explorer
+from console.tui.widgets.table import Table
 
 _SORTS: dict[str, Callable[[Entry], float | str | None]] = {
     "accuracy": lambda entry: None if entry.accuracy is None else -entry.accuracy,
@@ -95,12 +96,12 @@ class ResultsScreen(TabScreen):
     def compose_body(self) -> ComposeResult:
         yield Static(id="no-runs", classes="panel")
         with Vertical(id="results-body", classes="-explorer"):
-            yield DataTable(id="board", cursor_type="row", classes="panel")
+            yield Table("board")
             with Horizontal(id="results-middle"):
                 yield Explorer()
                 with VerticalScroll(id="about-run", classes="panel"):
                     yield Static()
-            yield DataTable(id="subjects", cursor_type="row", classes="panel")
+            yield Table("subjects")
 
     def on_mount(self) -> None:
         self.set_class(True, "-empty")
@@ -130,12 +131,11 @@ class ResultsScreen(TabScreen):
             self._boards, self._shown, self._drawn_under = found, None, self._what_if
             self.set_class(not found, "-empty")
             self._show_board()
-            self.call_after_refresh(self._show_board)  # The table has its width only once it is shown.
             self.query_one("#board").focus()
 
     @property
     def _selected(self) -> Entry | None:
-        row = self.query_one("#board", DataTable).cursor_row
+        row = self.query_one("#board", Table).cursor_row
         return self._entries[row] if row < len(self._entries) else None
 
     def _show_board(self) -> None:
@@ -143,7 +143,7 @@ class ResultsScreen(TabScreen):
         if not self._boards:
             self._entries = []
             return
-        board, table, selected = self._boards[-1], self.query_one("#board", DataTable), self._selected
+        board, table, selected = self._boards[-1], self.query_one("#board", Table), self._selected
         key = _SORTS[self._sort]
         known = sorted(
             (one for one in board.entries if key(one) is not None),
@@ -156,9 +156,9 @@ class ResultsScreen(TabScreen):
         for row, entry in zip(rows.rows, self._entries, strict=True):
             row[0] = "*" * bool(self._baseline and self._baseline.id == entry.id) + row[0]
         if self.has_class("-narrow"):
-            fit(table, *_narrowed(rows))
+            table.fit(*_narrowed(rows))
         else:
-            fill(table, rows, width=60)
+            table.fill(rows, most=60)
         table.move_cursor(
             row=next((n for n, one in enumerate(self._entries) if selected and one.id == selected.id), 0)
         )
@@ -186,12 +186,12 @@ class ResultsScreen(TabScreen):
             traced, self._comparison = await from_store(self.shell.store_path, read)
             self._shown = entry
             self.query_one(Explorer).show(board, entry, traced)
-            rows, table = subject_rows(entry, traced), self.query_one("#subjects", DataTable)
+            rows, table = subject_rows(entry, traced), self.query_one("#subjects", Table)
             self._subjects = [row[0] for row in rows.rows]
             table.border_title = (
                 f"Subjects in run {entry.id}, worst first" if rows.rows else "Subjects: none are named"
             )
-            fill(table, rows, width=40)
+            table.fill(rows, most=40)
             self._show_about()
 
     def _show_about(self) -> None:
@@ -258,6 +258,7 @@ class ResultsScreen(TabScreen):
             self._show_about()
 
     def action_view(self, view: int | None = None) -> None:
+        self.minimize()
         self._view = (self._view + 1) % len(_VIEWS) if view is None else view
         self.query_one("#results-body").set_classes(f"-{_VIEWS[self._view]}")
         self.call_after_refresh(self._show_about)
@@ -277,11 +278,13 @@ class ResultsScreen(TabScreen):
         self._boards.insert(0, self._boards.pop())
         self._show_board()
 
-    def action_use(self) -> None:
-        if entry := self._shown:
+    @work
+    async def action_use(self) -> None:
+        if (entry := self._shown) and await self.shell.may_drop_edits("Use this run"):
             threshold, job = self.query_one(Explorer).threshold, entry.run.job
             job = job if threshold is None else job | {"router": job["router"] | {"threshold": threshold}}
             self.shell.replace_job(adopting(replace(self.shell.loaded, overrides=()), job))
+            self.shell.saved = self.shell.document  # It can be had again from the run.
             self.app.switch_mode("setup")
 
     @work
@@ -310,7 +313,7 @@ def _ids(found: list[Board]) -> set[int]:
 
 def _narrowed(rows: Rows) -> tuple[dict[str, int | None], list[list[str]]]:
     """For 80 columns: a status other than done, and the settings, join the router's name."""
-    widths = {0: 4, 1: None, 2: 19, 4: 5, 5: 10, 6: 8}
+    widths = {0: 4, 1: None, 2: 20, 4: 5, 5: 10, 6: 8}
     named = [
         [row[0], " ".join([*[f"({row[8]})"] * (row[8] != "done"), row[1], *row[9:]]), *row[2:]]
         for row in rows.rows

@@ -1,6 +1,7 @@
 """Set up: choose the dataset, the two sides and the router, and see the plan change."""
 
 import asyncio
+import os
 from pathlib import Path
 from typing import ClassVar
 
@@ -20,7 +21,6 @@ from console.errors import InputError, SettingError
 from console.records import SIDES
 from console.tui.dialogs.ask import Ask, Field
 from console.tui.dialogs.browse import Browse
-from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.prompts import Prompts
 from console.tui.drawing import MUTED, literal
 from console.tui.planning import CACHE_MODES, Planned
@@ -61,8 +61,6 @@ class SetupScreen(TabScreen):
     def __init__(self) -> None:
         super().__init__()
         self._replan: Timer | None = None
-        self._unreadable: dict[str, SettingError] = {}
-        """Fields whose text is not even YAML, and so has not reached the job."""
 
     def compose_body(self) -> ComposeResult:
         with Container(id="setup-body"):
@@ -111,19 +109,21 @@ class SetupScreen(TabScreen):
         key = event.row.key
         try:
             self.shell.edited = edit(self.shell.edited, key, event.text, event.row.takes_a_list)
-            self._unreadable.pop(key, None)
+            self.shell.unreadable.pop(key, None)
         except InputError as error:
             reason = (
                 error.reason
                 if isinstance(error, SettingError)
                 else "is not a valid value. Close its quotes and brackets."
             )
-            self._unreadable[key] = SettingError(key, reason)
+            self.shell.unreadable[key] = SettingError(key, reason)
         for form in self.query(SectionForm):
             await form.follow(self.shell.edited, key)
         if key.endswith((".backend", ".name")):
             section = key.partition(".")[0]
-            self._unreadable = {k: e for k, e in self._unreadable.items() if not k.startswith(section)}
+            self.shell.unreadable = {
+                k: e for k, e in self.shell.unreadable.items() if not k.startswith(section)
+            }
         self._stop_waiting()
         self._replan = self.set_timer(_TYPING_PAUSE_S, self.shell.replan)
 
@@ -138,14 +138,13 @@ class SetupScreen(TabScreen):
             self._replan.stop()
 
     async def _reload(self, document: JobDocument) -> None:
-        self._unreadable.clear()
         for form in self.query(SectionForm):
             await form.reload(document)
         await self._show_plan(self.shell.planned)
 
     async def _show_plan(self, planned: Planned) -> None:
-        if self._unreadable:
-            planned = Planned(error=next(iter(self._unreadable.values())))
+        if self.shell.unreadable:
+            planned = Planned(error=next(iter(self.shell.unreadable.values())))
         self.query_one(PlanView).show(planned)
         self.query_one("#plan-line", Static).update(plan_line(planned))
         self.query_one("#command", Static).update(literal(self._command()))
@@ -164,11 +163,8 @@ class SetupScreen(TabScreen):
         return action != "take" or (plan is not None and plan.mendable_miss is not None)
 
     def action_run(self) -> None:
-        if self._unreadable:
-            self.notify("Mend the marked field first.", title="Cannot run", severity="error")
-        else:
-            self._stop_waiting()
-            self.shell.run_job()
+        self._stop_waiting()
+        self.shell.run_job()
 
     def action_take(self) -> None:
         if (plan := self.shell.planned.plan) and plan.mendable_miss:
@@ -185,11 +181,18 @@ class SetupScreen(TabScreen):
         if chosen := await self.app.push_screen_wait(
             Browse("Dataset", _DATASET_SUFFIXES, True, _NAMED_DATASETS)
         ):
+            # In the job's own file, the same text would start from that file's folder.
+            elsewhere = (
+                chosen not in _NAMED_DATASETS and self.shell.loaded.path.absolute().parent != Path.cwd()
+            )
+            chosen = os.path.realpath(os.path.expanduser(chosen)) if elsewhere else chosen  # noqa: PTH111
             self.query_one("#dataset-path Input", Input).value = as_typed("dataset.path", chosen)
 
     @work
     async def action_save(self) -> None:
         document = self.shell.document
+        if not self.shell.form_is_readable():
+            return
 
         def save(file: Path) -> Path:
             save_job(document, file.absolute())
@@ -212,20 +215,16 @@ class SetupScreen(TabScreen):
             chosen := await self.app.push_screen_wait(Browse("Open a job", (".yaml", ".yml", ".json"), False))
         ):
             return
-        question = Confirm(
-            "Drop your edits?", "The job here has edits that are not saved.", "Open it", final=True
-        )
-        if (
-            shell.edited != shell.loaded
-            and shell.document != shell.saved
-            and not await self.app.push_screen_wait(question)
-        ):
+        if not await shell.may_drop_edits("Open it"):
             return
         with self.showing_errors("That job cannot be opened"):
-            document = await asyncio.to_thread(open_job, Path(chosen), [], shell.store_path, shell.tell)
+            document = await asyncio.to_thread(
+                open_job, Field("The path", parse=path).value(chosen), [], shell.store_path, shell.tell
+            )
             resolve(document)
             shell.loaded = document
             shell.replace_job(document)
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard(self._command())
+        if self.shell.form_is_readable():
+            self.app.copy_to_clipboard(self._command())

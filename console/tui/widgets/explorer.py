@@ -78,6 +78,8 @@ class Explorer(Card, can_focus=True):
 def _no_trace(entry: Entry) -> str:
     if entry.run.status != "done":
         return f"This run is {entry.run.status}, so it has no curves. Press u to take it up again."
+    if entry.accuracy is None:
+        return "No question has a gold answer, so there is no accuracy to plot."
     if len(entry.sides) == 1:
         return "This run has one side. For curves, pick one with both, or press t."
     return "Curves need both sides' answers to every question. Press t for them."

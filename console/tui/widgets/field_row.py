@@ -18,6 +18,7 @@ from textual.widgets import Input, Label, Select, Static
 from console.config.base import NotIdentity, mark_of
 from console.config.dataset import NAMED_DATASETS
 from console.config.editing import as_typed, as_typed_list
+from console.config.sides import OPENAI_URL
 from console.records import SIDES
 from console.tui.dialogs.ask import ChooseSeveral
 from console.tui.drawing import MUTED, literal
@@ -95,6 +96,8 @@ class FieldRow(VerticalGroup):
     def _blank(self) -> str:
         """What applies while the field is left blank."""
         default = None if self._info.is_required() else self._info.get_default(call_default_factory=True)
+        if self.key.endswith(".base_url"):  # From the environment, and so not yet known to hold no key.
+            default = "$OPENAI_BASE_URL" if default != OPENAI_URL else default
         return "unset" if default in (None, (), {}) else f"{as_typed(self.key, default)} (default)"
 
     def compose(self) -> ComposeResult:

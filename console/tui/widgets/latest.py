@@ -2,21 +2,20 @@
 
 from itertools import islice
 
-from rich.text import Text
 from textual.widgets import DataTable
 
 from console.records import Outcome
 from console.run.state import RunState
 from console.text import duration
 from console.tui.dialogs.detail import outcome_detail
-from console.tui.drawing import fit
+from console.tui.widgets.table import Table
 
 _COLUMNS = {">#": 6, "route": 5, "result": 9, "source": 6, ">latency": 7, "question": None, "reply": None}
 
 
-class LatestQuestions(DataTable[Text]):
+class LatestQuestions(Table):
     def __init__(self) -> None:
-        super().__init__(cursor_type="row", classes="panel")
+        super().__init__()
         self.missed_only = False
         self._outcomes: list[Outcome] = []
         self._drawn: tuple[object, ...] = ()
@@ -40,7 +39,7 @@ class LatestQuestions(DataTable[Text]):
         self.scroll_home(animate=False, immediate=True)
 
     def _fill(self, rows: int) -> None:
-        fit(self, _COLUMNS, list(map(_cells, islice(self._outcomes, rows))))
+        self.fit(_COLUMNS, list(map(_cells, islice(self._outcomes, rows))))
 
     def _fill_the_rest(self) -> None:
         if self.row_count < len(self._outcomes) and (self.cursor_row or self.scroll_y):

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
-from rich.text import Text
 from textual import work
 from textual.binding import Binding, BindingType
-from textual.widgets import DataTable
 
 from console.errors import OperatorError
 from console.store.database import Store
 from console.text import one_line
-from console.tui.drawing import fit, literal
+from console.tui.drawing import literal
 from console.tui.reading import from_store
+from console.tui.widgets.table import Table
 
 Item = TypeVar("Item")
 
@@ -33,14 +32,14 @@ class Listing(Generic[Item]):
     total: int | None = None
 
 
-class Pager(DataTable[Text], Generic[Item]):
+class Pager(Table, Generic[Item]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left_square_bracket", "turn(-1)", "Previous page", show=False, key_display="["),
         Binding("right_square_bracket", "turn(1)", "Next page", show=False, key_display="]"),
     ]
 
     def __init__(self, store_path: Path, classes: str = "") -> None:
-        super().__init__(cursor_type="row", classes=f"panel {classes}")
+        super().__init__(classes=classes)
         self.items: list[Item] = []
         self._store_path = store_path
         self._listing: Listing[Item] | None = None
@@ -80,8 +79,4 @@ class Pager(DataTable[Text], Generic[Item]):
         paged = self._more or len(starts) > 1
         self.border_subtitle = literal("[ ] turn the page, " * paged + "enter opens" * bool(found))
         self.move_cursor(row=0)
-        self.on_resize()
-
-    def on_resize(self) -> None:
-        if listing := self._listing:
-            fit(self, listing.columns, list(map(listing.cells, self.items)))
+        self.fit(listing.columns, list(map(listing.cells, self.items)))

@@ -1,0 +1,50 @@
+"""Keeps a side's new spend within `max_cost_usd`. A request starts only if the most it can cost still fits."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from console.config.sides import SideSettings
+from console.errors import BudgetError, RequestError, TransientError
+from console.records import Answer, Question
+from console.text import dollars
+
+
+class Budget:
+    def __init__(self, settings: SideSettings) -> None:
+        self._settings = settings
+        self._spent_usd = self._held_usd = 0.0
+        self._in_flight = 0
+        self._line, self._settled = asyncio.Lock(), asyncio.Event()
+
+    async def spend(self, question: Question, attempt: Callable[[], Awaitable[Answer]]) -> Answer:
+        price, limit = self._settings.price, self._settings.max_cost_usd
+        if price is None or limit is None:
+            return await attempt()
+        ceiling = cost = self._settings.cost_ceiling_usd(question) or 0.0
+        await self._reserve(ceiling, limit)
+        try:
+            answer = await attempt()
+            if not answer.usage.estimated:
+                cost = price.cost_usd(answer.usage.prompt_tokens, answer.usage.completion_tokens)
+            return answer
+        except RequestError as error:
+            # A reply that broke off may have been billed in full.
+            cost = ceiling if isinstance(error, TransientError) and error.billed else 0.0
+            raise
+        finally:
+            self._spent_usd, self._held_usd = self._spent_usd + cost, self._held_usd - ceiling
+            self._in_flight -= 1
+            self._settled.set()
+
+    async def _reserve(self, ceiling: float, limit: float) -> None:
+        async with self._line:
+            while self._spent_usd + self._held_usd + ceiling > limit:
+                if not self._in_flight:
+                    raise BudgetError(
+                        f"max_cost_usd is {dollars(limit)}: up to {dollars(self._spent_usd)} is spent, and "
+                        f"the next answer could cost {dollars(ceiling)}. The same command resumes."
+                    )
+                self._settled.clear()
+                await self._settled.wait()
+            self._held_usd += ceiling
+            self._in_flight += 1
