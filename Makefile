@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 VLLM_VENV := .venv-vllm
 
-.PHONY: run test test-vllm lint docs screenshots
+.PHONY: run test test-install test-vllm lint docs screenshots
 
 # Open the console. For options: make run ARGS="--batch configs/starter.yaml"
 run: $(VENV)/.installed
@@ -11,6 +11,10 @@ run: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest $(or $(ARGS),-n 2 --dist loadfile)
+
+# A wheel, a git URL and the Dockerfile's steps, in a clean environment. The last two take the last commit.
+test-install: $(VENV)/.installed-dev
+	$(BIN)/pytest -m install tests/install
 
 # The product on a real vLLM engine, and the local engine on the oldest transformers that we support.
 test-vllm: $(VLLM_VENV)/.installed

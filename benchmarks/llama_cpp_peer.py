@@ -58,12 +58,12 @@ def _load(folder: Path) -> Any:
     from llama_cpp import Llama
 
     with tempfile.TemporaryDirectory() as name:
-        _convert(folder, file := f"{name}/model.gguf")
+        convert(folder, file := f"{name}/model.gguf")
         threads = {"n_threads": os.cpu_count(), "n_threads_batch": os.cpu_count()}
         return Llama(file, n_ctx=4096, use_mmap=False, verbose=False, **threads)
 
 
-def _convert(folder: Path, file: str) -> None:
+def convert(folder: Path, file: str) -> None:
     import gguf
 
     config = json.loads((folder / "config.json").read_text())
@@ -81,6 +81,13 @@ def _convert(folder: Path, file: str) -> None:
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(sorted(bpe["vocab"], key=bpe["vocab"].get))
     writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in bpe["merges"]])
+    tokenizer = json.loads((folder / "tokenizer_config.json").read_text())
+    special = {int(number) for number in tokenizer["added_tokens_decoder"]}
+    kinds = gguf.TokenType
+    writer.add_token_types(
+        [kinds.CONTROL if n in special else kinds.NORMAL for n in range(len(bpe["vocab"]))]
+    )
+    writer.add_chat_template(tokenizer["chat_template"])
     writer.add_eos_token_id(config["eos_token_id"])
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     half = config["hidden_size"] // config["num_attention_heads"] // 2

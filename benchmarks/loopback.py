@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 _WORDS = ["The", " answer", " is", " B", "."]
+REPLY = "".join(_WORDS)
 _CHUNKS = [
     *({"choices": [{"index": 0, "delta": {"content": word}}]} for word in _WORDS),
     {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]},

@@ -9,11 +9,13 @@ import struct
 import sys
 import termios
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
 import psutil
 
+_OUR_COMMAND = (sys.executable, "-m", "console")
 _ESCAPES = re.compile(r"\x1b\[[0-9;?<>$]*[a-zA-Z]")
 KEYS = {
     **{"up": "\x1b[A", "down": "\x1b[B", "right": "\x1b[C", "left": "\x1b[D", "pageup": "\x1b[5~"},
@@ -22,12 +24,12 @@ KEYS = {
 
 
 class Terminal:
-    def __init__(self, *arguments: str | Path) -> None:
+    def __init__(self, *arguments: str | Path, command: Sequence[str | Path] = _OUR_COMMAND) -> None:
         self._screen, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 36, 120, 0, 0))
         self.started = time.perf_counter()
         self.process = psutil.Popen(
-            [sys.executable, "-m", "console", *arguments],
+            [*command, *arguments],
             **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
             # An installed package has its bytecode.
             env=os.environ

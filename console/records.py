@@ -15,8 +15,8 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 
 RunStatus = Literal["running", "done", "failed", "stopped"]
 FinishReason = Literal["stop", "length", "content_filter"]
-Message = dict[str, str]
-"""One turn of a chat: `role` and `content`."""
+Message = dict[str, Any]
+"""One turn of a chat: `role` and `content`, and from a gateway's client whatever else an API takes."""
 
 CacheMode = Literal["use", "only", "remeasure"]
 """How a run treats cached answers: as usual, with `--cache-only`, or with `--remeasure`."""
@@ -83,6 +83,8 @@ class Sampling:
     seed: int | None = None
     logprobs: bool = False
     """Ask for each token's log-probability. Local backends give them unasked."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Other fields of a gateway's request, for an API."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +149,8 @@ class Delta:
     logprobs: tuple[float, ...] | None = None
     drafts: Drafts | None = None
     """Of the pass that made it, where the backend says."""
+    choice: dict[str, Any] | None = field(default=None, compare=False)
+    """As an API sent it, for a gateway to pass on tool calls and reasoning."""
 
 
 @dataclass(frozen=True, slots=True)

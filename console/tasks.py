@@ -1,16 +1,17 @@
 """What the operator's process asks of a worker. A task is pickled down the worker's own stdin."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
 from console.config.job import Job
 from console.config.routers import BertSettings
-from console.config.sides import HuggingFaceSettings, LocalSettings
+from console.config.serve import ServeSettings
+from console.config.sides import HuggingFaceSettings, LocalSettings, SideSettings
 from console.config.speculation import Speculation
 from console.config.tuning import Tuning
 from console.pairs import Pair
-from console.records import CacheMode, Question
+from console.records import CacheMode, Question, Side
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,23 @@ class TuneTask:
 
 
 @dataclass(frozen=True)
+class ServeTask:
+    module: ClassVar[str] = "serve"
+    drain_s: ClassVar[int] = 8
+    """For replies under way at a stop. `docker stop` allows ten seconds in all."""
+    patience_s: ClassVar[float] = 45.0
+
+    job: Job
+    sides: dict[Side, SideSettings]
+    """The job's, and any that only stands in."""
+    settings: ServeSettings
+    host: str
+    port: int
+    token: str | None = field(repr=False)
+    log: Path
+
+
+@dataclass(frozen=True)
 class ProbeTask:
     """Asks what this machine can run. The reply is one `Machine`, as a JSON line."""
 
@@ -106,6 +124,6 @@ class Machine:
     """Why an installed vLLM cannot be imported."""
 
 
-Errand = SpeedTask | TrainTask | TuneTask
-"""A task that is not a run, and ends in a report."""
+Errand = SpeedTask | TrainTask | TuneTask | ServeTask
+"""A task that is not a run."""
 Task = BenchmarkTask | Errand | ProbeTask

@@ -8,6 +8,7 @@ from console.config.base import NotIdentity, Settings, mark_of, nested_model
 from console.config.dataset import DatasetSettings
 from console.config.registry import BACKENDS, ROUTERS
 from console.config.sections import offered_choices
+from console.config.serve import ServeSettings
 from console.config.sides import SideSettings
 from console.config.yaml_text import inline
 
@@ -64,7 +65,8 @@ def render() -> str:
         own = [field for field in model.model_fields if field != ROUTERS.key]
         aliases = "".join(f" Also spelt `{alias}`." for alias in model.aliases)
         lines += [f"### name: {name}\n", f"{model.summary}{aliases}\n", *_table(model, own)]
-    return "\n".join(lines)
+    lines += ["## serve\n", "Only [the gateway](serving.md) reads these.\n"]
+    return "\n".join(lines + _table(ServeSettings, list(ServeSettings.model_fields)))
 
 
 if __name__ == "__main__":

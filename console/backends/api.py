@@ -70,7 +70,7 @@ class ApiBackend:
         except (openai.APIStatusError, StreamedError) as error:
             refusal = Refusal.of(error, self._settings)
             if not refusal.on_content:
-                raise self._dialect.adapt(refusal, body) or refusal.explained() from None
+                raise self._dialect.adapt(refusal, body, sampling) or refusal.explained() from None
             reply.block(billed=isinstance(error, StreamedError))
         except (openai.APIError, httpx2.HTTPError, aiohttp.ClientError, TimeoutError) as error:
             # After its last word, a reply lacks at most its token counts, and is not worth paying for again.

@@ -42,9 +42,9 @@ class Dialect:
         }
         dropped = {name for name in self._refused if _can_go(name, body[name])}
         sent = {name: value for name, value in body.items() if value is not None and name not in dropped}
-        return sent | self._settings.extra_body
+        return sent | self._settings.extra_body | dict(sampling.extra)
 
-    def adapt(self, refusal: Refusal, sent: dict[str, Any]) -> OperatorError | None:
+    def adapt(self, refusal: Refusal, sent: dict[str, Any], sampling: Sampling) -> OperatorError | None:
         """If the refusal is of a field: the error that has the request sent again, or that ends the run."""
         # OpenAI refuses log-probabilities with a 403, and llama.cpp some fields with a 500.
         if refusal.status not in (400, 403, 422, 500, 501) or not _UNWANTED.search(refusal.everything):
@@ -53,7 +53,7 @@ class Dialect:
         if "max_tokens" in named:
             self._limit_name = "max_completion_tokens"
             return RewordedError("the server calls the token limit max_completion_tokens.")
-        own = [name for name in named if name not in self._settings.extra_body]
+        own = [name for name in named if name not in (*self._settings.extra_body, *sampling.extra)]
         if spare := [name for name in own if _can_go(name, sent[name])]:
             self._refused.update(spare)
             return RewordedError(f"the server takes no {spare[0]}.")

@@ -102,12 +102,12 @@ class Reply:
         delta = choice.get("delta") or choice.get("message") or {}
         text, thought = _text_and_thought(delta.get("content") or delta.get("refusal") or "")
         reasoning = delta.get("reasoning_content") or delta.get("reasoning") or thought
-        if not text and not reasoning:
+        if not (text or reasoning or delta.get("tool_calls")):
             return None
         self.chunks += 1
         self.streamed_bytes += len((text + reasoning).encode(errors="replace"))
         self.reasoning_streamed |= bool(reasoning)
-        return Delta(text)
+        return Delta(text, choice=choice)
 
     def finish(self, messages: list[Message]) -> Finish:
         if self.reason is None:
@@ -148,7 +148,9 @@ class Reply:
         return Drafts.of(drafted, accepted, _count(counts, "num_spec_steps") or 0, completion_tokens)
 
     def _estimate(self, messages: list[Message]) -> Usage:
-        prompt_bytes = sum(len(message["content"].encode(errors="replace")) for message in messages)
+        prompt_bytes = sum(
+            len(str(message.get("content") or "").encode(errors="replace")) for message in messages
+        )
         return Usage(
             prompt_tokens=estimated_tokens(prompt_bytes) + _TOKENS_PER_MESSAGE * len(messages),
             completion_tokens=max(self.chunks, estimated_tokens(self.streamed_bytes)),

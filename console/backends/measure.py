@@ -48,12 +48,12 @@ async def measure(
         decode_tokens=decode_tokens,
         first_text_s=first_text_s,
     )
-    logprobs = _logprobs(deltas, finish)
+    logprobs = logprobs_of(deltas, finish)
     text = encodable("".join(delta.text for delta in deltas))
     return Answer(text, finish.reason, finish.usage, timing, conditions, time.time(), logprobs, finish.drafts)
 
 
-def _logprobs(deltas: list[Delta], finish: Finish) -> tuple[float, ...] | None:
+def logprobs_of(deltas: list[Delta], finish: Finish) -> tuple[float, ...] | None:
     """Rounded as the store rounds them, so that a fresh answer and its replay get the same route."""
     if finish.logprobs is not None:
         return tuple(array("f", finish.logprobs))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from console.cli.tuning_arguments import add_report, add_tune, check_tune
-from console.config.values import number
+from console.config.values import address, number, port
 from console.records import SIDES
 from console.store.location import store_path
 from console.text import nearest
@@ -16,6 +16,7 @@ COMMANDS = {
     "cache": "open the cache inspector; or: list, diff, import, export, merge, delete",
     "tune": "fit routers to the job, choose one and its threshold, and say whether it helps",
     "report": "show the leaderboard of stored runs, compare two, or write CSV or HTML",
+    "serve": "put a policy behind an OpenAI-compatible endpoint",
     "speed": "time a local model with no speculation and with each method, and say which to use",
     "train-draft": "train an EAGLE or Medusa head for a local model, on the job's prompts",
     "doctor": "show what this machine can run, and how to get the rest",
@@ -69,7 +70,14 @@ def parse_arguments(argv: list[str]) -> Namespace:
 def _first_word(argv: list[str]) -> str | None:
     """The first argument that is neither an option nor an option's value."""
     for before, word in zip(["", *argv], argv, strict=False):
-        if not word.startswith("-") and before not in ("--db", "--set", "--outcomes", "--save", "--config"):
+        if not word.startswith("-") and before not in (
+            "--db",
+            "--set",
+            "--outcomes",
+            "--save",
+            "--config",
+            "--attach",
+        ):
             return word
     return None
 
@@ -109,7 +117,9 @@ def _add_overrides(parser: ArgumentParser) -> None:
 
 def _command_parser(command: str) -> ArgumentParser:
     parser = ArgumentParser(f"{PROGRAM} {command}", description=COMMANDS[command], allow_abbrev=False)
-    if command not in ("doctor", "report"):
+    if command == "serve":
+        _add_serving(parser)
+    elif command not in ("doctor", "report"):
         _add_job(parser)
     if command in ("tune", "report"):
         (add_tune if command == "tune" else add_report)(parser)
@@ -151,6 +161,13 @@ def _cache_parser(action: str) -> ArgumentParser:
 def _refuse_misspelling(parser: ArgumentParser, job: Path, names: Iterable[str]) -> None:
     if not job.suffix and (meant := nearest(str(job), names, cutoff=0.75)) and not job.exists():
         parser.error(f"{job} is neither a job file nor a command. Did you mean {meant}?")
+
+
+def _add_serving(parser: ArgumentParser) -> None:
+    parser.add_argument("job", type=Path, metavar="POLICY", help="what `tune` wrote, or any job with one run")
+    _add_overrides(parser)
+    parser.add_argument("--host", default="127.0.0.1", help="any but this default needs CLOUDEDGE_TOKEN")
+    parser.add_argument("--port", type=port, default=8080, help="0 takes any that is free (default: 8080)")
 
 
 def _add_speed(parser: ArgumentParser) -> None:
@@ -204,6 +221,7 @@ def _parse_run(argv: list[str]) -> Namespace:
     _add_json(parser)
     parser.add_argument("--outcomes", type=Path, metavar="FILE", help="write one JSON line for each outcome")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write the job, with its --set, and stop")
+    parser.add_argument("--attach", type=address, metavar="URL", help="open the console on a running gateway")
     modes = parser.add_mutually_exclusive_group()
     for flag, mode, summary in (
         ("--cache-only", "only", "load no model and call no API; a miss is an error outcome"),
@@ -219,6 +237,8 @@ def _parse_run(argv: list[str]) -> Namespace:
     arguments.command = "batch" if arguments.batch or arguments.dry_run or arguments.save else "screen"
     if arguments.command == "screen" and (arguments.json or arguments.outcomes):
         parser.error("--json and --outcomes need --batch")
+    if arguments.command != "screen" and arguments.attach:
+        parser.error("--attach needs the console. For a script, read the gateway's /status or /metrics")
     if arguments.dry_run and arguments.outcomes:
         parser.error("--dry-run has no outcomes to write. Drop --outcomes")
     if arguments.save and (

@@ -2,8 +2,8 @@
 
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -15,6 +15,7 @@ from console.cli.signals import stopping_on_signals
 from console.events import Progressed, Reported, RunFinished, Warned
 from console.records import RunStatus
 from console.run.errand import task_events
+from console.store.location import log_tail
 from console.tasks import Errand
 from console.text import percent, printable
 
@@ -60,9 +61,12 @@ def follow(task: Errand, warnings: list[str], err: Console, debug: bool) -> Foll
                 case RunFinished():
                     followed.status, followed.error = event.status, event.error
     if followed.error:
-        say(err, followed.error, "error")
-        say(err, f"The worker's log is {task.log}")
-        with suppress(OSError):
-            if debug:
-                say(err, task.log.read_text(encoding="utf-8", errors="replace"))
+        show_failure(err, followed.error, task.log, debug)
     return followed
+
+
+def show_failure(err: Console, error: str, log: Path, debug: bool) -> None:
+    say(err, error, "error")
+    say(err, f"The worker's log is {log}")
+    if debug:
+        say(err, log_tail(log))

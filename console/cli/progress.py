@@ -1,7 +1,7 @@
 """Batch mode's progress on stderr: a bar on a terminal, plain lines in a pipe."""
 
 import time
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from rich import progress as bars
@@ -11,7 +11,7 @@ from console.cli.printing import say
 from console.events import BackendReady, Event, PhaseChanged, Retrying, RouterReady, RunFinished, RunStarted
 from console.run import tables
 from console.run.state import RunState, SweepState
-from console.store.location import run_log
+from console.store.location import log_tail, run_log
 from console.text import clock
 
 LINE_EVERY_S = 10.0
@@ -84,8 +84,7 @@ class Progress:
             log = run_log(self._store, run.id)
             say(self._console, f"The worker's log is {log}")
             if self._debug:
-                with suppress(OSError):
-                    say(self._console, log.read_text(encoding="utf-8", errors="replace"))
+                say(self._console, log_tail(log))
 
     def _say(self, run: RunState, message: str) -> None:
         say(self._console, f"run {run.id}: {message}")

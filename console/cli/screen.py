@@ -19,6 +19,7 @@ def run(arguments: Namespace, first_screen: str = "setup") -> int:
     from console.tui.app import ConsoleApp
 
     app = ConsoleApp(document, arguments.db, getattr(arguments, "cache_mode", "use"), first_screen)
+    app.attach_at_start = getattr(arguments, "attach", None)
     app.run()
     if app.crash:
         raise getattr(app.crash, "error", app.crash)  # A worker's fault comes wrapped.

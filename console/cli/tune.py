@@ -109,7 +109,7 @@ def _tune(
     file, code = None, followed.exit_code
     if tuned and tuned.policy and arguments.output:
         try:
-            file = write_policy(tuned, subject.spec.job if subject else None, arguments.output)
+            file = write_policy(tuned, subject.spec if subject else None, arguments.output)
         except InputError as error:  # The findings are still worth printing.
             printing.say(err, str(error), "error")
             code = exits.FAILED
@@ -139,4 +139,4 @@ def _next_step(tuned: Tuned, file: Path | None, subject: Subject | None, argumen
         return "Add -o DIR to write this policy."
     if subject is None:
         return f"Wrote {file}, which has only the router. Add a dataset and both sides, or give `tune` a JOB too."
-    return f"Wrote {file}. To run it: cloudedge-console --batch {shlex.quote(str(file))}"
+    return f"Wrote {file}. To serve it: cloudedge-console serve {shlex.quote(str(file))}"

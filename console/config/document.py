@@ -12,13 +12,14 @@ from console.config import yaml_text
 from console.config.base import Settings
 from console.config.dataset import DatasetSettings
 from console.config.registry import BACKENDS, ROUTERS
+from console.config.serve import ServeSettings
 from console.config.yaml_text import KeyPath
 from console.errors import InputError
 from console.text import encodable, read_text
 
 STARTER_JOB = Path(__file__).with_name("starter.yaml")
 
-_SECTIONS: tuple[type[Settings], ...] = (DatasetSettings, *BACKENDS.members, *ROUTERS.members)
+_SECTIONS: tuple[type[Settings], ...] = (DatasetSettings, ServeSettings, *BACKENDS.members, *ROUTERS.members)
 _TEXT_FIELDS = {
     name
     for model in _SECTIONS

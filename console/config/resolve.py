@@ -13,12 +13,13 @@ from console.config.job import Job
 from console.config.registry import REGISTRIES
 from console.config.routers import RouterSettings
 from console.config.sections import choose, section_values, unknown, validate
+from console.config.serve import ServeSettings
 from console.config.sides import SideSettings
 from console.config.sweep import COMMAND_LINE, Draft, expand
 from console.errors import SettingError
 from console.records import SIDES, Side
 
-_TOP_LEVEL = ("name", "dataset", *SIDES, "router", "sweep")
+_TOP_LEVEL = ("name", "dataset", *SIDES, "router", "serve", "sweep")
 
 
 @dataclass
@@ -37,6 +38,7 @@ class RunSpec:
     """Fields of a translated job that none of its runs can use, each with why."""
     graded_only: bool = False
     """Leave out the questions that cannot be graded."""
+    serve: ServeSettings = field(default_factory=ServeSettings)
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> 
     sides = {side: _with_model_folders(draft, side, chosen(side)) for side in described}
     idle = {side: sides.pop(side) for side in described if side not in router.sides}
     dropped = [*idle, *(key for key in dropped if key.partition(".")[0] not in idle)]
-    return RunSpec(Job(_name(draft), dataset, router, sides), draft.swept, dropped, idle, draft.data)
+    return RunSpec(
+        Job(_name(draft), dataset, router, sides), draft.swept, dropped, idle, draft.data, serve=_serve(draft)
+    )
 
 
 def _given(settings: Settings) -> Iterator[str]:
@@ -113,6 +117,13 @@ def _dataset(draft: Draft) -> DatasetSettings:
             ("dataset", "path"), f"{path} does not exist. Give a file, a folder or one of {named}."
         )
     return settings.model_copy(update={"path": str(path)})
+
+
+def _serve(draft: Draft) -> ServeSettings:
+    settings = validate(draft, "serve", ServeSettings, section_values(draft, "serve"))
+    if settings.record is None:
+        return settings
+    return settings.model_copy(update={"record": str(_located(draft, ("serve", "record"), settings.record))})
 
 
 def _with_model_folders(draft: Draft, side: Side, settings: SideSettings) -> SideSettings:

@@ -1,11 +1,10 @@
 """Validates one section of a draft, turning pydantic's findings into messages that name the fix."""
 
 import typing
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from console.config.base import Settings, has_field, nested_model
 from console.config.registry import Chosen, Registry
@@ -29,7 +28,9 @@ def section_values(draft: Draft, section: str) -> dict[str, Any]:
     if values is None:
         return {}
     if not isinstance(values, dict):
-        example = {"dataset": "path: starter", "router": "name: random"}.get(section, "backend: huggingface")
+        example = {"dataset": "path: starter", "router": "name: random", "serve": "max_queue: 64"}.get(
+            section, "backend: huggingface"
+        )
         raise draft.error((section,), f"should be a mapping, such as `{section}: {{{example}}}`.")
     return values
 
@@ -139,7 +140,7 @@ def _tidy(model: type[Settings], values: dict[str, Any]) -> dict[str, Any]:
     return tidy
 
 
-def _explain(draft: Draft, section: str, model: type[Settings], found: ErrorDetails) -> SettingError:
+def _explain(draft: Draft, section: str, model: type[Settings], found: Mapping[str, Any]) -> SettingError:
     keys = [str(key) for key in found["loc"]]
     path: KeyPath = (section, *keys[:1])
     for key in keys[1:]:

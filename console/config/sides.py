@@ -35,6 +35,10 @@ class Price(Settings):
     def cost_usd(self, prompt_tokens: int, completion_tokens: int) -> float:
         return (prompt_tokens * self.input + completion_tokens * self.output) / 1e6
 
+    def ceiling_usd(self, prompt_bytes: int, max_tokens: int) -> float:
+        """A true ceiling without the server's tokenizer: no token is shorter than a byte."""
+        return self.cost_usd(prompt_bytes + _TEMPLATE_TOKENS, max_tokens)
+
 
 class SideSettings(Choice):
     backend: str
@@ -58,7 +62,7 @@ class SideSettings(Choice):
     price: Annotated[Price | None, NotIdentity("is applied to token counts afterwards")] = None
     """USD per million tokens, as `{input: 0.15, output: 0.60}`. Unset, cost is n/a."""
     max_cost_usd: Annotated[float | None, NotIdentity("decides only when to stop")] = Field(None, gt=0)
-    """Stop a run before its new answers can cost more than this. It needs `price`."""
+    """A run, or a gateway's use of this side, stops before it can spend more than this. It needs `price`."""
 
     @field_validator("max_cost_usd")
     @classmethod
@@ -85,12 +89,8 @@ class SideSettings(Choice):
         system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
         return system + question.messages
 
-    def cost_ceiling_usd(self, question: Question) -> float | None:
-        """A true ceiling without the server's tokenizer: no token is shorter than a byte."""
-        if self.price is None:
-            return None
-        prompt = sum(len(message["content"].encode()) for message in self.messages(question))
-        return self.price.cost_usd(prompt + _TEMPLATE_TOKENS, self.max_tokens)
+    def prompt_bytes(self, question: Question) -> int:
+        return sum(len(message["content"].encode()) for message in self.messages(question))
 
     def without_key(self, text: str, shortest: int = _SHORTEST_SECRET) -> str:
         """A key that is shorter is a stand-in, such as `ollama`, which a reply may hold in its own right."""
@@ -161,6 +161,13 @@ def _holds_a_key(text: str) -> bool:
         value.strip() for name, value in os.environ.items() if name.endswith(("_KEY", "_TOKEN", "_SECRET"))
     )
     return bool(_KEY_LIKE.search(text)) or any(len(key) >= _SHORTEST_SECRET and key in text for key in named)
+
+
+def is_loopback(url: str) -> bool:
+    try:
+        return bool(re.fullmatch(r"localhost|::1|127(\.\d{1,3}){3}", urlsplit(url).hostname or ""))
+    except ValueError:
+        return False
 
 
 def default_base_url() -> str:
@@ -248,7 +255,7 @@ class ApiSettings(SideSettings):
 
     @property
     def on_this_machine(self) -> bool:
-        return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.base_url).hostname or ""))
+        return is_loopback(self.base_url)
 
     @property
     def key_env(self) -> str | None:

@@ -4,6 +4,7 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 _LARGEST = 1e9
 
@@ -40,3 +41,18 @@ def path(text: str) -> Path:
         return Path(text).expanduser()
     except RuntimeError:
         raise ArgumentTypeError("starts with the home folder of a user that does not exist") from None
+
+
+def port(text: str) -> int:
+    if text.isdecimal() and len(text) <= 5 and int(text) < 2**16:
+        return int(text)
+    raise ArgumentTypeError("should be a number from 0 to 65535")
+
+
+def address(text: str) -> str:
+    """A gateway's, without any path."""
+    with suppress(ValueError):
+        url = urlsplit(text if "://" in text else f"http://{text}")
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and "@" not in url.netloc:
+            return f"{url.scheme}://{url.netloc}"
+    raise ArgumentTypeError("should be an address such as http://127.0.0.1:8080")

@@ -8,6 +8,9 @@ from console.config.base import Neutral, NotIdentity
 from console.config.sides import LocalSettings
 from console.config.speculation import VllmSpeculation
 
+LOWEST_TEMPERATURE = 0.01
+"""vLLM raises any lower one, but for 0, to this."""
+
 # Engine arguments that the backend sets or would override, each with what to use instead.
 _OWN_ENGINE_ARGS = {
     **{name: name for name in ("model", "revision", "dtype", "seed", "quantization", "max_model_len")},

@@ -1,11 +1,12 @@
 """Keeps a side's new spend within `max_cost_usd`. A request starts only if the most it can cost still fits."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from console.config.sides import SideSettings
-from console.errors import BudgetError, RequestError, TransientError
-from console.records import Answer, Question
+from console.errors import BackendError, BudgetError, RequestError, TransientError
+from console.records import Usage
 from console.text import dollars
 
 
@@ -16,18 +17,25 @@ class Budget:
         self._in_flight = 0
         self._line, self._settled = asyncio.Lock(), asyncio.Event()
 
-    async def spend(self, question: Question, attempt: Callable[[], Awaitable[Answer]]) -> Answer:
+    @asynccontextmanager
+    async def holding(self, prompt_bytes: int, max_tokens: int) -> AsyncIterator[Callable[[Usage], None]]:
+        """Yields a function that takes the answer's usage. Without true counts, the most is charged."""
         price, limit = self._settings.price, self._settings.max_cost_usd
         if price is None or limit is None:
-            return await attempt()
-        ceiling = cost = self._settings.cost_ceiling_usd(question) or 0.0
+            yield lambda usage: None
+            return
+        ceiling = cost = price.ceiling_usd(prompt_bytes, max_tokens)
+
+        def charge(usage: Usage) -> None:
+            nonlocal cost
+            cost = (
+                ceiling if usage.estimated else price.cost_usd(usage.prompt_tokens, usage.completion_tokens)
+            )
+
         await self._reserve(ceiling, limit)
         try:
-            answer = await attempt()
-            if not answer.usage.estimated:
-                cost = price.cost_usd(answer.usage.prompt_tokens, answer.usage.completion_tokens)
-            return answer
-        except RequestError as error:
+            yield charge
+        except (RequestError, BackendError) as error:
             # A reply that broke off may have been billed in full.
             cost = ceiling if isinstance(error, TransientError) and error.billed else 0.0
             raise

@@ -135,8 +135,11 @@ class Lane:
         return replace(answer, text=self._settings.without_key(answer.text))
 
     async def _attempt(self, backend: Backend, ready: Ready, question: Question) -> Answer:
-        async with self._throttle.attempt():
-            return await self._budget.spend(question, partial(self._measure, backend, ready, question))
+        size = self._settings.prompt_bytes(question), self._settings.max_tokens
+        async with self._throttle.attempt(), self._budget.holding(*size) as charge:
+            answer = await self._measure(backend, ready, question)
+            charge(answer.usage)
+            return answer
 
     async def _measure(self, backend: Backend, ready: Ready, question: Question) -> Answer:
         messages = self._settings.messages(question)

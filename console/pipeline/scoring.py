@@ -5,6 +5,7 @@ import gc
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from console.config.routers import BertSettings
 from console.errors import BackendError
@@ -14,6 +15,10 @@ from console.store.database import Store
 from console.store.scores import Scored, add_scores, stored_scores
 from console.store.weights import scorer_key
 from console.text import counted
+
+if TYPE_CHECKING:
+    from console.engine.thread import DeviceThread
+    from console.routers.classifier import Classifier
 
 _BATCH_QUESTIONS = 64
 _BATCH_CHARS = 16_000
@@ -38,15 +43,11 @@ async def classify(
     return scores
 
 
-async def _score(
-    settings: BertSettings,
-    questions: list[str],
-    keep: Callable[[dict[str, Scored]], None],
-    emit: Callable[[Event], None],
-) -> dict[str, Scored]:
+async def load_classifier(
+    settings: BertSettings, emit: Callable[[Event], None]
+) -> tuple["Classifier", "DeviceThread"]:
+    """With the thread on which it is to run."""
     emit(Progressed("router", 0, "loading its classifier"))
-    import torch
-
     from console.engine.device import pick_device
     from console.engine.thread import device_thread
     from console.routers.classifier import Classifier
@@ -57,6 +58,18 @@ async def _score(
         lambda: Classifier(settings, lambda share: loop.call_soon_threadsafe(emit, downloading))
     )
     emit(RouterReady(classifier.in_effect))
+    return classifier, thread
+
+
+async def _score(
+    settings: BertSettings,
+    questions: list[str],
+    keep: Callable[[dict[str, Scored]], None],
+    emit: Callable[[Event], None],
+) -> dict[str, Scored]:
+    classifier, thread = await load_classifier(settings, emit)
+    import torch
+
     scores: dict[str, Scored] = {}
     for batch in _batches(questions, _BATCH_QUESTIONS if classifier.can_batch else 1):
         started = time.perf_counter()

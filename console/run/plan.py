@@ -309,6 +309,7 @@ def _max_cost_usd(settings: SideSettings, questions: list[Question]) -> float | 
         return 0.0
     if settings.price is None:
         return None
-    return min(
-        sum(settings.cost_ceiling_usd(one) or 0.0 for one in questions), settings.max_cost_usd or math.inf
+    ceilings = (
+        settings.price.ceiling_usd(settings.prompt_bytes(one), settings.max_tokens) for one in questions
     )
+    return min(sum(ceilings), settings.max_cost_usd or math.inf)

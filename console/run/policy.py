@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from console.analysis.tuned import Tuned
-from console.config.job import Job
+from console.config.resolve import RunSpec
 from console.config.sides import ApiSettings
 from console.config.yaml_text import Dumper
 from console.errors import InputError
@@ -39,7 +39,7 @@ def _is_as_written(file: Path) -> bool:
     return first == _MARK + text_key(rest)[:8]
 
 
-def write_policy(tuned: Tuned, job: Job | None, folder: Path) -> Path:
+def write_policy(tuned: Tuned, spec: RunSpec | None, folder: Path) -> Path:
     """Without a job it has only the router's section."""
     assert tuned.policy
     check_folder(folder)
@@ -51,7 +51,7 @@ def write_policy(tuned: Tuned, job: Job | None, folder: Path) -> Path:
         with replacing(folder / router["file"]) as draft:
             draft.write_text(contents, encoding="utf-8")
     about = textwrap.wrap(printable(f"Target: {tuned.target}. {tuned.sentence}"), 110)
-    sections = (_sections(job) if job else {}) | {"router": router}
+    sections = (_sections(spec) if spec else {}) | {"router": router}
     body = "".join(f"# {line}\n" for line in about)
     body += yaml.dump(sections, Dumper=Dumper, sort_keys=False, allow_unicode=True)
     with replacing(folder / POLICY_FILE) as draft:
@@ -59,7 +59,8 @@ def write_policy(tuned: Tuned, job: Job | None, folder: Path) -> Path:
     return folder / POLICY_FILE
 
 
-def _sections(job: Job) -> dict[str, Any]:
+def _sections(spec: RunSpec) -> dict[str, Any]:
+    job, serve = spec.job, spec.serve.model_dump(exclude_unset=True)
     sections: dict[str, Any] = {
         "name": job.name,
         "dataset": job.dataset.model_dump(mode="json", exclude_unset=True),
@@ -69,4 +70,4 @@ def _sections(job: Job) -> dict[str, Any]:
         if isinstance(settings, ApiSettings):
             # The address that was measured, even if it came from the environment.
             sections[side]["base_url"] = settings.base_url
-    return sections
+    return sections | ({"serve": serve} if serve else {})

@@ -22,6 +22,7 @@ WORKER_MODULE = "console.worker"
 _POLL_S = 0.05
 _PATIENCE_S = 5.0
 _KILL_AFTER_S = 3.0
+_SIGKILL = 9  # Windows has no name for it.
 
 
 class WorkerProcess:
@@ -75,7 +76,7 @@ class WorkerProcess:
         code = self._process.wait()
         if code >= 0:
             return f"exited with code {code}"
-        hint = ", as happens when memory runs out" if -code == signal.SIGKILL else ""
+        hint = ", as happens when memory runs out" if -code == _SIGKILL else ""
         return f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
 
     def _read(self) -> None:

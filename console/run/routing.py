@@ -56,7 +56,7 @@ def foresee(job: Job, questions: list[Question], store: Store, cache_mode: Cache
             routes = Routes(dict.fromkeys(job.sides, questions))
         case "device":
             routes = _sorted(job, questions, lambda question: None)
-            routes.cautions = absent_sensors(hottest_c(GpuMonitor().read()), battery()[0])
+            routes.cautions = sensor_cautions()
         case "answer":
             routes = _by_edge_answer(job, questions, store, cache_mode)
         case "question":
@@ -121,13 +121,20 @@ def label_cautions(settings: BertSettings) -> list[str]:
     ]
 
 
-def _misfits(router: LearnedRouter, job: Job, questions: list[Question]) -> list[str]:
-    cautions = [
+def sensor_cautions() -> list[str]:
+    return absent_sensors(hottest_c(GpuMonitor().read()), battery()[0])
+
+
+def other_models(router: LearnedRouter, job: Job) -> list[str]:
+    return [
         f"router: it was fitted with {model} as the {side}, not {job.sides[side].model}. Run `tune` again."
         for side, model in router.models.items()
         if model != job.sides[side].model
     ]
-    fitted_on = set(router.fitted_on)
+
+
+def _misfits(router: LearnedRouter, job: Job, questions: list[Question]) -> list[str]:
+    cautions, fitted_on = other_models(router, job), set(router.fitted_on)
     if seen := sum(seen_key(question.text) in fitted_on for question in questions):
         cautions.append(
             f"router: it was fitted on {seen:,} of these {counted(len(questions), 'question')}, so this run "

@@ -60,7 +60,7 @@ def subject_of(document: JobDocument) -> Subject:
     named = (one.model_copy(update={"threshold": 0.5}) for one in routers if isinstance(one, BertSettings))
     classifiers = list(dict.fromkeys(named))
     warnings += [text for one in classifiers for text in label_cautions(one)]
-    spec = RunSpec(job, not_carried=both[0].not_carried, graded_only=True)
+    spec = RunSpec(job, not_carried=both[0].not_carried, graded_only=True, serve=both[0].serve)
     # As a plain document, so that an Ianvs job's rank files get no row for a run that it does not list.
     plain = JobDocument(**{name: getattr(document, name) for name in JobDocument.__dataclass_fields__})
     return Subject(plain, spec, classifiers, warnings)

@@ -6,14 +6,13 @@ from importlib.util import find_spec
 
 from console.config.sections import offered_choices
 from console.config.speculation import VllmSpeculation
-from console.config.vllm import VllmSettings
+from console.config.vllm import LOWEST_TEMPERATURE, VllmSettings
 from console.run.installing import pip_install
 from console.run.probe import Prober
 from console.tasks import Machine, VllmFacts
 from console.text import counted, nearest
 
 OLDEST_VLLM = (0, 32)
-_LOWEST_TEMPERATURE = 0.01
 _INSTALL = pip_install("cloudedge-console[vllm]")
 
 
@@ -21,8 +20,8 @@ def vllm_obstacles(settings: VllmSettings, prober: Prober) -> Iterator[str]:
     """In order of cost, so that taking only the first starts no probe that is not needed."""
     if reason := VllmSpeculation.unavailable.get(settings.speculation.method):
         yield reason
-    if 0 < settings.temperature < _LOWEST_TEMPERATURE:
-        yield f"vLLM would raise this temperature to {_LOWEST_TEMPERATURE}. Set 0 for greedy, or at least that."
+    if 0 < settings.temperature < LOWEST_TEMPERATURE:
+        yield f"vLLM would raise this temperature to {LOWEST_TEMPERATURE}. Set 0 for greedy, or at least that."
     if find_spec("vllm") is None:
         yield f"vLLM is not installed. Use backend: huggingface, or with a GPU install it: {_INSTALL}"
         return

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
 
@@ -104,9 +104,9 @@ class PressureMonitor:
 
 
 def hottest_c(gpus: list[GpuReading]) -> float | None:
-    sensors = {}
-    with suppress(AttributeError, OSError):  # psutil has no such function on macOS or Windows.
-        sensors = psutil.sensors_temperatures()
+    sensors: dict[str, list[Any]] = {}
+    with suppress(OSError):  # psutil has no such function on macOS or Windows.
+        sensors = getattr(psutil, "sensors_temperatures", dict)()
 
     def readings(names: re.Pattern[str]) -> list[float]:
         found = (one.current for name, group in sensors.items() if names.search(name) for one in group)

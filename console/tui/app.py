@@ -83,6 +83,7 @@ class ConsoleApp(App[None]):
         self.unreadable: dict[str, SettingError] = {}
         """Fields whose text is not even YAML, and so has not reached the job."""
         self.planned = Planned()
+        self.attach_at_start: str | None = None
         self.crash: BaseException | None = None
         self.prober = Prober()
         self.running: BackgroundRun | None = None
@@ -109,6 +110,13 @@ class ConsoleApp(App[None]):
         self.set_interval(_POLL_S, self._poll)
         self._poll()
         self.call_after_refresh(self.replan)
+        if self.attach_at_start:
+            self.call_after_refresh(self.attach, self.attach_at_start)
+
+    def attach(self, address: str) -> None:
+        from console.tui.screens.gateway import GatewayScreen
+
+        self.push_screen(GatewayScreen(address))
 
     def _remember_theme(self, theme: str) -> None:
         with suppress(OSError):

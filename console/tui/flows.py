@@ -76,7 +76,7 @@ async def tune(app: "ConsoleApp", what_if: WhatIf) -> None:
     if report := await app.push_screen_wait(
         ErrandDialog(f"To {asked.target}", task, plan.cautions, _tuning_findings)
     ):
-        save = partial(write_policy, TypeAdapter(Tuned).validate_python(report), subject.spec.job)
+        save = partial(write_policy, TypeAdapter(Tuned).validate_python(report), subject.spec)
         about = "A job with the chosen router, to run or to serve."
         if file := await app.push_screen_wait(
             Ask("Save the policy", about, [Field("Folder", "policy", values.path)], save)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from console.errors import BudgetError, EngineCrashError, OperatorError
-from console.events import RunFinished
+from console.events import RunFinished, encode
 from console.store.location import first_error
 from console.worker.link import Link
 
@@ -23,6 +23,14 @@ async def until_stopped(work: Coroutine[Any, Any, None], link: Link) -> RunFinis
     except asyncio.CancelledError:
         return RunFinished("stopped")
     return RunFinished("done")
+
+
+async def run_errand(work: Coroutine[Any, Any, None], link: Link, own_log: Path) -> None:
+    try:
+        end = await until_stopped(work, link)
+    except Exception as error:
+        end = failure(error, own_log)
+    link.send(encode(end))
 
 
 def failure(error: BaseException, own_log: Path) -> RunFinished:

@@ -26,7 +26,7 @@ from console.store.answers import AnswerCache
 from console.store.database import Store
 from console.store.weights import identify
 from console.tasks import TrainTask
-from console.worker.errand import failure, until_stopped
+from console.worker.errand import run_errand
 from console.worker.link import Link
 from console.worker.replies import Replies
 
@@ -43,11 +43,7 @@ _EAGLE3_FEWEST_LAYERS = 7
 
 
 async def run(task: TrainTask, link: Link) -> None:
-    try:
-        end = await until_stopped(train(task, lambda event: link.send(encode(event))), link)
-    except Exception as error:
-        end = failure(error, task.log)
-    link.send(encode(end))
+    await run_errand(train(task, lambda event: link.send(encode(event))), link, task.log)
 
 
 async def train(task: TrainTask, emit: Callable[[Event], None]) -> None:

@@ -12,18 +12,14 @@ from console.pipeline.scoring import classify
 from console.records import text_key
 from console.store.database import Store
 from console.tasks import TuneTask
-from console.worker.errand import failure, until_stopped
+from console.worker.errand import run_errand
 from console.worker.link import Link
 
 _OWN_ROUTERS = 4
 
 
 async def run(task: TuneTask, link: Link) -> None:
-    try:
-        end = await until_stopped(_tune(task, lambda event: link.send(encode(event))), link)
-    except Exception as error:
-        end = failure(error, task.log)
-    link.send(encode(end))
+    await run_errand(_tune(task, lambda event: link.send(encode(event))), link, task.log)
 
 
 async def _tune(task: TuneTask, emit: Callable[[Event], None]) -> None:

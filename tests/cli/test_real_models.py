@@ -1,9 +1,12 @@
 """The whole command on real models: locally, and behind a real OpenAI-compatible server."""
 
+import shutil
 import sys
+from importlib.util import find_spec
 
 import pytest
 
+from benchmarks.llama_cpp_peer import convert
 from console.engine.checkpoint import fetch
 from tests.support.models import SMALL
 from tests.support.real_server import real_server
@@ -49,3 +52,29 @@ def test_a_public_dataset_runs_and_then_replays_without_torch(workspace, name, s
     imports = (workspace.folder / "store.db-logs" / "run-2.log").read_text()
     assert "console.pipeline.lane" in imports
     assert "torch" not in imports
+
+
+@pytest.mark.skipif(
+    not (shutil.which("llama-server") and find_spec("gguf")), reason="needs llama-server and gguf"
+)
+def test_a_real_llama_cpp_server(workspace):
+    convert(fetch(SMALL).folder, file := str(workspace.folder / "smol.gguf"))
+    asked = ["What is the capital of France?", "Say Paris. " + "word " * 2000]
+    workspace.questions({"question": text, "answer": "Paris"} for text in asked)
+    command = ["llama-server", "--model", file, "--ctx-size", "512", "--parallel", "1", "--api-key", "right"]
+    with real_server(command, workspace.folder / "server.log") as url:
+        side = {
+            "backend": "api",
+            "model": "smol.gguf",
+            "base_url": url,
+            "max_tokens": 16,
+            "api_key_env": "KEY",
+        }
+        workspace.write({"name": "cascade", "threshold": 1}, edge=side, cloud=side | {"max_tokens": 17})
+        assert "answered 401" in workspace.run(env={"KEY": "wrong"}, code=1)["error"]
+        short, long = workspace.outcomes(env={"KEY": "right"}, code=1)
+        renamed = workspace.results("--set", "edge.model=gpt-4o", env={"KEY": "right"}, code=1)
+    assert (short["status"], 0 < short["score"] < 1) == ("correct", True)
+    assert (long["status"], "context size" in long["error"]) == ("error", True)
+    assert not renamed["runs"][0]["edge"]["tokens_estimated"]
+    assert any("calls its model smol.gguf, not gpt-4o" in text for text in renamed["warnings"])

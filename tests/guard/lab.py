@@ -139,7 +139,7 @@ class Lab:
 
     def _forget(self):
         for file in self._workspace.folder.glob("store.db*"):
-            file.unlink()
+            (shutil.rmtree if file.is_dir() else Path.unlink)(file)
         for record in (self._passes, self._attempts, self._vllm.engines, self._vllm.requests):
             record.clear()
         for server in self._servers.values():

@@ -95,7 +95,8 @@ async def test_help_jump_and_the_palette_and_the_theme_is_remembered(workspace, 
 
 async def test_nothing_runs_or_is_dropped_behind_the_forms_back(workspace, server):
     async with console(workspace.write(edge=server.side())) as pilot:
-        await type_into(pilot, "edge.max_tokens", "8, [")
+        await type_into(pilot, "dataset.limit", "3")
+        await type_into(pilot, "edge.max_tokens", "[8")
         await until(pilot, "is not a valid value")
         await pilot.press("f3", "ctrl+r")
         await pilot.pause(0.5)

@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import DataTable
 
-from console.config.values import path
+from console.config.values import address, path
 from console.files import require_new
 from console.records import SIDES
 from console.run import tables
@@ -47,6 +47,7 @@ class LiveScreen(TabScreen):
         ),
         Binding("l", "log", "Log", tooltip="Read the worker's log"),
         Binding("i", "in_effect", "Info", tooltip="Read the settings in effect, and every warning"),
+        Binding("g", "attach", "Gateway", show=False, tooltip="Attach to a running gateway"),
         Binding("f", "follow", "Follow", show=False, tooltip="Follow the newest run and question again"),
         Binding("w", "outcomes", "Write outcomes", show=False, tooltip="Write every outcome as JSON lines"),
     ]
@@ -63,7 +64,8 @@ class LiveScreen(TabScreen):
     def compose_body(self) -> ComposeResult:
         with Vertical(id="live-body"):
             yield ProgressCard(
-                literal("Nothing has run yet. Press ctrl+r to run the job.", MUTED), classes="panel"
+                literal("Nothing has run yet. Press ctrl+r to run the job, or g to watch a gateway.", MUTED),
+                classes="panel",
             )
             yield Card(id="notices")
             yield BriefCard(classes="panel of-a-run")
@@ -223,6 +225,14 @@ class LiveScreen(TabScreen):
             text = f"{counted(left, 'question')} to go. Finished answers are kept, and running again resumes."
             if await self.app.push_screen_wait(Confirm("Stop the run?", text, "Stop")):
                 background.session.stop()
+
+    @work
+    async def action_attach(self) -> None:
+        fields = [Field("Address", "http://127.0.0.1:8080", address)]
+        if chosen := await self.app.push_screen_wait(
+            Ask("Attach to a gateway", "As `serve` printed it.", fields, str)
+        ):
+            self.shell.attach(chosen)
 
     def action_next_run(self) -> None:
         if self.shell.running:

@@ -21,7 +21,10 @@ class MachineCard(Card):
     async def read(self, worker_pid: int | None, brief: bool = False) -> None:
         # On a thread, because NVML can take seconds to answer for a busy or failing device.
         gpus, host = await asyncio.to_thread(lambda: (self._gpus.read(), self._host.read(worker_pid)))
-        absent = [labelled("GPU", f"none ({self._gpus.absent})", _LABEL)] if self._gpus.absent else []
+        self.show(gpus, self._gpus.absent, host, brief)
+
+    def show(self, gpus: list[GpuReading], no_gpu: str | None, host: HostReading, brief: bool) -> None:
+        absent = [labelled("GPU", f"none ({no_gpu})", _LABEL)] if no_gpu else []
         if brief:
             self.draw(*absent, *map(_brief_gpu, gpus), _brief_host(host))
         else:

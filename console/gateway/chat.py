@@ -1,0 +1,145 @@
+"""A client's request, and what each side is sent for it."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from console.config.sides import ApiSettings, SideSettings
+from console.config.vllm import LOWEST_TEMPERATURE
+from console.records import Message, Sampling, Side
+
+# They ask for nothing that would change a reply.
+_LABELS = {"user", "metadata", "safety_identifier", "prompt_cache_key", "parallel_tool_calls"}
+_NEUTRAL: dict[str, tuple[Any, ...]] = {
+    **dict.fromkeys(("frequency_penalty", "presence_penalty", "logprobs", "top_logprobs", "store"), (0,)),
+    **dict.fromkeys(("tools", "logit_bias"), ([], {})),
+    "tool_choice": ("none", "auto"),
+    "response_format": ({"type": "text"},),
+    "modalities": (["text"],),
+    "service_tier": ("auto", "default"),
+}
+_ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error"}
+Tokens = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+class HttpError(Exception):
+    def __init__(self, status: int, message: str, code: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self._code, self._param = status, code, param
+
+    @property
+    def body(self) -> dict[str, Any]:
+        """In OpenAI's shape."""
+        kind = _ERROR_TYPES.get(
+            self.status, "server_error" if self.status >= 500 else "invalid_request_error"
+        )
+        return {"error": {"message": str(self), "type": kind, "param": self._param, "code": self._code}}
+
+
+class _Turn(BaseModel):
+    model_config = ConfigDict(extra="allow", strict=True)
+
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[dict[str, Any]] | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "\n".join(part["text"] for part in self.content if isinstance(part.get("text"), str))
+        return self.content or ""
+
+    @property
+    def is_plain(self) -> bool:
+        parts = self.content if isinstance(self.content, list) else ()
+        only_text = all(part.get("type") == "text" and isinstance(part.get("text"), str) for part in parts)
+        return (
+            only_text and self.role not in ("tool", "function") and not any((self.model_extra or {}).values())
+        )
+
+
+class _StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class Chat(BaseModel):
+    model_config = ConfigDict(extra="allow", strict=True, allow_inf_nan=False)
+
+    messages: list[_Turn] = Field(min_length=1)
+    model: str | None = None
+    """Whatever it is, the policy chooses, and the reply names the model that answered."""
+    stream: bool | None = None
+    stream_options: _StreamOptions | None = None
+    n: Literal[1] | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, gt=0, le=1)
+    max_tokens: Tokens | None = None
+    max_completion_tokens: Tokens | None = None
+    stop: str | Annotated[list[str], Field(max_length=16)] | None = None
+    seed: int | None = Field(None, ge=-(2**63), lt=2**63)
+
+    @classmethod
+    def read(cls, body: bytes) -> "Chat":
+        try:
+            return cls.model_validate_json(body)
+        except ValidationError as error:
+            first = error.errors()[0]
+            param = ".".join(map(str, first["loc"][:3])) or None
+            raise HttpError(400, f"{param or 'The body'}: {first['msg']}.", "invalid_value", param) from None
+
+    @property
+    def question(self) -> str:
+        """What a router reads. A dataset's questions are stripped too."""
+        return next((turn.text for turn in reversed(self.messages) if turn.role == "user"), "").strip()
+
+    @property
+    def as_sent(self) -> list[Message]:
+        return [turn.model_dump(exclude_unset=True) for turn in self.messages]
+
+    @property
+    def other_fields(self) -> dict[str, Any]:
+        return {name: value for name, value in (self.model_extra or {}).items() if value is not None}
+
+    def for_side(self, side: Side, settings: SideSettings) -> tuple[list[Message], Sampling]:
+        """The policy's settings fill in only what the request leaves out."""
+        instructed = any(turn.role in ("system", "developer") for turn in self.messages)
+        system = [{"role": "system", "content": settings.system_prompt}] * bool(
+            settings.system_prompt and not instructed
+        )
+        sampling = self._sampling(settings.sampling)
+        if isinstance(settings, ApiSettings):
+            return system + self.as_sent, replace(sampling, extra=self.other_fields)
+        self._refuse_what_a_local_model_lacks(side, settings, sampling)
+        roles = {"developer": "system"}
+        return system + [
+            {"role": roles.get(t.role, t.role), "content": t.text} for t in self.messages
+        ], sampling
+
+    def _sampling(self, own: Sampling) -> Sampling:
+        stop = [self.stop] if isinstance(self.stop, str) else self.stop
+        given: dict[str, Any] = {
+            "max_tokens": self.max_completion_tokens or self.max_tokens,
+            "temperature": self.temperature,
+            "top_p": self.top_p,
+            "stop": None if stop is None else tuple(filter(None, stop)),
+            "seed": self.seed,
+        }
+        # A client that asks for sampling expects another reply each time, which the policy's seed would undo.
+        unseeded = replace(own, seed=None) if self.temperature else own
+        return replace(unseeded, **{name: value for name, value in given.items() if value is not None})
+
+    def _refuse_what_a_local_model_lacks(
+        self, side: Side, settings: SideSettings, sampling: Sampling
+    ) -> None:
+        def refusal(param: str, what: str) -> HttpError:
+            message = f"This request goes to the {side}, whose {settings.backend} backend takes no {what}."
+            return HttpError(400, message, "unsupported_parameter", param)
+
+        for name, value in self.other_fields.items():
+            if name not in _LABELS and value not in _NEUTRAL.get(name, ()):
+                raise refusal(name, name)
+        for place, turn in enumerate(self.messages):
+            if not turn.is_plain:
+                raise refusal(f"messages.{place}", "tool calls, names, images or audio in a message")
+        if settings.backend == "vllm" and 0 < sampling.temperature < LOWEST_TEMPERATURE:
+            raise refusal("temperature", f"temperature between 0 and {LOWEST_TEMPERATURE}")

@@ -1,0 +1,109 @@
+"""A reply in OpenAI's shapes: chunks as it comes, or one whole."""
+
+import secrets
+import time
+from typing import Any
+
+from console.config.sides import SideSettings
+from console.gateway.chat import Chat
+from console.gateway.dispatch import Passage
+from console.records import Delta, Finish
+from console.text import encodable
+
+_RELAYED = ("tool_calls", "reasoning_content", "reasoning")
+
+
+class Completion:
+    def __init__(self, chat: Chat, passage: Passage, settings: SideSettings) -> None:
+        self._chat, self._passage, self._settings = chat, passage, settings
+        self._head = {
+            "id": f"chatcmpl-{secrets.token_hex(12)}",
+            "created": int(time.time()),
+            "model": settings.model,
+        }
+        self._texts: list[str] = []
+        self._thoughts: dict[str, str] = {}
+        self._calls: dict[Any, dict[str, Any]] = {}
+        self._logprobs: list[Any] = []
+        self.finish: Finish | None = None
+
+    @property
+    def text(self) -> str:
+        return self._settings.without_key(encodable("".join(self._texts)))
+
+    def add(self, item: Delta | Finish) -> list[dict[str, Any]]:
+        """The chunks that carry it."""
+        opening = [] if self._texts else [self._chunk({"role": "assistant", "content": ""}) | self._how]
+        if isinstance(item, Finish):
+            self.finish, options = item, self._chat.stream_options
+            usage = self._chunk({}) | {"choices": [], "usage": self._usage(item)}
+            return [
+                *opening,
+                self._chunk({}, self._reason(item)),
+                *[usage] * bool(options and options.include_usage),
+            ]
+        self._texts.append(item.text)
+        choice = item.choice or {}
+        sent = choice.get("delta") or choice.get("message") or {}
+        delta = {name: sent[name] for name in _RELAYED if sent.get(name)}
+        logprobs = choice.get("logprobs") if self._chat.other_fields.get("logprobs") else None
+        self._keep(delta, logprobs)
+        delta |= {"content": self._settings.without_key(item.text)} if item.text else {}
+        return [*opening, *[self._chunk(delta, logprobs=logprobs)] * bool(delta)]
+
+    def whole(self) -> dict[str, Any]:
+        assert self.finish
+        message = {
+            "role": "assistant",
+            "content": self.text or (None if self._calls else ""),
+            **self._thoughts,
+        }
+        message_with_calls = message | ({"tool_calls": list(self._calls.values())} if self._calls else {})
+        logprobs = {"content": self._logprobs} if self._logprobs else None
+        choice = {
+            "index": 0,
+            "message": message_with_calls,
+            "logprobs": logprobs,
+            "finish_reason": self._reason(self.finish),
+        }
+        return (
+            self._head
+            | {"object": "chat.completion", "choices": [choice], "usage": self._usage(self.finish)}
+            | self._how
+        )
+
+    @property
+    def _how(self) -> dict[str, Any]:
+        return {"cloudedge": vars(self._passage)}
+
+    def _chunk(
+        self, delta: dict[str, Any], reason: str | None = None, logprobs: Any = None
+    ) -> dict[str, Any]:
+        choice = {"index": 0, "delta": delta, "logprobs": logprobs, "finish_reason": reason}
+        return self._head | {"object": "chat.completion.chunk", "choices": [choice]}
+
+    def _keep(self, delta: dict[str, Any], logprobs: Any) -> None:
+        self._logprobs += (logprobs or {}).get("content") or []
+        for name in delta.keys() - {"tool_calls"}:
+            self._thoughts[name] = self._thoughts.get(name, "") + delta[name]
+        for place, piece in enumerate(delta.get("tool_calls", ())):
+            empty = {"type": "function", "function": {"name": "", "arguments": ""}}
+            call = self._calls.setdefault(piece.setdefault("index", place), empty)
+            call |= {
+                name: value for name, value in piece.items() if value and name not in ("index", "function")
+            }
+            for name in ("name", "arguments"):
+                call["function"][name] += (piece.get("function") or {}).get(name) or ""
+
+    def _reason(self, finish: Finish) -> str:
+        return "tool_calls" if self._calls and finish.reason == "stop" else finish.reason
+
+    @staticmethod
+    def _usage(finish: Finish) -> dict[str, Any]:
+        prompt, completion = finish.usage.prompt_tokens, finish.usage.completion_tokens
+        counts = {
+            "prompt_tokens": prompt,
+            "completion_tokens": completion,
+            "total_tokens": prompt + completion,
+        }
+        return counts | ({"estimated": True} if finish.usage.estimated else {})

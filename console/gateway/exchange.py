@@ -1,0 +1,175 @@
+"""One chat request, from its body to the end of its reply."""
+
+import asyncio
+import json
+import logging
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from console.config.serve import ServeSettings
+from console.errors import BackendError, RequestError
+from console.gateway.chat import Chat, HttpError
+from console.gateway.completion import Completion
+from console.gateway.dispatch import Dispatcher, Passage
+from console.gateway.meter import Meter
+from console.gateway.side import Begun, Item
+from console.telemetry.traffic import Exchange
+
+log = logging.getLogger(__name__)
+
+_BODY_TIMEOUT_S = 60.0
+Record = Callable[[dict[str, Any]], None]
+
+
+def json_response(data: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    """Escaped to ASCII, since a server's JSON may hold half a surrogate pair."""
+    return Response(json.dumps(data), status, headers, "application/json")
+
+
+class ChatEndpoint:
+    def __init__(
+        self, dispatcher: Dispatcher, settings: ServeSettings, meter: Meter, record: Record | None
+    ) -> None:
+        self.dispatcher, self.settings, self.meter, self.record = dispatcher, settings, meter, record
+        self.most_open = settings.max_queue + sum(
+            side.settings.concurrency for side in dispatcher.sides.values()
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.meter.open_requests += 1
+        try:
+            await _Exchange(self, Request(scope, receive), send).run()
+        finally:
+            self.meter.open_requests -= 1
+
+
+class _Exchange:
+    def __init__(self, endpoint: ChatEndpoint, request: Request, send: Send) -> None:
+        self._endpoint, self._request, self._send = endpoint, request, send
+        self._passage, self._started = Passage(), time.perf_counter()
+        self._outcome = "cancelled"
+        self._ttft_s: float | None = None
+        """Set once a stream has begun, after which no status can be sent."""
+        self._tokens: int | None = None
+
+    async def run(self) -> None:
+        try:
+            await self._while_connected(Chat.read(await self._body()))
+        except HttpError as error:
+            await self._refuse(error)
+        except ClientDisconnect:
+            pass
+        except TimeoutError:
+            await self._refuse(HttpError(408, "The request's body took too long to arrive.", "timeout"))
+        except Exception:
+            log.exception("a request failed")
+            await self._refuse(
+                HttpError(500, "The gateway failed on this request. Its log has more.", "internal")
+            )
+        finally:
+            passage, latency_s = self._passage, time.perf_counter() - self._started
+            how = (passage.route, passage.score, bool(passage.fallback))
+            self._endpoint.meter.ended(
+                Exchange(time.time(), self._outcome, *how, self._ttft_s, latency_s, self._tokens)
+            )
+
+    async def _body(self) -> bytes:
+        endpoint, headers = self._endpoint, self._request.headers
+        if endpoint.meter.open_requests > endpoint.most_open:
+            raise HttpError(429, "The gateway's queue is full. Try again shortly.", "queue_full")
+        limit, body = endpoint.settings.max_body_bytes, bytearray()
+        too_large = HttpError(
+            413, f"The request is over {limit:,} bytes (serve.max_body_bytes).", "too_large"
+        )
+        if int(headers.get("content-length", 0)) > limit:
+            raise too_large
+        async with asyncio.timeout(_BODY_TIMEOUT_S):
+            async for piece in self._request.stream():
+                body += piece
+                if len(body) > limit:
+                    raise too_large
+        return bytes(body)
+
+    async def _while_connected(self, chat: Chat) -> None:
+        """A client that leaves cancels its generation, or its wait for one."""
+        answering = asyncio.create_task(self._answer(chat))
+        # The body has been read, so the next message is the disconnection.
+        leaving = asyncio.ensure_future(self._request.receive())
+        try:
+            await asyncio.wait((answering, leaving), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            leaving.cancel()
+            if self._outcome != "ok":
+                answering.cancel()
+            await asyncio.wait((answering,))
+        if not answering.cancelled():
+            answering.result()
+
+    async def _answer(self, chat: Chat) -> None:
+        begun = await self._endpoint.dispatcher.begin(chat, self._passage)
+        assert self._passage.route
+        side = self._endpoint.dispatcher.sides[self._passage.route]
+        completion = Completion(chat, self._passage, side.settings)
+        async with aclosing(begun.rest):
+            try:
+                await (self._stream(begun, completion) if chat.stream else self._whole(begun, completion))
+            except (RequestError, BackendError) as error:
+                raise side.explained(error) from None
+        self._tokens = completion.finish.usage.completion_tokens if completion.finish else None
+        if record := self._endpoint.record:
+            asked = {"at": time.time(), "question": chat.question, "sent": chat.as_sent}
+            record(
+                asked | {"route": self._passage.route, "score": self._passage.score, "reply": completion.text}
+            )
+
+    async def _whole(self, begun: Begun, completion: Completion) -> None:
+        for item in begun.so_far:
+            completion.add(item)
+        response, self._outcome = json_response(completion.whole(), headers=self._headers()), "ok"
+        await response(self._request.scope, self._request.receive, self._send)
+
+    async def _stream(self, begun: Begun, completion: Completion) -> None:
+        def events(*items: Item) -> str:
+            return "".join(
+                f"data: {json.dumps(chunk)}\n\n" for item in items for chunk in completion.add(item)
+            )
+
+        headers = self._headers() | {"content-type": "text/event-stream", "cache-control": "no-cache"}
+        raw = [(name.encode(), value.encode()) for name, value in headers.items()]
+        await self._send({"type": "http.response.start", "status": 200, "headers": raw})
+        self._ttft_s = time.perf_counter() - self._started
+        await self._write(events(*begun.so_far))
+        async for item in begun.rest:
+            await self._write(events(item))
+        self._outcome = "ok"
+        await self._write("data: [DONE]\n\n", last=True)
+
+    async def _write(self, text: str, last: bool = False) -> None:
+        await self._send({"type": "http.response.body", "body": text.encode(), "more_body": not last})
+
+    async def _refuse(self, error: HttpError) -> None:
+        self._outcome = str(error.status)
+        if self._ttft_s is not None:
+            await self._write(f"data: {json.dumps(error.body)}\n\n", last=True)
+            return
+        headers = self._headers() | ({"retry-after": "1"} if error.status == 429 else {})
+        await json_response(error.body, error.status, headers)(
+            self._request.scope, self._request.receive, self._send
+        )
+
+    def _headers(self) -> dict[str, str]:
+        """They hold only our own words and numbers."""
+        passage = self._passage
+        down = "cloud" if passage.route == "edge" else "edge"
+        told = {
+            "route": passage.route,
+            "score": passage.score,
+            "fallback": passage.fallback and f"{down}-unavailable",
+        }
+        return {f"x-cloudedge-{name}": str(value) for name, value in told.items() if value is not None}

@@ -1,0 +1,150 @@
+"""Loads a policy's models and router, serves them, and shuts down cleanly."""
+
+import asyncio
+import gc
+import json
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
+
+import uvicorn
+
+from console.backends.create import create_backend
+from console.config.routers import BertSettings
+from console.errors import BackendError, InputError
+from console.events import BackendReady, Event, PhaseChanged, Reported, Warned
+from console.gateway.app import create_app
+from console.gateway.dispatch import Dispatcher, Scorer
+from console.gateway.exchange import ChatEndpoint
+from console.gateway.meter import Meter
+from console.gateway.side import ServedSide
+from console.pipeline.scoring import load_classifier
+from console.pipeline.watch import DeviceWatch
+from console.records import EdgeReply, Side
+from console.routers.base import Clues
+from console.routers.create import create_router
+from console.routers.resource import ResourceRouter
+from console.tasks import ServeTask
+from console.telemetry.traffic import GatewayStatus, SideTraffic
+
+Emit = Callable[[Event], None]
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The worker has them already."""
+        yield
+
+
+async def serve(task: ServeTask, emit: Emit) -> None:
+    """Until it is cancelled. Replies under way then have `task.drain_s` to end."""
+    async with AsyncExitStack() as stack:
+        # Before any model loads, so that a port in use is known at once.
+        listener = stack.enter_context(_bound(task.host, task.port))
+        file = stack.enter_context(_recording(task.settings.record)) if task.settings.record else None
+        traffic = {
+            side: SideTraffic(one.model, cost_usd=0.0 if one.price else None)
+            for side, one in task.sides.items()
+        }
+        meter = Meter(GatewayStatus(task.job.name, task.job.router.label, traffic))
+        score = await _scorer(task, emit, stack)
+        sides = {side: await _started(side, task, meter, emit, stack) for side in task.sides}
+        dispatcher = Dispatcher(task.job, sides, score, task.settings.cloud_fallback)
+        endpoint = ChatEndpoint(
+            dispatcher, task.settings, meter, partial(_record, file, emit) if file else None
+        )
+        gc.freeze()  # Or each full collection walks all that was loaded, while every request waits.
+        await _listen(create_app(endpoint, task.token), listener, task, emit)
+
+
+async def _listen(app: Any, listener: socket.socket, task: ServeTask, emit: Emit) -> None:
+    quiet: dict[str, Any] = {
+        "log_config": None,
+        "access_log": False,
+        "server_header": False,
+        "proxy_headers": False,
+    }
+    server = _Server(
+        uvicorn.Config(app, lifespan="off", ws="none", timeout_graceful_shutdown=task.drain_s, **quiet)
+    )
+    listener.listen(server.config.backlog)
+    serving = asyncio.create_task(server.serve([listener]))
+    host = f"[{task.host}]" if ":" in task.host else task.host
+    emit(Reported({"url": f"http://{host}:{listener.getsockname()[1]}/v1"}))
+    try:
+        await asyncio.shield(serving)
+    finally:
+        server.should_exit = True
+        await serving
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        # asyncio turns off Nagle's delay only on a socket that names TCP as its protocol.
+        listener = socket.socket(family, kind, protocol or socket.IPPROTO_TCP)
+        if not hasattr(
+            socket, "SO_EXCLUSIVEADDRUSE"
+        ):  # On Windows this would let two servers share the port.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(
+            f"{host}:{port} cannot be listened on: {cause}. Choose another --port or --host."
+        ) from error
+    return listener
+
+
+def _recording(file: str) -> TextIO:
+    try:
+        Path(file).touch(mode=0o600)
+        return Path(file).open("a", encoding="utf-8", buffering=1)
+    except OSError as error:
+        raise InputError(f"serve.record: {file} cannot be written: {error.strerror}.") from error
+
+
+def _record(file: TextIO, emit: Emit, line: dict[str, Any]) -> None:
+    try:
+        file.write(json.dumps(line) + "\n")
+    except OSError as error:
+        emit(Warned(f"serve.record: {file.name} cannot be written: {error.strerror}."))
+
+
+async def _started(
+    side: Side, task: ServeTask, meter: Meter, emit: Emit, stack: AsyncExitStack
+) -> ServedSide:
+    emit(PhaseChanged(side, "load"))
+    try:
+        backend = await asyncio.to_thread(create_backend, task.sides[side])
+        stack.push_async_callback(backend.close)
+        ready = await backend.start(lambda phase, share=None: emit(PhaseChanged(side, phase, share)))
+    except BackendError as error:
+        raise type(error)(f"{side}: {error}") from error
+    emit(BackendReady(side, ready.conditions, ready.in_effect))
+    for warning in ready.warnings:
+        emit(Warned(f"{side}: {warning}"))
+    return ServedSide(side, task.sides[side], backend, meter, emit)
+
+
+async def _scorer(task: ServeTask, emit: Emit, stack: AsyncExitStack) -> Scorer:
+    if isinstance(task.job.router, BertSettings):
+        classifier, thread = await load_classifier(task.job.router, emit)
+
+        async def classify(question: str, reply: EdgeReply | None) -> float:
+            return (await thread.run(partial(classifier.scores, [question])))[0]
+
+        return classify
+    router, watch = create_router(task.job.router), None
+    if isinstance(router, ResourceRouter):
+        await (watch := DeviceWatch(router, task.sides["edge"], emit)).start()
+        stack.callback(watch.close)
+
+    async def score(question: str, reply: EdgeReply | None) -> float:
+        return router.score(Clues(question, reply, watch.pressure if watch else None))
+
+    return score

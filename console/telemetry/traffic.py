@@ -1,0 +1,47 @@
+"""What a gateway tells of itself at /status. It holds no prompt and no reply."""
+
+from dataclasses import dataclass, field
+
+from console.records import Side
+from console.telemetry.gpu import GpuReading
+from console.telemetry.host import HostReading
+
+
+@dataclass
+class SideTraffic:
+    model: str
+    served: int = 0
+    in_flight: int = 0
+    tokens: int = 0
+    """Generated, discarded answers included. For an API's reply that is still coming, its chunks."""
+    cost_usd: float | None = None
+    down: str | None = None
+    """Why its last request failed, if it did."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    at: float
+    outcome: str
+    """`ok`, `cancelled`, or the HTTP status of its error."""
+    route: Side | None
+    score: float | None
+    fallback: bool
+    ttft_s: float | None
+    latency_s: float
+    tokens: int | None
+
+
+@dataclass
+class GatewayStatus:
+    policy: str
+    router: str
+    sides: dict[Side, SideTraffic]
+    uptime_s: float = 0.0
+    waiting: int = 0
+    fallbacks: int = 0
+    failed: int = 0
+    latest: list[Exchange] = field(default_factory=list)
+    gpus: list[GpuReading] = field(default_factory=list)
+    no_gpu: str | None = None
+    host: HostReading | None = None

@@ -1,0 +1,166 @@
+"""A running gateway, as it tells of itself: routing, throughput, its machine and its latest requests."""
+
+import asyncio
+import time
+from collections import deque
+from typing import ClassVar
+
+import httpx2
+from pydantic import TypeAdapter, ValidationError
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+
+from console.analysis.statistics import ratio, spread
+from console.config.sides import is_loopback
+from console.errors import OperatorError
+from console.records import SIDES, Side
+from console.run.serving import TOKEN_ENV, gateway_token
+from console.run.tables import median_and_tail
+from console.telemetry.traffic import Exchange, GatewayStatus
+from console.text import NOT_AVAILABLE, clock, dollars, duration, percent, rate
+from console.tui.dialogs.base import Dialog
+from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal, sparkline
+from console.tui.widgets.key_bar import KeyBar
+from console.tui.widgets.machine import MachineCard
+from console.tui.widgets.table import Columns, Table
+
+_READ_EVERY_S = 1.0
+_STATUS = TypeAdapter(GatewayStatus)
+_COLUMNS: Columns = {
+    "time": 8,
+    "route": 5,
+    ">score": 5,
+    ">first token": 11,
+    ">latency": 8,
+    ">tokens": 6,
+    "result": None,
+}
+
+
+class GatewayScreen(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", "Detach"),
+        Binding("ctrl+q", "app.quit", "Quit; the gateway goes on"),
+    ]
+
+    def __init__(self, address: str) -> None:
+        super().__init__()
+        self._address = address
+        self._before: GatewayStatus | None = None
+        self._rates: dict[Side, deque[float]] = {side: deque(maxlen=120) for side in SIDES}
+
+    def compose(self) -> ComposeResult:
+        yield Card(literal(f"Reading {self._address}…", MUTED), id="gateway")
+        yield Card(id="problems")
+        with Horizontal(id="traffic"):
+            yield Card(id="routing", classes="panel")
+            yield Card(id="throughput", classes="panel")
+        with VerticalScroll(id="its-machine", classes="panel", can_focus=False):
+            yield MachineCard()
+        yield Table("requests")
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        titles = {
+            "routing": "Routing",
+            "throughput": "Throughput and latency (p50/p95)",
+            "its-machine": "Its machine",
+        }
+        for name, title in (titles | {"requests": "Latest requests"}).items():
+            self.query_one(f"#{name}").border_title = title
+        self._follow()
+
+    @work
+    async def _follow(self) -> None:
+        async with httpx2.AsyncClient(timeout=5, trust_env=not is_loopback(self._address)) as client:
+            while True:
+                try:
+                    status = await self._read(client)
+                    self._show(status)
+                    problems = [
+                        f"the {name} is down: {side.down}" for name, side in status.sides.items() if side.down
+                    ]
+                except OperatorError as error:
+                    problems = [f"{error} Trying again; any figures below are the last seen."]
+                self.query_one("#problems", Card).draw(
+                    *(literal(f"! {text}", "$text-error") for text in problems)
+                )
+                await asyncio.sleep(_READ_EVERY_S)
+
+    async def _read(self, client: httpx2.AsyncClient) -> GatewayStatus:
+        headers = {"authorization": f"Bearer {token}"} if (token := gateway_token()) else {}
+        try:
+            response = await client.get(f"{self._address}/status", headers=headers)
+            if response.status_code in (401, 403):
+                raise OperatorError(f"It wants its token. Set {TOKEN_ENV}, and start the console again.")
+            return _STATUS.validate_json(response.content)
+        except (httpx2.HTTPError, httpx2.InvalidURL):
+            raise OperatorError(
+                f"Nothing answers at {self._address}. Start it with `cloudedge-console serve`."
+            ) from None
+        except ValidationError:
+            raise OperatorError(f"{self._address} is not a cloudedge-console gateway.") from None
+
+    def _show(self, status: GatewayStatus) -> None:
+        before, self._before = self._before, status
+        if before and status.uptime_s > before.uptime_s:
+            for name in status.sides.keys() & before.sides.keys():
+                made = status.sides[name].tokens - before.sides[name].tokens
+                self._rates[name].append(max(made, 0) / (status.uptime_s - before.uptime_s))
+        about = f"  {status.router} · {self._address} · up {clock(status.uptime_s)}"
+        self.query_one("#gateway", Card).draw(literal(status.policy, "bold") + literal(about, MUTED))
+        self._show_routing(status)
+        self._show_throughput(status)
+        if status.host:
+            self.query_one(MachineCard).show(
+                status.gpus, status.no_gpu, status.host, brief=self.size.height < 32
+            )
+        table = self.query_one(Table)
+        if table.cursor_row == 0:
+            table.fit(_COLUMNS, list(map(_cells, reversed(status.latest))))
+        table.border_subtitle = literal("" if status.latest else f"none yet: send one to {self._address}/v1")
+
+    def _show_routing(self, status: GatewayStatus) -> None:
+        card, total = self.query_one("#routing", Card), sum(side.served for side in status.sides.values())
+        drawn = []
+        for name, side in status.sides.items():
+            share, style = ratio(side.served, total), SIDE_STYLES[name]
+            figures = f"{percent(share, 0):>5} {side.served:>7,}"
+            drawn.append(
+                literal(f"{name:<6}", style) + bar(share, max(card.size.width - 19, 4), style) + figures
+            )
+        cloud, in_flight = status.sides.get("cloud"), sum(side.in_flight for side in status.sides.values())
+        counts = {
+            "now": f"{in_flight:,} answering, {status.waiting:,} waiting",
+            "cloud cost": dollars(cloud.cost_usd if cloud else 0.0),
+            "stood in": f"{status.fallbacks:,}",
+            "failed": f"{status.failed:,}",
+        }
+        card.draw(*drawn, *(labelled(name, text, 11) for name, text in counts.items()))
+
+    def _show_throughput(self, status: GatewayStatus) -> None:
+        card, drawn = self.query_one("#throughput", Card), []
+        for name in status.sides:
+            rates, style = list(self._rates[name]), SIDE_STYLES[name]
+            latency = spread(
+                [one.latency_s for one in status.latest if one.route == name and one.outcome == "ok"]
+            )
+            drawn += [
+                literal(f"{name:<6}", style) + literal(f"{rate(rates[-1] if rates else None)} tok/s now"),
+                labelled(" rate", sparkline(rates, card.size.width - 9, style), 9),
+                labelled(" latency", median_and_tail(latency), 9),
+            ]
+        card.draw(*drawn)
+
+
+def _cells(one: Exchange) -> list[str]:
+    return [
+        time.strftime("%H:%M:%S", time.localtime(one.at)),
+        one.route or "-",
+        NOT_AVAILABLE if one.score is None else f"{one.score:.2f}",
+        *(duration(one.ttft_s), duration(one.latency_s)),
+        NOT_AVAILABLE if one.tokens is None else f"{one.tokens:,}",
+        one.outcome + ", standing in" * one.fallback,
+    ]

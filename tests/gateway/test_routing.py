@@ -1,0 +1,121 @@
+"""The gateway routes as a benchmark does, and says who answered."""
+
+import openai
+import pytest
+
+from tests.support.gateway import Gateway, text_of
+from tests.support.models import MEDIUM, SMALL
+from tests.support.routing import fitted_file, question, tiny_classifier, weak, write_questions
+from tests.support.server import Refusal, adds_one, chunk, reply
+
+DOWN = Refusal(503)
+
+
+@pytest.mark.parametrize("name", ["random", "learned", "learned+answer", "cascade", "bert"])
+def test_each_question_gets_the_route_and_score_of_the_batch_run(workspace, serve, name):
+    router = {"name": name.partition("+")[0]} | ({"threshold": 0.2} if name == "cascade" else {})
+    if name.startswith("learned"):
+        router["file"] = fitted_file(workspace.folder / "r.json", with_reply="+" in name)
+    if name == "bert":
+        router |= {"model": tiny_classifier(workspace.folder / "bert"), "threshold": 0.2}
+    write_questions(workspace, 12)
+    edge, cloud, keys = serve(weak), serve(), {"EDGE_KEY": "edge-key", "CLOUD_KEY": "cloud-key"}
+    sides = {
+        "edge": edge.side(model="phi4:latest", api_key_env="EDGE_KEY"),
+        "cloud": cloud.side(api_key_env="CLOUD_KEY"),
+    }
+    outcomes = workspace.write(router, **sides).outcomes(env=keys)
+    (workspace.folder / "questions.jsonl").unlink()
+    gateway = Gateway(workspace, env=keys)
+    for outcome in outcomes:
+        headers, completion = gateway.ask(outcome["question"])
+        assert (headers["x-cloudedge-route"], completion.choices[0].message.content) == (
+            outcome["route"],
+            outcome["response"],
+        )
+        assert float(headers["x-cloudedge-score"]) == pytest.approx(outcome["score"], abs=1e-5)
+    assert len({outcome["score"] for outcome in outcomes}) > 1
+    sent = [{headers["authorization"] for headers in one.headers} for one in (edge, cloud)]
+    assert sent[0] <= {"Bearer edge-key"} and sent[1] <= {"Bearer cloud-key"}
+
+
+def test_real_models_behind_a_cascade_with_the_official_client(workspace):
+    local = {
+        "backend": "huggingface",
+        "device": "cpu",
+        "max_tokens": 12,
+        "system_prompt": "Answer in one short sentence.",
+    }
+    sides = {"edge": local | {"model": SMALL}, "cloud": local | {"model": MEDIUM}}
+    workspace.write({"name": "cascade", "threshold": 0.3}, {"path": "starter", "limit": 6}, **sides)
+    outcomes, gateway = workspace.outcomes(), Gateway(workspace)
+    assert {outcome["route"] for outcome in outcomes} == {"edge", "cloud"}
+    for outcome in (one for one in outcomes if "\nA." not in one["question"]):
+        headers, chunks = gateway.ask(
+            outcome["question"], stream=True, stream_options={"include_usage": True}
+        )
+        assert (headers["x-cloudedge-route"], text_of(chunks)) == (outcome["route"], outcome["response"])
+        assert (chunks[0].model, 0 < chunks[-1].usage.completion_tokens <= 12) == (
+            sides[outcome["route"]]["model"],
+            True,
+        )
+    turns = [("user", "My name is Ada."), ("assistant", "Hello, Ada."), ("user", "What is my name?")]
+    assert (
+        "Ada"
+        in gateway.ask([{"role": role, "content": text} for role, text in turns])[1]
+        .choices[0]
+        .message.content
+    )
+
+
+def test_when_the_cloud_goes_down_the_edge_answers_and_the_reply_says_so(workspace, serve):
+    cloud = serve(lambda body: reply("from the cloud"))
+    gateway = Gateway(workspace.write("cloud-only", edge=serve().side(), cloud=cloud.side(model="large")))
+    assert "x-cloudedge-fallback" not in gateway.ask(question(1))[0]
+    cloud.respond = lambda body: [chunk("half a rep")]
+    headers, completion = gateway.ask(question(1))
+    assert (completion.choices[0].message.content, completion.model) == ("The answer is 2.", "scripted")
+    with pytest.raises(openai.APIError, match="broke off"):
+        gateway.ask(question(1), stream=True)
+    cloud.close()
+    headers, chunks = gateway.ask(question(1), stream=True)
+    assert (headers["x-cloudedge-route"], headers["x-cloudedge-fallback"]) == ("edge", "cloud-unavailable")
+    assert "cannot be reached" in chunks[0].cloudedge["fallback"] and text_of(chunks) == "The answer is 2."
+    assert gateway.fetch("/health") == (200, '{"status": "degraded", "edge": "up", "cloud": "down"}')
+    assert 'cloudedge_fallbacks_total{route="edge"} 2.0' in gateway.fetch("/metrics")[1]
+
+
+@pytest.mark.parametrize("router", ["edge-only", "cascade"])
+def test_when_the_edge_is_down_text_reaches_the_cloud_only_if_the_policy_allows(workspace, serve, router):
+    cloud = serve()
+    workspace.write(router, edge=serve(lambda body: DOWN).side(max_retries=0), cloud=cloud.side())
+    with pytest.raises(openai.InternalServerError, match="The edge is unavailable"):
+        Gateway(workspace).ask(question(1))
+    assert cloud.bodies == []
+    headers, _ = Gateway(workspace, "--set", "serve.cloud_fallback=true").ask(question(1))
+    assert (headers["x-cloudedge-route"], headers["x-cloudedge-fallback"]) == ("cloud", "edge-unavailable")
+
+
+def test_a_cascade_keeps_the_answer_it_has_and_a_budget_ends_the_clouds_use(workspace, serve):
+    edge, cloud = serve(weak), serve(adds_one)
+    priced = cloud.side(price={"input": 1000, "output": 1000}, max_tokens=8, max_cost_usd=0.16)
+    gateway = Gateway(workspace.write({"name": "cascade", "threshold": 0.2}, edge=edge.side(), cloud=priced))
+    routes = [gateway.ask(question(3))[0]["x-cloudedge-route"] for _ in range(6)]
+    assert (routes[0], routes[-1], len(edge.bodies)) == ("cloud", "edge", 6)
+    assert gateway.status()["sides"]["cloud"]["cost_usd"] == pytest.approx(0.014 * len(cloud.bodies))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--set", "router.name=oracle"], "cannot be served"),
+        (["--set", "sweep.edge.max_tokens=[1, 2]"], "a gateway serves one"),
+        (["--set", "router.name=learned"], "has to be fitted first"),
+        (["--host", "0.0.0.0"], "Set CLOUDEDGE_TOKEN"),
+        (["--set", "serve.max_queu=1"], "Did you mean max_queue?"),
+        (["--set", "cloud=null", "--set", "serve.cloud_fallback=true"], "needs both"),
+    ],
+)
+def test_what_cannot_be_served_is_refused_before_anything_listens(workspace, server, arguments, message):
+    workspace.write(edge=server.side(), cloud=server.side())
+    assert message in workspace.command("serve", *arguments, code=2).stderr
