@@ -1,0 +1,68 @@
+"""What each release stored, opened by this one. Add a folder for a release; never change one."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from console.cli.main import main
+from console.records import EdgeReply
+from console.routers.base import Clues
+from console.routers.learned import load_learned
+from console.store.database import Store
+from console.store.migrations import migrations
+
+RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request, tmp_path):
+    return Path(shutil.copytree(request.param, tmp_path / "release"))
+
+
+def contents(file):
+    with closing(sqlite3.connect(file)) as db:
+        db.row_factory = sqlite3.Row
+        tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        return {name: list(map(dict, db.execute(f"SELECT * FROM {name}"))) for name in tables if "sqlite" not in name}
+
+
+def test_every_row_survives(release):
+    before = contents(release / "store.db")
+    with Store(release / "store.db"):
+        after = contents(release / "store.db")
+    assert len(before["answers"]) == 18 and before["scores"] and before["outcomes"]
+    for table, rows in before.items():
+        assert [{name: new[name] for name in old} for old, new in zip(rows, after[table], strict=True)] == rows
+
+
+def test_its_job_replays_without_a_miss_and_its_runs_are_reported(release, capsys):
+    def output(*arguments):
+        assert main([*map(str, arguments), "--db", str(release / "store.db"), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    expected = json.loads((release / "expected.json").read_text())
+    assert sorted(config["id"] for config in output("cache", "list")["configs"]) == expected["identities"]
+    reported = sorted(output("report", "--html", release / "page.html")["runs"], key=lambda run: run["id"])
+    replayed = output("--batch", release / "job.yaml", "--cache-only")["runs"]
+    for runs in (reported, replayed):
+        assert [[run["accuracy"], run["edge_ratio"]] for run in runs] == expected["accuracy_and_edge_ratio"]
+
+
+def test_its_fitted_router_scores_as_it_did(release):
+    router = load_learned(str(release / "router.json"))
+    for question, reply, score in json.loads((release / "expected.json").read_text())["scores"]:
+        assert router.score(Clues(question, EdgeReply(reply))) == pytest.approx(score)
+
+
+def test_a_store_of_the_first_schema_is_migrated(tmp_path):
+    from sqlite_utils import Database
+
+    with Database(file := tmp_path / "store.db") as db:
+        migrations.apply(db, stop_before="routers")
+        db.execute("INSERT INTO runs (status, started_at, job, questions) VALUES ('done', 1, '{}', 3)")
+    with Store(file) as store:
+        assert store.rows("SELECT questions, contents FROM runs") == [(3, None)]
