@@ -22,7 +22,8 @@ class Dialect:
         self._settings = settings
         # The older name first: a server that does not know it says so, but Ollama ignores the newer one.
         self._limit_name = "max_tokens"
-        self._refused: set[str] = set()
+        self._refused: dict[frozenset[str], set[str]] = {}
+        """By a request's other fields: llama.cpp gives log-probabilities, but not beside tools."""
 
     def body(self, messages: list[Message], sampling: Sampling) -> dict[str, Any]:
         if sampling.repetition_penalty != 1:
@@ -40,7 +41,9 @@ class Dialect:
             "stream": True,
             "stream_options": {"include_usage": True},
         }
-        dropped = {name for name in self._refused if _can_go(name, body[name])}
+        dropped = {
+            name for name in self._refused.get(frozenset(sampling.extra), ()) if _can_go(name, body[name])
+        }
         sent = {name: value for name, value in body.items() if value is not None and name not in dropped}
         return sent | self._settings.extra_body | dict(sampling.extra)
 
@@ -55,13 +58,16 @@ class Dialect:
             return RewordedError("the server calls the token limit max_completion_tokens.")
         own = [name for name in named if name not in (*self._settings.extra_body, *sampling.extra)]
         if spare := [name for name in own if _can_go(name, sent[name])]:
-            self._refused.update(spare)
+            self._refused.setdefault(frozenset(sampling.extra), set()).update(spare)
             return RewordedError(f"the server takes no {spare[0]}.")
         for name in named:
             if name in _DECIDING or name not in own:
                 fix = f"Set {name} to {_NEUTRAL[name]}" if name in _NEUTRAL else f"Remove {name}"
                 return UnwantedSettingError(f"{refusal} {fix}, or choose another model.")
-        return None
+        # Sending it again would not help, whatever its status says.
+        return (
+            RequestError(str(refusal)) if refusal.status >= 500 and "support" in refusal.everything else None
+        )
 
 
 def _can_go(name: str, value: Any) -> bool:

@@ -76,7 +76,7 @@ class Refusal:
 
     @property
     def on_content(self) -> bool:
-        return bool(self._codes & _CONTENT)
+        return bool(self._codes & _CONTENT) or (self.status == 403 and "flagged" in self.everything)
 
     def __str__(self) -> str:
         message = self._part("message") or self._part("detail") or self.body or ""
@@ -102,6 +102,9 @@ class Refusal:
             return BackendError(f"{self} The quota is used up; run the job again when there is more.")
         if status and status < 400:
             return BackendError(f"{settings.host} redirects the request. Set base_url to the final address.")
+        if "context size has been exceeded" in self.everything:
+            # llama.cpp's words when the requests in flight overflow the cache that they share.
+            return RateLimitError(str(self))
         if status == 413 or _TOO_LONG.search(self.everything):
             return PromptTooLongError(str(self))
         if status and status not in (408, 409, 429) and status < 500:

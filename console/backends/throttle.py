@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from console.errors import BackendError, PromptTooLongError, RateLimitError, RequestError, TransientError
+from console.errors import BackendError, RateLimitError, RequestError, TransientError
 
 _RETRIED_IN_VAIN = 3
 _FAILED_IN_A_ROW = 20
@@ -73,11 +73,9 @@ class Breaker:
         self._settings_work = True
         self._failures *= cached
 
-    def failed(self, error: RequestError) -> None:
-        """A resumed run asks only what failed before, so faults of the questions themselves must not count."""
-        its_own = isinstance(error, PromptTooLongError) or (
-            self._settings_work and not isinstance(error, TransientError)
-        )
+    def failed(self, error: RequestError, as_before: bool) -> None:
+        """A resumed run starts with what failed before, so faults of the questions themselves must not count."""
+        its_own = as_before or (self._settings_work and not isinstance(error, TransientError))
         self._failures += not its_own
         if self._failures >= _FAILED_IN_A_ROW:
             raise BackendError(

@@ -71,6 +71,8 @@ class Chat(BaseModel):
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
     n: Literal[1] | None = None
+    functions: None = None
+    """OpenAI has replaced them with `tools`, and their calls are not relayed."""
     temperature: float | None = Field(None, ge=0, le=2)
     top_p: float | None = Field(None, gt=0, le=1)
     max_tokens: Tokens | None = None
@@ -98,7 +100,9 @@ class Chat(BaseModel):
 
     @property
     def other_fields(self) -> dict[str, Any]:
-        return {name: value for name, value in (self.model_extra or {}).items() if value is not None}
+        given = {name: value for name, value in (self.model_extra or {}).items() if value is not None}
+        # False is the default, and must not overrule a router that asks for them.
+        return {name: value for name, value in given.items() if name != "logprobs" or value}
 
     def for_side(self, side: Side, settings: SideSettings) -> tuple[list[Message], Sampling]:
         """The policy's settings fill in only what the request leaves out."""

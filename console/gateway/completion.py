@@ -7,10 +7,9 @@ from typing import Any
 from console.config.sides import SideSettings
 from console.gateway.chat import Chat
 from console.gateway.dispatch import Passage
+from console.gateway.side import relayed
 from console.records import Delta, Finish
 from console.text import encodable
-
-_RELAYED = ("tool_calls", "reasoning_content", "reasoning")
 
 
 class Completion:
@@ -23,7 +22,9 @@ class Completion:
         }
         self._texts: list[str] = []
         self._thoughts: dict[str, str] = {}
-        self._calls: dict[Any, dict[str, Any]] = {}
+        self._calls: list[dict[str, Any]] = []
+        self._call_at: dict[Any, int] = {}
+        """The place in `_calls` of the latest with each of the server's indices."""
         self._logprobs: list[Any] = []
         self.finish: Finish | None = None
 
@@ -43,10 +44,8 @@ class Completion:
                 *[usage] * bool(options and options.include_usage),
             ]
         self._texts.append(item.text)
-        choice = item.choice or {}
-        sent = choice.get("delta") or choice.get("message") or {}
-        delta = {name: sent[name] for name in _RELAYED if sent.get(name)}
-        logprobs = choice.get("logprobs") if self._chat.other_fields.get("logprobs") else None
+        delta = relayed(item)
+        logprobs = (item.choice or {}).get("logprobs") if "logprobs" in self._chat.other_fields else None
         self._keep(delta, logprobs)
         delta |= {"content": self._settings.without_key(item.text)} if item.text else {}
         return [*opening, *[self._chunk(delta, logprobs=logprobs)] * bool(delta)]
@@ -58,7 +57,7 @@ class Completion:
             "content": self.text or (None if self._calls else ""),
             **self._thoughts,
         }
-        message_with_calls = message | ({"tool_calls": list(self._calls.values())} if self._calls else {})
+        message_with_calls = message | ({"tool_calls": self._calls} if self._calls else {})
         logprobs = {"content": self._logprobs} if self._logprobs else None
         choice = {
             "index": 0,
@@ -86,9 +85,13 @@ class Completion:
         self._logprobs += (logprobs or {}).get("content") or []
         for name in delta.keys() - {"tool_calls"}:
             self._thoughts[name] = self._thoughts.get(name, "") + delta[name]
-        for place, piece in enumerate(delta.get("tool_calls", ())):
-            empty = {"type": "function", "function": {"name": "", "arguments": ""}}
-            call = self._calls.setdefault(piece.setdefault("index", place), empty)
+        for piece in delta.get("tool_calls", ()):
+            # Ollama gives every call index 0, and Gemini gives none. A new id is a new call.
+            place = self._call_at.get(index := piece.get("index"))
+            if place is None or piece.get("id") not in (None, "", self._calls[place].get("id")):
+                place = self._call_at[index] = len(self._calls)
+                self._calls.append({"type": "function", "function": {"name": "", "arguments": ""}})
+            call, piece["index"] = self._calls[place], place
             call |= {
                 name: value for name, value in piece.items() if value and name not in ("index", "function")
             }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from console.backends.measure import logprobs_of
 from console.config.job import Job, Logprobs
 from console.gateway.chat import Chat, HttpError
-from console.gateway.side import Begun, DownError, ServedSide
+from console.gateway.side import Begun, DownError, ServedSide, relayed
 from console.records import Delta, EdgeReply, Finish, Side
 from console.routers.create import logprobs_for, reads_of
 
@@ -40,6 +40,8 @@ class Dispatcher:
                 drafted = await self.sides["edge"].begin(
                     chat, True, not self._stand_ins["edge"], self._logprobs
                 )
+            if drafted and _calls_a_tool(drafted):
+                return drafted  # No router has measured those, and the edge keeps what is in doubt.
             passage.score = await self._score(chat.question, self._reply(drafted) if drafted else None)
             passage.route = self._router.route(passage.score)
             if drafted and passage.route == "edge":
@@ -73,3 +75,7 @@ class Dispatcher:
             message = f"The edge gives no log-probabilities, and the {self._router.name} router reads them."
             raise HttpError(502, message, "no_logprobs")
         return EdgeReply("".join(delta.text for delta in deltas), finish.reason != "stop", logprobs)
+
+
+def _calls_a_tool(drafted: Begun) -> bool:
+    return any(isinstance(item, Delta) and relayed(item).get("tool_calls") for item in drafted.so_far)

@@ -23,7 +23,7 @@ from console.telemetry.traffic import Exchange
 
 log = logging.getLogger(__name__)
 
-_BODY_TIMEOUT_S = 60.0
+_CLIENT_TIMEOUT_S = 60.0
 Record = Callable[[dict[str, Any]], None]
 
 
@@ -65,6 +65,8 @@ class _Exchange:
             await self._refuse(error)
         except ClientDisconnect:
             pass
+        except asyncio.CancelledError:
+            await self._refuse(HttpError(503, "The gateway is shutting down.", "shutting_down"))
         except TimeoutError:
             await self._refuse(HttpError(408, "The request's body took too long to arrive.", "timeout"))
         except Exception:
@@ -89,7 +91,7 @@ class _Exchange:
         )
         if int(headers.get("content-length", 0)) > limit:
             raise too_large
-        async with asyncio.timeout(_BODY_TIMEOUT_S):
+        async with asyncio.timeout(_CLIENT_TIMEOUT_S):
             async for piece in self._request.stream():
                 body += piece
                 if len(body) > limit:
@@ -151,7 +153,11 @@ class _Exchange:
         await self._write("data: [DONE]\n\n", last=True)
 
     async def _write(self, text: str, last: bool = False) -> None:
-        await self._send({"type": "http.response.body", "body": text.encode(), "more_body": not last})
+        try:
+            async with asyncio.timeout(_CLIENT_TIMEOUT_S):
+                await self._send({"type": "http.response.body", "body": text.encode(), "more_body": not last})
+        except TimeoutError:
+            raise ClientDisconnect from None  # It has stopped reading, and must not keep its place.
 
     async def _refuse(self, error: HttpError) -> None:
         self._outcome = str(error.status)

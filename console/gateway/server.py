@@ -80,6 +80,9 @@ async def _listen(app: Any, listener: socket.socket, task: ServeTask, emit: Emit
     finally:
         server.should_exit = True
         await serving
+        # Those that it has cancelled have still to tell their clients.
+        if unfinished := set(server.server_state.tasks):
+            await asyncio.wait(unfinished, timeout=1)
 
 
 def _bound(host: str, port: int) -> socket.socket:

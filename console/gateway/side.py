@@ -3,16 +3,18 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from console.backends.base import Backend
 from console.backends.retry import with_retries
 from console.config.sides import SideSettings
 from console.errors import (
     BackendError,
+    BudgetError,
     PromptTooLongError,
     RequestError,
     TransientError,
@@ -22,12 +24,15 @@ from console.events import Event, Warned
 from console.gateway.chat import Chat, HttpError
 from console.gateway.meter import Meter
 from console.pipeline.budget import Budget
-from console.records import Delta, Finish, Message, Sampling, Side
+from console.records import Delta, Finish, Message, Sampling, Side, Usage
 
 Item = Delta | Finish
 
 # A side that fails slowly is left alone for a while, so that not every request waits to find it down.
 _SLOW_FAILURE_S, _REST_S = 2.0, 5.0
+_LONGEST_WAIT_S = 10.0
+_TOKENS_TO_STOP = 256
+"""What a server is taken to generate before it notices that a request was cancelled."""
 
 
 class DownError(HttpError):
@@ -62,14 +67,22 @@ class ServedSide:
     async def begin(self, chat: Chat, whole: bool, last_resort: bool, logprobs: bool = False) -> Begun:
         """Up to its first piece, or `whole`. It retries only as the `last_resort`: a stand-in is quicker."""
         messages, sampling = chat.for_side(self.name, self.settings)
-        if not last_resort and time.monotonic() < self._resting_until:
-            raise DownError(self.name, self._traffic.down or "")
+        self._refuse_while_resting(last_resort)
         retries = getattr(self.settings, "max_retries", 0) * last_resort
-        attempt = partial(self._attempt, messages, replace(sampling, logprobs=logprobs), whole)
+        attempt = partial(self._attempt, messages, replace(sampling, logprobs=logprobs), whole, last_resort)
         try:
-            return await with_retries(attempt, retries, lambda wait_s, reason: None)
+            return await with_retries(attempt, retries, self._before_retry)
         except (RequestError, BackendError) as error:
             raise self.explained(error) from None
+
+    def _refuse_while_resting(self, last_resort: bool) -> None:
+        if not last_resort and time.monotonic() < self._resting_until:
+            raise DownError(self.name, self._traffic.down or "it has just failed.")
+
+    @staticmethod
+    def _before_retry(wait_s: float, reason: str) -> None:
+        if wait_s > _LONGEST_WAIT_S:
+            raise BackendError(f"{reason} Try again in {wait_s:.0f} s.")
 
     def explained(self, error: RequestError | BackendError) -> HttpError:
         if isinstance(error, PromptTooLongError):
@@ -78,40 +91,74 @@ class ServedSide:
             )
         if isinstance(error, UnwantedSettingError) or not isinstance(error, TransientError | BackendError):
             return HttpError(400, f"The {self.name} refuses it: {error}", "refused_upstream")
-        if self._traffic.down is None:
-            self._emit(Warned(f"the {self.name} is down: {error}"))
-        self._traffic.down = str(error)
+        # A smaller request may still be within the budget.
+        if not isinstance(error, BudgetError):
+            # What follows the colon is a server's own, and may quote this request. Only its client hears that.
+            cause = str(error).partition(": ")[0]
+            if self._traffic.down is None:
+                self._emit(Warned(f"the {self.name} is down: {cause}"))
+            self._traffic.down = cause
         return DownError(self.name, str(error))
 
-    async def _attempt(self, messages: list[Message], sampling: Sampling, whole: bool) -> Begun:
-        stream = self._stream(messages, sampling)
+    async def _attempt(
+        self, messages: list[Message], sampling: Sampling, whole: bool, last_resort: bool
+    ) -> Begun:
+        stream = self._stream(messages, sampling, last_resort)
         return Begun([item async for item in stream] if whole else [await anext(stream)], stream)
 
-    async def _stream(self, messages: list[Message], sampling: Sampling) -> AsyncGenerator[Item, None]:
+    async def _stream(
+        self, messages: list[Message], sampling: Sampling, last_resort: bool
+    ) -> AsyncGenerator[Item, None]:
         prompt_bytes = len(json.dumps([messages, sampling.extra])) if self.settings.max_cost_usd else 0
-        async with self._places, self._budget.holding(prompt_bytes, sampling.max_tokens) as charge:
-            started, counted = time.monotonic(), 0
-            self._traffic.in_flight += 1
-            try:
-                async with aclosing(self._backend.stream(messages, sampling)) as items:
-                    async for item in items:
-                        if isinstance(item, Finish):
-                            charge(item.usage)
-                            self._finished(item, counted)
-                        else:
-                            counted += (tokens := 1 if item.tokens is None else item.tokens)
-                            self._traffic.tokens += tokens
-                        yield item
-            except TransientError:
-                if time.monotonic() - started > _SLOW_FAILURE_S:
-                    self._resting_until = time.monotonic() + _REST_S
-                raise
-            finally:
-                self._traffic.in_flight -= 1
+        async with self._places:
+            self._refuse_while_resting(last_resort)  # It may have failed while this request waited.
+            budget = self._budget.holding(prompt_bytes, sampling.max_tokens)
+            async with (
+                budget as charge,
+                self._in_flight(),
+                aclosing(self._backend.stream(messages, sampling)) as items,
+            ):
+                counted = 0
+                charge(Usage(prompt_bytes, min(_TOKENS_TO_STOP, sampling.max_tokens)))
+                async for item in items:
+                    counted += self._count(item, counted)
+                    # Kept up to date, since the client may leave at any point.
+                    so_far = Usage(prompt_bytes, min(counted + _TOKENS_TO_STOP, sampling.max_tokens))
+                    charge(item.usage if isinstance(item, Finish) else so_far)
+                    yield item
 
-    def _finished(self, finish: Finish, counted: int) -> None:
-        self._traffic.tokens += max(finish.usage.completion_tokens - counted, 0)
+    @asynccontextmanager
+    async def _in_flight(self) -> AsyncIterator[None]:
+        started = time.monotonic()
+        self._traffic.in_flight += 1
+        try:
+            yield
+        except TransientError:
+            if time.monotonic() - started > _SLOW_FAILURE_S:
+                self._resting_until = time.monotonic() + _REST_S
+            raise
+        finally:
+            self._traffic.in_flight -= 1
+
+    def _count(self, item: Item, counted: int) -> int:
+        """An API's chunk counts as one token, until its usage says how many there were."""
+        if isinstance(item, Finish):
+            self._finished(item)
+            tokens = max(item.usage.completion_tokens - counted, 0)
+        else:
+            tokens = 1 if item.tokens is None else item.tokens
+        self._traffic.tokens += tokens
+        return tokens
+
+    def _finished(self, finish: Finish) -> None:
         self._meter.used(self.name, finish.usage, self.settings.price)
         if self._traffic.down is not None:
             self._traffic.down, self._resting_until = None, 0.0
             self._emit(Warned(f"the {self.name} answers again."))
+
+
+def relayed(delta: Delta) -> dict[str, Any]:
+    """What an API sent beside the text, and a client is to get as it came."""
+    choice = delta.choice or {}
+    sent = choice.get("delta") or choice.get("message") or {}
+    return {name: sent[name] for name in ("tool_calls", "reasoning_content", "reasoning") if sent.get(name)}

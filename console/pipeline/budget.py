@@ -50,7 +50,7 @@ class Budget:
                 if not self._in_flight:
                     raise BudgetError(
                         f"max_cost_usd is {dollars(limit)}: up to {dollars(self._spent_usd)} is spent, and "
-                        f"the next answer could cost {dollars(ceiling)}. The same command resumes."
+                        f"the next answer could cost {dollars(ceiling)}."
                     )
                 self._settled.clear()
                 await self._settled.wait()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from console.backends.base import Backend, Ready
 from console.backends.create import create_backend
@@ -20,6 +20,7 @@ from console.records import Answer, CacheMode, Drafts, Question, Side
 from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache, StoredAnswer
 from console.store.database import Store
+from console.store.runs import past_failures
 from console.store.weights import identify
 from console.telemetry.energy import EnergyMeter, meter_for
 
@@ -130,9 +131,15 @@ class Lane:
                         partial(self._attempt, backend, ready, question), retries, self._on_retry
                     )
                 except RequestError as error:
-                    self._breaker.failed(error)
+                    self._breaker.failed(
+                        error, (question.key, f"{self._side}: {error}") in self._past_failures
+                    )
                     raise
         return replace(answer, text=self._settings.without_key(answer.text))
+
+    @cached_property
+    def _past_failures(self) -> set[tuple[str, str]]:
+        return past_failures(self._context.store, self._context.run_id)
 
     async def _attempt(self, backend: Backend, ready: Ready, question: Question) -> Answer:
         size = self._settings.prompt_bytes(question), self._settings.max_tokens

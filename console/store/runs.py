@@ -74,6 +74,15 @@ def add_outcomes(store: Store, run_id: int, reached: list[Reached]) -> None:
         db.executemany(f"INSERT INTO outcomes VALUES ({', '.join('?' * 18)})", rows)
 
 
+def past_failures(store: Store, before_run: int) -> set[tuple[str, str]]:
+    """Each question's key with its error."""
+    return set(
+        store.rows(
+            "SELECT question_key, error FROM outcomes WHERE run_id < ? AND status = 'error'", [before_run]
+        )
+    )
+
+
 def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
     """By position in the dataset. A question that the run never reached has none."""
     rows = store.rows(

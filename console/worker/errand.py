@@ -38,7 +38,7 @@ def failure(error: BaseException, own_log: Path) -> RunFinished:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, BudgetError):
-        return RunFinished("stopped", str(error))
+        return RunFinished("stopped", f"{error} The same command resumes.")
     cause = first_error(own_log) if isinstance(error, EngineCrashError) else None
     log.error("the task failed", exc_info=error)
     if cause:

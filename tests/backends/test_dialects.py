@@ -117,6 +117,7 @@ async def test_other_shapes_of_a_reply(serve, script):
         (Refusal(400, {"message": "API key not valid"}), BackendError, "api_key_env"),
         (Refusal(307, headers={"location": "/elsewhere"}), BackendError, "redirects"),
         (Refusal(429), RateLimitError, "answered 429"),
+        (Refusal(500, {"message": "Context size has been exceeded."}), RateLimitError, "answered 500"),
         (
             Refusal(400, {"message": "'max_tokens' is too large for the context length"}),
             PromptTooLongError,
@@ -167,7 +168,7 @@ async def test_concurrency_backs_off_to_what_the_server_allows(workspace, serve)
     assert len(waits) < 120 and "limits our rate" in warnings(ran)
 
 
-@pytest.mark.parametrize("refusal", [Refusal(502, headers={"retry-after": "0"}), Refusal(400)])
+@pytest.mark.parametrize("refusal", [Refusal(502, headers={"retry-after": "0"}), Refusal(400), Refusal(413)])
 def test_a_server_that_fails_everything_ends_the_run_and_not_each_question(workspace, serve, refusal):
     workspace.sums(2000)
     server = serve(lambda body: refusal)
@@ -182,6 +183,14 @@ def test_many_questions_that_always_fail_do_not_block_a_resumed_run(workspace, s
     for _ in range(2):
         run = workspace.run(code=1)
         assert (run["status"], run["counts"]["error"]) == ("done", 49)
+
+
+async def test_a_resumed_run_gets_past_the_questions_on_which_the_server_always_crashes(workspace, serve):
+    server = serve(lambda body: Refusal(500) if asked_number(body) % 4 == 1 else adds_one(body))
+    workspace.write(edge=server.side(concurrency=1, max_retries=0))
+    for count in (100, 140):
+        workspace.sums(count)
+        assert (await run_here(workspace)).summary.counts["correct"] == count * 3 / 4
 
 
 def test_a_content_refusal_is_one_blocked_outcome_and_is_not_asked_again(workspace, serve):

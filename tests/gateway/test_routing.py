@@ -1,10 +1,12 @@
 """The gateway routes as a benchmark does, and says who answered."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import openai
 import pytest
 
 from tests.support.gateway import Gateway, text_of
-from tests.support.models import MEDIUM, SMALL
+from tests.support.models import MEDIUM, SMALL, user
 from tests.support.routing import fitted_file, question, tiny_classifier, weak, write_questions
 from tests.support.server import Refusal, adds_one, chunk, reply
 
@@ -119,3 +121,39 @@ def test_a_cascade_keeps_the_answer_it_has_and_a_budget_ends_the_clouds_use(work
 def test_what_cannot_be_served_is_refused_before_anything_listens(workspace, server, arguments, message):
     workspace.write(edge=server.side(), cloud=server.side())
     assert message in workspace.command("serve", *arguments, code=2).stderr
+
+
+def test_tools_beside_a_cascade_spoil_nothing_for_other_requests(workspace, serve):
+    def llama_cpp(body):
+        if "tools" not in body:
+            return weak(body)
+        if "logprobs" in body:
+            return Refusal(400, {"message": "logprobs is not supported with tools + stream"})
+        calls = ({"index": 0, "id": name, "function": {"name": name, "arguments": "{}"}} for name in "ab")
+        return [*(chunk(tool_calls=[call]) for call in calls), chunk(finish="tool_calls")]
+
+    cloud = serve()
+    gateway = Gateway(workspace.write("cascade", edge=serve(llama_cpp).side(), cloud=cloud.side()))
+    _, completion = gateway.ask(question(1), tools=[{"type": "function", "function": {"name": "a"}}])
+    assert [call.function.name for call in completion.choices[0].message.tool_calls] == ["a", "b"]
+    assert float(gateway.ask(question(1), logprobs=False)[0]["x-cloudedge-score"]) < 0.1
+    assert cloud.bodies == []
+
+
+def test_a_queue_does_not_wait_out_a_hung_side_and_no_client_hears_anothers_text(workspace, serve):
+    cloud = serve(lambda body: [2.1, {"error": {"message": f"cannot parse {body['messages']}"}}])
+    gateway = Gateway(workspace.write("cloud-only", edge=serve().side(), cloud=cloud.side(concurrency=1)))
+    with ThreadPoolExecutor(4) as pool:
+        reasons = [one.cloudedge["fallback"] for _, one in pool.map(gateway.ask, map(question, range(4)))]
+    assert (len(cloud.bodies), sum("What is" in reason for reason in reasons)) == (1, 1)
+    assert "What is" not in gateway.fetch("/status")[1]
+
+
+def test_a_reply_that_outlasts_a_stop_is_told_so(workspace, serve):
+    server = serve(lambda body: [chunk("a"), 30.0])
+    gateway = Gateway(workspace.write(edge=server.side()))
+    chunks = gateway.client.chat.completions.create(model="any", messages=user("Hi"), stream=True)
+    gateway.process.terminate()
+    with pytest.raises(openai.APIError, match="shutting down"):
+        list(chunks)
+    assert gateway.process.wait(30) == 0

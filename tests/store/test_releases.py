@@ -27,7 +27,11 @@ def contents(file):
     with closing(sqlite3.connect(file)) as db:
         db.row_factory = sqlite3.Row
         tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        return {name: list(map(dict, db.execute(f"SELECT * FROM {name}"))) for name in tables if "sqlite" not in name}
+        return {
+            name: list(map(dict, db.execute(f"SELECT * FROM {name}")))
+            for name in tables
+            if "sqlite" not in name
+        }
 
 
 def test_every_row_survives(release):
@@ -36,7 +40,9 @@ def test_every_row_survives(release):
         after = contents(release / "store.db")
     assert len(before["answers"]) == 18 and before["scores"] and before["outcomes"]
     for table, rows in before.items():
-        assert [{name: new[name] for name in old} for old, new in zip(rows, after[table], strict=True)] == rows
+        assert [
+            {name: new[name] for name in old} for old, new in zip(rows, after[table], strict=True)
+        ] == rows
 
 
 def test_its_job_replays_without_a_miss_and_its_runs_are_reported(release, capsys):

@@ -77,7 +77,8 @@ class Explorer(Card, can_focus=True):
 
 def _no_trace(entry: Entry) -> str:
     if entry.run.status != "done":
-        return f"This run is {entry.run.status}, so it has no curves. Press u to take it up again."
+        advice = "F3 shows it." if entry.run.status == "running" else "Press u to take it up again."
+        return f"This run is not done, so it has no curves. {advice}"
     if entry.accuracy is None:
         return "No question has a gold answer, so there is no accuracy to plot."
     if len(entry.sides) == 1:
