@@ -96,7 +96,8 @@ _API = _every_backend("api_requests") | {
     "base_url": Case("<server>", "<slow server>", "api_requests"),
     "api_version": Case("2024-06-01", "2024-10-21", "api_paths"),
     "api_key_env": Case("FIRST_KEY", "SECOND_KEY", "api_keys"),
-    "timeout_s": Case(0.02, 30, "statuses", {"base_url": "<slow server>", "max_retries": 0}),
+    # Whether the short limit ends the connection or the reply depends on the machine. Neither gives an answer.
+    "timeout_s": Case(0.001, 120, "answered", {"base_url": "<slow server>", "max_retries": 0}),
     "max_retries": Case(0, 1, "statuses", {"base_url": "<flaky server>"}),
     "extra_body": Case({"top_k": 1}, {"top_k": 2}, "api_requests"),
 }

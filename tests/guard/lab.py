@@ -24,6 +24,7 @@ from tests.support.server import Refusal, adds_one, asked_number
 @dataclass
 class Observed:
     failed: bool
+    answered: int
     replies: list
     statuses: list
     routes: list
@@ -134,7 +135,8 @@ class Lab:
         ]
         self._forget()
         seen = await self._run(overrides, case.observe)
-        assert not seen.failed or case.observe == "failed", "a run that fails proves nothing about this field"
+        may_fail = case.observe in ("failed", "answered")
+        assert may_fail or not seen.failed, "a run that fails proves nothing about this field"
         return getattr(seen, case.observe)
 
     def _forget(self):
@@ -160,6 +162,7 @@ class Lab:
         outcomes = ran.outcomes if ran else []
         return Observed(
             failed=ran is None,
+            answered=self._workspace.stored_answers(),
             replies=[
                 (o.answer.text, [round(p, 3) for p in o.answer.logprobs or ()]) for o in outcomes if o.answer
             ],
