@@ -16,12 +16,12 @@ from sklearn.model_selection import GroupKFold
 
 from benchmarks.workloads import data_path
 from console.analysis.curves import Ranking, recovery
-from console.analysis.ledger import Ledger
-from console.analysis.splitting import group_of, split
-from console.analysis.tuning import Trial, tune
-from console.config.tuning import Target, Tuning, WhatIf
-from console.datasets.outcome_table import read_outcomes
+from console.analysis.outcome_matrix import OutcomeMatrix
+from console.config.tuning import Target, TuneOptions, WhatIf
 from console.pairs import Pair
+from console.tuning.outcome_table import read_outcomes
+from console.tuning.search import RouterSearch, tune
+from console.tuning.splitting import group_of, split
 
 MODELS = {"edge": "mistralai/Mixtral-8x7B-Instruct-v0.1", "cloud": "gpt-4-1106-preview"}
 MMLU_TRAIN_SIZE = 1500
@@ -36,11 +36,13 @@ def table(name: str) -> list[Pair]:
 
 def measures(fit_on: list[Pair], held_out: list[Pair]) -> dict[str, tuple[float, ...]]:
     """APGR, CPT(50%) and CPT(80%) of each router, and of ridge regression on the question's TF-IDF."""
-    fit_gains, gains = (Ledger.of(part, {}, WhatIf()).gains for part in (fit_on, held_out))
+    fit_gains, gains = (OutcomeMatrix.of(part, {}, WhatIf()).gains for part in (fit_on, held_out))
     words = TfidfVectorizer(sublinear_tf=True)
     baseline = Ridge(20).fit(words.fit_transform([pair.question for pair in fit_on]), fit_gains)
     scores = {"TF-IDF baseline": baseline.predict(words.transform([pair.question for pair in held_out]))}
-    scores |= {one.name: one.held_out_scores for one in Trial(fit_on, held_out, Tuning()).candidates([])}
+    scores |= {
+        one.name: one.held_out_scores for one in RouterSearch(fit_on, held_out, TuneOptions()).candidates([])
+    }
     found = {name: recovery(Ranking(own), gains, np.arange(len(gains)), 1) for name, own in scores.items()}
     return {name: (one.apgr, one.cpt50, one.cpt80) for name, one in found.items()}
 
@@ -71,7 +73,7 @@ def targets() -> None:
     """Whether a threshold that is chosen on one half does on the other what it was chosen for."""
     pairs = table("gsm8k_responses.csv")
     for target, figure in ((Target("keep", 0.95), "kept"), (Target("max_cloud", 0.3), "cloud_share")):
-        policies = [tune(pairs, Tuning(target, seed=seed)).policy for seed in range(TARGET_SPLITS)]
+        policies = [tune(pairs, TuneOptions(target, seed=seed)).policy for seed in range(TARGET_SPLITS)]
         met, values = sum(one.meets_target for one in policies), [getattr(one, figure) for one in policies]
         print(f"To {target}: met in {met} of {TARGET_SPLITS} splits; {figure} {fmean(values):.1%}", end="")
         print(f" (from {min(values):.1%} to {max(values):.1%})")
@@ -83,7 +85,7 @@ def shuffled() -> None:
         draws = random.Random(seed)
         texts, outcomes = draws.sample(pairs, 200), draws.sample(pairs, 200)
         mixed = [replace(text, attempts=other.attempts) for text, other in zip(texts, outcomes, strict=True)]
-        routed += tune(mixed, Tuning(seed=seed)).verdict == "route"
+        routed += tune(mixed, TuneOptions(seed=seed)).verdict == "route"
     print(f"Shuffled labels on 200 questions: `route` in {routed} of {SHUFFLES} trials")
 
 

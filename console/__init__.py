@@ -1,0 +1,3 @@
+from console.compat.finder import install
+
+install()

@@ -1,8 +1,17 @@
 """Errors written for the operator: each message names the cause and the fix, and needs no traceback."""
 
+from typing import Self
+
 
 class OperatorError(Exception):
     """Something the operator can put right."""
+
+    reason: str | None = None
+    """The cause alone, where the message also holds advice, a path or a server's own words."""
+
+    def with_reason(self, reason: str | None) -> Self:
+        self.reason = reason
+        return self
 
 
 class InputError(OperatorError):
@@ -15,7 +24,7 @@ class SettingError(InputError):
     def __init__(self, field: str, reason: str, where: str | None = None) -> None:
         super().__init__(": ".join(part for part in (where, field, reason) if part))
         self.field = field
-        self.reason = reason
+        self.reason: str = reason
 
 
 class StoreError(OperatorError):
@@ -65,3 +74,7 @@ class RewordedError(RequestError):
 
 class UnreachableError(TransientError):
     """The server took no connection. If that outlasts the retries, the run ends."""
+
+
+def message_of(error: BaseException) -> str:
+    return str(error) if isinstance(error, OperatorError) else f"unexpected {type(error).__name__}: {error}"

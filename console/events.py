@@ -1,5 +1,6 @@
 """What a run reports as it goes. The worker writes these as JSON lines; one reducer reads them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -101,16 +102,25 @@ class Progressed:
 
 @dataclass(frozen=True, slots=True)
 class Reported:
-    """The result of such a task, in the shape of its JSON output."""
+    """Carries such a task's result out of the worker as JSON. Its operation turns that back into its own type."""
 
     report: dict[str, Any]
     kind: Literal["report"] = "report"
 
 
 @dataclass(frozen=True, slots=True)
+class Listening:
+    """The gateway has loaded its models, and takes requests."""
+
+    url: str
+    kind: Literal["listening"] = "listening"
+
+
+@dataclass(frozen=True, slots=True)
 class RunFinished:
     status: RunStatus
     error: str | None = None
+    """Why it failed, or why it stopped by itself."""
     kind: Literal["finished"] = "finished"
 
 
@@ -126,8 +136,10 @@ Event = (
     | Warned
     | Progressed
     | Reported
+    | Listening
     | RunFinished
 )
+Emit = Callable[[Event], None]
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 
 

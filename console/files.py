@@ -30,3 +30,10 @@ def replacing(file: Path) -> Iterator[Path]:
 def require_new(file: Path) -> None:
     if os.path.lexists(file):
         raise InputError(f"{file} exists already. Name a new file.")
+
+
+def require_writable(folder: Path) -> None:
+    """The folder need not exist yet."""
+    nearest = next(one for one in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(one))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK | os.R_OK):
+        raise InputError(f"{folder} cannot be written to. Name a folder in a place that you can write to.")

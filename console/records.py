@@ -21,6 +21,9 @@ Message = dict[str, Any]
 CacheMode = Literal["use", "only", "remeasure"]
 """How a run treats cached answers: as usual, with `--cache-only`, or with `--remeasure`."""
 
+HEAD_KINDS = ("eagle3", "eagle", "medusa")
+"""What `train-draft` can make."""
+
 OPTION_LETTERS = "ABCDEFGHIJ"
 
 
@@ -39,6 +42,13 @@ def digest(value: Any) -> str:
 def messages_key(messages: list[Message]) -> str:
     """Lengths mark the boundaries, since JSON-escaping a long prompt costs more than hashing it."""
     return text_key("".join(f"{m['role']}:{len(m['content'])}:{m['content']}" for m in messages))
+
+
+def text_of(message: Message) -> str:
+    """Its content may be missing, or a list of parts of which only some are text."""
+    if isinstance(content := message.get("content"), list):
+        return "\n".join(part["text"] for part in content if isinstance(part.get("text"), str))
+    return content or ""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from console.config.routers import BertSettings
 from console.config.serve import ServeSettings
 from console.config.sides import HuggingFaceSettings, LocalSettings, SideSettings
 from console.config.speculation import Speculation
-from console.config.tuning import Tuning
+from console.config.tuning import TuneOptions
 from console.pairs import Pair
 from console.records import CacheMode, Question, Side
 
@@ -64,12 +64,47 @@ class TrainTask(_ModelTask):
 
 
 @dataclass(frozen=True)
+class ReplyCounts:
+    generated: int
+    cached: int
+    trained_on: int
+    held_out: int
+
+
+@dataclass(frozen=True)
+class HeldOutFigures:
+    acceptance: list[float | None]
+    """By depth: how often the likeliest guess is right, given that those before it were."""
+    tokens_per_pass: float
+    """With a chain of the likeliest guesses, as vLLM drafts. A tree gets more."""
+
+
+@dataclass(frozen=True)
+class HeadReport:
+    """What a `TrainTask` made. The field names are those of the JSON output."""
+
+    method: str
+    model: str
+    folder: str
+    replies: ReplyCounts
+    tokens: int
+    epochs: float
+    held_out: HeldOutFigures
+    minutes: float
+
+    @property
+    def setting(self) -> dict[str, str]:
+        """The `speculation` that uses the head. A job calls both versions of EAGLE `eagle`."""
+        return {"method": "eagle" if self.method == "eagle3" else self.method, "draft_model": self.folder}
+
+
+@dataclass(frozen=True)
 class TuneTask:
     module: ClassVar[str] = "tune"
     patience_s: ClassVar[float] = 5.0
 
     pairs: list[Pair]
-    asked: Tuning
+    asked: TuneOptions
     classifiers: list[BertSettings]
     store: Path
     cache_mode: CacheMode
@@ -124,6 +159,6 @@ class Machine:
     """Why an installed vLLM cannot be imported."""
 
 
-Errand = SpeedTask | TrainTask | TuneTask | ServeTask
-"""A task that is not a run."""
-Task = BenchmarkTask | Errand | ProbeTask
+ReportingTask = SpeedTask | TrainTask | TuneTask | ServeTask
+"""A task that ends in a report. Unlike a benchmark, it is not stored as a run."""
+Task = BenchmarkTask | ReportingTask | ProbeTask

@@ -1,23 +1,26 @@
 """Text at the edges: read from files as people save them, and shown so that it stays text."""
 
-import codecs
 import difflib
+import json
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from console.errors import InputError
 
 NOT_AVAILABLE = "n/a"
 
-# UTF-32 first, because its little-endian mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# A file's text goes into cache keys, so it must not depend on how plausible it looks. These options turn off the
+# library's statistics, which misread short files, so that it takes the first encoding that fits every byte.
+_UTF8_OR_WESTERN: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "cp1252"],
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": math.inf,
+    "preemptive_behaviour": False,
+}
 # C0 and C1 controls but for tab and newline, and the marks that reorder a line.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -26,19 +29,26 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 def read_text(
     path: Path, warnings: list[str], encoding: str | None = None, fix: str = "save it as UTF-8"
 ) -> str:
-    """The file's text with plain newlines. A guessed encoding adds a line to `warnings`."""
+    """The file's text with plain newlines. A byte order mark overrules `encoding`, and a guess adds a warning."""
+    import charset_normalizer  # Imported here, because most workers read no text file.
+
     try:
         data = path.read_bytes()
-        named = marked_encoding(data) or encoding
-        text = data.decode(named) if named else _utf8_or_western(data, path, fix, warnings)
+        if (marked := json.detect_encoding(data)) != "utf-8":
+            encoding = marked
+        guess = None if encoding else charset_normalizer.from_bytes(data, **_UTF8_OR_WESTERN).best()
+        text = data.decode(guess.encoding if guess else encoding or "utf-8")
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not readable text at byte {error.start}: {fix}.") from error
+        reason = f"{path} is not readable text at byte {error.start}"
+        raise InputError(f"{reason}: {fix}.").with_reason(reason) from error
     if "\x00" in text:
         raise InputError(f"{path} is a binary file. Save it as UTF-8 text.")
+    if guess and guess.encoding == "cp1252":
+        warnings.append(f"{path} is not UTF-8 and was read as Windows-1252. If that is wrong, {fix}.")
     return _unfenced(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
@@ -47,25 +57,6 @@ def _unfenced(text: str) -> str:
     opening = re.match(r"\s*```\w* *(?=\n)", text)
     if opening and text.rstrip().endswith("\n```"):
         return "\n" * opening[0].count("\n") + text[opening.end() :].rstrip().removesuffix("```")
-    return text
-
-
-def marked_encoding(start: bytes) -> str | None:
-    """What a file's first four bytes say, if anything."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows as ASCII letters alternating with zero bytes.
-    zeros = [byte == 0 for byte in start[:4]]
-    return "utf-16-le" if zeros == [False, True] * 2 else "utf-16-be" if zeros == [True, False] * 2 else None
-
-
-def _utf8_or_western(data: bytes, path: Path, fix: str, warnings: list[str]) -> str:
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252")
-    warnings.append(f"{path} is not UTF-8 and was read as Windows-1252. If that is wrong, {fix}.")
     return text
 
 

@@ -11,6 +11,8 @@ import pkgutil
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import BaseModel
+
 import console
 
 Names = dict[str, str | None]
@@ -24,8 +26,12 @@ class _Default:
 
 def parameters_of(value: Any) -> str | None:
     """As in `async (job, store=..., *, limit)`, without annotations or default values."""
+    if inspect.ismethoddescriptor(value):
+        value = inspect.unwrap(value)  # A method that the compatibility package supplies.
     if not (inspect.isfunction(inspect.unwrap(value)) or inspect.ismethod(value) or inspect.isclass(value)):
         return None
+    if inspect.isclass(value) and issubclass(value, BaseModel):
+        value.model_rebuild()  # Until its first use, a settings model shows only `**data`.
     try:
         signature = inspect.signature(value)
     except (TypeError, ValueError):

@@ -16,15 +16,15 @@ from console.config.editing import form_fields
 from console.config.registry import BACKENDS, ROUTERS
 from console.config.resolve import resolve
 from console.config.sides import ApiSettings
-from console.datasets.grading import grade
 from console.datasets.loading import load_dataset
-from console.datasets.outcome_table import read_outcomes
 from console.errors import InputError, OperatorError
+from console.graders.grade import grade
 from console.ianvs.cache_files import import_cache
+from console.planning.job_files import read_any_job
 from console.records import STATUSES, Outcome, Question
-from console.run.opening import read_any_job
 from console.store.database import Store
 from console.text import encodable
+from console.tuning.outcome_table import read_outcomes
 from tests.support.files import parquet_bytes
 from tests.support.ianvs import EDGE, Ianvs
 from tests.support.records import answer
@@ -149,6 +149,7 @@ def test_a_grader(reply, gold, grader):
     assert grade(Question("1", "Which?", gold), answer(reply), grader).status in STATUSES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "piece", ["1", "1,", " ", "(", "answer is ", "\\boxed{", "<think>", "*", "A ", "\n", "-$"]
 )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from console.analysis.ledger import Both, Ledger, Point, Vector
+from console.analysis.outcome_matrix import Both, OutcomeMatrix, Point, Vector
 
 RESAMPLES = 1000
 _SHUFFLES = 2000
@@ -50,7 +50,7 @@ class Ranking:
         tied = self._sorted[self.cuts[place] - 1]
         return np.asarray((self._scores > tied) + (self._scores == tied) * (share - below) / (above - below))
 
-    def curve(self, ledger: Ledger, steps: int = _CURVE_STEPS) -> list[Point]:
+    def curve(self, ledger: OutcomeMatrix, steps: int = _CURVE_STEPS) -> list[Point]:
         return [ledger.point(self.to_cloud(step / steps)) for step in range(steps + 1)]
 
 
@@ -74,12 +74,9 @@ def recovery(
     if np.isnan(whole).any():
         return Recovery()
     draws, count = np.random.default_rng(0), int(groups.max()) + 1
-    drawn = np.concatenate(
-        [
-            _measures(ranking, gains, draws.multinomial(count, np.full(count, 1 / count), rows)[:, groups])
-            for rows in _in_parts(resamples, len(gains))
-        ]
-    )
+    even = np.full(count, 1 / count)
+    weights = (draws.multinomial(count, even, rows)[:, groups] for rows in _in_parts(resamples, len(gains)))
+    drawn = np.concatenate([_measures(ranking, gains, part) for part in weights])
     usable = drawn[~np.isnan(drawn[:, 0])]
     sure = len(usable) >= 0.975 * resamples
     bounds = [(low, high) if sure else None for low, high in _bounds(usable if sure else whole[None])]
@@ -119,18 +116,28 @@ def lead_over_random(scores: Vector, gains: Vector) -> float:
 
 def chance_of_luck(scores: Vector, gains: Vector, groups: NDArray[np.intp]) -> float:
     """A permutation test: how often scores that know nothing would lead by as much. A group counts once."""
+    from scipy.stats import permutation_test  # It takes over a second to import.
+
     sizes = np.bincount(groups)
-    ranks, own = _centred_ranks(np.bincount(groups, scores) / sizes), np.bincount(groups, gains) / sizes
-    draws, as_good = np.random.default_rng(0), 0
-    for rows in _in_parts(_SHUFFLES, len(own)):
-        as_good += int((draws.permuted(np.tile(own, (rows, 1)), axis=1) @ ranks >= own @ ranks - 1e-9).sum())
-    return (as_good + 1) / (_SHUFFLES + 1)
+    ranks = _centred_ranks(np.bincount(groups, scores) / sizes)
+    test = permutation_test(
+        [np.bincount(groups, gains) / sizes],
+        # Rounded, so that two sums that differ only in their order count as a tie.
+        lambda shuffled, axis: (shuffled @ ranks).round(9),
+        permutation_type="pairings",
+        alternative="greater",
+        n_resamples=_SHUFFLES,
+        batch=max(_CELLS_AT_ONCE // len(sizes), 1),
+        random_state=np.random.default_rng(0),
+    )
+    return float(test.pvalue)
 
 
 def _centred_ranks(scores: Vector) -> Vector:
     """From -0.5 to 0.5, with equal scores at their mean rank."""
-    _, places, counts = np.unique(scores, return_inverse=True, return_counts=True)
-    return np.asarray((counts.cumsum() - counts / 2)[places] / len(scores) - 0.5)
+    from scipy.stats import rankdata
+
+    return np.asarray((rankdata(scores) - 0.5) / len(scores) - 0.5)
 
 
 def _in_parts(rows: int, width: int) -> list[int]:

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from console.analysis.statistics import Z_95
 
-_EXACT_UP_TO = 1000
-
 
 @dataclass(frozen=True)
 class Paired:
@@ -44,7 +42,6 @@ def _interval(lost: int, won: int, count: int) -> tuple[float, float]:
 
 
 def _mcnemar(lost: int, won: int) -> float:
-    if (differing := lost + won) > _EXACT_UP_TO:
-        return math.erfc(max(abs(won - lost) - 1, 0) / math.sqrt(2 * differing))
-    tail = sum(math.comb(differing, count) for count in range(min(lost, won) + 1))
-    return min(2 * tail / (1 << differing), 1.0)
+    from scipy.stats import binomtest  # It takes over a second to import.
+
+    return float(binomtest(lost, lost + won).pvalue) if lost + won else 1.0

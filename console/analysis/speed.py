@@ -2,6 +2,7 @@
 
 import random
 import statistics
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,7 @@ _RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
-class Lap:
+class TimedBatch:
     """One group of prompts, sent together."""
 
     seconds: float
@@ -29,7 +30,7 @@ class Entry:
     name: str
     speculation: dict[str, Any]
     """As a job would write it."""
-    laps: dict[int, Lap] = field(default_factory=dict)
+    laps: dict[int, TimedBatch] = field(default_factory=dict)
     in_effect: dict[str, Any] | None = None
     error: str | None = None
 
@@ -60,6 +61,8 @@ class SpeedReport:
     failed: dict[str, str]
     use: str | None
     """The fastest method whose whole interval is above 1, else `none`. None with too few prompts to tell."""
+    tried: list[str] = field(default_factory=list)
+    """The methods that were timed or failed, each by the name that a job gives it."""
 
 
 def compare(entries: list[Entry]) -> SpeedReport:
@@ -68,21 +71,26 @@ def compare(entries: list[Entry]) -> SpeedReport:
     running = [entry for entry in entries if not entry.error]
     groups = [group for group in entries[0].laps if all(group in entry.laps for entry in running)]
     if entries[0].error or not groups:
-        return SpeedReport(0, [], failed, None)
+        return SpeedReport(0, [], failed, None, _methods(one for one in entries if one.error))
     plain = [entries[0].laps[group] for group in groups]
     methods = [_figures(entry, [entry.laps[group] for group in groups], plain) for entry in running]
     faster = [method for method in methods if method.speedup_ci and method.speedup_ci[0] > 1]
     best = max(faster, key=lambda method: method.speedup, default=methods[0])
-    questions = sum(len(lap.answers) for lap in plain)
-    return SpeedReport(questions, methods, failed, best.name if len(groups) >= FEWEST_GROUPS else None)
+    questions = sum(len(batch.answers) for batch in plain)
+    use = best.name if len(groups) >= FEWEST_GROUPS else None
+    return SpeedReport(questions, methods, failed, use, _methods(entries))
 
 
-def _rate(laps: list[Lap]) -> float:
-    return sum(lap.tokens for lap in laps) / sum(lap.seconds for lap in laps)
+def _methods(entries: Iterable[Entry]) -> list[str]:
+    return [entry.speculation.get("method", "none") for entry in entries]
 
 
-def _figures(entry: Entry, laps: list[Lap], plain: list[Lap]) -> MethodSpeed:
-    answers, expected = ([answer for lap in some for answer in lap.answers] for some in (laps, plain))
+def _rate(batches: list[TimedBatch]) -> float:
+    return sum(batch.tokens for batch in batches) / sum(batch.seconds for batch in batches)
+
+
+def _figures(entry: Entry, batches: list[TimedBatch], plain: list[TimedBatch]) -> MethodSpeed:
+    answers, expected = ([answer for batch in some for answer in batch.answers] for some in (batches, plain))
     total = sum((answer.drafts for answer in answers if answer.drafts), Drafts(0, 0, 0))
     per_pass = ratio(sum(answer.usage.completion_tokens for answer in answers if answer.drafts), total.passes)
     has_window = entry.speculation.get("method") == "lookahead"
@@ -91,9 +99,9 @@ def _figures(entry: Entry, laps: list[Lap], plain: list[Lap]) -> MethodSpeed:
         name=entry.name,
         speculation=entry.speculation,
         in_effect=entry.in_effect,
-        tokens_per_s=_rate(laps),
-        speedup=_rate(laps) / _rate(plain),
-        speedup_ci=None if is_plain else _interval(laps, plain),
+        tokens_per_s=_rate(batches),
+        speedup=_rate(batches) / _rate(plain),
+        speedup_ci=None if is_plain else _interval(batches, plain),
         tokens_per_pass=1.0 if is_plain else per_pass,
         acceptance=ratio(total.accepted, total.drafted),
         window_share=ratio(total.window_passes, total.passes) if has_window else None,
@@ -102,7 +110,7 @@ def _figures(entry: Entry, laps: list[Lap], plain: list[Lap]) -> MethodSpeed:
     )
 
 
-def _interval(laps: list[Lap], plain: list[Lap]) -> tuple[float, float] | None:
+def _interval(laps: list[TimedBatch], plain: list[TimedBatch]) -> tuple[float, float] | None:
     """95%, by resampling the groups in pairs. It covers the choice of prompts and the noise of the clock."""
     if len(laps) < FEWEST_GROUPS:
         return None

@@ -1,6 +1,7 @@
 """Intervals and percentiles."""
 
 import math
+import statistics
 from dataclasses import dataclass
 
 Z_95 = 1.959964
@@ -15,16 +16,11 @@ class Spread:
 
 def spread(values: list[float]) -> Spread:
     """Sorts the list in place, so that asking again after a few more values costs almost nothing."""
-    if not values:
-        return Spread()
+    if len(values) < 2:
+        return Spread(*values, *values, *values)
     values.sort()
-    return Spread(sum(values) / len(values), _percentile(values, 0.5), _percentile(values, 0.95))
-
-
-def _percentile(ordered: list[float], share: float) -> float:
-    place = share * (len(ordered) - 1)
-    below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
-    return below + (above - below) * (place % 1)
+    twentieths = statistics.quantiles(values, n=20, method="inclusive")
+    return Spread(sum(values) / len(values), twentieths[9], twentieths[18])
 
 
 def ratio(part: float, whole: float) -> float | None:

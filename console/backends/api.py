@@ -70,7 +70,8 @@ class ApiBackend:
         except (openai.APIStatusError, StreamedError) as error:
             refusal = Refusal.of(error, self._settings)
             if not refusal.on_content:
-                raise self._dialect.adapt(refusal, body, sampling) or refusal.explained() from None
+                fault = self._dialect.adapt(refusal, body, sampling) or refusal.explained()
+                raise fault.with_reason(refusal.summary) from None
             reply.block(billed=isinstance(error, StreamedError))
         except (openai.APIError, httpx2.HTTPError, aiohttp.ClientError, TimeoutError) as error:
             # After its last word, a reply lacks at most its token counts, and is not worth paying for again.

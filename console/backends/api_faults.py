@@ -51,9 +51,8 @@ class Refusal:
             return cls(settings, error.status_code, error.body, error.response.headers, False)
         # llama.cpp and vLLM give the status that they would have sent.
         code = error.body.get("code") if isinstance(error.body, dict) else None
-        return cls(
-            settings, code if isinstance(code, int) and 400 <= code < 600 else None, error.body, {}, True
-        )
+        status = code if isinstance(code, int) and 400 <= code < 600 else None
+        return cls(settings, status, error.body, {}, True)
 
     def _part(self, name: str) -> Any:
         return self.body.get(name) if isinstance(self.body, dict) else None
@@ -78,24 +77,23 @@ class Refusal:
     def on_content(self) -> bool:
         return bool(self._codes & _CONTENT) or (self.status == 403 and "flagged" in self.everything)
 
+    @property
+    def summary(self) -> str:
+        """What happened, without the server's own words, which may quote the request."""
+        how = "reported an error in mid-reply" if self.streamed else f"answered {self.status}"
+        return f"{self.settings.host} {how}"
+
     def __str__(self) -> str:
         message = self._part("message") or self._part("detail") or self.body or ""
-        said = (
-            one_line(self.settings.without_key(str(message), shortest=1), 300).rstrip(".")
-            or "no reason given"
-        )
-        how = "reported an error in mid-reply" if self.streamed else f"answered {self.status}"
-        return f"{self.settings.host} {how}: {said}."
+        said = one_line(self.settings.without_key(str(message), shortest=1), 300).rstrip(".")
+        return f"{self.summary}: {said or 'no reason given'}."
 
     def explained(self) -> OperatorError:
         status, settings = self.status, self.settings
         if status in (401, 403) or _BAD_KEY.search(self.everything):
-            fix = (
-                f"Check the key in {settings.key_env}."
-                if settings.key()
-                else "Name a key's variable in api_key_env."
-            )
-            return BackendError(f"{self} {fix}")
+            if settings.key():
+                return BackendError(f"{self} Check the key in {settings.key_env}.")
+            return BackendError(f"{self} Name a key's variable in api_key_env.")
         if status in (404, 405) or self._codes & _NO_MODEL:
             return BackendError(f"{self} Check the model's name, and base_url, which usually ends in /v1.")
         if status == 402 or self._codes & _NO_QUOTA:

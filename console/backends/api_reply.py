@@ -46,9 +46,9 @@ async def read_chunks(data: AsyncIterator[bytes], timeout_s: float) -> AsyncGene
             raise ValueError("too long")
         if plain and more is not None:
             continue
-        *lines, pending = (
-            [b"data:" + pending, b""] if plain else (pending + b"\n" * (more is None)).split(b"\n")
-        )
+        if more is None:
+            pending += b"\n"  # The last line may have no end of its own.
+        *lines, pending = [b"data:" + pending, b""] if plain else pending.split(b"\n")
         # It reads on past [DONE], since only a connection that is read to its end is used again.
         for name, _, value in (line.strip().partition(b":") for line in lines):
             done = done or value.strip() == b"[DONE]"
@@ -113,7 +113,8 @@ class Reply:
         if self.reason is None:
             raise TransientError("the reply broke off before its end.")
         if (reason := _FINISH_REASONS.get(str(self.reason).lower())) is None:
-            raise TransientError(f"the server gave up on the reply: {self._shown(self.reason)}.")
+            gave_up = "the server gave up on the reply"
+            raise TransientError(f"{gave_up}: {self._shown(self.reason)}.").with_reason(gave_up)
         prompt, completion = _count(self.usage, "prompt_tokens"), _count(self.usage, "completion_tokens")
         # A reply with no text has none to give, which is not the server's failing.
         given = self.logprobs is not None and (self.logprobs or not self.chunks or reason == "content_filter")

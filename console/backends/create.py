@@ -1,15 +1,22 @@
-"""Builds the backend that some settings name. Each is imported on first use, since each is slow to import."""
+"""Builds and starts the backend that some settings name. Each is imported on first use, since that is slow."""
 
-from console.backends.base import Backend
+import logging
+
+from console.backends.base import Backend, Ready
 from console.config.sides import ApiSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
+from console.events import BackendReady, Emit, PhaseChanged, Warned
+from console.records import Side
+
+log = logging.getLogger(__name__)
 
 
-def create_backend(settings: SideSettings) -> Backend:
+def create_backend(settings: SideSettings, beside: Backend | None = None) -> Backend:
+    """`beside` is a started backend of the same model, whose weights the new one shares if it can."""
     if isinstance(settings, HuggingFaceSettings):
         from console.backends.huggingface import HuggingFaceBackend
 
-        return HuggingFaceBackend(settings)
+        return HuggingFaceBackend(settings, beside.model if isinstance(beside, HuggingFaceBackend) else None)
     if isinstance(settings, VllmSettings):
         from console.backends.vllm import VllmBackend
 
@@ -19,3 +26,13 @@ def create_backend(settings: SideSettings) -> Backend:
 
         return ApiBackend(settings)
     raise TypeError(f"no backend is built for {type(settings).__name__}")
+
+
+async def start_backend(side: Side, backend: Backend, emit: Emit) -> Ready:
+    """Loads and warms up a side's backend, and reports its progress and what is in effect."""
+    ready = await backend.start(lambda phase, share=None: emit(PhaseChanged(side, phase, share)))
+    log.info("%s is ready on %s; in effect: %s", side, ready.conditions, ready.in_effect)
+    emit(BackendReady(side, ready.conditions, ready.in_effect))
+    for warning in ready.warnings:
+        emit(Warned(f"{side}: {warning}"))
+    return ready

@@ -170,4 +170,5 @@ def explain(error: Exception) -> BackendError:
         return error
     if isinstance(error, torch.OutOfMemoryError | MemoryError) or "allocate memory" in str(error):
         return BackendError("the model ran out of memory. Lower concurrency, or choose a smaller model.")
-    return BackendError(f"the engine failed with {type(error).__name__}: {error}")
+    reason = f"the engine failed with {type(error).__name__}"
+    return BackendError(f"{reason}: {error}").with_reason(reason)

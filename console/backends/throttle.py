@@ -71,7 +71,8 @@ class Breaker:
 
     def answered(self, cached: bool) -> None:
         self._settings_work = True
-        self._failures *= cached
+        if not cached:
+            self._failures = 0
 
     def failed(self, error: RequestError, as_before: bool) -> None:
         """A resumed run starts with what failed before, so faults of the questions themselves must not count."""

@@ -1,13 +1,13 @@
 """The command line's grammar. It imports nothing slow, so that `--help` is instant."""
 
 from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
-from console.cli.tuning_arguments import add_report, add_tune, check_tune
+from console.cli.tuning_arguments import add_cache_mode, add_report, add_tune, check_tune
 from console.config.values import address, number, port
-from console.records import SIDES
+from console.records import HEAD_KINDS, SIDES
 from console.store.location import store_path
 from console.text import nearest
 
@@ -32,6 +32,9 @@ CACHE_ACTIONS = {
 
 _DESCRIPTION = """Measure how to split LLM traffic between a small edge model and a large cloud model.
 Opens the console on JOB, or with --batch runs it without a screen."""
+_TAKE_A_VALUE = ("--db", "--set", "--outcomes", "--save", "--config", "--attach")
+"""Flags that may come before a command's name."""
+
 _EXIT_CODES = (
     "exit codes: 0 done; 1 a run failed or has errors; 2 bad input, nothing started; 130 interrupted"
 )
@@ -46,116 +49,81 @@ class _Version(Action):
 
 
 def parse_arguments(argv: list[str]) -> Namespace:
-    command = _first_word(argv)
-    if command in COMMANDS:
-        rest = list(argv)
-        rest.remove(command)
-        action = _first_word(rest) if command == "cache" else None
-        if action in CACHE_ACTIONS:
-            rest.remove(action)
-            arguments = _cache_parser(action).parse_args(rest, Namespace(command=command, action=action))
-        else:
-            parser = _command_parser(command)
-            if action:
-                _refuse_misspelling(parser, Path(action), CACHE_ACTIONS)
-            arguments = parser.parse_args(rest, Namespace(command=command, action=None))
-            if command == "tune":
-                check_tune(parser, arguments)
-    else:
-        arguments = _parse_run(argv)
+    command, rest = _take_name(argv, COMMANDS)
+    action, rest = _take_name(rest, CACHE_ACTIONS) if command == "cache" else ("", rest)
+    parser, parsers = _grammar()
+    name = f"{command} {action}".strip()
+    arguments, unknown = parser.parse_known_args([name, *rest])
+    if getattr(arguments, "job", None) and name in ("", "cache"):
+        _refuse_misspelling(parsers[name], arguments.job, CACHE_ACTIONS if name else COMMANDS)
+    if unknown:
+        parsers[name].error(f"unrecognized arguments: {' '.join(unknown)}")
+    arguments.command, arguments.action = command, action or None
+    if not command:
+        _check_run(parsers[name], arguments)
+    elif command == "tune":
+        check_tune(parsers[name], arguments)
     arguments.db = store_path(arguments.db)
     return arguments
 
 
-def _first_word(argv: list[str]) -> str | None:
-    """The first argument that is neither an option nor an option's value."""
-    for before, word in zip(["", *argv], argv, strict=False):
-        if not word.startswith("-") and before not in (
-            "--db",
-            "--set",
-            "--outcomes",
-            "--save",
-            "--config",
-            "--attach",
-        ):
-            return word
-    return None
+def _take_name(argv: list[str], names: Container[str]) -> tuple[str, list[str]]:
+    """argparse wants a command's name first, and cannot tell one from a bare JOB. The name is empty for a job."""
+    finder = ArgumentParser(PROGRAM, add_help=False, allow_abbrev=False)
+    finder.add_argument(*_TAKE_A_VALUE, nargs="?")
+    word = next((word for word in finder.parse_known_args(argv)[1] if not word.startswith("-")), "")
+    if word not in names:
+        return "", argv
+    return word, argv[: argv.index(word)] + argv[argv.index(word) + 1 :]
 
 
-def _add_common(parser: ArgumentParser) -> None:
-    parser.add_argument(
+def _grammar() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
+    """The whole parser, and each command's own by its name."""
+    common, as_json, overrides, job, side = (ArgumentParser(add_help=False) for _ in range(5))
+    common.add_argument(
         "--db", type=Path, metavar="FILE", help="the store (default: CLOUDEDGE_DB, else your data folder)"
     )
-    parser.add_argument("--debug", action="store_true", help="show tracebacks")
-
-
-def _add_json(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="machine-readable stdout")
-
-
-def _add_job(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "job",
-        nargs="?",
-        type=Path,
-        metavar="JOB",
-        help="a job file, ours or Ianvs' (default: the starter job)",
+    common.add_argument("--debug", action="store_true", help="show tracebacks")
+    as_json.add_argument("--json", action="store_true", help="machine-readable stdout")
+    about = "override a field, as in edge.max_tokens=64; null removes it; repeatable"
+    overrides.add_argument(
+        "--set", action="append", default=[], dest="overrides", metavar="FIELD=VALUE", help=about
     )
-    _add_overrides(parser)
+    about = "a job file, ours or Ianvs' (default: the starter job)"
+    job.add_argument("job", nargs="?", type=Path, metavar="JOB", help=about)
+    side.add_argument("--side", choices=SIDES, default="edge", help="whose model (default: edge)")
 
-
-def _add_overrides(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        dest="overrides",
-        metavar="FIELD=VALUE",
-        help="override a field, as in edge.max_tokens=64; null removes it; repeatable",
+    parser = ArgumentParser(PROGRAM)
+    commands = parser.add_subparsers()
+    summaries = (
+        {"": _DESCRIPTION} | COMMANDS | {f"cache {name}": text for name, text in CACHE_ACTIONS.items()}
     )
 
+    def add(name: str, *shared: ArgumentParser) -> ArgumentParser:
+        program, parents = f"{PROGRAM} {name}".strip(), [*shared, common]
+        return commands.add_parser(
+            name, prog=program, description=summaries[name], parents=parents, allow_abbrev=False
+        )
 
-def _command_parser(command: str) -> ArgumentParser:
-    parser = ArgumentParser(f"{PROGRAM} {command}", description=COMMANDS[command], allow_abbrev=False)
-    if command == "serve":
-        _add_serving(parser)
-    elif command not in ("doctor", "report"):
-        _add_job(parser)
-    if command in ("tune", "report"):
-        (add_tune if command == "tune" else add_report)(parser)
-    if command in ("speed", "train-draft"):
-        (_add_speed if command == "speed" else _add_training)(parser)
-        parser.add_argument("--side", choices=SIDES, default="edge", help="whose model (default: edge)")
-    if command != "cache":
-        _add_json(parser)
-    _add_common(parser)
-    return parser
-
-
-def _cache_parser(action: str) -> ArgumentParser:
-    parser = ArgumentParser(
-        f"{PROGRAM} cache {action}", description=CACHE_ACTIONS[action], allow_abbrev=False
-    )
-    match action:
-        case "diff":
-            parser.add_argument("names", nargs="*", metavar="JOB_OR_ID")
-            _add_overrides(parser)
-        case "import":
-            parser.add_argument("path", type=Path, metavar="PATH")
-        case "export":
-            parser.add_argument("file", type=Path, metavar="FILE")
-            only = "only this config, and no runs; repeatable"
-            parser.add_argument(
-                "--config", action="append", default=[], dest="configs", metavar="ID", help=only
-            )
-        case "merge":
-            parser.add_argument("stores", nargs="+", type=Path, metavar="STORE")
-        case "delete":
-            parser.add_argument("configs", nargs="+", metavar="ID")
-            parser.add_argument("--yes", action="store_true", help="do not ask")
-    _add_json(parser)
-    _add_common(parser)
-    return parser
+    _add_run(add("", job, overrides, as_json))
+    add_tune(add("tune", job, overrides, as_json))
+    add_report(add("report", as_json))
+    _add_serving(add("serve", overrides, as_json))
+    _add_speed(add("speed", job, overrides, side, as_json))
+    _add_training(add("train-draft", job, overrides, side, as_json))
+    add("doctor", as_json)
+    add("cache", job, overrides)
+    add("cache list", as_json)
+    add("cache diff", overrides, as_json).add_argument("names", nargs="*", metavar="JOB_OR_ID")
+    add("cache import", as_json).add_argument("path", type=Path, metavar="PATH")
+    add("cache merge", as_json).add_argument("stores", nargs="+", type=Path, metavar="STORE")
+    export, delete = add("cache export", as_json), add("cache delete", as_json)
+    export.add_argument("file", type=Path, metavar="FILE")
+    about = "only this config, and no runs; repeatable"
+    export.add_argument("--config", action="append", default=[], dest="configs", metavar="ID", help=about)
+    delete.add_argument("configs", nargs="+", metavar="ID")
+    delete.add_argument("--yes", action="store_true", help="do not ask")
+    return parser, commands.choices
 
 
 def _refuse_misspelling(parser: ArgumentParser, job: Path, names: Iterable[str]) -> None:
@@ -165,75 +133,42 @@ def _refuse_misspelling(parser: ArgumentParser, job: Path, names: Iterable[str])
 
 def _add_serving(parser: ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="POLICY", help="what `tune` wrote, or any job with one run")
-    _add_overrides(parser)
     parser.add_argument("--host", default="127.0.0.1", help="any but this default needs CLOUDEDGE_TOKEN")
     parser.add_argument("--port", type=port, default=8080, help="0 takes any that is free (default: 8080)")
 
 
 def _add_speed(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--draft",
-        action="append",
-        default=[],
-        dest="drafts",
-        metavar="NAME",
-        help="also try this head or draft model, a folder or a hub name; repeatable",
-    )
-    parser.add_argument(
-        "--questions",
-        type=number(int),
-        metavar="N",
-        help="how many to ask (default: dataset.limit, else 12 batches)",
-    )
+    about = "also try this head or draft model, a folder or a hub name; repeatable"
+    parser.add_argument("--draft", action="append", default=[], dest="drafts", metavar="NAME", help=about)
+    about = "how many to ask (default: dataset.limit, else 12 batches)"
+    parser.add_argument("--questions", type=number(int), metavar="N", help=about)
 
 
 def _add_training(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--method",
-        type=str.lower,
-        choices=("eagle3", "eagle", "medusa"),
-        default="eagle3",
-        help="the kind of head (default: eagle3)",
-    )
+    about = "the kind of head (default: eagle3)"
+    parser.add_argument("--method", type=str.lower, choices=HEAD_KINDS, default="eagle3", help=about)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the head's folder")
-    parser.add_argument(
-        "--minutes",
-        type=number(float),
-        default=30.0,
-        metavar="N",
-        help="the time for it all, replies included (default: 30)",
-    )
+    about = "the time for it all, replies included (default: 30)"
+    parser.add_argument("--minutes", type=number(float), default=30.0, metavar="N", help=about)
 
 
-def _parse_run(argv: list[str]) -> Namespace:
+def _add_run(parser: ArgumentParser) -> None:
     commands = "\n".join(f"  {name:<13}{summary}" for name, summary in COMMANDS.items())
-    parser = ArgumentParser(
-        PROGRAM,
-        usage=f"%(prog)s [--batch] [JOB] [options]\n       %(prog)s {{{','.join(COMMANDS)}}} [options]",
-        description=_DESCRIPTION,
-        epilog=f"commands:\n{commands}\n\n{_EXIT_CODES}",
-        formatter_class=RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser.usage = f"%(prog)s [--batch] [JOB] [options]\n       %(prog)s {{{','.join(COMMANDS)}}} [options]"
+    parser.epilog = f"commands:\n{commands}\n\n{_EXIT_CODES}"
+    parser.formatter_class = RawDescriptionHelpFormatter
     parser.add_argument("--batch", action="store_true", help="run without a screen")
-    _add_job(parser)
     parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")
-    _add_json(parser)
     parser.add_argument("--outcomes", type=Path, metavar="FILE", help="write one JSON line for each outcome")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write the job, with its --set, and stop")
     parser.add_argument("--attach", type=address, metavar="URL", help="open the console on a running gateway")
     modes = parser.add_mutually_exclusive_group()
-    for flag, mode, summary in (
-        ("--cache-only", "only", "load no model and call no API; a miss is an error outcome"),
-        ("--remeasure", "remeasure", "generate again, for fresh timings"),
-    ):
-        modes.add_argument(
-            flag, action="store_const", const=mode, dest="cache_mode", default="use", help=summary
-        )
-    _add_common(parser)
+    add_cache_mode(modes, "--cache-only", "only", "load no model and call no API; a miss is an error outcome")
+    add_cache_mode(modes, "--remeasure", "remeasure", "generate again, for fresh timings")
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
 
-    arguments = parser.parse_args(argv)
+
+def _check_run(parser: ArgumentParser, arguments: Namespace) -> None:
     arguments.command = "batch" if arguments.batch or arguments.dry_run or arguments.save else "screen"
     if arguments.command == "screen" and (arguments.json or arguments.outcomes):
         parser.error("--json and --outcomes need --batch")
@@ -245,6 +180,3 @@ def _parse_run(argv: list[str]) -> Namespace:
         arguments.dry_run or arguments.json or arguments.outcomes or arguments.cache_mode != "use"
     ):
         parser.error("--save runs nothing, so it takes only a job and --set")
-    if arguments.job:
-        _refuse_misspelling(parser, arguments.job, COMMANDS)
-    return arguments

@@ -2,18 +2,17 @@
 
 import json
 from argparse import Namespace
-from dataclasses import asdict
 
 from console.cli import exits
-from console.run.doctor import Finding, diagnose
-from console.run.probe import Prober
+from console.launch.probe import Prober
+from console.operations.doctor import Finding, diagnose
 from console.text import printable
 
 
 def run(arguments: Namespace) -> int:
-    found = diagnose(Prober())
+    found = diagnose(Prober(), arguments.db)
     if arguments.json:
-        print(json.dumps(asdict(found) | {"store": str(arguments.db)}, indent=2))
+        print(json.dumps(found.to_dict(), indent=2))
     else:
         backends = {backend.name: backend for backend in found.backends}
         _section("Devices", found.devices or {"n/a": " ".join(found.problems)})

@@ -1,20 +1,24 @@
-"""Batch mode's plan and results, for a person to read."""
+"""Prints plans, results and messages. Results go to stdout, and everything else to stderr."""
 
+import json
 import sys
-from typing import TextIO
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TextIO
 
 from rich.console import Console
 from rich.text import Text
 
-from console.run import tables
-from console.run.drawing import rich_table
-from console.run.plan import Plan
-from console.run.state import SweepState, run_label
-from console.text import counted, dollars, printable
+from console.planning.plan import Plan
+from console.text import counted, printable
+from console.views.plan import obstacle_lines, plan_lines, plan_notes, plan_rows
+from console.views.table import Part, Rows, rich_table
 
 _PIPE_WIDTH = 1000
-_MOST_SUBJECT_COLUMNS = 6
 _LABEL_STYLES = {"WARNING": "bold yellow", "error": "bold red"}
+
+
+class Printable(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
 
 
 def terminal(stream: TextIO) -> Console:
@@ -28,24 +32,26 @@ def say(console: Console, message: str, label: str | None = None) -> None:
     console.print(Text.assemble(lead, printable(message)), soft_wrap=True)
 
 
-def tell(message: str) -> None:
-    say(terminal(sys.stderr), message)
+def tell(message: str, label: str | None = None) -> None:
+    say(terminal(sys.stderr), message, label)
 
 
-def print_table(console: Console, title: str, rows: tables.Rows) -> None:
+def print_table(console: Console, title: str, rows: Rows) -> None:
     console.print()
     if title:
-        console.print(Text(title, style="bold underline"))
+        console.print(Text(printable(title), style="bold underline"))
     for line in console.render_lines(rich_table(rows), pad=False):
         text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
         text.rstrip()
         console.print(text)
 
 
-def print_parts(console: Console, parts: list[tables.Part]) -> None:
+def print_parts(console: Console, parts: Iterable[Part | Text]) -> None:
     for part in parts:
         if isinstance(part, str):
             say(console, part)
+        elif isinstance(part, Text):
+            console.print(part, soft_wrap=True)
         else:
             print_table(console, *part)
 
@@ -53,41 +59,16 @@ def print_parts(console: Console, parts: list[tables.Part]) -> None:
 def print_plan(plan: Plan, console: Console, err: Console) -> None:
     title = f"Plan for {printable(plan.runs[0].job.name)}: {counted(len(plan.runs), 'run')}"
     console.print(Text(title, style="bold underline"))
-    for line in tables.plan_lines(plan):
-        say(console, line)
-    print_table(console, "", tables.plan_rows(plan))
-    console.print()
-    for note in tables.plan_notes(plan):
-        say(console, note)
+    print_parts(console, [*plan_lines(plan), ("", plan_rows(plan)), "", *plan_notes(plan)])
     for warning in plan.warnings:
         say(err, warning, "WARNING")
-    if not all(run.obstacle for run in plan.runs):
-        for run in (run for run in plan.runs if run.obstacle):
-            say(err, f"{run_label(run)} cannot start. {run.obstacle}", "WARNING")
+    if not all(run.obstacle for run in plan.runs):  # Otherwise the error that follows says why.
+        for line in obstacle_lines(plan):
+            say(err, line, "WARNING")
 
 
-def print_results(state: SweepState, console: Console) -> None:
-    runs = state.started
-    answered = [run for run in runs if run.tally.reached]
-    summaries = {run.id or 0: run.summary for run in answered}
-    if len(answered) <= _MOST_SUBJECT_COLUMNS and len((subjects := tables.subjects(summaries)).rows) > 1:
-        print_table(console, "Accuracy by subject", subjects)
-    if answered:
-        print_table(console, "Traffic", tables.traffic(answered))
-        print_table(console, "Speed of one request (ms: mean / p50 / p95)", tables.timings(answered))
-        for note in (
-            tables.measured_notes(list(summaries.values()))
-            + tables.speculation_notes(answered)
-            + tables.routing_notes(answered)
-        ):
-            say(console, note)
-    print_table(console, "Leaderboard", tables.leaderboard(tables.ranked(runs)))
-    if any(len(run.plan.sides) > 1 for run in runs):
-        say(
-            console,
-            "random: what random routing would score at that edge share; it needs both sides' answers.",
-        )
-    if any(tables.STAND_IN in line for line in tables.plan_lines(state.plan)):
-        say(console, f"The cloud side is {tables.STAND_IN}.")
-    spent = [run.summary.spent_usd for run in runs]
-    say(console, f"New spend: {dollars(None if None in spent else sum(usd or 0.0 for usd in spent))}")
+def print_result(result: Printable, as_json: bool, parts: Callable[[], Iterable[Part | Text]]) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), indent=2))
+    else:
+        print_parts(terminal(sys.stdout), parts())

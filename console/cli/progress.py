@@ -1,4 +1,4 @@
-"""Batch mode's progress on stderr: a bar on a terminal, plain lines in a pipe."""
+"""An operation's progress on stderr: a bar on a terminal, plain lines in a pipe."""
 
 import time
 from contextlib import AbstractContextManager, nullcontext
@@ -7,12 +7,14 @@ from pathlib import Path
 from rich import progress as bars
 from rich.console import Console
 
+from console import events
 from console.cli.printing import say
-from console.events import BackendReady, Event, PhaseChanged, Retrying, RouterReady, RunFinished, RunStarted
-from console.run import tables
+from console.config.sides import SideSettings
+from console.records import Side
 from console.run.state import RunState, SweepState
 from console.store.location import log_tail, run_log
-from console.text import clock
+from console.text import clock, percent, printable
+from console.views.run import counts_text, in_effect_text
 
 LINE_EVERY_S = 10.0
 _RETRY_LINE_EVERY_S = 2.0
@@ -32,59 +34,83 @@ def progress_bar(console: Console) -> bars.Progress:
     )
 
 
-def showing(bar: bars.Progress) -> AbstractContextManager[object]:
-    return nullcontext() if bar.disable else bar
+def show_log(console: Console, log: Path, debug: bool) -> None:
+    say(console, f"The worker's log is {log}")
+    if debug:
+        say(console, log_tail(log))
 
 
-class Progress:
-    def __init__(self, state: SweepState, console: Console, store: Path, debug: bool) -> None:
+class ProgressPrinter:
+    def __init__(self, state: SweepState | None, console: Console, store: Path, debug: bool) -> None:
+        """`state` is that of the operation's runs, if it has any."""
         self._state, self._console, self._store, self._debug = state, console, store, debug
         self._bar = progress_bar(console)
-        self._task = self._bar.add_task("", total=1)
+        self._row = self._bar.add_task("starting", total=1)
         self._line_at = self._retry_at = -LINE_EVERY_S
-        self._warned = 0
+        self._warned: set[str] = set()
 
     def showing(self) -> AbstractContextManager[object]:
-        return showing(self._bar)
+        return nullcontext() if self._bar.disable else self._bar
 
-    def show(self, event: Event) -> None:
-        run, now = self._state.current, time.monotonic()
+    def show(self, event: events.Event) -> None:
+        if self._state and (self._state.current.status == "running" or isinstance(event, events.RunFinished)):
+            self._show_run(self._state, event)
+        elif isinstance(event, events.Progressed):
+            line = f"{event.stage} {percent(event.share, 0)}: {event.detail}"
+            self._advance(event.share, f"{event.stage}: {event.detail}", line)
+        elif isinstance(event, events.Warned):
+            self._warn([event.message])
+
+    def _show_run(self, state: SweepState, event: events.Event) -> None:
+        run, now = state.current, time.monotonic()
         match event:
-            case RunStarted():
-                self._bar.reset(self._task)
-                self._line_at, self._warned = now, 0
+            case events.RunStarted():
+                self._bar.reset(self._row)
+                self._line_at, self._warned = now, set()
                 self._console.print()
-                self._say(run, f"{run.label} ({event.index + 1} of {len(self._state.runs)})")
-            case PhaseChanged(phase="download", share=None):
-                self._say(run, f"downloading {run.plan.job.sides[event.side].model}, this once")
-            case BackendReady() if event.in_effect:
-                self._say(run, f"{event.side} loaded: {tables.in_effect_text(event.in_effect)}")
-            case RouterReady():
-                self._say(run, f"router: {tables.in_effect_text(event.in_effect)}")
-            case Retrying() if now - self._retry_at >= _RETRY_LINE_EVERY_S:
+                self._say(run, f"{run.label} ({event.index + 1} of {len(state.runs)})")
+            case events.Retrying() if now - self._retry_at >= _RETRY_LINE_EVERY_S:
                 self._retry_at = now
                 self._say(run, f"{event.side}: {event.reason} Trying again in {event.wait_s:.1f} s.")
-        for warning in run.warnings[self._warned :]:
-            say(self._console, warning, "WARNING")
-        self._warned = len(run.warnings)
-        if isinstance(event, RunFinished):
+            case _ if line := loading_line(event, run.plan.job.sides):
+                self._say(run, line)
+        self._warn(run.warnings)
+        if isinstance(event, events.RunFinished):
             self._finish(run)
-        elif not self._bar.disable:
-            self._bar.update(self._task, completed=run.progress, description=run.activity)
-        elif now - self._line_at >= LINE_EVERY_S:
-            self._line_at = now
-            self._say(run, f"{run.tally.reached:,}/{run.questions:,} questions; {run.activity}")
+            self._line_at = -LINE_EVERY_S  # What follows the run is announced at once.
+        elif not isinstance(event, events.AnswerStored):  # Its outcome follows, and shows the same.
+            line = f"run {run.id}: {run.tally.reached:,}/{run.questions:,} questions; {run.activity}"
+            self._advance(run.progress, run.activity, line)
+
+    def _advance(self, share: float, description: str, line: str) -> None:
+        if not self._bar.disable:
+            self._bar.update(self._row, completed=share, description=printable(description))
+        elif time.monotonic() - self._line_at >= LINE_EVERY_S:
+            self._line_at = time.monotonic()
+            say(self._console, line)
+
+    def _warn(self, warnings: list[str]) -> None:
+        for warning in (text for text in warnings if text not in self._warned):
+            self._warned.add(warning)
+            say(self._console, warning, "WARNING")
 
     def _finish(self, run: RunState) -> None:
-        self._say(run, f"{run.status} after {clock(run.elapsed_s)}: {tables.counts_text(run.summary)}")
-        if run.error is None:
-            return
-        say(self._console, run.error, "error")
-        if run.id and not run.plan.obstacle:
-            log = run_log(self._store, run.id)
-            say(self._console, f"The worker's log is {log}")
-            if self._debug:
-                say(self._console, log_tail(log))
+        self._say(run, f"{run.status} after {clock(run.elapsed_s)}: {counts_text(run.summary)}")
+        if run.error:
+            say(self._console, run.error, "error")
+            if run.id and not run.plan.obstacle:
+                show_log(self._console, run_log(self._store, run.id), self._debug)
 
     def _say(self, run: RunState, message: str) -> None:
         say(self._console, f"run {run.id}: {message}")
+
+
+def loading_line(event: events.Event, sides: dict[Side, SideSettings]) -> str | None:
+    match event:
+        case events.PhaseChanged(phase="download", share=None):
+            return f"downloading {sides[event.side].model}, this once"
+        case events.BackendReady() if event.in_effect:
+            return f"{event.side} loaded: {in_effect_text(event.in_effect)}"
+        case events.RouterReady():
+            return f"router: {in_effect_text(event.in_effect)}"
+    return None

@@ -6,7 +6,7 @@ from argparse import Namespace
 from console.cli import exits, printing
 from console.config.resolve import resolve
 from console.errors import InputError
-from console.run.opening import open_job
+from console.planning.job_files import open_job
 
 
 def run(arguments: Namespace, first_screen: str = "setup") -> int:

@@ -1,6 +1,7 @@
 """The flags of `tune` and `report`."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from console.config.values import number, path, price, share
 from console.records import SIDES
@@ -27,15 +28,14 @@ def add_tune(parser: ArgumentParser) -> None:
         "--seed", type=number(int, True), default=0, metavar="N", help="of the split (default: 0)"
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")
-    parser.add_argument(
-        "--cache-only",
-        action="store_const",
-        const="only",
-        dest="cache_mode",
-        default="use",
-        help="load no model and call no API; a question that is not cached is left out",
+    add_cache_mode(
+        parser, "--cache-only", "only", "load no model and call no API; leave out what is not cached"
     )
     _add_what_ifs(parser)
+
+
+def add_cache_mode(parser: Any, flag: str, mode: str, about: str) -> None:
+    parser.add_argument(flag, action="store_const", const=mode, dest="cache_mode", default="use", help=about)
 
 
 def check_tune(parser: ArgumentParser, arguments: Namespace) -> None:

@@ -1,5 +1,6 @@
 """Compares a cached identity with the current settings, and says which overrides would close the gap."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import starmap
 from typing import Any
@@ -46,6 +47,13 @@ def differences(cached: Identity, current: Identity) -> list[FieldDiff]:
     return [row for row in compare(cached, current) if row.differs]
 
 
+def diff_json(differing: Iterable[FieldDiff], overrides: Iterable[Override] | None) -> dict[str, Any]:
+    return {
+        "fields": {row.name: {"cached": row.cached, "yours": row.current} for row in differing},
+        "set": None if overrides is None else [override.argument for override in overrides],
+    }
+
+
 def distance(cached: Identity, current: Identity) -> tuple[bool, int]:
     """Sorts configs nearest first. The same model under other settings is nearer than another model."""
     return cached.fields.get("model") != current.fields.get("model"), len(differences(cached, current))
@@ -78,10 +86,8 @@ def overrides_to_match(
         for override in replacing(f"{side}.{row.name}", row.current, row.cached)
         if row.name in settable
     ]
-    if (preset := BACKENDS.presets.get(settings._preset or "")) and differing.keys() & {
-        "backend",
-        preset.dotted,
-    }:
+    preset = BACKENDS.presets.get(settings._preset or "")
+    if preset and differing.keys() & {"backend", preset.dotted}:
         # The job's own name for the backend fixes a field, so both are spelt out.
         fixed = {f"{side}.{name}": _with_neutrals(cached).get(name) for name in ("backend", preset.dotted)}
         overrides = [*starmap(Override, fixed.items()), *(one for one in overrides if one.key not in fixed)]

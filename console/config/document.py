@@ -20,15 +20,11 @@ from console.text import encodable, read_text
 STARTER_JOB = Path(__file__).with_name("starter.yaml")
 
 _SECTIONS: tuple[type[Settings], ...] = (DatasetSettings, ServeSettings, *BACKENDS.members, *ROUTERS.members)
-_TEXT_FIELDS = {
-    name
-    for model in _SECTIONS
-    for name, info in model.model_fields.items()
-    if info.annotation in (str, str | None)
-} | {
-    "name",
+_FIELDS = [field for model in _SECTIONS for field in model.model_fields.items()]
+_TEXT_FIELDS = {"name"} | {name for name, info in _FIELDS if info.annotation in (str, str | None)}
+_TEXT_FIELDS |= {
     "speculation.draft_model",
-    *(f"columns.{name}" for name in ("question", "answer", "subject", "id")),
+    *(f"columns.{n}" for n in ("question", "answer", "subject", "id")),
 }
 
 

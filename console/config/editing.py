@@ -74,7 +74,8 @@ def _values(key: str, text: str, takes_a_list: bool) -> list[Any]:
 
 def adopting(document: JobDocument, job: dict[str, Any]) -> JobDocument:
     """The document with the fewest overrides that make it this one resolved job."""
-    document = document.with_overrides(*[Override("sweep", None)] * ("sweep" in document.data))
+    if "sweep" in document.data:
+        document = document.with_overrides(Override("sweep", None))
     (draft,) = expand(document)
     for section in (section for section in ("dataset", *REGISTRIES) if section in job):
         registry = REGISTRIES.get(section)

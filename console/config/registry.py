@@ -4,18 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from console.config import routers
 from console.config.base import Choice, has_field
-from console.config.routers import (
-    BertSettings,
-    CascadeSettings,
-    CloudOnlySettings,
-    EdgeOnlySettings,
-    LearnedSettings,
-    OracleSettings,
-    RandomSettings,
-    ResourceSettings,
-    RouterSettings,
-)
 from console.config.sides import ApiSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 
@@ -80,19 +70,16 @@ BACKENDS: Registry[SideSettings] = Registry(
         "LadeSpecDec": Preset("huggingface", "speculation.method", "lookahead"),
     },
 )
-ROUTERS: Registry[RouterSettings] = Registry(
-    "router",
-    "name",
-    (
-        EdgeOnlySettings,
-        CloudOnlySettings,
-        RandomSettings,
-        OracleSettings,
-        BertSettings,
-        ResourceSettings,
-        CascadeSettings,
-        LearnedSettings,
-    ),
+_ROUTERS = (
+    routers.EdgeOnlySettings,
+    routers.CloudOnlySettings,
+    routers.RandomSettings,
+    routers.OracleSettings,
+    routers.BertSettings,
+    routers.ResourceSettings,
+    routers.CascadeSettings,
+    routers.LearnedSettings,
 )
+ROUTERS: Registry[routers.RouterSettings] = Registry("router", "name", _ROUTERS)
 REGISTRIES: dict[str, Registry[Any]] = {"edge": BACKENDS, "cloud": BACKENDS, "router": ROUTERS}
 """By the section of a job that chooses from each."""

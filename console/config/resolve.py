@@ -1,6 +1,7 @@
 """From a job document to its runs: every field either takes effect, is shown as dropped, or is refused."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +40,11 @@ class RunSpec:
     graded_only: bool = False
     """Leave out the questions that cannot be graded."""
     serve: ServeSettings = field(default_factory=ServeSettings)
+
+    @property
+    def described_sides(self) -> dict[Side, SideSettings]:
+        """Every side that the job describes, whether or not this run's router asks it."""
+        return self.job.sides | self.idle_sides
 
 
 @dataclass(frozen=True)
@@ -184,13 +190,11 @@ def idle_settings(runs: list[RunSpec]) -> list[str]:
 
 def swept_timing_fields(runs: list[RunSpec]) -> list[str]:
     """Fields that differ between runs and change timings only, so that the runs would share cached answers."""
-    values: dict[str, set[str]] = {}
+    values: dict[tuple[str, str], set[object]] = defaultdict(set)
     for run in runs:
         for side, settings in run.job.sides.items():
             for name, info in type(settings).model_fields.items():
                 mark = mark_of(info, NotIdentity)
                 if mark and mark.affects_timing and settings.use_cache:
-                    values.setdefault(f"{side}.{name} {settings.backend}", set()).add(
-                        str(getattr(settings, name))
-                    )
-    return list(dict.fromkeys(key.split()[0] for key, seen in values.items() if len(seen) > 1))
+                    values[f"{side}.{name}", settings.backend].add(getattr(settings, name))
+    return list(dict.fromkeys(name for (name, _), seen in values.items() if len(seen) > 1))

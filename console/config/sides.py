@@ -41,6 +41,22 @@ class Price(Settings):
 
 
 class SideSettings(Choice):
+    """Other code asks the class variables and properties here what a backend can do, and never which one it is.
+
+    They are not fields, so they are no part of a job file or of the cache key.
+    """
+
+    packages: ClassVar[dict[str, str]] = {}
+    """What it needs installed: each module, with the name that people know it by."""
+    loads_model: ClassVar[bool] = False
+    uses_own_engine: ClassVar[bool] = False
+    starts_processes: ClassVar[bool] = False
+    always_has_logprobs: ClassVar[bool] = False
+    forwards_unknown_fields: ClassVar[bool] = False
+    """Whether a request's tools, images and other fields reach the model as the client sent them."""
+    lowest_temperature: ClassVar[float] = 0.0
+    """The lowest above 0 that it honours."""
+
     backend: str
     """What runs the model."""
     model: str = Field(min_length=1)
@@ -86,8 +102,12 @@ class SideSettings(Choice):
         return Sampling(**{name: value for name, value in self if name in Sampling.__dataclass_fields__})
 
     def messages(self, question: Question) -> list[Message]:
-        system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
-        return system + question.messages
+        return self.with_system_prompt(question.messages)
+
+    def with_system_prompt(self, messages: list[Message]) -> list[Message]:
+        if not self.system_prompt or any(one["role"] in ("system", "developer") for one in messages):
+            return messages
+        return [{"role": "system", "content": self.system_prompt}, *messages]
 
     def prompt_bytes(self, question: Question) -> int:
         return sum(len(message["content"].encode()) for message in self.messages(question))
@@ -111,9 +131,28 @@ class SideSettings(Choice):
     def speculation_method(self) -> str | None:
         return None
 
+    @property
+    def address(self) -> str | None:
+        """The URL of the server that answers, if the model is behind one."""
+        return None
+
+    @property
+    def on_this_machine(self) -> bool:
+        return self.address is None or is_loopback(self.address)
+
+    @property
+    def spans_machines(self) -> bool:
+        return False
+
+    @property
+    def retries(self) -> int:
+        return 0
+
 
 class LocalSettings(SideSettings):
     """A model that this machine loads."""
+
+    loads_model = always_has_logprobs = True
 
     speculation: Speculation
     repetition_penalty: Annotated[float, Neutral(1.0)] = Field(1.0, gt=0)
@@ -144,6 +183,8 @@ class LocalSettings(SideSettings):
 
 class HuggingFaceSettings(LocalSettings):
     summary = "A transformers model on this machine's CPU, CUDA or MPS device."
+    packages: ClassVar[dict[str, str]] = {"torch": "torch", "transformers": "transformers"}
+    uses_own_engine = True
     refusals: ClassVar[dict[str, str]] = {
         "cuda_graphs": "it captures no CUDA graphs, and backend: vllm does",
     }
@@ -183,6 +224,8 @@ _OWN_REQUEST_FIELDS = frozenset(
 
 class ApiSettings(SideSettings):
     summary = "Any OpenAI-compatible server, remote or on this machine."
+    packages: ClassVar[dict[str, str]] = {"openai": "openai", "aiohttp": "aiohttp"}
+    forwards_unknown_fields = True
     refusals: ClassVar[dict[str, str]] = {
         "speculation": "speculation is up to the server, and no request can switch it on",
         "cuda_graphs": "CUDA graphs are up to the server, and no request can switch them on",
@@ -254,8 +297,12 @@ class ApiSettings(SideSettings):
         return urlsplit(self.base_url).netloc
 
     @property
-    def on_this_machine(self) -> bool:
-        return is_loopback(self.base_url)
+    def address(self) -> str:
+        return self.base_url
+
+    @property
+    def retries(self) -> int:
+        return self.max_retries
 
     @property
     def key_env(self) -> str | None:

@@ -1,10 +1,12 @@
 """What an operator asks of `tune` and `report`: a target, and what-ifs that need no inference."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, get_args
 
 from console.config.sides import Price
-from console.records import Side
+from console.errors import InputError
+from console.records import SIDES, Side
 from console.text import dollars
 
 TargetKind = Literal["keep", "max_cloud", "max_cost"]
@@ -16,15 +18,21 @@ class Target:
     value: float = 0.95
     """A share of the cloud's accuracy, a share of the questions, or USD for a thousand questions."""
 
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Target":
+        """From whichever kind has a value."""
+        given = [cls(kind, values[kind]) for kind in get_args(TargetKind) if values[kind] is not None]
+        if len(given) > 1:
+            raise InputError(f"{given[0].kind} and {given[1].kind} are both targets. Give only one.")
+        return given[0] if given else cls()
+
     def __str__(self) -> str:
         if self.kind == "max_cost":
             return f"spend at most {dollars(self.value)} on a thousand questions"
         share = f"{self.value * 100:g}%"
-        return (
-            f"keep {share} of the cloud's accuracy"
-            if self.kind == "keep"
-            else f"send at most {share} to the cloud"
-        )
+        if self.kind == "keep":
+            return f"keep {share} of the cloud's accuracy"
+        return f"send at most {share} to the cloud"
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,13 @@ class WhatIf:
     """Added to each request to the cloud."""
     bandwidth_mbps: float | None = None
     """The time to carry the prompt and the reply at this rate is added too."""
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "WhatIf":
+        """From values that are named as the flags are. Each price is a pair, for tokens in and out."""
+        pairs = {side: values[f"{side}_price"] for side in SIDES}
+        prices = {side: Price(input=pair[0], output=pair[1]) for side, pair in pairs.items() if pair}
+        return cls(prices, values["rtt_ms"], values["bandwidth_mbps"])
 
     @property
     def changes_latency(self) -> bool:
@@ -51,7 +66,7 @@ class WhatIf:
 
 
 @dataclass(frozen=True)
-class Tuning:
+class TuneOptions:
     target: Target = Target()
     what_if: WhatIf = field(default_factory=WhatIf)
     train_size: int | None = None

@@ -1,6 +1,6 @@
 """The settings of the `vllm` backend."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
@@ -30,6 +30,9 @@ _OWN_ENGINE_ARGS = {
 
 class VllmSettings(LocalSettings):
     summary = "A model on vLLM's engine, on one GPU, several, or several machines."
+    packages: ClassVar[dict[str, str]] = {"vllm": "vLLM"}
+    starts_processes = True
+    lowest_temperature = LOWEST_TEMPERATURE
 
     backend: Literal["vllm"] = "vllm"
     speculation: VllmSpeculation = Field(default_factory=VllmSpeculation)

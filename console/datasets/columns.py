@@ -10,34 +10,15 @@ from console.text import nearest
 
 # In order of preference.
 COMMON_NAMES = {
-    "question": (
-        "question",
-        "query",
-        "prompt",
-        "problem",
-        "instruction",
-        "input",
-        "turns",
-        "questions",
-        "text",
-    ),
+    "question": ("question", "query", "prompt", "problem", "instruction", "input", "turns", "questions", "text"),
     "answer": (
-        *(
-            "answer",
-            "correctanswer",
-            "gold",
-            "goldanswer",
-            "answerkey",
-            "finalanswer",
-            "groundtruth",
-            "answers",
-        ),
-        *("target", "label", "correct", "expected", "expectedanswer", "response", "solution", "output"),
+        "answer", "correctanswer", "gold", "goldanswer", "answerkey", "finalanswer", "groundtruth", "answers",
+        "target", "label", "correct", "expected", "expectedanswer", "response", "solution", "output",
     ),
     "choices": ("choices", "options"),
     "subject": ("subject", "level4dim", "subdomain", "category", "topic", "domain"),
     "id": ("id", "recordid", "questionid", "requestid"),
-}
+}  # fmt: skip
 _OPTION_COLUMN = re.compile(r"(?:choice|option|answer|ending)(\d\d?)|(?:choice|option|answer|op)?([a-j])")
 _WRONG_OPTION = re.compile(r"(?:incorrectanswer|distractor)\d")
 

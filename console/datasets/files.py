@@ -36,19 +36,13 @@ def read_rows(path: Path, question_names: list[str], encoding: str | None, warni
         )
         if text.startswith("version https://git-lfs"):
             raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
-        rows = (
-            json_rows(path, text)
-            if JSON_START.match(text)
-            else csv_rows(path, text, question_names, warnings)
-        )
+        is_json = JSON_START.match(text)
+        rows = json_rows(path, text) if is_json else csv_rows(path, text, question_names, warnings)
     if not rows:
-        raise InputError(f"{path} holds no questions. It needs rows with a question and an answer.")
+        reason = f"{path} holds no questions"
+        raise InputError(f"{reason}. It needs rows with a question and an answer.").with_reason(reason)
     for row in rows:
-        check_row(
-            path,
-            row.line,
-            sum(len(cell if isinstance(cell, str) else str(cell)) for cell in row.cells.values()),
-        )
+        check_row(path, row.line, sum(map(len, map(str, row.cells.values()))))
     return rows
 
 

@@ -94,9 +94,8 @@ def _no_header(path: Path, first: Record, question_names: list[str]) -> InputErr
     cells = [part for cell in first[1] for part in str(cell).replace("\t", ";").split(";")]
     guess = nearest(wanted, cells)
     hint = f"Rename {one_line(guess, 40)} to {wanted}" if guess else "Add a header with question and answer"
-    return InputError(
-        f"{path}:{first[0]}: no column is named {wanted}. {hint}, or name yours in dataset.columns.question."
-    )
+    reason = f"{path}:{first[0]}: no column is named {wanted}"
+    return InputError(f"{reason}. {hint}, or name yours in dataset.columns.question.").with_reason(reason)
 
 
 def _repeats(cells: list[Any], header: list[str]) -> bool:

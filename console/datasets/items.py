@@ -95,10 +95,8 @@ def _text(row: Row, column: str, value: Any) -> str:
 
 def _shuffle_options(row: Row, item: Item, roles: Roles) -> None:
     """By a hash of the record alone, so that the prompt is the same in every run, sample and copy of the file."""
-    options = [
-        *item.golds[:1],
-        *(_text(row, "an option", row.cells.get(name)) for name in roles.wrong_options),
-    ]
+    wrong = [_text(row, "an option", row.cells.get(name)) for name in roles.wrong_options]
+    options = [*item.golds[:1], *wrong]
     if not item.golds or "" in options:
         raise row.error("the correct answer or an incorrect one is empty. Fill it in.")
     order = sorted(range(len(options)), key=lambda place: digest([item.stem, place]))
@@ -138,9 +136,6 @@ def _option_list(row: Row, listed: Any) -> list[Any]:
         # pandas writes a list in Python's own notation, and an array in the same without the commas.
         quoted = _QUOTED.findall(listed)
         without_commas = len(quoted) > 1 and not _QUOTED.sub("", listed).strip("[] \n")
-        return [
-            str(value)
-            for value in ast.literal_eval(f"[{','.join(quoted)}]" if without_commas else listed.strip())
-        ]
+        return list(map(str, ast.literal_eval(f"[{','.join(quoted)}]" if without_commas else listed.strip())))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         raise row.error('choices is not a valid list. Write it as ["red", "green"] or red|green.') from None

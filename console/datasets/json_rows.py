@@ -67,20 +67,13 @@ def _skip(text: str, place: int) -> int:
 
 def _unwrapped(path: Path, text: str, line: int, whole: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
     """Rows that are inside the file's one object: under a key such as `data`, or a column to each key."""
-    lists = [
-        key
-        for key, value in whole.items()
-        if isinstance(value, list) and value and isinstance(value[0], dict)
-    ]
+    lists = [key for key, one in whole.items() if isinstance(one, list) and one and isinstance(one[0], dict)]
     if len(lists) == 1 and not whole.keys() & {"question", "config"}:
         start = re.search(re.escape(json.dumps(lists[0])) + r"\s*:\s*(?=\[)", text)
         return list(_objects(path, text, start.end(), one_array=True)) if start else [(line, whole)]
     columns = [dict(enumerate(value)) if isinstance(value, list) else value for value in whole.values()]
-    if (
-        "turns" not in whole
-        and columns
-        and all(isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns)
-    ):
+    alike = columns and all(isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns)
+    if alike and "turns" not in whole:
         return [
             (line, dict(zip(whole, (column[row] for column in columns), strict=True))) for row in columns[0]
         ]

@@ -11,7 +11,6 @@ from console.config.dataset import HUB_DATASETS, STARTER, DatasetSettings
 from console.datasets import layouts
 from console.datasets.columns import question_names
 from console.datasets.files import read_rows
-from console.datasets.grading import check_gradable, grader_for
 from console.datasets.hub import fetch_dataset
 from console.datasets.item import Item
 from console.datasets.items import read_items
@@ -19,6 +18,7 @@ from console.datasets.limits import check_rows
 from console.datasets.prompts import few_shot_prefix, render
 from console.datasets.rows import column_key
 from console.errors import SettingError
+from console.graders.grade import check_gradable, grader_for
 from console.records import Question, digest
 from console.text import counted, nearest
 
@@ -51,12 +51,8 @@ def load_dataset(
     ungraded = sum(question.gold is None for question in chosen)
     if ungraded and settings.grader != "none":
         warnings.append(f"{path}: no answer is given for {counted(ungraded, 'question')}, left ungraded.")
-    letters = [question for question in chosen if re.fullmatch("[A-J]", question.gold or "")]
-    if (
-        len(letters) == len(chosen)
-        and settings.grader == "auto"
-        and all(grader_for(q, "auto") == "text" for q in letters)
-    ):
+    all_letters = all(re.fullmatch("[A-J]", question.gold or "") for question in chosen)
+    if all_letters and settings.grader == "auto" and all(grader_for(q, "auto") == "text" for q in chosen):
         warnings.append(
             f"{path}: every answer is a letter, but no options were found. Name them in dataset.columns."
         )
@@ -87,12 +83,8 @@ def _of_subjects(questions: list[Question], settings: DatasetSettings) -> list[Q
     keys = {name: column_key(name) for name in {question.subject for question in questions} if name}
     for name in settings.subjects:
         if column_key(name) not in keys.values():
-            match = nearest(name, keys)
-            hint = (
-                f"Did you mean {match}?"
-                if match
-                else f"It has {', '.join(sorted(keys)[:60]) or 'no subjects'}."
-            )
+            match, held = nearest(name, keys), ", ".join(sorted(keys)[:60]) or "no subjects"
+            hint = f"Did you mean {match}?" if match else f"It has {held}."
             raise SettingError("dataset.subjects", f"the dataset has no subject {name}. {hint}")
     wanted = set(map(column_key, settings.subjects))
     return [question for question in questions if keys.get(question.subject or "") in wanted]
@@ -160,10 +152,8 @@ class _Examples:
             )
         if item.subject not in self._usual:
             shown = pool[: self._shots]
-            self._usual[item.subject] = (
-                few_shot_prefix(shown, subject, self._template),
-                {one.gist for one in shown},
-            )
+            prefix = few_shot_prefix(shown, subject, self._template)
+            self._usual[item.subject] = prefix, {one.gist for one in shown}
         usual, gists = self._usual[item.subject]
         if (asked := item.gist) not in gists:
             return usual

@@ -6,7 +6,7 @@ from functools import lru_cache
 from console.datasets.item import Item
 from console.records import Question
 
-_LETTER_ONLY = "\nAnswer with the letter of the correct option."
+LETTER_ONLY = "\nAnswer with the letter of the correct option."
 
 
 def few_shot_prefix(examples: list[Item], subject: str | None, template: str | None) -> str:
@@ -49,7 +49,7 @@ def _around(item: Item, template: str | None, few_shot: bool) -> tuple[str, str]
         return before.replace("{subject}", topic) + own, after.replace("{subject}", topic)
     if few_shot:
         return ("" if item.choices else "Question: ") + own, "\nAnswer:"
-    return item.around or ("", _LETTER_ONLY if item.choices else "")
+    return item.around or ("", LETTER_ONLY if item.choices else "")
 
 
 def _example(item: Item, template: str | None) -> str:

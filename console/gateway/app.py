@@ -49,16 +49,13 @@ def create_app(chat: ChatEndpoint, token: str | None) -> ASGIApp:
         message = f"{error.detail}. This gateway has POST /v1/chat/completions and GET /v1/models."
         return json_response(HttpError(error.status_code, message, "unknown_url").body, error.status_code)
 
-    pages = {
-        "/v1/models": models,
-        "/v1/models/{name:path}": one_model,
-        "/health": health,
-        "/metrics": metrics,
-        "/status": status,
-    }
     routes = [
         Route("/v1/chat/completions", chat, methods=["POST"]),
-        *(Route(*page) for page in pages.items()),
+        Route("/v1/models", models),
+        Route("/v1/models/{name:path}", one_model),
+        Route("/health", health),
+        Route("/metrics", metrics),
+        Route("/status", status),
     ]
     app = Starlette(routes=routes, exception_handlers={HTTPException: no_route})
 
@@ -76,11 +73,8 @@ def _refusal(headers: Headers, token: str | None) -> HttpError | None:
             return None
         return HttpError(401, "Give the gateway's token as the API key.", "invalid_api_key")
     # Loopback keeps out other machines, but not a web page that is open on this one.
-    names = [
-        headers.get("host", "localhost"),
-        *(one.partition("://")[2] for one in headers.getlist("origin")),
-    ]
-    if all(is_loopback(f"//{name}") for name in names):
+    origins = [one.partition("://")[2] for one in headers.getlist("origin")]
+    if all(is_loopback(f"//{name}") for name in (headers.get("host", "localhost"), *origins)):
         return None
     return HttpError(
         403, "Without a token, this gateway answers only to localhost, and to no web page.", "forbidden"

@@ -5,14 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from console.config.sides import ApiSettings, SideSettings
-from console.config.vllm import LOWEST_TEMPERATURE
-from console.records import Message, Sampling, Side
+from console.config.sides import SideSettings
+from console.records import Message, Sampling, Side, text_of
 
 # They ask for nothing that would change a reply.
 _LABELS = {"user", "metadata", "safety_identifier", "prompt_cache_key", "parallel_tool_calls"}
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
-    **dict.fromkeys(("frequency_penalty", "presence_penalty", "logprobs", "top_logprobs", "store"), (0,)),
+    **dict.fromkeys(("frequency_penalty", "presence_penalty", "top_logprobs", "store"), (0,)),
     **dict.fromkeys(("tools", "logit_bias"), ([], {})),
     "tool_choice": ("none", "auto"),
     "response_format": ({"type": "text"},),
@@ -42,12 +41,6 @@ class _Turn(BaseModel):
 
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[dict[str, Any]] | None = None
-
-    @property
-    def text(self) -> str:
-        if isinstance(self.content, list):
-            return "\n".join(part["text"] for part in self.content if isinstance(part.get("text"), str))
-        return self.content or ""
 
     @property
     def is_plain(self) -> bool:
@@ -90,11 +83,6 @@ class Chat(BaseModel):
             raise HttpError(400, f"{param or 'The body'}: {first['msg']}.", "invalid_value", param) from None
 
     @property
-    def question(self) -> str:
-        """What a router reads. A dataset's questions are stripped too."""
-        return next((turn.text for turn in reversed(self.messages) if turn.role == "user"), "").strip()
-
-    @property
     def as_sent(self) -> list[Message]:
         return [turn.model_dump(exclude_unset=True) for turn in self.messages]
 
@@ -104,20 +92,17 @@ class Chat(BaseModel):
         # False is the default, and must not overrule a router that asks for them.
         return {name: value for name, value in given.items() if name != "logprobs" or value}
 
-    def for_side(self, side: Side, settings: SideSettings) -> tuple[list[Message], Sampling]:
-        """The policy's settings fill in only what the request leaves out."""
-        instructed = any(turn.role in ("system", "developer") for turn in self.messages)
-        system = [{"role": "system", "content": settings.system_prompt}] * bool(
-            settings.system_prompt and not instructed
-        )
+    def for_side(
+        self, side: Side, settings: SideSettings, messages: list[Message] | None = None
+    ) -> tuple[list[Message], Sampling]:
+        """`messages` replace the client's. The policy's settings fill in only what the request leaves out."""
+        messages = settings.with_system_prompt(messages or self.as_sent)
         sampling = self._sampling(settings.sampling)
-        if isinstance(settings, ApiSettings):
-            return system + self.as_sent, replace(sampling, extra=self.other_fields)
+        if settings.forwards_unknown_fields:
+            return messages, replace(sampling, extra=self.other_fields)
         self._refuse_what_a_local_model_lacks(side, settings, sampling)
         roles = {"developer": "system"}
-        return system + [
-            {"role": roles.get(t.role, t.role), "content": t.text} for t in self.messages
-        ], sampling
+        return [{"role": roles.get(m["role"], m["role"]), "content": text_of(m)} for m in messages], sampling
 
     def _sampling(self, own: Sampling) -> Sampling:
         stop = [self.stop] if isinstance(self.stop, str) else self.stop
@@ -145,5 +130,5 @@ class Chat(BaseModel):
         for place, turn in enumerate(self.messages):
             if not turn.is_plain:
                 raise refusal(f"messages.{place}", "tool calls, names, images or audio in a message")
-        if settings.backend == "vllm" and 0 < sampling.temperature < LOWEST_TEMPERATURE:
-            raise refusal("temperature", f"temperature between 0 and {LOWEST_TEMPERATURE}")
+        if 0 < sampling.temperature < settings.lowest_temperature:
+            raise refusal("temperature", f"temperature between 0 and {settings.lowest_temperature}")

@@ -6,15 +6,15 @@ from typing import Any
 
 from console.config.sides import SideSettings
 from console.gateway.chat import Chat
-from console.gateway.dispatch import Passage
 from console.gateway.side import relayed
 from console.records import Delta, Finish
+from console.routing.policy import Decision
 from console.text import encodable
 
 
-class Completion:
-    def __init__(self, chat: Chat, passage: Passage, settings: SideSettings) -> None:
-        self._chat, self._passage, self._settings = chat, passage, settings
+class ChatCompletion:
+    def __init__(self, chat: Chat, decision: Decision, settings: SideSettings) -> None:
+        self._chat, self._decision, self._settings = chat, decision, settings
         self._head = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
             "created": int(time.time()),
@@ -26,6 +26,7 @@ class Completion:
         self._call_at: dict[Any, int] = {}
         """The place in `_calls` of the latest with each of the server's indices."""
         self._logprobs: list[Any] = []
+        self._wants_logprobs = "logprobs" in chat.other_fields
         self.finish: Finish | None = None
 
     @property
@@ -34,46 +35,33 @@ class Completion:
 
     def add(self, item: Delta | Finish) -> list[dict[str, Any]]:
         """The chunks that carry it."""
-        opening = [] if self._texts else [self._chunk({"role": "assistant", "content": ""}) | self._how]
+        chunks = [] if self._texts else [self._chunk({"role": "assistant", "content": ""}) | self._routing]
         if isinstance(item, Finish):
             self.finish, options = item, self._chat.stream_options
-            usage = self._chunk({}) | {"choices": [], "usage": self._usage(item)}
-            return [
-                *opening,
-                self._chunk({}, self._reason(item)),
-                *[usage] * bool(options and options.include_usage),
-            ]
+            chunks.append(self._chunk({}, self._reason(item)))
+            if options and options.include_usage:
+                chunks.append(self._chunk({}) | {"choices": [], "usage": self._usage(item)})
+            return chunks
         self._texts.append(item.text)
         delta = relayed(item)
-        logprobs = (item.choice or {}).get("logprobs") if "logprobs" in self._chat.other_fields else None
+        logprobs = (item.choice or {}).get("logprobs") if self._wants_logprobs else None
         self._keep(delta, logprobs)
         delta |= {"content": self._settings.without_key(item.text)} if item.text else {}
-        return [*opening, *[self._chunk(delta, logprobs=logprobs)] * bool(delta)]
+        return [*chunks, self._chunk(delta, logprobs=logprobs)] if delta else chunks
 
     def whole(self) -> dict[str, Any]:
         assert self.finish
-        message = {
-            "role": "assistant",
-            "content": self.text or (None if self._calls else ""),
-            **self._thoughts,
-        }
-        message_with_calls = message | ({"tool_calls": self._calls} if self._calls else {})
+        message: dict[str, Any] = {"role": "assistant", "content": self.text, **self._thoughts}
+        if self._calls:
+            message |= {"content": self.text or None, "tool_calls": self._calls}
         logprobs = {"content": self._logprobs} if self._logprobs else None
-        choice = {
-            "index": 0,
-            "message": message_with_calls,
-            "logprobs": logprobs,
-            "finish_reason": self._reason(self.finish),
-        }
-        return (
-            self._head
-            | {"object": "chat.completion", "choices": [choice], "usage": self._usage(self.finish)}
-            | self._how
-        )
+        reason, usage = self._reason(self.finish), self._usage(self.finish)
+        choice = {"index": 0, "message": message, "logprobs": logprobs, "finish_reason": reason}
+        return self._head | {"object": "chat.completion", "choices": [choice], "usage": usage} | self._routing
 
     @property
-    def _how(self) -> dict[str, Any]:
-        return {"cloudedge": vars(self._passage)}
+    def _routing(self) -> dict[str, Any]:
+        return {"cloudedge": {name: getattr(self._decision, name) for name in ("route", "score", "fallback")}}
 
     def _chunk(
         self, delta: dict[str, Any], reason: str | None = None, logprobs: Any = None

@@ -1,81 +1,60 @@
-"""Routes a request with a benchmark's own routers, and finds a stand-in when a side is down."""
+"""Lets the routing policy ask the gateway's sides, which stream their replies and may be down."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from console.backends.measure import logprobs_of
 from console.config.job import Job, Logprobs
+from console.config.serve import ServeSettings
 from console.gateway.chat import Chat, HttpError
-from console.gateway.side import Begun, DownError, ServedSide, relayed
+from console.gateway.side import DownError, ServedSide, StartedReply, relayed
 from console.records import Delta, EdgeReply, Finish, Side
-from console.routers.create import logprobs_for, reads_of
+from console.routers.create import logprobs_for
+from console.routing.policy import Decision, Request, RoutingPolicy, Scorer
 
-Scorer = Callable[[str, EdgeReply | None], Awaitable[float]]
-"""From the question, and the edge's reply for a router that reads it."""
+
+class ServedPolicy:
+    def __init__(
+        self, job: Job, sides: dict[Side, ServedSide], score: Scorer, settings: ServeSettings
+    ) -> None:
+        fallbacks: dict[Side, Side] = {"cloud": "edge"} if "edge" in sides else {}
+        if settings.cloud_fallback and "cloud" in sides:
+            fallbacks["edge"] = "cloud"
+        self.job, self.sides = job, sides
+        self.routing = RoutingPolicy(job, score, fallbacks, settings.apply_template)
+        self.needs_logprobs = logprobs_for(job, "edge") == Logprobs.REQUIRED
+
+    async def begin(self, chat: Chat, decision: Decision) -> StartedReply:
+        request = self.routing.request(chat.as_sent)
+        return await self.routing.answer(request, _ChatSides(self, chat, request), decision)
 
 
 @dataclass
-class Passage:
-    """How far one request has come. It is filled in as it goes, so that an error can say it too."""
+class _ChatSides:
+    policy: ServedPolicy
+    chat: Chat
+    request: Request
+    outage: DownError | None = None
 
-    route: Side | None = None
-    score: float | None = None
-    fallback: str | None = None
-    """Why the side that answers is not the router's choice."""
-
-
-class Dispatcher:
-    def __init__(self, job: Job, sides: dict[Side, ServedSide], score: Scorer, cloud_fallback: bool) -> None:
-        self.sides = sides
-        self._router, self._score = job.router, score
-        self._edge_first = reads_of(job.router) == "answer"
-        self._logprobs = logprobs_for(job, "edge") == Logprobs.REQUIRED
-        self._stand_ins = {"cloud": sides.get("edge"), "edge": sides.get("cloud") if cloud_fallback else None}
-
-    async def begin(self, chat: Chat, passage: Passage) -> Begun:
-        drafted = None
+    async def ask(self, side: Side, whole: bool, last_resort: bool) -> StartedReply:
+        logprobs, whole = whole and self.policy.needs_logprobs, whole or not self.chat.stream
         try:
-            if self._edge_first:
-                passage.route = "edge"
-                drafted = await self.sides["edge"].begin(
-                    chat, True, not self._stand_ins["edge"], self._logprobs
-                )
-            if drafted and _calls_a_tool(drafted):
-                return drafted  # No router has measured those, and the edge keeps what is in doubt.
-            passage.score = await self._score(chat.question, self._reply(drafted) if drafted else None)
-            passage.route = self._router.route(passage.score)
-            if drafted and passage.route == "edge":
-                return drafted
-            return await self.sides[passage.route].begin(
-                chat, not chat.stream, not self._stand_ins[passage.route]
+            return await self.policy.sides[side].begin(
+                self.chat, whole, last_resort, logprobs, self.request.messages
             )
-        except DownError as outage:
-            return await self._stand_in(chat, passage, outage, drafted)
-
-    async def _stand_in(
-        self, chat: Chat, passage: Passage, outage: DownError, drafted: Begun | None
-    ) -> Begun:
-        assert passage.route
-        if (other := self._stand_ins[passage.route]) is None:
-            raise outage
-        try:
-            begun = drafted or await other.begin(chat, not chat.stream, last_resort=True)
         except HttpError as error:
-            raise DownError(
-                passage.route, f"{outage.reason} The {other.name} cannot stand in. {error}"
-            ) from None
-        passage.route, passage.fallback = other.name, str(outage)
-        return begun
+            if first := self.outage:
+                raise DownError(first.side, f"{first.reason} The {side} cannot stand in. {error}") from None
+            self.outage = error if isinstance(error, DownError) else None
+            raise
 
-    def _reply(self, drafted: Begun) -> EdgeReply:
-        deltas, finish = [item for item in drafted.so_far if isinstance(item, Delta)], drafted.so_far[-1]
+    def edge_reply(self, reply: StartedReply) -> EdgeReply | None:
+        deltas, finish = [item for item in reply.so_far if isinstance(item, Delta)], reply.so_far[-1]
         assert isinstance(finish, Finish)
+        if any(relayed(delta).get("tool_calls") for delta in deltas):
+            return None
         logprobs = logprobs_of(deltas, finish)
-        if self._logprobs and logprobs is None:
-            message = f"The edge gives no log-probabilities, and the {self._router.name} router reads them."
+        if self.policy.needs_logprobs and logprobs is None:
+            router = self.policy.job.router.name
+            message = f"The edge gives no log-probabilities, and the {router} router reads them."
             raise HttpError(502, message, "no_logprobs")
         return EdgeReply("".join(delta.text for delta in deltas), finish.reason != "stop", logprobs)
-
-
-def _calls_a_tool(drafted: Begun) -> bool:
-    return any(isinstance(item, Delta) and relayed(item).get("tool_calls") for item in drafted.so_far)

@@ -15,10 +15,11 @@ from starlette.types import Receive, Scope, Send
 from console.config.serve import ServeSettings
 from console.errors import BackendError, RequestError
 from console.gateway.chat import Chat, HttpError
-from console.gateway.completion import Completion
-from console.gateway.dispatch import Dispatcher, Passage
+from console.gateway.completion import ChatCompletion
+from console.gateway.dispatch import ServedPolicy
 from console.gateway.meter import Meter
-from console.gateway.side import Begun, Item
+from console.gateway.side import Item, StartedReply
+from console.routing.policy import Decision
 from console.telemetry.traffic import Exchange
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ def json_response(data: Any, status: int = 200, headers: dict[str, str] | None =
 
 class ChatEndpoint:
     def __init__(
-        self, dispatcher: Dispatcher, settings: ServeSettings, meter: Meter, record: Record | None
+        self, dispatcher: ServedPolicy, settings: ServeSettings, meter: Meter, record: Record | None
     ) -> None:
         self.dispatcher, self.settings, self.meter, self.record = dispatcher, settings, meter, record
         self.most_open = settings.max_queue + sum(
@@ -52,7 +53,7 @@ class ChatEndpoint:
 class _Exchange:
     def __init__(self, endpoint: ChatEndpoint, request: Request, send: Send) -> None:
         self._endpoint, self._request, self._send = endpoint, request, send
-        self._passage, self._started = Passage(), time.perf_counter()
+        self._decision, self._started = Decision(), time.perf_counter()
         self._outcome = "cancelled"
         self._ttft_s: float | None = None
         """Set once a stream has begun, after which no status can be sent."""
@@ -75,8 +76,8 @@ class _Exchange:
                 HttpError(500, "The gateway failed on this request. Its log has more.", "internal")
             )
         finally:
-            passage, latency_s = self._passage, time.perf_counter() - self._started
-            how = (passage.route, passage.score, bool(passage.fallback))
+            decision, latency_s = self._decision, time.perf_counter() - self._started
+            how = (decision.route, decision.score, bool(decision.fallback))
             self._endpoint.meter.ended(
                 Exchange(time.time(), self._outcome, *how, self._ttft_s, latency_s, self._tokens)
             )
@@ -114,29 +115,28 @@ class _Exchange:
             answering.result()
 
     async def _answer(self, chat: Chat) -> None:
-        begun = await self._endpoint.dispatcher.begin(chat, self._passage)
-        assert self._passage.route
-        side = self._endpoint.dispatcher.sides[self._passage.route]
-        completion = Completion(chat, self._passage, side.settings)
-        async with aclosing(begun.rest):
+        reply = await self._endpoint.dispatcher.begin(chat, self._decision)
+        assert self._decision.route
+        side = self._endpoint.dispatcher.sides[self._decision.route]
+        completion = ChatCompletion(chat, self._decision, side.settings)
+        async with aclosing(reply.rest):
             try:
-                await (self._stream(begun, completion) if chat.stream else self._whole(begun, completion))
+                await (self._stream(reply, completion) if chat.stream else self._whole(reply, completion))
             except (RequestError, BackendError) as error:
                 raise side.explained(error) from None
         self._tokens = completion.finish.usage.completion_tokens if completion.finish else None
         if record := self._endpoint.record:
-            asked = {"at": time.time(), "question": chat.question, "sent": chat.as_sent}
-            record(
-                asked | {"route": self._passage.route, "score": self._passage.score, "reply": completion.text}
-            )
+            question = self._endpoint.dispatcher.routing.request(sent := chat.as_sent).question
+            asked = {"at": time.time(), "question": question, "sent": sent}
+            record(asked | {"route": side.name, "score": self._decision.score, "reply": completion.text})
 
-    async def _whole(self, begun: Begun, completion: Completion) -> None:
-        for item in begun.so_far:
+    async def _whole(self, reply: StartedReply, completion: ChatCompletion) -> None:
+        for item in reply.so_far:
             completion.add(item)
         response, self._outcome = json_response(completion.whole(), headers=self._headers()), "ok"
         await response(self._request.scope, self._request.receive, self._send)
 
-    async def _stream(self, begun: Begun, completion: Completion) -> None:
+    async def _stream(self, reply: StartedReply, completion: ChatCompletion) -> None:
         def events(*items: Item) -> str:
             return "".join(
                 f"data: {json.dumps(chunk)}\n\n" for item in items for chunk in completion.add(item)
@@ -146,8 +146,8 @@ class _Exchange:
         raw = [(name.encode(), value.encode()) for name, value in headers.items()]
         await self._send({"type": "http.response.start", "status": 200, "headers": raw})
         self._ttft_s = time.perf_counter() - self._started
-        await self._write(events(*begun.so_far))
-        async for item in begun.rest:
+        await self._write(events(*reply.so_far))
+        async for item in reply.rest:
             await self._write(events(item))
         self._outcome = "ok"
         await self._write("data: [DONE]\n\n", last=True)
@@ -171,11 +171,11 @@ class _Exchange:
 
     def _headers(self) -> dict[str, str]:
         """They hold only our own words and numbers."""
-        passage = self._passage
-        down = "cloud" if passage.route == "edge" else "edge"
+        decision = self._decision
+        down = "cloud" if decision.route == "edge" else "edge"
         told = {
-            "route": passage.route,
-            "score": passage.score,
-            "fallback": passage.fallback and f"{down}-unavailable",
+            "route": decision.route,
+            "score": decision.score,
+            "fallback": decision.fallback and f"{down}-unavailable",
         }
         return {f"x-cloudedge-{name}": str(value) for name, value in told.items() if value is not None}

@@ -59,10 +59,8 @@ class Meter:
         for kind, count in (("prompt", usage.prompt_tokens), ("completion", usage.completion_tokens)):
             self._tokens.labels(side, kind, str(usage.estimated).lower()).inc(count)
         if price:
-            traffic, cost = (
-                self.status.sides[side],
-                price.cost_usd(usage.prompt_tokens, usage.completion_tokens),
-            )
+            traffic = self.status.sides[side]
+            cost = price.cost_usd(usage.prompt_tokens, usage.completion_tokens)
             traffic.cost_usd = (traffic.cost_usd or 0.0) + cost
             self._cost.labels(side).inc(cost)
 

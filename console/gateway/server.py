@@ -4,7 +4,8 @@ import asyncio
 import gc
 import json
 import socket
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,25 +13,25 @@ from typing import Any, TextIO
 
 import uvicorn
 
-from console.backends.create import create_backend
-from console.config.routers import BertSettings
+from console.backends.create import create_backend, start_backend
 from console.errors import BackendError, InputError
-from console.events import BackendReady, Event, PhaseChanged, Reported, Warned
+from console.events import Emit, Listening, PhaseChanged, Warned
 from console.gateway.app import create_app
-from console.gateway.dispatch import Dispatcher, Scorer
+from console.gateway.dispatch import ServedPolicy
 from console.gateway.exchange import ChatEndpoint
 from console.gateway.meter import Meter
 from console.gateway.side import ServedSide
-from console.pipeline.scoring import load_classifier
-from console.pipeline.watch import DeviceWatch
-from console.records import EdgeReply, Side
-from console.routers.base import Clues
-from console.routers.create import create_router
-from console.routers.resource import ResourceRouter
+from console.records import Side
+from console.routing.scoring import start_scorer
 from console.tasks import ServeTask
 from console.telemetry.traffic import GatewayStatus, SideTraffic
 
-Emit = Callable[[Event], None]
+_QUIET: dict[str, Any] = {
+    "log_config": None,
+    "access_log": False,
+    "server_header": False,
+    "proxy_headers": False,
+}
 
 
 class _Server(uvicorn.Server):
@@ -40,7 +41,7 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve(task: ServeTask, emit: Emit) -> None:
+async def run_gateway(task: ServeTask, emit: Emit) -> None:
     """Until it is cancelled. Replies under way then have `task.drain_s` to end."""
     async with AsyncExitStack() as stack:
         # Before any model loads, so that a port in use is known at once.
@@ -51,30 +52,21 @@ async def serve(task: ServeTask, emit: Emit) -> None:
             for side, one in task.sides.items()
         }
         meter = Meter(GatewayStatus(task.job.name, task.job.router.label, traffic))
-        score = await _scorer(task, emit, stack)
+        score = await start_scorer(task.job, emit, stack)
         sides = {side: await _started(side, task, meter, emit, stack) for side in task.sides}
-        dispatcher = Dispatcher(task.job, sides, score, task.settings.cloud_fallback)
-        endpoint = ChatEndpoint(
-            dispatcher, task.settings, meter, partial(_record, file, emit) if file else None
-        )
+        policy = ServedPolicy(task.job, sides, score, task.settings)
+        endpoint = ChatEndpoint(policy, task.settings, meter, partial(_record, file, emit) if file else None)
         gc.freeze()  # Or each full collection walks all that was loaded, while every request waits.
         await _listen(create_app(endpoint, task.token), listener, task, emit)
 
 
 async def _listen(app: Any, listener: socket.socket, task: ServeTask, emit: Emit) -> None:
-    quiet: dict[str, Any] = {
-        "log_config": None,
-        "access_log": False,
-        "server_header": False,
-        "proxy_headers": False,
-    }
-    server = _Server(
-        uvicorn.Config(app, lifespan="off", ws="none", timeout_graceful_shutdown=task.drain_s, **quiet)
-    )
+    config = uvicorn.Config(app, lifespan="off", ws="none", timeout_graceful_shutdown=task.drain_s, **_QUIET)
+    server = _Server(config)
     listener.listen(server.config.backlog)
     serving = asyncio.create_task(server.serve([listener]))
     host = f"[{task.host}]" if ":" in task.host else task.host
-    emit(Reported({"url": f"http://{host}:{listener.getsockname()[1]}/v1"}))
+    emit(Listening(f"http://{host}:{listener.getsockname()[1]}/v1"))
     try:
         await asyncio.shield(serving)
     finally:
@@ -90,9 +82,7 @@ def _bound(host: str, port: int) -> socket.socket:
         family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         # asyncio turns off Nagle's delay only on a socket that names TCP as its protocol.
         listener = socket.socket(family, kind, protocol or socket.IPPROTO_TCP)
-        if not hasattr(
-            socket, "SO_EXCLUSIVEADDRUSE"
-        ):  # On Windows this would let two servers share the port.
+        if sys.platform != "win32":  # On Windows this would let two servers share the port.
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(address)
     except (OSError, UnicodeError) as error:
@@ -125,29 +115,7 @@ async def _started(
     try:
         backend = await asyncio.to_thread(create_backend, task.sides[side])
         stack.push_async_callback(backend.close)
-        ready = await backend.start(lambda phase, share=None: emit(PhaseChanged(side, phase, share)))
+        await start_backend(side, backend, emit)
     except BackendError as error:
         raise type(error)(f"{side}: {error}") from error
-    emit(BackendReady(side, ready.conditions, ready.in_effect))
-    for warning in ready.warnings:
-        emit(Warned(f"{side}: {warning}"))
     return ServedSide(side, task.sides[side], backend, meter, emit)
-
-
-async def _scorer(task: ServeTask, emit: Emit, stack: AsyncExitStack) -> Scorer:
-    if isinstance(task.job.router, BertSettings):
-        classifier, thread = await load_classifier(task.job.router, emit)
-
-        async def classify(question: str, reply: EdgeReply | None) -> float:
-            return (await thread.run(partial(classifier.scores, [question])))[0]
-
-        return classify
-    router, watch = create_router(task.job.router), None
-    if isinstance(router, ResourceRouter):
-        await (watch := DeviceWatch(router, task.sides["edge"], emit)).start()
-        stack.callback(watch.close)
-
-    async def score(question: str, reply: EdgeReply | None) -> float:
-        return router.score(Clues(question, reply, watch.pressure if watch else None))
-
-    return score

@@ -1,15 +1,16 @@
-"""One side of the gateway: its backend, its places, its budget, and whether it is up."""
+"""One side of the gateway: its backend, its slots, its budget, and whether it is up."""
 
 import asyncio
 import json
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from console.backends.base import Backend
+from console.backends.budget import Budget
 from console.backends.retry import with_retries
 from console.config.sides import SideSettings
 from console.errors import (
@@ -20,11 +21,11 @@ from console.errors import (
     TransientError,
     UnwantedSettingError,
 )
-from console.events import Event, Warned
+from console.events import Emit, Warned
 from console.gateway.chat import Chat, HttpError
 from console.gateway.meter import Meter
-from console.pipeline.budget import Budget
 from console.records import Delta, Finish, Message, Sampling, Side, Usage
+from console.routing.policy import SideDownError
 
 Item = Delta | Finish
 
@@ -35,14 +36,14 @@ _TOKENS_TO_STOP = 256
 """What a server is taken to generate before it notices that a request was cancelled."""
 
 
-class DownError(HttpError):
+class DownError(HttpError, SideDownError):
     def __init__(self, side: Side, reason: str) -> None:
         super().__init__(503, f"The {side} is unavailable: {reason}", f"{side}_unavailable")
-        self.reason = reason
+        self.side, self.reason = side, reason
 
 
 @dataclass(frozen=True)
-class Begun:
+class StartedReply:
     """A reply that has begun, so that its headers can be sent."""
 
     so_far: list[Item]
@@ -51,27 +52,33 @@ class Begun:
 
 class ServedSide:
     def __init__(
-        self,
-        name: Side,
-        settings: SideSettings,
-        backend: Backend,
-        meter: Meter,
-        emit: Callable[[Event], None],
+        self, name: Side, settings: SideSettings, backend: Backend, meter: Meter, emit: Emit
     ) -> None:
         self.name, self.settings = name, settings
         self._backend, self._meter, self._emit = backend, meter, emit
         self._traffic = meter.status.sides[name]
-        self._places, self._budget = asyncio.Semaphore(settings.concurrency), Budget(settings)
+        self._slots, self._budget = asyncio.Semaphore(settings.concurrency), Budget(settings)
         self._resting_until = 0.0
 
-    async def begin(self, chat: Chat, whole: bool, last_resort: bool, logprobs: bool = False) -> Begun:
-        """Up to its first piece, or `whole`. It retries only as the `last_resort`: a stand-in is quicker."""
-        messages, sampling = chat.for_side(self.name, self.settings)
+    async def begin(
+        self,
+        chat: Chat,
+        whole: bool,
+        last_resort: bool,
+        logprobs: bool = False,
+        messages: list[Message] | None = None,
+    ) -> StartedReply:
+        """Start a reply and wait for its first chunk, or for all of it if `whole` is set.
+
+        Retry only if `last_resort` is set, because falling back to the other side is faster than retrying.
+        """
+        messages, sampling = chat.for_side(self.name, self.settings, messages)
         self._refuse_while_resting(last_resort)
-        retries = getattr(self.settings, "max_retries", 0) * last_resort
         attempt = partial(self._attempt, messages, replace(sampling, logprobs=logprobs), whole, last_resort)
         try:
-            return await with_retries(attempt, retries, self._before_retry)
+            return await with_retries(
+                attempt, self.settings.retries if last_resort else 0, self._before_retry
+            )
         except (RequestError, BackendError) as error:
             raise self.explained(error) from None
 
@@ -82,7 +89,8 @@ class ServedSide:
     @staticmethod
     def _before_retry(wait_s: float, reason: str) -> None:
         if wait_s > _LONGEST_WAIT_S:
-            raise BackendError(f"{reason} Try again in {wait_s:.0f} s.")
+            error = BackendError(f"{reason} Try again in {wait_s:.0f} s.")
+            raise error.with_reason(f"it asks for a wait of {wait_s:.0f} s")
 
     def explained(self, error: RequestError | BackendError) -> HttpError:
         if isinstance(error, PromptTooLongError):
@@ -93,8 +101,8 @@ class ServedSide:
             return HttpError(400, f"The {self.name} refuses it: {error}", "refused_upstream")
         # A smaller request may still be within the budget.
         if not isinstance(error, BudgetError):
-            # What follows the colon is a server's own, and may quote this request. Only its client hears that.
-            cause = str(error).partition(": ")[0]
+            # A server's own words may quote this request, so only its client is told them.
+            cause = error.reason or str(error)
             if self._traffic.down is None:
                 self._emit(Warned(f"the {self.name} is down: {cause}"))
             self._traffic.down = cause
@@ -102,15 +110,15 @@ class ServedSide:
 
     async def _attempt(
         self, messages: list[Message], sampling: Sampling, whole: bool, last_resort: bool
-    ) -> Begun:
+    ) -> StartedReply:
         stream = self._stream(messages, sampling, last_resort)
-        return Begun([item async for item in stream] if whole else [await anext(stream)], stream)
+        return StartedReply([item async for item in stream] if whole else [await anext(stream)], stream)
 
     async def _stream(
         self, messages: list[Message], sampling: Sampling, last_resort: bool
     ) -> AsyncGenerator[Item, None]:
         prompt_bytes = len(json.dumps([messages, sampling.extra])) if self.settings.max_cost_usd else 0
-        async with self._places:
+        async with self._slots:
             self._refuse_while_resting(last_resort)  # It may have failed while this request waited.
             budget = self._budget.holding(prompt_bytes, sampling.max_tokens)
             async with (

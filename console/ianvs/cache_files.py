@@ -20,7 +20,7 @@ from console.ianvs.hyperparameters import DEFAULTS, meant
 from console.store.answers import AnswerCache
 from console.store.catalog import CachedConfig, served_blocks
 from console.store.database import Store
-from console.text import counted, marked_encoding, one_line
+from console.text import counted, one_line
 
 FILE_NAME = "cache.json"
 _COMMIT_ROWS = 500
@@ -84,11 +84,8 @@ def _import_block(
         result.unreadable += (count := sum(1 for _ in rows))
         result.problems.append(f"{result.file}: a block of {counted(count, 'row')} is left out: {cause}.")
         return
-    conditions, cache, numbered = (
-        cache_blocks.conditions_for(config),
-        AnswerCache(store, identity),
-        enumerate(rows, 1),
-    )
+    conditions = cache_blocks.conditions_for(config)
+    cache, numbered = AnswerCache(store, identity), enumerate(rows, 1)
     penalty = meant("repetition_penalty", (DEFAULTS | config)["repetition_penalty"])
     if result.penalties.setdefault(identity.short_key, penalty) != penalty:
         result.problems.append(
@@ -126,9 +123,9 @@ def export_cache(store: Store, configs: list[CachedConfig], file: Path) -> int:
         blocks = ((config, *block) for config in configs for block in served_blocks(store, config.id))
         for number, (config, imported, rows) in enumerate(blocks):
             described = imported or json.dumps(cache_blocks.config_for(config.identity))
-            out.write(f'{"," * bool(number)}\n{{"config": {described}, "result": [')
+            out.write(f'{"," if number else ""}\n{{"config": {described}, "result": [')
             for place, row in enumerate(rows):
-                out.write(f"{',' * bool(place)}\n{json.dumps(cache_blocks.write_row(*row))}")
+                out.write(f"{',' if place else ''}\n{json.dumps(cache_blocks.write_row(*row))}")
                 count += 1
             out.write("\n]}")
         out.write("\n]\n")
@@ -138,11 +135,11 @@ def export_cache(store: Store, configs: list[CachedConfig], file: Path) -> int:
 @contextmanager
 def _events(file: Path) -> Iterator[Iterator[tuple[str, str, Any]]]:
     with file.open("rb") as raw:
-        encoding = marked_encoding(raw.read(4))
+        encoding = json.detect_encoding(raw.read(4))
         raw.seek(0)
         # Only its `read`: the parser would prefer `readinto`, which passes the bytes through as they are.
-        source = SimpleNamespace(read=codecs.EncodedFile(raw, "utf-8", encoding).read) if encoding else raw
-        yield ijson.parse(source, use_float=True)
+        source = SimpleNamespace(read=codecs.EncodedFile(raw, "utf-8", encoding).read)
+        yield ijson.parse(raw if encoding == "utf-8" else source, use_float=True)
 
 
 def _parts(file: Path, wanted: str) -> Iterator[tuple[int, Any]]:

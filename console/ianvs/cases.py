@@ -53,11 +53,8 @@ class Case:
                 field = API_NAMES.get(name) or field_for(kind, name)
                 origins[section, *field.split(".")] = node.where
                 if name not in API_NAMES and (name, node.value) != ("task", _BERT_TASK):
-                    own[field] = (
-                        located(node.value, places.root)
-                        if name.endswith("model")
-                        else meant(name, node.value)
-                    )
+                    is_model = name.endswith("model")
+                    own[field] = located(node.value, places.root) if is_model else meant(name, node.value)
             if isinstance(own.get("file"), str):
                 own["file"] = str(places.find(own["file"]))
             flat |= {(section, *field.split(".")): value for field, value in own.items()}
@@ -65,13 +62,10 @@ class Case:
 
     def columns(self) -> dict[str, Any]:
         """As Ianvs' rank files name them."""
-        names = {kind: module.name.value for kind, module in self.modules.items()}
-        values = {
-            f"{kind}-{name}": node.value
-            for kind, module in self.modules.items()
-            for name, node in module.values.items()
-        }
-        return {"paradigm": _PARADIGM} | names | values
+        columns = {"paradigm": _PARADIGM} | {kind: module.name.value for kind, module in self.modules.items()}
+        for kind, module in self.modules.items():
+            columns |= {f"{kind}-{name}": node.value for name, node in module.values.items()}
+        return columns
 
 
 def field_for(kind: str, name: str) -> str:
@@ -87,11 +81,10 @@ def read_cases(name: str, file: Node, places: Places, notices: list[str]) -> lis
     options: dict[str, list[Module]] = {}
     for node in algorithm["modules"].items():
         node.entries(["type", "name", "url", "hyperparameters"])
-        if (kind := node["type"].text()) not in _MODULES or kind in options:
-            reason = (
-                "is given twice. Keep one." if kind in options else unknown(f"module {kind}", kind, _MODULES)
-            )
-            raise node["type"].error(reason)
+        if (kind := node["type"].text()) not in _MODULES:
+            raise node["type"].error(unknown(f"module {kind}", kind, _MODULES))
+        if kind in options:
+            raise node["type"].error("is given twice. Keep one.")
         if node["name"].text() != _STOCK_NAMES.get(kind, node["name"].value):
             notices.append(f"{node['name'].value} is your own {kind}, and its code is not run.")
         axes = _axes(node, kind, places, notices)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from console.datasets.grading import grade_as_ianvs
 from console.errors import InputError
 from console.files import replacing
+from console.graders.grade import grade_as_ianvs
 from console.records import Answer, Question, Side
 from console.text import read_text, spreadsheet_cell
 

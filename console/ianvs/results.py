@@ -8,7 +8,6 @@ from typing import Any
 from console.config.folding import flatten
 from console.config.registry import ROUTERS
 from console.config.resolve import RunSpec
-from console.config.sides import ApiSettings
 from console.ianvs.cases import ROUTER_MODULE, SECTIONS, field_for
 from console.ianvs.hyperparameters import DEFAULTS, FIELDS
 from console.ianvs.job import IanvsJob
@@ -28,7 +27,7 @@ def add_to_board(
     served = [(questions[position], *answered) for position, answered in found.items()]
     described = _described(job, spec)
     for side, settings in spec.job.sides.items():
-        if isinstance(settings, ApiSettings) and (column := f"{side}model-repetition_penalty") in described:
+        if not settings.loads_model and (column := f"{side}model-repetition_penalty") in described:
             described[column] = _penalty_sent(answer for _, route, answer, _ in served if route == side)
     # The store's lock keeps two runs from each rewriting the files without the other's row.
     with store.writing():

@@ -2,18 +2,16 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import AsyncExitStack
 
 from console.config.routers import BertSettings
 from console.events import OutcomesReached
-from console.pipeline.lane import Lane, RunContext
-from console.pipeline.question import Pipeline
-from console.pipeline.scoring import classify
-from console.pipeline.watch import DeviceWatch
+from console.pipeline.question import QuestionAnswerer
+from console.pipeline.side import CachedSide, RunContext
 from console.records import Question
-from console.routers.bert import BertRouter
-from console.routers.create import create_router
-from console.routers.resource import ResourceRouter
-from console.store.runs import Reached, add_outcomes
+from console.routing.policy import RoutingPolicy
+from console.routing.scoring import classify, start_scorer
+from console.store.runs import NewOutcome, add_outcomes
 
 # Questions open at once, beyond the requests in flight. It lets a fast side run ahead of a slow one.
 _LOOKAHEAD = 512
@@ -24,47 +22,39 @@ _FLUSH_OUTCOMES = 500
 
 class Benchmark:
     def __init__(self, context: RunContext) -> None:
-        self._context = context
-        self._lanes = {side: Lane(side, context) for side in context.job.sides}
-        self._router = create_router(context.job.router)
-        self._watch: DeviceWatch | None = None
-        if isinstance(self._router, ResourceRouter):
-            self._watch = DeviceWatch(self._router, context.job.sides["edge"], context.emit)
-        self._pipeline = Pipeline(context.job, self._router, self._lanes, self._watch)
-        self._unwritten: list[Reached] = []
+        self._context, self._closing = context, AsyncExitStack()
+        self._sides = {side: CachedSide(side, context) for side in context.job.sides}
+        for side in self._sides.values():
+            self._closing.push_async_callback(side.close)
+        self._unwritten: list[NewOutcome] = []
 
     async def run(self, questions: list[Question]) -> None:
-        await self._prepare_router(questions)
+        answerer = QuestionAnswerer(self._context.job, await self._policy(questions), self._sides)
         remaining = enumerate(questions)
         width = _LOOKAHEAD + sum(settings.concurrency for settings in self._context.job.sides.values())
         try:
             async with asyncio.TaskGroup() as group:
                 flusher = group.create_task(self._flush_regularly())
-                await asyncio.wait([group.create_task(self._work(remaining)) for _ in range(width)])
+                await asyncio.wait([group.create_task(self._work(answerer, remaining)) for _ in range(width)])
                 flusher.cancel()
         finally:
             self._flush()
 
-    async def _prepare_router(self, questions: list[Question]) -> None:
-        context, settings = self._context, self._context.job.router
-        if isinstance(self._router, BertRouter) and isinstance(settings, BertSettings):
+    async def _policy(self, questions: list[Question]) -> RoutingPolicy:
+        """It has no fallbacks, since an answer from the other side would not be what the router chose."""
+        context, job, scores = self._context, self._context.job, None
+        if isinstance(job.router, BertSettings):
             texts = [question.text for question in questions]
-            self._router.scores = await classify(
-                settings, texts, context.store, context.cache_mode, context.emit
-            )
-        if self._watch:
-            await self._watch.start()
+            scores = await classify(job.router, texts, context.store, context.cache_mode, context.emit)
+        return RoutingPolicy(job, await start_scorer(job, context.emit, self._closing, scores))
 
     async def close(self) -> None:
-        if self._watch:
-            self._watch.close()
-        for lane in self._lanes.values():
-            await lane.close()
+        await self._closing.aclose()
 
-    async def _work(self, remaining: Iterator[tuple[int, Question]]) -> None:
+    async def _work(self, answerer: QuestionAnswerer, remaining: Iterator[tuple[int, Question]]) -> None:
         for position, question in remaining:
-            reached = await self._pipeline.answer(position, question)
-            self._unwritten.append(reached)
+            outcome = await answerer.answer(position, question)  # A flush meanwhile replaces the list.
+            self._unwritten.append(outcome)
             if len(self._unwritten) >= _FLUSH_OUTCOMES:
                 self._flush()
             # A cached answer never waits, and a stop has to get its turn.

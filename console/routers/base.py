@@ -9,7 +9,7 @@ from console.telemetry.pressure import Pressure
 
 
 @dataclass(frozen=True, slots=True)
-class Clues:
+class RouterInput:
     """Holds only what the router declares that it reads. The cloud's reply has no place here."""
 
     question: str
@@ -20,5 +20,5 @@ class Clues:
 
 
 class Router(Protocol):
-    def score(self, clues: Clues) -> float:
+    def score(self, clues: RouterInput) -> float:
         """How much the question needs the cloud, from 0 to 1. The threshold is applied afterwards."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from console.errors import RequestError, SettingError
 from console.records import text_key
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 from console.store.scores import Scored
 from console.text import one_line
 
@@ -23,7 +23,7 @@ class BertRouter:
     scores: dict[str, Scored] = field(default_factory=dict)
     """By the question's key."""
 
-    def score(self, clues: Clues) -> float:
+    def score(self, clues: RouterInput) -> float:
         return self.scored(clues.question).score
 
     def scored(self, question: str) -> Scored:

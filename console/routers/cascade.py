@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 
 
 @dataclass(frozen=True)
 class CascadeRouter:
     confidence: Literal["mean", "least"]
 
-    def score(self, clues: Clues) -> float:
+    def score(self, clues: RouterInput) -> float:
         assert clues.reply is not None and clues.reply.logprobs is not None
         logprobs = clues.reply.logprobs
         if not logprobs or not clues.reply.text.strip():

@@ -1,18 +1,8 @@
 """Builds the router that some settings name, and says what it needs."""
 
+from console.config import routers
 from console.config.job import Job, Logprobs
-from console.config.routers import (
-    BertSettings,
-    CascadeSettings,
-    CloudOnlySettings,
-    EdgeOnlySettings,
-    LearnedSettings,
-    OracleSettings,
-    RandomSettings,
-    Reads,
-    ResourceSettings,
-    RouterSettings,
-)
+from console.config.routers import CascadeSettings, LearnedSettings, Reads, RouterSettings
 from console.records import Side
 from console.routers.base import Router
 from console.routers.bert import BertRouter
@@ -26,21 +16,21 @@ from console.routers.resource import ResourceRouter
 
 def create_router(settings: RouterSettings) -> Router:
     match settings:
-        case EdgeOnlySettings():
+        case routers.EdgeOnlySettings():
             return FixedRouter(0.0)
-        case CloudOnlySettings():
+        case routers.CloudOnlySettings():
             return FixedRouter(1.0)
-        case RandomSettings():
+        case routers.RandomSettings():
             return RandomRouter(settings.seed)
-        case OracleSettings():
+        case routers.OracleSettings():
             return OracleRouter()
-        case BertSettings():
+        case routers.BertSettings():
             return BertRouter()
-        case ResourceSettings():
+        case routers.ResourceSettings():
             return ResourceRouter(settings)
-        case CascadeSettings():
+        case routers.CascadeSettings():
             return CascadeRouter(settings.confidence)
-        case LearnedSettings(file=str(file)):
+        case routers.LearnedSettings(file=str(file)):
             return load_learned(file)
     raise TypeError(f"no router is built for {settings!r}")
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 
 
 @dataclass(frozen=True)
 class FixedRouter:
     always: float
 
-    def score(self, clues: Clues) -> float:
+    def score(self, clues: RouterInput) -> float:
         return self.always

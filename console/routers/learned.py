@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from console.config.routers import Reads
 from console.errors import InputError, SettingError
 from console.records import EdgeReply, Side, text_key
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 from console.routers.learning.features import SHAPE_SIZE, reply_signals, shape, terms
 from console.store.stamps import stamp_of
 from console.text import read_text
@@ -96,7 +96,7 @@ class LearnedRouter(_Data):
     def _fits_together(self) -> Self:
         if self.quantiles != sorted(self.quantiles):
             raise ValueError("its quantiles are out of order")
-        self.gain(Clues("", EdgeReply("")))  # Raises if any list has the wrong length.
+        self.gain(RouterInput("", EdgeReply("")))  # Raises if any list has the wrong length.
         return self
 
     @property
@@ -107,7 +107,7 @@ class LearnedRouter(_Data):
     def reads_logprobs(self) -> bool:
         return self.reply is not None and self.reply.with_logprobs
 
-    def gain(self, clues: Clues) -> float:
+    def gain(self, clues: RouterInput) -> float:
         """How much more likely the cloud is to be right than the edge, less the mean of that."""
         gain = self.vocabulary.gain(clues.question) + self.shapes.gain(clues.question)
         if self.reply is None:
@@ -115,7 +115,7 @@ class LearnedRouter(_Data):
         assert clues.reply is not None
         return gain + self.reply.gain(clues.question, clues.reply)
 
-    def score(self, clues: Clues) -> float:
+    def score(self, clues: RouterInput) -> float:
         return self.rank(self.gain(clues))
 
     def rank(self, gain: float) -> float:

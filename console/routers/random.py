@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from console.records import digest
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 
 
 @dataclass(frozen=True)
@@ -12,5 +12,5 @@ class RandomRouter:
 
     seed: int
 
-    def score(self, clues: Clues) -> float:
+    def score(self, clues: RouterInput) -> float:
         return int(digest(["random router", self.seed, clues.question])[:13], 16) / 16**13

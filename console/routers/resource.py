@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from console.config.routers import ResourceSettings
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 from console.telemetry.pressure import Pressure
 
 _LIMITS = {
@@ -20,7 +20,7 @@ _LIMITS = {
 class ResourceRouter:
     settings: ResourceSettings
 
-    def score(self, clues: Clues) -> float:
+    def score(self, clues: RouterInput) -> float:
         assert clues.pressure is not None
         return float(any(self.exceeded(clues.pressure)))
 

@@ -10,8 +10,8 @@ from console.errors import InputError
 from console.events import Event, RunFinished, RunStarted, Warned, decode
 from console.ianvs.job import IanvsJob
 from console.ianvs.results import add_to_board
-from console.run.plan import Plan, RunPlan
-from console.run.process import WorkerProcess, start_worker
+from console.launch.process import start_worker
+from console.planning.plan import Plan, RunPlan
 from console.store.claims import close_abandoned
 from console.store.database import Store
 from console.store.location import run_log
@@ -20,25 +20,15 @@ from console.tasks import BenchmarkTask
 
 
 class Session:
-    def __init__(self, plan: Plan, store_path: Path) -> None:
-        self._plan = plan
-        self._store_path = store_path
-        self._stop = threading.Event()
-
-    def stop(self) -> None:
-        """Safe from any thread, and from a signal handler."""
-        self._stop.set()
-
-    @property
-    def stopping(self) -> bool:
-        return self._stop.is_set()
+    def __init__(self, plan: Plan, store_path: Path, stop: threading.Event | None = None) -> None:
+        self._plan, self._store_path, self._stop = plan, store_path, stop or threading.Event()
 
     def events(self) -> Iterator[Event]:
         """Blocks between events. Every run that starts ends with a `RunFinished`, whatever its worker does."""
         with Store(self._store_path) as store:
             close_abandoned(store)
             for index, run in enumerate(self._plan.runs):
-                if self.stopping:
+                if self._stop.is_set():
                     return
                 with started_run(store, run.job, run.dataset.questions) as run_id:
                     end = yield from self._run(store, index, run, run_id)
@@ -48,15 +38,15 @@ class Session:
     def _run(
         self, store: Store, index: int, run: RunPlan, run_id: int
     ) -> Generator[Event, None, RunFinished]:
-        questions = len(run.dataset.questions)
         end = None
         # The worker stores the run's figures. This tally is for when it dies before it can.
-        tally = Tally(run.job, questions)
+        tally = Tally(run.job, len(run.dataset.questions))
         if run.obstacle:
             yield RunStarted(index, run_id, None)
             fallback = RunFinished("failed", run.obstacle)
         else:
-            with self._start_worker(run, run_id) as worker:
+            task = BenchmarkTask(run.job, run.dataset.questions, run_id, store.path, self._plan.cache_mode)
+            with start_worker(task, run_log(store.path, run_id)) as worker:
                 yield RunStarted(index, run_id, worker.pid)
                 for event in map(decode, worker.lines(self._stop)):
                     if isinstance(event, RunFinished):
@@ -67,7 +57,7 @@ class Session:
             reason = (
                 f"the worker {worker.how_it_ended()}. Finished answers are kept: run the job again to resume."
             )
-            fallback = RunFinished("stopped") if self.stopping else RunFinished("failed", reason)
+            fallback = RunFinished("stopped") if self._stop.is_set() else RunFinished("failed", reason)
         if end is None:
             end = fallback
             finish_run(store, run_id, end.status, end.error, asdict(tally.summary()))
@@ -75,10 +65,6 @@ class Session:
             yield from _ranked(self._plan.document, run, store, run_id)
         yield end
         return end
-
-    def _start_worker(self, run: RunPlan, run_id: int) -> WorkerProcess:
-        task = BenchmarkTask(run.job, run.dataset.questions, run_id, self._store_path, self._plan.cache_mode)
-        return start_worker(task, run_log(self._store_path, run_id))
 
 
 def _ranked(job: IanvsJob, run: RunPlan, store: Store, run_id: int) -> Iterator[Event]:

@@ -5,46 +5,29 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from console import events
 from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.analysis.tally import Tally
 from console.config.diff import shown
-from console.config.sides import HuggingFaceSettings, SideSettings
-from console.events import (
-    AnswerStored,
-    Event,
-    OutcomesReached,
-    PhaseChanged,
-    Progressed,
-    Retrying,
-    RunFinished,
-    RunStarted,
-    TokensMade,
-    Warned,
-)
+from console.config.sections import value_at
+from console.config.sides import SideSettings
+from console.planning.plan import Plan, RunPlan
 from console.records import Drafts, Outcome, RunStatus, Side
-from console.run.plan import Plan, RunPlan
 from console.run.stages import Stages
 from console.text import counted
 
 LATEST_OUTCOMES = 100
+_DOING = {"wait": "waiting its turn", "download": "downloading", "load": "loading", "warm-up": "warming up"}
 
 
 def run_label(run: RunPlan) -> str:
     """The router, and whatever else sets this run apart in its sweep."""
-    swept = [
-        f"{key}={shown(value, 60)}" for key, value in run.spec.swept.items() if not key.startswith("router")
-    ]
-    in_label = ("name", "threshold", "confidence")
-    own = [
-        f"{name}={shown(value, 60)}"
-        for name, value in run.job.router
-        if name not in in_label and name in run.spec.swept.get("router", {}) | _router_axes(run)
-    ]
-    return " ".join([run.job.router.label, *own, *swept])
-
-
-def _router_axes(run: RunPlan) -> dict[str, object]:
-    return {key.removeprefix("router."): value for key, value in run.spec.swept.items()}
+    swept = run.spec.swept
+    of_router = {*swept.get("router", ()), *(key.removeprefix("router.") for key in swept)}
+    of_router -= {"name", "threshold", "confidence"}  # Its label has these.
+    fields = [(name, value) for name, value in run.job.router if name in of_router]
+    fields += [(key, value) for key, value in swept.items() if not key.startswith("router")]
+    return " ".join([run.job.router.label, *(f"{name}={shown(value, 60)}" for name, value in fields)])
 
 
 @dataclass
@@ -56,11 +39,11 @@ class RunState:
     error: str | None = None
     worker_pid: int | None = None
     stages: dict[Side, Stages] = field(default_factory=dict)
-    scoring: Progressed | None = None
+    scoring: events.Progressed | None = None
     """What the router's classifier is doing, until it has scored every question."""
     latest: deque[Outcome] = field(default_factory=lambda: deque(maxlen=LATEST_OUTCOMES))
     latest_missed: deque[Outcome] = field(default_factory=lambda: deque(maxlen=LATEST_OUTCOMES))
-    last_retry: tuple[Retrying, float] | None = None
+    last_retry: tuple[events.Retrying, float] | None = None
     """With when it came."""
     first_error: Outcome | None = None
     fresh_tokens: Counter[Side] = field(default_factory=Counter)
@@ -75,34 +58,34 @@ class RunState:
         self.tally = Tally(self.plan.job, self.questions)
         self._summary: Summary | None = None
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: events.Event) -> None:
         self.tally.apply(event)
         self._summary = None
         match event:
-            case RunStarted():
+            case events.RunStarted():
                 self.id, self.worker_pid, self.status = event.run_id, event.pid, "running"
                 self.started_at = time.monotonic()
-            case PhaseChanged():
+            case events.PhaseChanged():
                 self.stages.setdefault(event.side, Stages()).enter(event.phase, event.share)
-            case AnswerStored() if event.side in self.stages:
+            case events.AnswerStored() if event.side in self.stages:
                 self.stages[event.side].answered(event.timing.latency_s)
-            case Progressed():
+            case events.Progressed():
                 self.scoring = event if event.share < 1 else None
-            case TokensMade():
+            case events.TokensMade():
                 self.fresh_tokens[event.side] += event.tokens
                 if event.drafts:
                     self.fresh_drafts[event.side] = event.drafts + self.fresh_drafts.get(event.side)
-            case OutcomesReached():
+            case events.OutcomesReached():
                 self.latest.extend(event.outcomes)
                 self.latest_missed.extend(
                     o for o in event.outcomes if o.status not in ("correct", "ungraded")
                 )
                 self.first_error = self.first_error or next((o for o in event.outcomes if o.error), None)
-            case Retrying():
+            case events.Retrying():
                 self.last_retry = event, time.monotonic()
-            case Warned():
+            case events.Warned():
                 self.warnings.append(event.message)
-            case RunFinished():
+            case events.RunFinished():
                 self.status, self.error, self.worker_pid = event.status, event.error, None
                 self.finished_at = time.monotonic()
                 self.warnings += self._closing_warnings()
@@ -142,7 +125,9 @@ class RunState:
             return []
         retry, at = self.last_retry
         left_s = at + retry.wait_s - time.monotonic()
-        return [f"{retry.side}: {retry.reason} Trying again in {max(left_s, 0):.0f} s."] * (left_s > -2)
+        return (
+            [f"{retry.side}: {retry.reason} Trying again in {max(left_s, 0):.0f} s."] if left_s > -2 else []
+        )
 
     def side_left_s(self, side: Side) -> float | None:
         """An estimate for what the side is doing now, at its pace so far."""
@@ -159,24 +144,16 @@ class RunState:
     @property
     def left_s(self) -> float | None:
         """Known once every side with answers to generate has a pace."""
-        busy = [
-            side for side, plan in self.plan.sides.items() if plan.to_generate > self.tally.generated(side)
-        ]
-        busy = [side for side in busy if side in self.stages or not self.plan.sides[side].at_most]
-        paced = [
-            self.side_left_s(s) if s in self.stages and self.stages[s].generating else None for s in busy
-        ]
+        paced = []
+        for side, plan in self.plan.sides.items():
+            stages = self.stages.get(side)
+            if plan.to_generate > self.tally.generated(side) and (stages or not plan.at_most):
+                paced.append(self.side_left_s(side) if stages and stages.generating else None)
         return None if not paced or None in paced else max(left or 0.0 for left in paced)
 
     @property
     def activity(self) -> str:
         """What each side that has work is doing."""
-        doing = {
-            "wait": "waiting its turn",
-            "download": "downloading",
-            "load": "loading",
-            "warm-up": "warming up",
-        }
         parts = [f"router {self.scoring.detail}"] if self.scoring else []
         for side, plan in self.plan.sides.items():
             if stages := self.stages.get(side):
@@ -184,7 +161,7 @@ class RunState:
                 planned = "" if plan.at_most else f"/{max(plan.to_generate, generated):,}"
                 counts = f"{generated:,}{planned} generated"
                 come = "" if stages.share is None else f" {stages.share:.0%}"
-                parts.append(f"{side} {doing.get(stages.current, counts)}{come}")
+                parts.append(f"{side} {_DOING.get(stages.current, counts)}{come}")
         return ", ".join(parts) or ("reading the cache" if self.tally.reached else "starting")
 
     def _closing_warnings(self) -> list[str]:
@@ -216,11 +193,12 @@ def _side_warnings(settings: SideSettings, figures: SideSummary) -> Iterator[str
         )
     if (found := figures.speculation) and found.method and (figures.generated or figures.served):
         if found.drafted == 0:
-            auto = isinstance(settings, HuggingFaceSettings) and settings.speculation.num_tokens == "auto"
+            hint = " On auto it drafts only what pays. To force drafts, give speculation.num_tokens."
+            auto = value_at(settings.model_dump(), "speculation.num_tokens") == "auto"
             yield (
                 f"SPECULATION DRAFTED NOTHING: {found.method} was on and proposed no token in "
                 f"{counted(found.answers, 'answer')}, so these timings say nothing about it."
-                + (" On auto it drafts only what pays. To force drafts, give speculation.num_tokens." * auto)
+                + (hint if auto else "")
             )
         elif found.drafted is None:
             yield f"no answer came with speculation counts, so there is no evidence that {found.method} ran."
@@ -232,17 +210,11 @@ class SweepState:
         self.runs = [RunState(run) for run in plan.runs]
         self.current = self.runs[0]
 
-    def apply(self, event: Event) -> None:
-        if isinstance(event, RunStarted):
+    def apply(self, event: events.Event) -> None:
+        if isinstance(event, events.RunStarted):
             self.current = self.runs[event.index]
         self.current.apply(event)
 
     @property
     def started(self) -> list[RunState]:
         return [run for run in self.runs if run.status]
-
-    @property
-    def warnings(self) -> list[str]:
-        return list(
-            dict.fromkeys([*self.plan.warnings, *(text for run in self.runs for text in run.warnings)])
-        )

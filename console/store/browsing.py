@@ -31,8 +31,8 @@ def page_of_answers(
         JOIN conditions ON conditions.id = conditions_id
         JOIN prompts ON prompts.id = prompt_id JOIN questions ON questions.id = question_id
         WHERE answers.id IN (
-            SELECT id FROM answers WHERE config_id = ?2 AND (created_at, id) < (?3, ?4) {matching * bool(search)}
-            ORDER BY {NEWEST_FIRST} LIMIT ?5
+            SELECT id FROM answers WHERE config_id = ?2 AND (created_at, id) < (?3, ?4)
+            {matching if search else ""} ORDER BY {NEWEST_FIRST} LIMIT ?5
         ) ORDER BY {NEWEST_FIRST}""",
         (pattern, config_id, *((after.answer.created_at, after.id) if after else (math.inf, 0)), limit),
     )

@@ -23,6 +23,10 @@ class CachedConfig:
     answers: int
     newest_at: float
 
+    def to_dict(self) -> dict[str, Any]:
+        own = {"answers": self.answers, "newest_at": self.newest_at, "imported": self.identity.imported}
+        return {"id": self.identity.short_key, **own, "identity": self.identity.fields}
+
 
 @dataclass(frozen=True)
 class OtherAnswers:
@@ -48,11 +52,7 @@ def looks_like_config(name: str) -> bool:
 
 def find_config(configs: list[CachedConfig], name: str) -> CachedConfig:
     """By the start of its key."""
-    found = [
-        config
-        for config in configs
-        if looks_like_config(name) and config.identity.key.startswith(name.lower())
-    ]
+    found = [one for one in configs if looks_like_config(name) and one.identity.key.startswith(name.lower())]
     if len(found) != 1:
         problem = "more than one cached config's id starts with" if found else "no cached config has the id"
         raise InputError(f"{problem} {name}. See `cloudedge-console cache list`.")

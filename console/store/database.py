@@ -13,13 +13,13 @@ LOCK_TIMEOUT_S = 30.0
 
 _ANOTHER_FILE = "Name another file with --db."
 _FAULTS = {
-    sqlite3.SQLITE_NOTADB: f"is not a store. {_ANOTHER_FILE}",
-    sqlite3.SQLITE_CORRUPT: f"is damaged. Recover a copy with sqlite3's .recover command. Or: {_ANOTHER_FILE}",
-    sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Free some space and run the job again.",
-    sqlite3.SQLITE_IOERR: "met a disk error. Check that the disk has room and is working, then run again.",
-    sqlite3.SQLITE_READONLY: f"is read-only. Make it and its folder writable. Or: {_ANOTHER_FILE}",
-    sqlite3.SQLITE_CANTOPEN: f"cannot be opened. Check that it is a file in a writable folder. {_ANOTHER_FILE}",
-    sqlite3.SQLITE_BUSY: "is locked by another program. Close that program and run the job again.",
+    sqlite3.SQLITE_NOTADB: ("is not a store.", _ANOTHER_FILE),
+    sqlite3.SQLITE_CORRUPT: ("is damaged. Recover a copy with sqlite3's .recover command.", _ANOTHER_FILE),
+    sqlite3.SQLITE_FULL: ("cannot grow, because the disk is full.", "Free some space and run the job again."),
+    sqlite3.SQLITE_IOERR: ("met a disk error.", "Check that the disk has room and works, then run again."),
+    sqlite3.SQLITE_READONLY: ("is read-only.", f"Make it and its folder writable. Or: {_ANOTHER_FILE}"),
+    sqlite3.SQLITE_CANTOPEN: ("cannot be opened.", f"It must be in a writable folder. {_ANOTHER_FILE}"),
+    sqlite3.SQLITE_BUSY: ("is locked by another program.", "Close that program and run the job again."),
 }
 
 
@@ -37,7 +37,7 @@ class Store:
             if on_disk:
                 path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise StoreError(f"{path} cannot be made: {error.strerror}. {_ANOTHER_FILE}") from error
+            raise self._error(f"cannot be made: {error.strerror}.") from error
         with self._explained():
             connection = sqlite3.connect(path if on_disk else ":memory:", timeout=LOCK_TIMEOUT_S)
             self.db = Database(connection, execute_plugins=False)
@@ -54,9 +54,9 @@ class Store:
             "SELECT application_id, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id"
         )[0]
         if owner != APPLICATION_ID and (owner or tables):
-            raise StoreError(f"{self.path} is another program's database, not a store. {_ANOTHER_FILE}")
+            raise self._error("is another program's database, not a store.")
         if any(applied.name not in known_names() for applied in migrations.applied(self.db)):
-            raise StoreError(f"{self.path} was written by a newer release. Upgrade cloudedge-console.")
+            raise self._error("was written by a newer release. Upgrade cloudedge-console.")
         self._enable_wal()
         # Under WAL this survives any crash of the process; only a power cut can lose the last commits.
         self.db.execute("PRAGMA synchronous = NORMAL")
@@ -105,7 +105,10 @@ class Store:
 
     def _explain(self, error: sqlite3.DatabaseError) -> StoreError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        return StoreError(f"{self.path} {_FAULTS.get(code, f'cannot be used: {error}. {_ANOTHER_FILE}')}")
+        return self._error(*_FAULTS.get(code, (f"cannot be used: {error}.",)))
+
+    def _error(self, reason: str, advice: str = _ANOTHER_FILE) -> StoreError:
+        return StoreError(f"{self.path} {reason} {advice}").with_reason(reason)
 
     def __enter__(self) -> Self:
         return self

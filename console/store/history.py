@@ -66,12 +66,10 @@ def stored_runs(store: Store, ids: list[int] | None = None) -> list[StoredRun]:
         WHERE ?1 = 'null' OR id IN (SELECT value FROM json_each(?1)) ORDER BY id""",
         [json.dumps(ids)],
     )
-    runs = {
-        id_: StoredRun(
-            id_, status, at, json.loads(job), questions, error, json.loads(summary or "null"), contents
-        )
-        for id_, status, at, job, questions, error, summary, contents in rows
-    }
+    runs = {}
+    for id_, status, at, job, questions, error, summary, contents in rows:
+        figures = json.loads(summary or "null")
+        runs[id_] = StoredRun(id_, status, at, json.loads(job), questions, error, figures, contents)
     if absent := [str(id_) for id_ in ids or () if id_ not in runs]:
         raise InputError(
             f"{store.path} has no run {', '.join(absent)}. `cloudedge-console report` lists them."

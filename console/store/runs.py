@@ -27,7 +27,7 @@ class StoredOutcome:
     accepted: int | None = None
 
 
-class Reached(NamedTuple):
+class NewOutcome(NamedTuple):
     outcome: Outcome
     answer_id: int | None = None
     other_answer_id: int | None = None
@@ -59,7 +59,7 @@ def finish_run(
         )
 
 
-def add_outcomes(store: Store, run_id: int, reached: list[Reached]) -> None:
+def add_outcomes(store: Store, run_id: int, reached: list[NewOutcome]) -> None:
     rows = [
         (
             *(run_id, outcome.position, outcome.id, text_key(outcome.question), outcome.subject),
@@ -76,11 +76,8 @@ def add_outcomes(store: Store, run_id: int, reached: list[Reached]) -> None:
 
 def past_failures(store: Store, before_run: int) -> set[tuple[str, str]]:
     """Each question's key with its error."""
-    return set(
-        store.rows(
-            "SELECT question_key, error FROM outcomes WHERE run_id < ? AND status = 'error'", [before_run]
-        )
-    )
+    query = "SELECT question_key, error FROM outcomes WHERE run_id < ? AND status = 'error'"
+    return set(store.rows(query, [before_run]))
 
 
 def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:

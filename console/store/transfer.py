@@ -80,8 +80,7 @@ def _snapshot(source: Path) -> Iterator[Path]:
             with Store(copy):
                 pass
         except StoreError as error:
-            reason = str(error).removeprefix(str(copy)).partition(" Name another")[0]
-            raise StoreError(f"{source}{reason}") from error
+            raise StoreError(f"{source} {error.reason}") from error
         yield copy
 
 

@@ -64,11 +64,8 @@ class GpuMonitor:
             self._nvml.nvmlInit()
             count = int(self._nvml.nvmlDeviceGetCount())
         except pynvml.NVMLError as error:
-            no_driver = error.value in (
-                pynvml.NVML_ERROR_LIBRARY_NOT_FOUND,
-                pynvml.NVML_ERROR_DRIVER_NOT_LOADED,
-            )
-            self.absent = "no NVIDIA driver" if no_driver else f"NVML: {error}"
+            no_driver = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
+            self.absent = "no NVIDIA driver" if error.value in no_driver else f"NVML: {error}"
             return 0
         if not count:
             self.absent = "the NVIDIA driver lists no device"

@@ -19,15 +19,15 @@ from textual.signal import Signal
 from console.config.document import JobDocument
 from console.config.editing import without_hidden_fields
 from console.errors import OperatorError, SettingError
+from console.launch.probe import Prober
+from console.operations.background import BackgroundOperation, Running
+from console.operations.base import AnyResult, Context, Operation
 from console.records import CacheMode
-from console.run.background import BackgroundRun
-from console.run.plan import Plan
-from console.run.probe import Prober
-from console.run.state import RunState
 from console.store.location import theme_file
 from console.text import printable
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.detail import Detail
+from console.tui.keys import hidden_key, shown_key
 from console.tui.planning import Planned, questions_before_running, try_planning
 from console.tui.screens.base import TALL, WIDE, TabScreen
 from console.tui.widgets.tab_bar import TABS
@@ -53,16 +53,14 @@ class ConsoleApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         # A focused input takes the digits, so each screen has a function key as well.
         *(
-            Binding(f"f{n + 1},{n}", f"show('{mode}')", title, show=False, tooltip=f"Go to {title}")
+            hidden_key(f"f{n + 1},{n}", f"show('{mode}')", title, f"Go to {title}")
             for n, (mode, title) in enumerate(TABS, 1)
         ),
         Binding(
             "f1,question_mark", "help", "Help", key_display="F1", tooltip="Explain this screen and its keys"
         ),
-        Binding("ctrl+p", "command_palette", "Commands", priority=True, tooltip="Search every command"),
-        Binding(
-            "ctrl+q", "quit", "Quit", priority=True, tooltip="Quit; a run stops, and its answers are kept"
-        ),
+        shown_key("ctrl+p", "command_palette", "Commands", "Search every command", priority=True),
+        shown_key("ctrl+q", "quit", "Quit", "Quit; a run stops, and its answers are kept", priority=True),
     ]
 
     status = var("")
@@ -86,7 +84,9 @@ class ConsoleApp(App[None]):
         self.attach_at_start: str | None = None
         self.crash: BaseException | None = None
         self.prober = Prober()
-        self.running: BackgroundRun | None = None
+        self.running: Running | None = None
+        self._seen: tuple[object, int | None, bool] | None = None
+        """What the screens were last told of: the operation, its current run, and whether it was over."""
         self.plan_changed: Signal[Planned] = Signal(self, "plan changed")
         self.job_replaced: Signal[JobDocument] = Signal(self, "job replaced")
         self.run_changed: Signal[None] = Signal(self, "a run started or ended")
@@ -218,50 +218,56 @@ class ConsoleApp(App[None]):
                 self.notify(
                     "The job changed while it was being planned. Press ctrl+r again.", severity="warning"
                 )
-            elif planned.plan is None or planned.blocker:
+            elif planned.operation is None or planned.blocker:
                 self.notify(planned.blocker or "", title="Cannot run", severity="error", markup=False)
             else:
-                await self._start(planned.plan, watch=True)
+                await self._start(planned.operation, watch=True)
 
         self.begin(flow)
 
-    async def _start(self, plan: Plan, watch: bool) -> BackgroundRun | None:
-        questions = questions_before_running(plan)
+    async def _start(
+        self, operation: Operation[AnyResult], watch: bool
+    ) -> BackgroundOperation[AnyResult] | None:
+        """Of an operation with a plan. None if the operator backs out."""
+        assert operation.plan
+        operation.plan.check()
+        questions = questions_before_running(operation.plan)
         if questions and not await self.push_screen_wait(Confirm("Run this job?", questions, "Run")):
             return None
-        self.running = BackgroundRun(plan, self.store_path)
+        self.running = running = BackgroundOperation(operation)
         self.run_changed.publish(None)
         if watch:
             await self.switch_mode("live")
-        return self.running
+        return running
 
-    async def run_to_the_end(self, plan: Plan) -> RunState | None:
-        """Of a plan with one run. None unless it is done."""
-        if not (
-            background := await self._start(
-                plan, watch=any(one.to_generate for one in plan.runs[0].sides.values())
-            )
-        ):
+    async def past_its_run(self, operation: Operation[AnyResult]) -> BackgroundOperation[AnyResult] | None:
+        """Starts an operation that begins with one run, and waits for that run. None unless it is done."""
+        assert operation.plan
+        generates = any(side.to_generate for side in operation.plan.runs[0].sides.values())
+        if not (running := await self._start(operation, watch=generates)):
             return None
-        while not background.over:
+        while not running.over and running.state.current.status in (None, "running"):
             await asyncio.sleep(_POLL_S)
-        if background.state.current.status != "done":
+        if running.state.current.status != "done":
             await self.switch_mode("live")
             return None
-        return background.state.current
+        return running
+
+    def new_context(self) -> Context:
+        return Context(self.store_path, self.tell, self.prober)
 
     def _poll(self) -> None:
-        if (running := self.running) and self.busy:
-            before = running.state.current.id
+        if (running := self.running) and self._seen != (running, running.state.current.id, True):
             running.poll()
-            if running.over or running.state.current.id != before:
+            if self._seen != (seen := (running, running.state.current.id, running.over)):
+                self._seen = seen
                 self.run_changed.publish(None)
             if running.over:
                 self.replan()
         self.status = self._status()
 
     def _status(self) -> str:
-        job = self.loaded.path.name + " (edited)" * (self.edited != self.loaded)
+        job = self.loaded.path.name + ("" if self.edited == self.loaded else " (edited)")
         mode = {"use": [], "only": ["cache only"], "remeasure": ["remeasure"]}[self.cache_mode]
         state = "idle"
         if self.running and self.busy:

@@ -7,8 +7,8 @@ from textual.widgets import Static
 
 from console.config.diff import FieldDiff, shown
 from console.records import Side
-from console.run.tables import Rows
 from console.text import one_line, printable
+from console.views.table import Rows
 
 SIDE_STYLES: dict[Side, str] = {"edge": "$text-primary", "cloud": "$text-accent"}
 MUTED = "$foreground 65%"
@@ -84,7 +84,7 @@ def diff_lines(
     for row in rows:
         old, new = shown(row.cached), shown(row.current)
         if not row.differs or row.name in ignored:
-            mark = " (ignored)" * (row.name in ignored)
+            mark = " (ignored)" if row.name in ignored else ""
             left = max(room - old_width - len(mark), 6)
             values = f"{one_line(old, old_width):<{old_width}}  {one_line(new, left)}"
             drawn.append(literal(f"  {row.name:<{name_width}}{values}{mark}", MUTED))
@@ -96,3 +96,7 @@ def diff_lines(
             # Cut short, two long values would look the same.
             drawn += [name, literal("    - ") + literal(old, _OLD), literal("    + ") + literal(new, _NEW)]
     return lines(*drawn)
+
+
+def inline_figures(figures: dict[str, str]) -> Content:
+    return Content("  ").join(labelled(f"{name} ", text, 0) for name, text in figures.items())

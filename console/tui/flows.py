@@ -5,29 +5,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import TypeAdapter
-
-from console.analysis.speed import SpeedReport
-from console.analysis.tuned import Tuned
+from console.analysis.comparison import RunComparison
+from console.analysis.leaderboard import Leaderboard
 from console.config import values
 from console.config.diff import replacing
 from console.config.document import Override
-from console.config.sides import Price
-from console.config.tuning import Target, TargetKind, Tuning, WhatIf
+from console.config.tuning import Target, TargetKind, TuneOptions, WhatIf
 from console.errors import InputError
-from console.records import SIDES, Side
-from console.report.board import Board
-from console.report.comparison import Comparison
-from console.run import speed_tables, tuning_tables
-from console.run.plan import Plan, make_plan
-from console.run.policy import write_policy
-from console.run.speed import SpeedPlan, plan_speed
-from console.run.training import TrainingPlan, head_text, plan_training
-from console.run.tuning import Subject, check, gathered, subject_of, tune_task
-from console.store.database import Store
+from console.operations import speed, train_draft
+from console.operations import tune as tuning
+from console.operations.background import BackgroundOperation
+from console.operations.report import RunsReport
+from console.records import HEAD_KINDS, SIDES, Side
 from console.tui.dialogs.ask import Ask, Field
-from console.tui.dialogs.errand import ErrandDialog, Findings
-from console.tui.reading import from_store
+from console.tui.dialogs.operation import Findings, OperationDialog
+from console.views.report_files import write_report_files
+from console.views.speed import speed_parts
+from console.views.train_draft import describe_head
+from console.views.tune import parts
 
 if TYPE_CHECKING:
     from console.tui.app import ConsoleApp
@@ -40,63 +35,51 @@ _TARGETS: dict[str, TargetKind] = {
 
 
 async def tune(app: "ConsoleApp", what_if: WhatIf) -> None:
-    document = app.document
+    job = app.document
 
-    def prepare(wording: str, typed: str) -> tuple[Subject, Tuning, Plan]:
-        kind, subject = _TARGETS[wording], subject_of(document)
-        value = Field(
-            "Value", parse=values.number(float, True) if kind == "max_cost" else values.share
-        ).value(typed)
-        asked = subject.completed(Tuning(Target(kind, value), what_if))
-        with Store(app.store_path, create=False) as store:
-            plan = make_plan(subject.document, store, app.cache_mode, app.prober, [subject.spec], app.tell)
-        if obstacle := plan.runs[0].obstacle:
-            raise InputError(obstacle)
-        return (
-            subject,
-            asked,
-            replace(plan, cautions=[*subject.warnings, *check(asked, len(plan.runs[0].dataset.questions))]),
-        )
+    def prepare(typed: str, wording: str) -> tuning.TuneOperation:
+        parse = values.number(float, True) if _TARGETS[wording] == "max_cost" else values.share
+        options = TuneOptions(Target(_TARGETS[wording], Field("Value", parse=parse).value(typed)), what_if)
+        return tuning.prepare(app.new_context(), job, options, app.cache_mode)
+
+    def present(result: tuning.TuneResult) -> Findings:
+        if not (report := result.report):
+            return Findings([])
+        offer = "saves the policy" if report.policy else None
+        return Findings([report.sentence, *parts(report), *report.notices], offer)
 
     about = "Gets both sides' answers to the job in Set up, fits routers on half, and judges on the rest."
     fields = [Field("Value", "95%"), Field("Target", choices=tuple(_TARGETS))]
-    if not (
-        ready := await app.push_screen_wait(
-            Ask("Tune", about, fields, lambda typed, kind: prepare(kind, typed))
+    if not (operation := await app.push_screen_wait(Ask("Tune", about, fields, prepare))):
+        return
+    if not (running := await app.past_its_run(operation)):
+        return
+    if result := await app.push_screen_wait(
+        OperationDialog(f"To {operation.task.asked.target}", running, present)
+    ):
+        about, fields = (
+            "A job with the chosen router, to run or to serve.",
+            [Field("Folder", "policy", values.path)],
         )
-    ):
-        return
-    subject, asked, plan = ready
-    if not (run := await app.run_to_the_end(plan)):
-        return
-    pairs, asked = await from_store(
-        app.store_path, lambda store: gathered(store, run.id or 0, asked, app.cache_mode)
-    )
-    task = tune_task(pairs, asked, subject, app.store_path, app.cache_mode)
-    if report := await app.push_screen_wait(
-        ErrandDialog(f"To {asked.target}", task, plan.cautions, _tuning_findings)
-    ):
-        save = partial(write_policy, TypeAdapter(Tuned).validate_python(report), subject.spec)
-        about = "A job with the chosen router, to run or to serve."
         if file := await app.push_screen_wait(
-            Ask("Save the policy", about, [Field("Folder", "policy", values.path)], save)
+            Ask("Save the policy", about, fields, partial(tuning.save_policy, result))
         ):
             app.tell(f"Wrote {file.absolute()}. ctrl+l in Set up opens it.")
 
 
-def _tuning_findings(report: dict[str, Any]) -> Findings:
-    tuned = TypeAdapter(Tuned).validate_python(report)
-    skips = [f"{name} was skipped: {reason}" for name, reason in tuned.skipped.items()]
-    return Findings(
-        [tuned.sentence, *tuning_tables.parts(tuned), *skips], "saves the policy" if tuned.policy else None
-    )
-
-
 async def compare_speed(app: "ConsoleApp") -> None:
-    document = app.document
+    job = app.document
 
-    def prepare(count: int | None, draft: str | None, side: Side) -> SpeedPlan:
-        return plan_speed(document, side, [draft] if draft else [], count, app.store_path, app.prober)
+    def prepare(count: int | None, draft: str | None, side: Side) -> speed.SpeedOperation:
+        return speed.prepare(app.new_context(), job, side, [draft] if draft else [], count)
+
+    def present(result: speed.SpeedResult) -> Findings:
+        if not (report := result.report):
+            return Findings([])
+        failed = [f"! {name}: {reason}" for name, reason in report.failed.items()]
+        return Findings(
+            [*failed, *speed_parts(result)], f"puts {report.use} into Set up" if result.setting else None
+        )
 
     fields = [
         Field("Questions", parse=values.number(int), blank="dataset.limit, else 12 batches"),
@@ -104,44 +87,32 @@ async def compare_speed(app: "ConsoleApp") -> None:
         Field("Side", choices=SIDES),
     ]
     about = "The local model in Set up answers the same prompts with no speculation, and with each method."
-    if not (plan := await app.push_screen_wait(Ask("Compare speed", about, fields, prepare))):
-        return
-
-    def present(found: dict[str, Any]) -> Findings:
-        report = TypeAdapter(SpeedReport).validate_python(found)
-        failed = [f"! {name}: {reason}" for name, reason in report.failed.items()]
-        offer = f"puts {report.use} into Set up" if speed_tables.setting(report) else None
-        return Findings([*failed, *(speed_tables.parts(plan, report) if report.methods else [])], offer)
-
-    if found := await app.push_screen_wait(ErrandDialog(plan.described, plan.task, plan.warnings, present)):
-        _use_speculation(
-            app, plan.side, speed_tables.setting(TypeAdapter(SpeedReport).validate_python(found))
-        )
+    if operation := await app.push_screen_wait(Ask("Compare speed", about, fields, prepare)):
+        dialog = OperationDialog(operation.described, BackgroundOperation(operation), present)
+        if result := await app.push_screen_wait(dialog):
+            _use_speculation(app, result.plan.side, result.setting)
 
 
 async def train_head(app: "ConsoleApp") -> None:
-    document = app.document
+    job = app.document
 
-    def prepare(folder: Path, minutes: float, kind: str, side: Side) -> tuple[TrainingPlan, Side]:
-        with Store(app.store_path, create=False) as store:
-            return plan_training(document, side, kind, folder, minutes, store), side
+    prepare = partial(train_draft.prepare, app.new_context(), job)
 
     fields = [Field("Folder", "head", values.path), Field("Minutes", "30", values.number(float))]
-    fields += [Field("Method", choices=("eagle3", "eagle", "medusa")), Field("Side", choices=SIDES)]
+    fields += [Field("Method", choices=HEAD_KINDS), Field("Side", choices=SIDES)]
     about = "For the local model in Set up, on the job's prompts. About half the time goes to its replies."
-    if not (ready := await app.push_screen_wait(Ask("Train a draft head", about, fields, prepare))):
+    if not (operation := await app.push_screen_wait(Ask("Train a draft head", about, fields, prepare))):
         return
-    plan, side = ready
+    side, kind = operation.side, operation.training.task.kind
 
-    def present(report: dict[str, Any]) -> Findings:
-        return Findings([head_text(report, document, side)], "puts it into Set up")
+    def present(result: train_draft.TrainResult) -> Findings:
+        if not result.head:
+            return Findings([])
+        return Findings([describe_head(result.head, job, side)], "puts it into Set up")
 
-    if head := await app.push_screen_wait(
-        ErrandDialog(f"Training {plan.task.kind}", plan.task, plan.warnings, present)
-    ):
-        _use_speculation(
-            app, side, {"method": head["method"].removesuffix("3"), "draft_model": head["folder"]}
-        )
+    dialog = OperationDialog(f"Training {kind}", BackgroundOperation(operation), present)
+    if (result := await app.push_screen_wait(dialog)) and result.head:
+        _use_speculation(app, side, result.head.setting)
 
 
 def _use_speculation(app: "ConsoleApp", side: Side, setting: dict[str, Any] | None) -> None:
@@ -152,51 +123,39 @@ def _use_speculation(app: "ConsoleApp", side: Side, setting: dict[str, Any] | No
 
 
 async def ask_what_if(app: "ConsoleApp", now: WhatIf) -> WhatIf | None:
-    def made(*given: Any) -> WhatIf:
-        prices = zip(reversed(SIDES), given, strict=False)
-        return WhatIf({side: Price(input=one[0], output=one[1]) for side, one in prices if one}, *given[2:])
+    def price_field(side: Side) -> Field:
+        text = f"{price.input:g},{price.output:g}" if (price := now.prices.get(side)) else ""
+        return Field(f"{side.capitalize()} price", text, values.price, "IN,OUT in USD for a million tokens")
 
-    priced = {side: f"{price.input:g},{price.output:g}" for side, price in now.prices.items()}
+    def made(*given: object) -> WhatIf:
+        return WhatIf.of(
+            dict(zip(("cloud_price", "edge_price", "rtt_ms", "bandwidth_mbps"), given, strict=True))
+        )
+
     fields = [
-        *(
-            Field(
-                f"{side.capitalize()} price",
-                priced.get(side, ""),
-                values.price,
-                "IN,OUT in USD for a million tokens",
-            )
-            for side in reversed(SIDES)
-        ),
+        price_field("cloud"),
+        price_field("edge"),
         Field("Round trip", str(now.rtt_ms or ""), values.number(float, True), "ms more to the cloud"),
         Field("Bandwidth", str(now.bandwidth_mbps or ""), values.number(float), "Mbit/s to the cloud"),
     ]
-    return await app.push_screen_wait(
-        Ask("What if", "Simulated from stored answers. Blank changes nothing.", fields, made)
-    )
+    about = "Simulated from stored answers. Blank changes nothing."
+    return await app.push_screen_wait(Ask("What if", about, fields, made))
 
 
 async def write_report(
-    app: "ConsoleApp", board: Board, what_if: WhatIf, comparison: Comparison | None
+    app: "ConsoleApp", board: Leaderboard, what_if: WhatIf, comparison: RunComparison | None
 ) -> None:
-    from console.report import page, spreadsheet
-
     def write(file: Path, contents: str) -> Path:
-        with_answers, kind = contents != "figures only", file.suffix.lower()
-        if kind not in (".html", ".htm", ".csv"):
+        if file.suffix.lower() not in (".html", ".htm", ".csv"):
             raise InputError("File should end in .html or .csv.")
-        with Store(app.store_path, create=False) as store:
-            if kind != ".csv":
-                page.write_page(file, store, [board], what_if, comparison, with_answers)
-            elif with_answers:
-                spreadsheet.write_misses(file, store, [board])
-            else:
-                spreadsheet.write_leaderboard(file, [board], what_if)
+        csv, html = (file, None) if file.suffix.lower() == ".csv" else (None, file)
+        write_report_files(
+            RunsReport(app.store_path, [board], what_if, comparison), csv, html, contents == choices[1]
+        )
         return file.absolute()
 
-    fields = [
-        Field("File", "report.html", values.path),
-        Field("With", choices=("figures only", "the missed questions")),
-    ]
+    choices = ("figures only", "the missed questions")
+    fields = [Field("File", "report.html", values.path), Field("With", choices=choices)]
     about = "One self-contained page, or for a name in .csv a spreadsheet. It replaces any file there."
     if file := await app.push_screen_wait(Ask("Write the report", about, fields, write)):
         app.tell(f"Wrote {file}")

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from console.config.document import JobDocument
-from console.config.sides import ApiSettings
 from console.errors import OperatorError, SettingError
+from console.launch.probe import Prober
+from console.operations.base import Context
+from console.operations.run import RunOperation, prepare
+from console.planning.plan import Plan, RunPlan
 from console.records import CacheMode
-from console.run.plan import Plan, RunPlan, make_plan
-from console.run.probe import Prober
-from console.store.database import Store
 from console.text import dollars, printable
 
 CACHE_MODES: dict[CacheMode, tuple[str, list[str]]] = {
@@ -27,6 +27,7 @@ class Planned:
 
     plan: Plan | None = None
     error: OperatorError | None = None
+    operation: RunOperation | None = None
 
     @property
     def blocker(self) -> str | None:
@@ -46,10 +47,10 @@ def try_planning(
     tell: Callable[[str], object],
 ) -> Planned:
     try:
-        with Store(store_path, create=False) as store:
-            return Planned(make_plan(document, store, cache_mode, prober, tell=tell))
+        operation = prepare(Context(store_path, tell, prober), document, cache_mode)
     except OperatorError as error:
         return Planned(error=error)
+    return Planned(operation.plan, operation=operation)
 
 
 def questions_before_running(plan: Plan) -> str:
@@ -64,4 +65,4 @@ def questions_before_running(plan: Plan) -> str:
 
 def _is_billed(run: RunPlan) -> bool:
     cloud = run.job.sides.get("cloud")
-    return isinstance(cloud, ApiSettings) and not cloud.on_this_machine and run.sides["cloud"].to_generate > 0
+    return cloud is not None and not cloud.on_this_machine and run.sides["cloud"].to_generate > 0

@@ -4,16 +4,15 @@ import logging
 from dataclasses import asdict
 
 from console.analysis.tally import Tally
-from console.config.vllm import VllmSettings
 from console.errors import OperatorError
-from console.events import AnswerStored, Event, PhaseChanged, encode
+from console.events import Event, PhaseChanged
 from console.pipeline.benchmark import Benchmark
-from console.pipeline.lane import RunContext
+from console.pipeline.side import RunContext
 from console.store.database import Store
 from console.store.location import run_log
 from console.store.runs import finish_run
 from console.tasks import BenchmarkTask
-from console.worker.errand import failure, until_stopped
+from console.worker.lifecycle import failure, until_stopped
 from console.worker.link import Link
 from console.worker.reaper import start_reaper
 
@@ -24,12 +23,11 @@ async def run(task: BenchmarkTask, link: Link) -> None:
     tally = Tally(task.job, len(task.questions))
 
     def emit(event: Event) -> None:
-        if isinstance(event, PhaseChanged) and isinstance(task.job.sides[event.side], VllmSettings):
+        if isinstance(event, PhaseChanged) and task.job.sides[event.side].starts_processes:
             # It is about to start processes of its own, which do not notice when their owner dies.
             start_reaper()
         tally.apply(event)
-        # An answer's tokens are reported within a tenth of a second. Waking the parent for each costs it more.
-        link.send(encode(event), flush=not isinstance(event, AnswerStored))
+        link.emit(event)
 
     benchmark = None
     try:

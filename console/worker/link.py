@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from console.events import AnswerStored, Event, encode
+
 _ORPHAN_GRACE_S = 10.0
 
 
@@ -34,6 +36,10 @@ class Link:
             self._events.write(line)
             if flush:
                 self._events.flush()
+
+    def emit(self, event: Event) -> None:
+        # An answer's tokens are reported within a tenth of a second. Waking the parent for each costs it more.
+        self.send(encode(event), flush=not isinstance(event, AnswerStored))
 
     def on_stop(self, stop: Callable[[], object]) -> None:
         """Calls `stop`, on any thread, when the parent asks, when it dies, or on a signal."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from console.engine.decoding import Sequence
 from console.engine.loading import LoadedModel
 from console.engine.scheduler import Request
 from console.errors import RequestError
-from console.events import Event, Progressed, Warned
+from console.events import Emit, Progressed, Warned
 from console.records import Conditions, Question, Sampling, messages_key
 from console.speculation.training.examples import Example
 from console.store.answers import AnswerCache
@@ -28,9 +28,7 @@ _GRACE = 1.2
 
 
 class Replies:
-    def __init__(
-        self, task: TrainTask, backend: HuggingFaceBackend, cache: AnswerCache, emit: Callable[[Event], None]
-    ) -> None:
+    def __init__(self, task: TrainTask, backend: HuggingFaceBackend, cache: AnswerCache, emit: Emit) -> None:
         self._task, self._backend, self._cache, self._emit = task, backend, cache, emit
         self._examples: dict[str, Example] = {}
         """By the key of the messages."""

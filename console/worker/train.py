@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
 
 import torch
 
@@ -13,7 +12,7 @@ from console.backends.huggingface import HuggingFaceBackend, explain
 from console.config.speculation import TRAINING_FILE
 from console.engine.loading import LoadedModel
 from console.errors import BackendError
-from console.events import Event, Progressed, Reported, Warned, encode
+from console.events import Emit, Event, Progressed, Reported, Warned
 from console.records import Question
 from console.speculation.eagle_layout import default_taps
 from console.speculation.training.eagle import Eagle1Student, Eagle3Student
@@ -25,8 +24,8 @@ from console.speculation.training.student import Student, Teacher
 from console.store.answers import AnswerCache
 from console.store.database import Store
 from console.store.weights import identify
-from console.tasks import TrainTask
-from console.worker.errand import run_errand
+from console.tasks import HeadReport, ReplyCounts, TrainTask
+from console.worker.lifecycle import run_task
 from console.worker.link import Link
 from console.worker.replies import Replies
 
@@ -43,10 +42,10 @@ _EAGLE3_FEWEST_LAYERS = 7
 
 
 async def run(task: TrainTask, link: Link) -> None:
-    await run_errand(train(task, lambda event: link.send(encode(event))), link, task.log)
+    await run_task(train(task, link.emit), link, task.log)
 
 
-async def train(task: TrainTask, emit: Callable[[Event], None]) -> None:
+async def train(task: TrainTask, emit: Emit) -> None:
     started, budget_s = time.monotonic(), task.minutes * 60
 
     def on_phase(phase: str, share: float | None = None) -> None:
@@ -71,10 +70,9 @@ async def train(task: TrainTask, emit: Callable[[Event], None]) -> None:
             f"only {len(gathered)} replies of two tokens or more came, and training needs {_FEWEST_REPLIES}. "
             "Give more --minutes, more questions or a higher max_tokens."
         )
-    facts = {"generated": replies.generated, "cached": replies.cached}
     stop, loop = threading.Event(), asyncio.get_running_loop()
     fitting = _Fitting(task, model, gathered, stop, lambda event: loop.call_soon_threadsafe(emit, event))
-    fitted = asyncio.ensure_future(backend.thread.run(lambda: fitting.run(started, facts)))
+    fitted = asyncio.ensure_future(backend.thread.run(lambda: fitting.run(started, replies)))
     try:
         await asyncio.wait([fitted])
     finally:
@@ -109,7 +107,7 @@ class _Fitting:
         self._held_out = [example for question, example in gathered if question.key in held_out]
         self._trained_on = [pair for pair in gathered if pair[0].key not in held_out]
 
-    def run(self, started: float, facts: dict[str, Any]) -> None:
+    def run(self, started: float, replies: Replies) -> None:
         task, examples = self._task, [example for _, example in self._trained_on]
         tokens = sum(example.labels for example in examples)
         if tokens < _FEW_TOKENS:
@@ -125,19 +123,15 @@ class _Fitting:
         if self._stop.is_set() and (task.folder / TRAINING_FILE).exists():
             return  # A half-trained head must not replace a finished one.
         self._emit(Progressed("judge", 1, "on the held-out replies"))
-        report = {
-            "method": task.kind,
-            "model": task.settings.model,
-            "folder": str(task.folder),
-            "replies": facts | {"trained_on": len(examples), "held_out": len(self._held_out)},
-            "tokens": tokens,
-            "epochs": epochs,
-            "held_out": asdict(judge(student, teacher, self._held_out)),
-            "minutes": (time.monotonic() - started) / 60,
-        }
-        questions = {"questions": [question.key for question, _ in self._trained_on]}
-        save_head(student, task.folder, {k: v for k, v in report.items() if k != "folder"} | questions)
-        self._emit(Reported(report))
+        counts = ReplyCounts(replies.generated, replies.cached, len(examples), len(self._held_out))
+        figures, minutes = judge(student, teacher, self._held_out), (time.monotonic() - started) / 60
+        report = HeadReport(
+            task.kind, task.settings.model, str(task.folder), counts, tokens, epochs, figures, minutes
+        )
+        saved = asdict(report) | {"questions": [question.key for question, _ in self._trained_on]}
+        del saved["folder"]  # The head may be moved.
+        save_head(student, task.folder, saved)
+        self._emit(Reported(asdict(report)))
 
     def _go_on(self, share: float, epochs: float) -> bool:
         self._emit(Progressed("train", share, f"epoch {epochs:.1f}"))

@@ -1,28 +1,27 @@
 """The tune task: from both sides' recorded answers to a verdict and a policy."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import asdict, replace
 
-from console.analysis.candidates import Classified
-from console.analysis.tuning import tune
 from console.errors import BackendError, SettingError
-from console.events import Event, Progressed, Reported, encode
-from console.pipeline.scoring import classify
+from console.events import Emit, Progressed, Reported
 from console.records import text_key
+from console.routing.scoring import classify
 from console.store.database import Store
 from console.tasks import TuneTask
-from console.worker.errand import run_errand
+from console.tuning.candidates import Classified
+from console.tuning.search import tune
+from console.worker.lifecycle import run_task
 from console.worker.link import Link
 
 _OWN_ROUTERS = 4
 
 
 async def run(task: TuneTask, link: Link) -> None:
-    await run_errand(_tune(task, lambda event: link.send(encode(event))), link, task.log)
+    await run_task(_tune(task, link.emit), link, task.log)
 
 
-async def _tune(task: TuneTask, emit: Callable[[Event], None]) -> None:
+async def _tune(task: TuneTask, emit: Emit) -> None:
     classified, skipped = await _classify(task, emit)
     loop, tried = asyncio.get_running_loop(), []
 
@@ -36,7 +35,7 @@ async def _tune(task: TuneTask, emit: Callable[[Event], None]) -> None:
     emit(Reported(asdict(replace(tuned, skipped=tuned.skipped | skipped))))
 
 
-async def _classify(task: TuneTask, emit: Callable[[Event], None]) -> tuple[Classified, dict[str, str]]:
+async def _classify(task: TuneTask, emit: Emit) -> tuple[Classified, dict[str, str]]:
     if not task.classifiers:
         return [], {"bert": "it is tried only when the job names it, since it has a classifier to download."}
     questions = [pair.question for pair in task.pairs]
@@ -50,6 +49,8 @@ async def _classify(task: TuneTask, emit: Callable[[Event], None]) -> tuple[Clas
                 classified.append((settings, {text: scores[text_key(text)] for text in questions}))
             except KeyError:
                 skipped[name] = "its scores are not all cached, and --cache-only loads no classifier."
-            except (BackendError, SettingError) as error:
-                skipped[name] = str(error).removeprefix("router: ")
+            except BackendError as error:
+                skipped[name] = error.reason or str(error)
+            except SettingError as error:
+                skipped[name] = str(error)
     return classified, skipped

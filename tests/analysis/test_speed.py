@@ -1,12 +1,14 @@
 import pytest
 
-from console.analysis.speed import Entry, Lap, compare
+from console.analysis.speed import Entry, TimedBatch, compare
 from console.records import Answer, Conditions, Drafts, Timing, Usage
 
 
 def entry(name, seconds, text="same", drafts=None):
     answer = Answer(text, "stop", Usage(5, 10), Timing(1, 0.25), Conditions("cpu", 1), 0, drafts=drafts)
-    return Entry(name, {"method": name}, {group: Lap(one, [answer]) for group, one in enumerate(seconds)})
+    return Entry(
+        name, {"method": name}, {group: TimedBatch(one, [answer]) for group, one in enumerate(seconds)}
+    )
 
 
 PLAIN = entry("none", [2] * 6)

@@ -124,7 +124,7 @@ async def test_a_cached_run_needs_no_vllm(workspace, tiny_llama, vllm_double):
     assert [(outcome["drafted"], outcome["accepted"]) for outcome in workspace.outcomes()] == [(4, 2)] * 10
     log = (workspace.folder / "store.db-logs" / "run-2.log").read_text()
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "console.pipeline.lane" in imported
+    assert "console.pipeline.side" in imported
     assert not imported & {"torch", "vllm"}
 
 

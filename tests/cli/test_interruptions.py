@@ -13,7 +13,7 @@ import time
 import psutil
 import pytest
 
-from console.report.board import boards
+from console.analysis.leaderboard import leaderboards
 from console.store.browsing import page_of_answers
 from console.store.catalog import cached_configs
 from console.store.database import Store
@@ -37,6 +37,7 @@ def stalling(serve):
     released.set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("victim", "number", "code", "status"),
     [
@@ -77,6 +78,7 @@ def test_the_next_run_of_a_sweep_gets_a_fresh_worker(workspace, stalling):
     assert (second["status"], second["accuracy"], parent.returncode) == ("done", 1, 1)
 
 
+@pytest.mark.slow
 def test_a_worker_that_will_not_stop_is_killed(workspace, stalling):
     parent = workspace.write(edge=stalling.side()).start()
     wait_for(lambda: workspace.stored_answers() == 6)
@@ -91,7 +93,7 @@ def test_a_worker_that_will_not_stop_is_killed(workspace, stalling):
 def test_a_run_is_marked_failed_once_both_its_processes_are_gone_and_not_before(workspace, stalling):
     def statuses():
         with Store(workspace.db) as store:
-            return [entry.run.status for board in boards(store) for entry in board.entries]
+            return [entry.run.status for board in leaderboards(store) for entry in board.entries]
 
     parent = workspace.write(edge=stalling.side()).start()
     wait_for(lambda: workspace.stored_answers() == 6)
@@ -129,6 +131,7 @@ def test_a_closed_terminal_stops_the_run(workspace, stalling, mode):
     assert not (workspace.folder / "store.db-logs" / "console.log").exists()
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_same_command_resumes(workspace, server):
     workspace.sums(300)
     workspace.write(edge=server.side()).batch("--set", "dataset.limit=5")
@@ -149,7 +152,9 @@ def test_two_runs_and_a_reader_share_one_store(workspace, serve):
     wait_for(workspace.stored_answers)
     while any(run.poll() is None for run in runs):
         with Store(workspace.db) as store:
-            assert all(entry.run.status != "failed" for board in boards(store) for entry in board.entries)
+            assert all(
+                entry.run.status != "failed" for board in leaderboards(store) for entry in board.entries
+            )
             assert page_of_answers(store, cached_configs(store)[0].id, "answer", None, 5)
         time.sleep(0.05)
     assert ([run.returncode for run in runs], workspace.stored_answers()) == ([0, 0], 600)

@@ -12,6 +12,8 @@ from tests.support.models import SMALL
 from tests.support.real_server import real_server
 from tests.support.workspace import public_data
 
+pytestmark = pytest.mark.slow
+
 LOCAL = {"backend": "huggingface", "model": SMALL, "device": "cpu", "max_tokens": 16}
 
 
@@ -50,7 +52,7 @@ def test_a_public_dataset_runs_and_then_replays_without_torch(workspace, name, s
     again = workspace.run(env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert (again["edge"]["generated"], again["edge"]["cached"], again["counts"]) == (0, 4, first["counts"])
     imports = (workspace.folder / "store.db-logs" / "run-2.log").read_text()
-    assert "console.pipeline.lane" in imports
+    assert "console.pipeline.side" in imports
     assert "torch" not in imports
 
 

@@ -5,9 +5,12 @@ import threading
 from collections import Counter
 
 import psutil
+import pytest
 
 from tests.support.server import Refusal, adds_one, asked_number, chunk
 from tests.support.workspace import alive, wait_for
+
+pytestmark = pytest.mark.slow
 
 QUESTIONS, CONCURRENCY, KILLS = 2000, 48, 4
 WRONG = chunk("The answer is -1")

@@ -19,6 +19,7 @@ def local(target, **fields):
     return {"backend": "huggingface", "model": target, "max_tokens": 16, "repetition_penalty": 0.3} | fields
 
 
+@pytest.mark.slow
 def test_from_the_refusal_to_a_head_that_is_measured_and_used(workspace, target):
     workspace.sums(20)
     workspace.write(edge=local(target, backend="EagleSpecDec", repetition_penalty=1))
@@ -45,6 +46,7 @@ def test_from_the_refusal_to_a_head_that_is_measured_and_used(workspace, target)
     assert edge["speculation"]["tokens_per_pass"] > 1.5
 
 
+@pytest.mark.slow
 def test_stopping_writes_the_head_so_far_and_the_replies_are_reused(workspace, target):
     workspace.sums(300)
     workspace.write(edge=local(target))
@@ -60,6 +62,7 @@ def test_stopping_writes_the_head_so_far_and_the_replies_are_reused(workspace, t
     assert (json.loads(again.stdout)["replies"]["cached"], workspace.stored_answers()) == (8, 300)
 
 
+@pytest.mark.slow
 def test_speed_never_reads_the_cache_and_a_broken_draft_costs_no_other_method(workspace, target):
     workspace.write(edge=local(target, max_tokens=6, concurrency=2))
     workspace.batch()

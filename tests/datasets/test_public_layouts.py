@@ -129,6 +129,7 @@ def dry_run(workspace, hub, name, code=0, **env):
     return workspace.batch("--dry-run", "--set", f"dataset.path={name}", env=hub.env | env, code=code)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "count"), [("mmlu", 2), ("gsm8k", 3), ("gpqa", 40)])
 def test_a_dataset_downloads_by_name_once(workspace, hub, name, count):
     first = dry_run(workspace, hub, name, HF_TOKEN="accepted")
@@ -139,6 +140,7 @@ def test_a_dataset_downloads_by_name_once(workspace, hub, name, count):
     assert (dry_run(workspace, hub, name).stdout, hub.asked) == (first.stdout, [])
 
 
+@pytest.mark.slow
 def test_gated_missing_and_offline_each_say_the_way_out(workspace, hub):
     assert "is gated. Accept its terms" in dry_run(workspace, hub, "gpqa", code=2).stderr
     assert "40 questions" in dry_run(workspace, hub, "gpqa", HF_TOKEN="accepted").stdout

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from console.config.dataset import DatasetSettings
-from console.datasets.grading import grade
 from console.datasets.loading import load_dataset
 from console.errors import InputError
+from console.graders.grade import grade
 from tests.support.files import parquet_bytes, xlsx_bytes
 from tests.support.records import answer
 from tests.support.workspace import public_data

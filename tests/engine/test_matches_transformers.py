@@ -78,6 +78,7 @@ async def test_a_model_that_cannot_batch_says_so_and_refuses_concurrency(tmp_pat
         await check(folder, 2)
 
 
+@pytest.mark.slow
 async def test_the_real_model_alone_and_batched():
     folder = fetch(SMALL).folder
     prompts = [user(SHARED + text) for text in ("Name a river.", "¿Qué es un ñandú? 🙂")] + [

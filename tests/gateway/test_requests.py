@@ -170,7 +170,13 @@ def test_text_is_kept_only_on_request(workspace, serve, record):
 
 
 def test_a_new_setting_of_the_gateway_needs_a_test_here_that_it_takes_effect():
-    assert set(ServeSettings.model_fields) == {"cloud_fallback", "max_queue", "max_body_bytes", "record"}
+    in_tests_of_routing = {"apply_template"}
+    assert ServeSettings.model_fields.keys() - in_tests_of_routing == {
+        "cloud_fallback",
+        "max_queue",
+        "max_body_bytes",
+        "record",
+    }
 
 
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])

@@ -20,6 +20,7 @@ def test_every_field_has_a_case_or_a_documented_reason():
     assert CASES.keys() | documented_as_inert(PAGE) <= settable(MODELS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("field", CASES)
 async def test_changing_the_field_changes_behaviour(lab, field):
     assert await takes_effect(lab, field, CASES[field])

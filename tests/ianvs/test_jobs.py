@@ -8,8 +8,8 @@ from console.config.document import JobDocument
 from console.config.resolve import resolve
 from console.config.saving import save_job
 from console.errors import InputError
-from console.run.opening import read_any_job
-from console.run.plan import make_plan
+from console.planning.job_files import read_any_job
+from console.planning.plan import make_plan
 from console.store.database import Store
 from tests.support.ianvs import CLOUD, EDGE
 from tests.support.workspace import public_data

@@ -9,8 +9,8 @@ import pytest
 
 from console.config.document import Override
 from console.ianvs.cache_files import import_cache
-from console.run.opening import open_job
-from console.run.plan import make_plan
+from console.planning.job_files import open_job
+from console.planning.plan import make_plan
 from console.store.database import Store
 from tests.support.ianvs import CLOUD, EDGE, Ianvs
 from tests.support.workspace import ROOT, public_data
@@ -22,6 +22,7 @@ def right(row):
     return f"ANSWER: ${row['response']}$"
 
 
+@pytest.mark.slow
 def test_14042_answers_under_vllm_are_explained_and_then_used_with_no_engine(tmp_path, workspace):
     ianvs = Ianvs(tmp_path, 14_042)
     ianvs.rows[-27:] = ianvs.rows[:27]  # As in the published cache, some prompts repeat.

@@ -21,6 +21,7 @@ async def test_routellms_label_0_means_that_the_strong_model_wins(job, tmp_path,
     assert {outcome.route for outcome in ran.outcomes} == {route}
 
 
+@pytest.mark.slow
 async def test_a_real_classifier_is_read_by_the_named_label_and_scores_once(job, workspace):
     texts = ("I hate this awful sum. What is 1 + 1?", "I love this wonderful sum! What is 2 + 1?")
     workspace.questions({"question": text, "answer": n + 2} for n, text in enumerate(texts))

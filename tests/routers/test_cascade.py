@@ -3,7 +3,7 @@ import math
 import pytest
 
 from console.records import EdgeReply
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 from console.routers.cascade import CascadeRouter
 from tests.support.in_process import run_here
 from tests.support.routing import weak, write_questions
@@ -13,10 +13,10 @@ CASCADE = {"name": "cascade", "threshold": 0.2}
 
 
 def test_the_score_is_one_less_the_confidence_and_silence_is_no_answer():
-    clues = Clues("?", EdgeReply("yes", logprobs=(math.log(0.9), math.log(0.4))))
+    clues = RouterInput("?", EdgeReply("yes", logprobs=(math.log(0.9), math.log(0.4))))
     assert CascadeRouter("mean").score(clues) == pytest.approx(0.4)
     assert CascadeRouter("least").score(clues) == pytest.approx(0.6)
-    assert CascadeRouter("mean").score(Clues("?", EdgeReply(" ", logprobs=(0.0,)))) == 1
+    assert CascadeRouter("mean").score(RouterInput("?", EdgeReply(" ", logprobs=(0.0,)))) == 1
 
 
 async def test_the_discarded_attempt_counts_in_tokens_and_latency(workspace, serve):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from console.errors import SettingError
 from console.records import EdgeReply
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 from console.routers.learned import load_learned
 from console.routers.learning.arithmetic import sums_hold
 from console.routers.learning.features import reply_signals, shape, terms
@@ -21,13 +21,15 @@ def reading_replies(tmp_path_factory):
 
 def test_it_ranks_new_questions_by_their_gain(tmp_path):
     router = load_learned(fitted_file(tmp_path / "r.json", hard=lambda n: n % 3 == 0))
-    hard, easy = ([router.score(Clues(question(n))) for n in range(first, 130, 3)] for first in (99, 100))
+    hard, easy = (
+        [router.score(RouterInput(question(n))) for n in range(first, 130, 3)] for first in (99, 100)
+    )
     assert min(hard) > max(easy)
 
 
 @given(st.text(), st.text(alphabet="0123456789+-*/=(). $x,e"))
 def test_any_text_gets_a_score(reading_replies, asked, replied):
-    assert 0 <= reading_replies.score(Clues(asked, EdgeReply(replied))) <= 1
+    assert 0 <= reading_replies.score(RouterInput(asked, EdgeReply(replied))) <= 1
 
 
 def test_what_a_saved_router_measures_never_changes():

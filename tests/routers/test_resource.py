@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from console.config.routers import ResourceSettings
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 from console.routers.resource import ResourceRouter
 from console.telemetry import pressure
 from console.telemetry.gpu import GpuMonitor
@@ -31,7 +31,7 @@ GIB = 2**30
     ],
 )
 def test_ianvs_thresholds(readings, score):
-    assert ResourceRouter(ResourceSettings()).score(Clues("", pressure=Pressure(**readings))) == score
+    assert ResourceRouter(ResourceSettings()).score(RouterInput("", pressure=Pressure(**readings))) == score
 
 
 def test_an_absent_sensor_is_reported(workspace, server, monkeypatch):

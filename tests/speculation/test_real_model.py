@@ -8,6 +8,8 @@ from tests.support.engine import Loaded, replies, tokens_per_pass, totals
 from tests.support.models import SMALL, stock_replies, user
 from tests.support.training import COUNTING, COUNTING_TOKENS, train_head
 
+pytestmark = pytest.mark.slow
+
 COPYING = "Repeat this sentence twice: The quick brown fox jumps over the lazy dog."
 PROMPTS = [COUNTING[0], COUNTING[1], COPYING]
 REQUESTS = [(prompt, Sampling(COUNTING_TOKENS)) for prompt in PROMPTS]

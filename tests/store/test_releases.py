@@ -10,7 +10,7 @@ import pytest
 
 from console.cli.main import main
 from console.records import EdgeReply
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 from console.routers.learned import load_learned
 from console.store.database import Store
 from console.store.migrations import migrations
@@ -61,7 +61,7 @@ def test_its_job_replays_without_a_miss_and_its_runs_are_reported(release, capsy
 def test_its_fitted_router_scores_as_it_did(release):
     router = load_learned(str(release / "router.json"))
     for question, reply, score in json.loads((release / "expected.json").read_text())["scores"]:
-        assert router.score(Clues(question, EdgeReply(reply))) == pytest.approx(score)
+        assert router.score(RouterInput(question, EdgeReply(reply))) == pytest.approx(score)
 
 
 def test_a_store_of_the_first_schema_is_migrated(tmp_path):

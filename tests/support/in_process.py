@@ -4,7 +4,7 @@ from console.analysis.tally import Tally
 from console.datasets.loading import load_dataset
 from console.events import OutcomesReached
 from console.pipeline.benchmark import Benchmark
-from console.pipeline.lane import RunContext
+from console.pipeline.side import RunContext
 from console.store.database import Store
 from console.store.runs import started_run
 

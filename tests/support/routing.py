@@ -2,11 +2,11 @@
 
 import random
 
-from console.analysis.ledger import Ledger
+from console.analysis.outcome_matrix import OutcomeMatrix
 from console.config.tuning import WhatIf
 from console.pairs import Attempt, Pair
 from console.records import EdgeReply
-from console.routers.base import Clues
+from console.routers.base import RouterInput
 from tests.support.server import asked_number, chunk, reply, usage
 
 CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -56,11 +56,11 @@ def lucky_pairs(count, seed, edge=0.55, cloud=0.85):
 
 
 def fitted_file(file, hard=lambda n: n % 2 == 0, with_reply=False):
-    from console.routers.learning.fitting import fit
+    from console.tuning.fitting import fit
 
     own = pairs(60, edge=lambda n: not hard(n))
-    clues = [Clues(pair.question, pair.reply if with_reply else None) for pair in own]
-    gains, groups = Ledger.of(own, {}, WhatIf()).gains, [pair.question for pair in own]
+    clues = [RouterInput(pair.question, pair.reply if with_reply else None) for pair in own]
+    gains, groups = OutcomeMatrix.of(own, {}, WhatIf()).gains, [pair.question for pair in own]
     router = fit(clues, gains, groups, {"edge": "scripted", "cloud": "large"}, False).router
     file.write_text(router.model_dump_json())
     return str(file)

@@ -15,7 +15,7 @@ import yaml
 
 from console.config.document import JobDocument, Override
 from console.config.resolve import resolve
-from console.run.plan import make_plan
+from console.planning.plan import make_plan
 from console.store.database import Store
 
 ROOT = Path(__file__).parents[2]

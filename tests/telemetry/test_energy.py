@@ -30,7 +30,7 @@ def test_only_gpus_that_are_surely_ours_and_readable_are_metered(monkeypatch):
 
 
 async def test_energy_is_stored_with_each_answer(workspace, server, monkeypatch):
-    monkeypatch.setattr("console.pipeline.lane.meter_for", lambda devices: EnergyMeter(lambda: 100.0))
+    monkeypatch.setattr("console.pipeline.side.meter_for", lambda devices: EnergyMeter(lambda: 100.0))
     workspace.write(edge=server.side())
     fresh, replayed = [(await run_here(workspace)).summary.edge.energy_j for _ in range(2)]
     assert replayed == fresh > 0

@@ -1,7 +1,5 @@
 import threading
 
-import pytest
-
 from console.store.browsing import page_of_answers
 from console.store.database import Store
 from tests.support.pilot import console, fill_in, screen_text, until
@@ -47,12 +45,10 @@ async def test_it_follows_a_run_that_is_writing(workspace, serve):
         await until(pilot, "1-10 of 10")
 
 
-@pytest.mark.parametrize(
-    ("search", "found"), [("%", 1), ("_", 0), ("ПРИВЕТ [a]*", 1), ("\\", 0), ("'", 0), ("", 2)]
-)
-def test_a_search_is_for_plain_text_in_any_case(workspace, serve, search, found):
+def test_a_search_is_for_plain_text_in_any_case(workspace, serve):
+    expected = {"%": 1, "_": 0, "ПРИВЕТ [a]*": 1, "\\": 0, "'": 0, "": 2}
     workspace.sums(2)
     texts = ["100% sure", "привет [A]*"]
     workspace.write(edge=serve(lambda body: reply(texts[asked_number(body)])).side()).batch()
     with Store(workspace.db) as store:
-        assert len(page_of_answers(store, 1, search, None, 10)) == found
+        assert {search: len(page_of_answers(store, 1, search, None, 10)) for search in expected} == expected

@@ -11,7 +11,7 @@ from console.config.document import JobDocument
 from console.config.editing import form_fields
 from console.config.registry import BACKENDS
 from console.config.resolve import resolve
-from console.run.opening import open_job
+from console.planning.job_files import open_job
 from console.tui.app import ConsoleApp
 from console.tui.widgets.form import FieldRow
 from tests.support.ianvs import EDGE, Ianvs

@@ -1,5 +1,6 @@
 import pytest
 
+from console import api
 from console.config.document import JobDocument
 from console.config.resolve import resolve
 from console.tui.widgets.curve import Curves, plot
@@ -87,3 +88,27 @@ def test_the_plot_fills_its_box_and_never_runs_labels_together(height, accuracie
     drawn = plot(Curves(line, line, line, {1: line[1], 23: line[1]}), line[0], 60, height).plain
     assert [len(row) for row in drawn.split("\n")] == [60] * height
     assert ("@" in drawn, "#1" in drawn, "#2" in drawn) == (True, True, False)
+
+
+async def test_tune_shows_the_warnings_that_the_command_prints(job):
+    expected = api.tune(job.job, overrides={"edge.top_p": 0.5}, db=job.db).warnings
+    async with console(job, "edge.top_p=0.5", first_screen="results") as pilot:
+        await pilot.press("t")
+        await fill_in(pilot, "95%")
+        await until(pilot, "s saves the policy")
+        shown = "\n".join(str(one.content) for one in pilot.app.screen.query("Static"))
+    assert "top_p changes nothing" in expected[0] and all(warning in shown for warning in expected)
+
+
+@pytest.mark.slow
+async def test_a_trained_head_is_put_into_set_up(workspace, tiny_llama):
+    workspace.write(edge={"backend": "huggingface", "model": tiny_llama, "max_tokens": 8})
+    async with console(workspace, first_screen="results") as pilot:
+        await pilot.press("h")
+        await until(pilot, "Train a draft head")
+        pilot.app.screen.query("Select").first().value = "medusa"
+        await fill_in(pilot, str(folder := workspace.folder / "head"))
+        await until(pilot, "s puts it into Set up", 120)
+        await pilot.press("s")
+        await until(pilot, lambda: pilot.app.current_mode == "setup")
+        assert resolve(pilot.app.document)[0].job.sides["edge"].speculation.draft_model == str(folder)

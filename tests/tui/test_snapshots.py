@@ -67,4 +67,4 @@ async def test_screens(workspace, monkeypatch, size):
                 await pilot.pause(2)
                 file.write_text(steady(screen_text(app)), encoding="utf-8")
             expected = file.read_text(encoding="utf-8")
-            await until(pilot, lambda expected=expected: steady(screen_text(app)) == expected, timeout_s=10)
+            await until(pilot, lambda expected=expected: steady(screen_text(app)) == expected)

@@ -3,7 +3,6 @@
 import random
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from console.speculation.training.examples import Batch, Example
 from console.speculation.training.student import DEPTH, Student, Teacher
+from console.tasks import HeldOutFigures
 
 MOST_EPOCHS = 20
 _DEPTH_WEIGHT = 0.8
@@ -22,14 +22,6 @@ _FEWEST_STEPS_AN_EPOCH = 16
 _RATE_TIMES_WIDTH, _HIGHEST_RATE = 1.15, 3e-3
 # The target's logits are scaled by this, since only its likeliest tokens are worth drafting.
 _SHARPNESS = 1.5
-
-
-@dataclass(frozen=True)
-class Judged:
-    acceptance: list[float | None]
-    """By depth: how often the likeliest guess is right, given that those before it were."""
-    tokens_per_pass: float
-    """With a chain of the likeliest guesses, as vLLM drafts. A tree gets more."""
 
 
 def fit(
@@ -63,7 +55,7 @@ def fit(
 
 
 @torch.no_grad()
-def judge(student: Student, teacher: Teacher, examples: list[Example]) -> Judged:
+def judge(student: Student, teacher: Teacher, examples: list[Example]) -> HeldOutFigures:
     student.eval()
     tried, right, tokens, passes = [0] * DEPTH, [0] * DEPTH, 0, 0
     for example in examples:
@@ -80,7 +72,9 @@ def judge(student: Student, teacher: Teacher, examples: list[Example]) -> Judged
             place, passes = place + lengths[place] + 1, passes + 1
         # The prompt's pass gives the first token.
         tokens, passes = tokens + example.labels + 1, passes + 1
-    return Judged([hits / of if of else None for hits, of in zip(right, tried, strict=True)], tokens / passes)
+    return HeldOutFigures(
+        [hits / of if of else None for hits, of in zip(right, tried, strict=True)], tokens / passes
+    )
 
 
 def _batches(examples: list[Example], teacher: Teacher) -> Iterator[Batch]:

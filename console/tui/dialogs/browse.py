@@ -33,12 +33,8 @@ class Browse(Dialog[str | None]):
     ) -> None:
         """`named` are choices that are no file, each with a few words about it."""
         super().__init__()
-        self._heading, self._suffixes, self._folders_too, self._named = (
-            title,
-            suffixes,
-            folders_too,
-            named or {},
-        )
+        self._heading, self._suffixes, self._folders_too = title, suffixes, folders_too
+        self._named = named or {}
         self._entries: list[tuple[str, bool]] = []
         """Each one's path, and whether it opens rather than being taken."""
 
@@ -66,7 +62,8 @@ class Browse(Dialog[str | None]):
             if name.startswith(typed)
         ]
         if not start:
-            rows += [(folder or ".", False, literal("(take this whole folder)", MUTED))] * self._folders_too
+            if self._folders_too:
+                rows.append((folder or ".", False, literal("(take this whole folder)", MUTED)))
             rows.append((os.path.normpath(Path(folder, "..")), True, literal("../", "bold")))
         for is_file, name in self._names(folder, start):
             label = literal(name) if is_file else literal(f"{name}/", "bold")

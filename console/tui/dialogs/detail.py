@@ -9,10 +9,10 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from console.records import Answer, Outcome
-from console.run.tables import when
 from console.text import duration, printable
 from console.tui.dialogs.base import Dialog
 from console.tui.drawing import literal
+from console.views.run import when
 
 _MOST_CHARS = 20_000
 

@@ -7,8 +7,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from console.datasets.grading import grader_for
-from console.run.plan import RunPlan
+from console.graders.grade import grader_for
+from console.planning.plan import RunPlan
 from console.tui.dialogs.base import Dialog
 from console.tui.dialogs.detail import shortened
 from console.tui.drawing import MUTED, SIDE_STYLES, lines, literal

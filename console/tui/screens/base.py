@@ -16,6 +16,7 @@ from textual.widgets import Static
 from console.errors import OperatorError
 from console.tui.dialogs.detail import Detail
 from console.tui.dialogs.jump import Jump
+from console.tui.keys import hidden_key
 from console.tui.widgets.key_bar import KeyBar
 from console.tui.widgets.tab_bar import TabBar
 
@@ -30,10 +31,8 @@ class TabScreen(Screen[None]):
     MODE: ClassVar[str]
     ABOUT: ClassVar[str]
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+o", "jump", "Jump", show=False, tooltip="Go to any panel or screen by one key"),
-        Binding(
-            "m", "maximise", "Maximise", show=False, tooltip="Give the focused panel the screen; esc restores"
-        ),
+        hidden_key("ctrl+o", "jump", "Jump", "Go to any panel or screen by one key"),
+        hidden_key("m", "maximise", "Maximise", "Give the focused panel the screen; esc restores"),
     ]
 
     ALLOW_IN_MAXIMIZED_VIEW = "KeyBar"
@@ -106,10 +105,7 @@ class TabScreen(Screen[None]):
 
     def show_help(self) -> None:
         keys = "\n".join(f"{key:<7}{binding.tooltip}" for key, binding, _ in self.commands())
-        sections = {
-            "This screen": self.ABOUT,
-            "Keys": f"{keys}\n{'tab':<7}Move on",
-        }
+        sections = {"This screen": self.ABOUT, "Keys": f"{keys}\n{'tab':<7}Move on"}
         self.app.push_screen(Detail("Help", self.about_the_focus() | sections))
 
     def action_jump(self) -> None:

@@ -19,18 +19,20 @@ from console.store.catalog import CachedConfig, cached_configs
 from console.store.database import Store
 from console.store.weights import identify
 from console.text import counted, duration
-from console.tui import housekeeping
+from console.tui import cache_flows
 from console.tui.dialogs.detail import Detail, answer_sections
 from console.tui.drawing import MUTED, literal
+from console.tui.keys import hidden_key, shown_key
 from console.tui.reading import from_store
 from console.tui.screens.base import TabScreen
-from console.tui.widgets.config_diff import Yardstick, config_diff
+from console.tui.widgets.config_diff import Baseline, config_diff
 from console.tui.widgets.pager import Listing, Pager
 from console.tui.widgets.table import Table
 
 _REFRESH_EVERY_S = 3.0
 _CONFIG_COLUMNS = {"model": None, "variant": None, ">answers": 9, "differs": 8}
 _ANSWER_COLUMNS = {">tokens": 6, ">latency": 7, "finish": 6, "question": None, "reply": None}
+_NO_MATCH = "No config matches. Press esc to clear the filter."
 _EMPTY = "Nothing is cached yet. Press F2, then ctrl+r, to run a job; or i to import answers."
 
 
@@ -42,31 +44,17 @@ class CacheScreen(TabScreen):
     )
     AUTO_FOCUS = "#configs"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(
-            "slash", "search", "Search", key_display="/", tooltip="Search this config's questions and replies"
-        ),
-        Binding("ctrl+t", "take", "Take", tooltip="Put this config's settings into Set up"),
-        Binding(
-            "s", "other_side", "Side", tooltip="Compare with the edge, the cloud, or whichever is nearer"
-        ),
-        Binding("space", "pin", "Pin", tooltip="Compare other configs with this one, or stop"),
-        Binding("d", "delete", "Delete", tooltip="Delete this config's answers"),
-        Binding("f", "filter", "Filter", show=False, tooltip="List only the configs that hold some text"),
-        Binding(
-            "a", "every_field", "All fields", show=False, tooltip="Show the equal fields too, or hide them"
-        ),
-        Binding(
-            "i",
-            "import",
-            "Import",
-            show=False,
-            tooltip="Take in another store, or an Ianvs cache or workspace",
-        ),
-        Binding(
-            "e", "export", "Export", show=False, tooltip="Write answers to a new store, or an Ianvs cache"
-        ),
-        Binding("y", "copy", "Copy", show=False, tooltip="Copy the --set flags that would use this config"),
-        Binding("r", "reload", "Refresh", show=False, tooltip="Read the store again"),
+        shown_key("slash", "search", "Search", "Search this config's questions and replies"),
+        shown_key("ctrl+t", "take", "Take", "Put this config's settings into Set up"),
+        shown_key("s", "other_side", "Side", "Compare with the edge, the cloud, or whichever is nearer"),
+        shown_key("space", "pin", "Pin", "Compare other configs with this one, or stop"),
+        shown_key("d", "delete", "Delete", "Delete this config's answers"),
+        hidden_key("f", "filter", "Filter", "List only the configs that hold some text"),
+        hidden_key("a", "every_field", "All fields", "Show the equal fields too, or hide them"),
+        hidden_key("i", "import", "Import", "Take in another store, or an Ianvs cache or workspace"),
+        hidden_key("e", "export", "Export", "Write answers to a new store, or an Ianvs cache"),
+        hidden_key("y", "copy", "Copy", "Copy the --set flags that would use this config"),
+        hidden_key("r", "reload", "Refresh", "Read the store again"),
         Binding("escape", "clear", show=False),
     ]
 
@@ -74,9 +62,9 @@ class CacheScreen(TabScreen):
         super().__init__()
         self._side: Side | None = None
         """The one to compare with. Without it, whichever is nearer."""
-        self._current: dict[Side, list[Yardstick]] = {}
+        self._current: dict[Side, list[Baseline]] = {}
         """A side has several settings in a sweep."""
-        self._pinned: Yardstick | None = None
+        self._pinned: Baseline | None = None
         self._held: list[CachedConfig] = []
         self._listed: list[CachedConfig] = []
         self._written_with: dict[int, dict[str, Any] | None] = {}
@@ -116,19 +104,15 @@ class CacheScreen(TabScreen):
     async def _load(self) -> None:
         document = self.shell.document
 
-        def read(store: Store) -> tuple[list[CachedConfig], dict[int, Any], dict[Side, list[Yardstick]]]:
-            held, current = cached_configs(store), dict[Side, list[Yardstick]]()
+        def read(store: Store) -> tuple[list[CachedConfig], dict[int, Any], dict[Side, list[Baseline]]]:
+            held, current = cached_configs(store), dict[Side, list[Baseline]]()
             with suppress(InputError):  # Set up shows what is wrong with the job.
                 for spec in resolve(document):
-                    for side, settings in (spec.job.sides | spec.idle_sides).items():
-                        current.setdefault(side, []).append(
-                            Yardstick(identify(store, settings), side, settings)
-                        )
-            return (
-                held,
-                {one.id: last_written_with(store, one.id, one.identity.fields["model"]) for one in held},
-                current,
-            )
+                    for side, settings in spec.described_sides.items():
+                        baseline = Baseline(identify(store, settings), side, settings)
+                        current.setdefault(side, []).append(baseline)
+            written = {one.id: last_written_with(store, one.id, one.identity.fields["model"]) for one in held}
+            return held, written, current
 
         try:
             self._held, self._written_with, self._current = await from_store(self.shell.store_path, read)
@@ -137,7 +121,7 @@ class CacheScreen(TabScreen):
             self._held, self._problem = [], str(error)
         self._show_configs()
 
-    def _nearest(self, config: CachedConfig) -> Yardstick | None:
+    def _nearest(self, config: CachedConfig) -> Baseline | None:
         own = [one for side, group in self._current.items() if self._side in (None, side) for one in group]
         options = [self._pinned] if self._pinned else own
         return min(options, key=lambda option: distance(config.identity, option.identity), default=None)
@@ -156,18 +140,13 @@ class CacheScreen(TabScreen):
         table, selected = self.query_one("#configs", Table), self._selected
         wanted = self.query_one("#filter", Input).value.casefold()
         matching = (
-            one
-            for one in self._held
-            if wanted in f"{one.identity.short_key} {one.identity.fields}".casefold()
+            c for c in self._held if wanted in f"{c.identity.short_key} {c.identity.fields}".casefold()
         )
         self._listed = sorted(matching, key=remoteness)
         table.fit(_CONFIG_COLUMNS, list(map(self._row, self._listed)))
-        table.move_cursor(
-            row=next((n for n, one in enumerate(self._listed) if selected and one.id == selected.id), 0)
-        )
-        table.border_title = (
-            f"Configs, nearest to the {'pinned one' if self._pinned else self._side or 'job'} first"
-        )
+        table.select([one.id for one in self._listed], selected.id if selected else None)
+        nearest_to = "pinned one" if self._pinned else self._side or "job"
+        table.border_title = f"Configs, nearest to the {nearest_to} first"
         table.border_subtitle = counted(sum(config.answers for config in self._held), "answer")
         self._show_selected()
 
@@ -212,31 +191,18 @@ class CacheScreen(TabScreen):
     def _show_diff(self) -> None:
         view, config = self.query_one("#diff", Static), self._selected
         against = self._nearest(config) if config else None
-        title = (
-            "Against the pinned config"
-            if self._pinned
-            else f"Against the {against.side if against else 'job'} in Set up"
-        )
-        self.query_one("#diff-panel").border_title = title
+        title = "pinned config" if self._pinned else f"{against.side if against else 'job'} in Set up"
+        self.query_one("#diff-panel").border_title = f"Against the {title}"
         if self._problem:
             view.update(literal(self._problem, "$text-error"))
         elif config is None:
-            view.update(
-                literal("No config matches. Press esc to clear the filter." if self._held else _EMPTY, MUTED)
-            )
+            view.update(literal(_NO_MATCH if self._held else _EMPTY, MUTED))
         elif against:
-            view.update(
-                config_diff(
-                    config, against, self._written_with[config.id], self._every_field, view.size.width
-                )
-            )
+            written_with = self._written_with[config.id]
+            view.update(config_diff(config, against, written_with, self._every_field, view.size.width))
         else:
-            view.update(
-                literal(
-                    f"Set up has no valid {self._side or 'job'}. Press F2 to mend it, or space to pin a config.",
-                    MUTED,
-                )
-            )
+            advice = "Press F2 to mend it, or space to pin a config."
+            view.update(literal(f"Set up has no valid {self._side or 'job'}. {advice}", MUTED))
 
     @on(Input.Submitted, "#search")
     @on(DataTable.RowSelected, "#configs")
@@ -255,11 +221,9 @@ class CacheScreen(TabScreen):
             messages = await from_store(self.shell.store_path, partial(prompt_of, answer_id=found.id))
             prompt = "\n".join(message["content"] for message in messages)
             sections = {"Question": found.question, **answer_sections(found.answer)}
-            self.app.push_screen(
-                Detail(
-                    "Cached answer", sections | {"Whole prompt": None if prompt == found.question else prompt}
-                )
-            )
+            if prompt != found.question:
+                sections["Whole prompt"] = prompt
+            self.app.push_screen(Detail("Cached answer", sections))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         config = self._selected if self.is_mounted else None
@@ -287,7 +251,7 @@ class CacheScreen(TabScreen):
 
     def action_pin(self) -> None:
         if config := self._selected:
-            self._pinned = None if self._pinned == Yardstick(config.identity) else Yardstick(config.identity)
+            self._pinned = None if self._pinned == Baseline(config.identity) else Baseline(config.identity)
             self._show_configs()
 
     def action_every_field(self) -> None:
@@ -307,19 +271,19 @@ class CacheScreen(TabScreen):
     async def action_delete(self) -> None:
         with self.showing_errors("Nothing was deleted"):
             if config := self._selected:
-                await housekeeping.delete(self.shell, config)
+                await cache_flows.delete(self.shell, config)
         self.action_reload()
 
     @work
     async def action_import(self) -> None:
         with self.showing_errors("Nothing was imported"):
-            await housekeeping.take_in(self.shell)
+            await cache_flows.take_in(self.shell)
         self.action_reload()
 
     @work
     async def action_export(self) -> None:
         if config := self._selected:
-            await housekeeping.export(self.shell, config)
+            await cache_flows.export(self.shell, config)
 
 
 def _answer_cells(found: Found) -> list[str]:

@@ -15,9 +15,8 @@ from textual.containers import Horizontal, VerticalScroll
 from console.analysis.statistics import ratio, spread
 from console.config.sides import is_loopback
 from console.errors import OperatorError
+from console.operations.serve import TOKEN_ENV, gateway_token
 from console.records import SIDES, Side
-from console.run.serving import TOKEN_ENV, gateway_token
-from console.run.tables import median_and_tail
 from console.telemetry.traffic import Exchange, GatewayStatus
 from console.text import NOT_AVAILABLE, clock, dollars, duration, percent, rate
 from console.tui.dialogs.base import Dialog
@@ -25,6 +24,7 @@ from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal
 from console.tui.widgets.key_bar import KeyBar
 from console.tui.widgets.machine import MachineCard
 from console.tui.widgets.table import Columns, Table
+from console.views.run import median_and_tail
 
 _READ_EVERY_S = 1.0
 _STATUS = TypeAdapter(GatewayStatus)
@@ -63,12 +63,8 @@ class GatewayScreen(Dialog[None]):
         yield KeyBar()
 
     def on_mount(self) -> None:
-        titles = {
-            "routing": "Routing",
-            "throughput": "Throughput and latency (p50/p95)",
-            "its-machine": "Its machine",
-        }
-        for name, title in (titles | {"requests": "Latest requests"}).items():
+        titles = {"routing": "Routing", "throughput": "Throughput and latency (p50/p95)"}
+        for name, title in (titles | {"its-machine": "Its machine", "requests": "Latest requests"}).items():
             self.query_one(f"#{name}").border_title = title
         self._follow()
 
@@ -79,14 +75,11 @@ class GatewayScreen(Dialog[None]):
                 try:
                     status = await self._read(client)
                     self._show(status)
-                    problems = [
-                        f"the {name} is down: {side.down}" for name, side in status.sides.items() if side.down
-                    ]
+                    problems = [f"the {name} is down: {s.down}" for name, s in status.sides.items() if s.down]
                 except OperatorError as error:
                     problems = [f"{error} Trying again; any figures below are the last seen."]
-                self.query_one("#problems", Card).draw(
-                    *(literal(f"! {text}", "$text-error") for text in problems)
-                )
+                drawn = (literal(f"! {text}", "$text-error") for text in problems)
+                self.query_one("#problems", Card).draw(*drawn)
                 await asyncio.sleep(_READ_EVERY_S)
 
     async def _read(self, client: httpx2.AsyncClient) -> GatewayStatus:
@@ -162,5 +155,5 @@ def _cells(one: Exchange) -> list[str]:
         NOT_AVAILABLE if one.score is None else f"{one.score:.2f}",
         *(duration(one.ttft_s), duration(one.latency_s)),
         NOT_AVAILABLE if one.tokens is None else f"{one.tokens:,}",
-        one.outcome + ", standing in" * one.fallback,
+        f"{one.outcome}, standing in" if one.fallback else one.outcome,
     ]

@@ -5,16 +5,15 @@ from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import DataTable
 
 from console.config.values import address, path
 from console.files import require_new
+from console.operations.background import Running
 from console.records import SIDES
-from console.run import tables
-from console.run.background import BackgroundRun
 from console.run.outcomes import write_outcomes
 from console.run.state import RunState
 from console.store.location import log_tail, run_log
@@ -23,14 +22,17 @@ from console.tui.dialogs.ask import Ask, Field
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.detail import Detail
 from console.tui.drawing import MUTED, Card, literal
+from console.tui.keys import hidden_key, shown_key
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.cards import BriefCard, ProgressCard, RoutingCard, ThroughputCard
 from console.tui.widgets.latest import LatestQuestions
 from console.tui.widgets.machine import MachineCard
 from console.tui.widgets.table import Table
+from console.views.run import in_effect_text, measured_notes, routing_notes
 
 _DRAW_EVERY_S = 1.0
 _LOG_BYTES = 16_000
+_EMPTY = "Nothing has run yet. Press ctrl+r to run the job, or g to watch a gateway."
 _QUEUE_COLUMNS = {">run": 4, "router": None, ">accuracy": 8, ">edge": 4, "status": 7}
 
 
@@ -39,17 +41,15 @@ class LiveScreen(TabScreen):
     ABOUT = "The run as it goes. Rates count only fresh answers, and timings from the cache are marked so."
     AUTO_FOCUS = "LatestQuestions"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("x", "stop", "Stop", tooltip="Stop the run; finished answers are kept"),
-        Binding("ctrl+r", "run", "Run", tooltip="Run the job; one that was stopped resumes"),
-        Binding("n", "next_run", "Next run", tooltip="Show the sweep's next run"),
-        Binding(
-            "e", "missed_only", "Missed", tooltip="List only the questions that were missed, or all again"
-        ),
-        Binding("l", "log", "Log", tooltip="Read the worker's log"),
-        Binding("i", "in_effect", "Info", tooltip="Read the settings in effect, and every warning"),
-        Binding("g", "attach", "Gateway", show=False, tooltip="Attach to a running gateway"),
-        Binding("f", "follow", "Follow", show=False, tooltip="Follow the newest run and question again"),
-        Binding("w", "outcomes", "Write outcomes", show=False, tooltip="Write every outcome as JSON lines"),
+        shown_key("x", "stop", "Stop", "Stop the run; finished answers are kept"),
+        shown_key("ctrl+r", "run", "Run", "Run the job; one that was stopped resumes"),
+        shown_key("n", "next_run", "Next run", "Show the sweep's next run"),
+        shown_key("e", "missed_only", "Missed", "List only the questions that were missed, or all again"),
+        shown_key("l", "log", "Log", "Read the worker's log"),
+        shown_key("i", "in_effect", "Info", "Read the settings in effect, and every warning"),
+        hidden_key("g", "attach", "Gateway", "Attach to a running gateway"),
+        hidden_key("f", "follow", "Follow", "Follow the newest run and question again"),
+        hidden_key("w", "outcomes", "Write outcomes", "Write every outcome as JSON lines"),
     ]
 
     def __init__(self) -> None:
@@ -57,16 +57,13 @@ class LiveScreen(TabScreen):
         self._chosen: RunState | None = None
         """The run that the operator picked. Without one, the screen follows the sweep."""
         self._queue: list[list[str]] = []
-        self._settled: BackgroundRun | None = None
+        self._settled: Running | None = None
         """A sweep that is over and has been drawn so."""
-        self._explained: BackgroundRun | None = None
+        self._explained: Running | None = None
 
     def compose_body(self) -> ComposeResult:
         with Vertical(id="live-body"):
-            yield ProgressCard(
-                literal("Nothing has run yet. Press ctrl+r to run the job, or g to watch a gateway.", MUTED),
-                classes="panel",
-            )
+            yield ProgressCard(literal(_EMPTY, MUTED), classes="panel")
             yield Card(id="notices")
             yield BriefCard(classes="panel of-a-run")
             with Horizontal(id="cards"):
@@ -133,14 +130,12 @@ class LiveScreen(TabScreen):
             self._settled = background
             self._explain_failure(background)
 
-    def _show_sweep(self, run: RunState, background: BackgroundRun) -> None:
+    def _show_sweep(self, run: RunState, background: Running) -> None:
         def row(one: RunState) -> list[str]:
-            figures = (
-                [percent(one.summary.accuracy), percent(one.summary.edge_ratio, 0)]
-                if one.tally.reached
-                else ["-"] * 2
-            )
-            return [f"{'>' * (one is run)}{one.id or ''}", one.label, *figures, one.status or "queued"]
+            figures = ["-", "-"]
+            if one.tally.reached:
+                figures = [percent(one.summary.accuracy), percent(one.summary.edge_ratio, 0)]
+            return [f"{'>' if one is run else ''}{one.id or ''}", one.label, *figures, one.status or "queued"]
 
         if (queue := list(map(row, background.state.runs))) != self._queue:
             self._queue, table = queue, self.query_one("#runs", Table)
@@ -148,33 +143,28 @@ class LiveScreen(TabScreen):
             if not table.has_focus:
                 table.move_cursor(row=background.state.runs.index(run))
         log = self.query_one("#log", Card)
-        last = [line for line in self._log(run, 4000).splitlines() if line.strip()][
-            -max(log.size.height, 1) :
-        ]
+        last = list(filter(str.strip, self._log(run, 4000).splitlines()))[-max(log.size.height, 1) :]
         log.draw(*(literal(one_line(line), MUTED) for line in last or ["Nothing yet."]), layout=False)
 
     def _log(self, run: RunState, most_bytes: int = _LOG_BYTES) -> str:
-        return (
-            log_tail(run_log(self.shell.store_path, run.id), most_bytes)
-            if run.id and not run.plan.obstacle
-            else ""
-        )
+        if not run.id or run.plan.obstacle:
+            return ""
+        return log_tail(run_log(self.shell.store_path, run.id), most_bytes)
 
-    def _show_notices(self, run: RunState, background: BackgroundRun) -> None:
+    def _show_notices(self, run: RunState, background: Running) -> None:
         notices: list[Content] = []
-        if background.session.stopping:
+        if background.operation.context.stop.is_set():
             text = "Stopped. Finished answers are kept; ctrl+r resumes." if background.over else "Stopping…"
             notices.append(literal(text, "$text-warning"))
         elif background.over and not _failures(background):
             failed = sum(one.summary.counts["error"] for one in background.state.runs)
-            text = (
-                f"Finished, but {counted(failed, 'question')} failed; ctrl+r asks again."
-                if failed
-                else "All done."
-            )
-            notices.append(
-                literal(f"{text} F4 has the results.", "$text-warning" if failed else "$text-success")
-            )
+            text, style = "All done.", "$text-success"
+            if failed:
+                text, style = (
+                    f"Finished, but {counted(failed, 'question')} failed; ctrl+r asks again.",
+                    "$text-warning",
+                )
+            notices.append(literal(f"{text} F4 has the results.", style))
         # A failed run must not slip by because the sweep has moved on.
         notices += [literal(f"! {one_line(text)}", "bold $text-error") for text in _failures(background)]
         notices += [
@@ -186,7 +176,7 @@ class LiveScreen(TabScreen):
         view.display = bool(notices)
         view.draw(*notices)
 
-    def _explain_failure(self, background: BackgroundRun) -> None:
+    def _explain_failure(self, background: Running) -> None:
         if background is self._explained or self.app.screen is not self or not _failures(background):
             return
         self._explained = background
@@ -195,9 +185,8 @@ class LiveScreen(TabScreen):
             "What to do": "Finished answers are kept. Mend the cause, and ctrl+r resumes.",
         }
         if (failed := next((run for run in background.state.runs if run.error), None)) and failed.id:
-            sections[f"The end of {run_log(self.shell.store_path, failed.id)}"] = (
-                self._log(failed, 1500) or None
-            )
+            log = run_log(self.shell.store_path, failed.id)
+            sections[f"The end of {log}"] = self._log(failed, 1500) or None
         self.app.push_screen(Detail("A run did not finish", sections))
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
@@ -224,14 +213,12 @@ class LiveScreen(TabScreen):
             left = sum(run.questions - run.tally.reached for run in background.state.runs)
             text = f"{counted(left, 'question')} to go. Finished answers are kept, and running again resumes."
             if await self.app.push_screen_wait(Confirm("Stop the run?", text, "Stop")):
-                background.session.stop()
+                background.operation.stop()
 
     @work
     async def action_attach(self) -> None:
-        fields = [Field("Address", "http://127.0.0.1:8080", address)]
-        if chosen := await self.app.push_screen_wait(
-            Ask("Attach to a gateway", "As `serve` printed it.", fields, str)
-        ):
+        fields, about = [Field("Address", "http://127.0.0.1:8080", address)], "As `serve` printed it."
+        if chosen := await self.app.push_screen_wait(Ask("Attach to a gateway", about, fields, str)):
             self.shell.attach(chosen)
 
     def action_next_run(self) -> None:
@@ -258,17 +245,12 @@ class LiveScreen(TabScreen):
         if (run := self._run) and (background := self.shell.running):
             found = {f"In effect on the {side}": run.summary.side(side).in_effect for side in SIDES}
             found["The router"] = run.summary.router_in_effect
-            sections = {name: tables.in_effect_text(one) for name, one in found.items() if one}
-            sections = sections or {
-                "In effect": "No engine has reported: the answers are cached, or an API's."
-            }
-            sections |= {
-                "Failures": "\n".join(_failures(background)),
-                "Warnings": "\n".join(background.state.warnings),
-            }
-            sections["Timings"] = "\n".join(
-                tables.measured_notes([run.summary]) + tables.routing_notes([run])
-            )
+            sections = {name: in_effect_text(one) for name, one in found.items() if one}
+            if not sections:
+                sections["In effect"] = "No engine has reported: the answers are cached, or an API's."
+            sections["Failures"] = "\n".join(_failures(background))
+            sections["Warnings"] = "\n".join(background.operation.warnings)
+            sections["Timings"] = "\n".join(measured_notes([run.summary]) + routing_notes([run]))
             self.app.push_screen(Detail(run.label, {name: text or None for name, text in sections.items()}))
 
     @work
@@ -279,13 +261,11 @@ class LiveScreen(TabScreen):
             write_outcomes(file, self.shell.running.state, self.shell.store_path)
             return file.absolute()
 
-        fields = [Field("File", "outcomes.jsonl", path)]
-        if file := await self.app.push_screen_wait(
-            Ask("Write the outcomes", "A JSON line for each question.", fields, write)
-        ):
+        fields, about = [Field("File", "outcomes.jsonl", path)], "A JSON line for each question."
+        if file := await self.app.push_screen_wait(Ask("Write the outcomes", about, fields, write)):
             self.shell.tell(f"Wrote {file}")
 
 
-def _failures(background: BackgroundRun) -> list[str]:
+def _failures(background: Running) -> list[str]:
     failed = [f"run {run.id} {run.status}: {run.error}" for run in background.state.runs if run.error]
-    return failed + ([background.error] if background.error else [])
+    return failed + ([background.operation.error] if background.operation.error else [])

@@ -7,27 +7,28 @@ from typing import ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import DataTable, Static
 
+from console.analysis.comparison import RunComparison, compare
+from console.analysis.leaderboard import Entry, Leaderboard, leaderboards
+from console.analysis.trace import Trace, trace
 from console.config.editing import adopting
 from console.config.tuning import WhatIf
 from console.errors import OperatorError
-from console.report.board import Board, Entry, boards
-from console.report.comparison import Comparison, compare_runs
-from console.report.tables import board_rows, subject_rows
-from console.report.trace import Trace, trace
-from console.run.tables import Rows
 from console.store.database import Store
 from console.tui import flows
 from console.tui.dialogs.missed import Missed
 from console.tui.drawing import MUTED, diff_lines, lines, literal, table_lines
+from console.tui.keys import hidden_key, shown_key
 from console.tui.reading import from_store
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.explorer import Explorer
 from console.tui.widgets.table import Table
+from console.views.report import board_rows, figure_rows, subject_rows
+from console.views.table import Rows
 
 _SORTS: dict[str, Callable[[Entry], float | str | None]] = {
     "accuracy": lambda entry: None if entry.accuracy is None else -entry.accuracy,
@@ -49,45 +50,27 @@ class ResultsScreen(TabScreen):
     )
     AUTO_FOCUS = "#board"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(
-            "left", "threshold(-1)", "Less cloud", show=False, priority=True, tooltip="Raise the threshold"
-        ),
-        Binding(
-            "right", "threshold(1)", "More cloud", show=False, priority=True, tooltip="Lower the threshold"
-        ),
-        Binding("v", "view", "View", tooltip="Show the plot, the comparison or the subjects"),
-        Binding("b", "baseline", "Compare", tooltip="Compare other runs with this one, or stop"),
-        Binding("s", "sort", "Sort", tooltip="Sort by the next column"),
-        Binding("t", "tune", "Tune", tooltip="Fit routers to the job in Set up, and save a policy"),
-        Binding("w", "report", "Report", tooltip="Write these runs as an HTML page or CSV"),
-        Binding("d", "dataset", "Dataset", tooltip="Show the runs on the next dataset"),
-        Binding("u", "use", "Use", show=False, tooltip="Put this run, at this threshold, into Set up"),
-        Binding(
-            "p",
-            "speed",
-            "Speed",
-            show=False,
-            tooltip="Time the job's local model with each speculation method",
-        ),
-        Binding(
-            "h", "train", "Train a head", show=False, tooltip="Train a draft head for the job's local model"
-        ),
-        Binding(
-            "i",
-            "what_if",
-            "What if",
-            show=False,
-            tooltip="Simulate other prices, or a slower link to the cloud",
-        ),
+        hidden_key("left", "threshold(-1)", "Less cloud", "Raise the threshold", priority=True),
+        hidden_key("right", "threshold(1)", "More cloud", "Lower the threshold", priority=True),
+        shown_key("v", "view", "View", "Show the plot, the comparison or the subjects"),
+        shown_key("b", "baseline", "Compare", "Compare other runs with this one, or stop"),
+        shown_key("s", "sort", "Sort", "Sort by the next column"),
+        shown_key("t", "tune", "Tune", "Fit routers to the job in Set up, and save a policy"),
+        shown_key("w", "report", "Report", "Write these runs as an HTML page or CSV"),
+        shown_key("d", "dataset", "Dataset", "Show the runs on the next dataset"),
+        hidden_key("u", "use", "Use", "Put this run, at this threshold, into Set up"),
+        hidden_key("p", "speed", "Speed", "Time the job's local model with each speculation method"),
+        hidden_key("h", "train", "Train a head", "Train a draft head for the job's local model"),
+        hidden_key("i", "what_if", "What if", "Simulate other prices, or a slower link to the cloud"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._boards: list[Board] = []
+        self._boards: list[Leaderboard] = []
         """The one shown is last."""
         self._entries: list[Entry] = []
         self._baseline: Entry | None = None
-        self._comparison: Comparison | None = None
+        self._comparison: RunComparison | None = None
         self._shown: Entry | None = None
         self._subjects: list[str] = []
         self._sort, self._reversed, self._view = "accuracy", False, 0
@@ -118,7 +101,7 @@ class ResultsScreen(TabScreen):
     @work(exclusive=True, group="boards")
     async def _load(self) -> None:
         try:
-            found = await from_store(self.shell.store_path, partial(boards, what_if=self._what_if))
+            found = await from_store(self.shell.store_path, partial(leaderboards, what_if=self._what_if))
             note = literal(_EMPTY, MUTED)
         except OperatorError as error:
             found, note = [], literal(f"! {error}", "$text-error")
@@ -145,26 +128,22 @@ class ResultsScreen(TabScreen):
             return
         board, table, selected = self._boards[-1], self.query_one("#board", Table), self._selected
         key = _SORTS[self._sort]
-        known = sorted(
-            (one for one in board.entries if key(one) is not None),
-            key=lambda one: key(one) or 0,
-            reverse=self._reversed,
-        )
+        known = [one for one in board.entries if key(one) is not None]
+        known.sort(key=lambda one: key(one) or 0, reverse=self._reversed)
         known.sort(key=lambda one: self._sort == "accuracy" and one.run.status != "done")
         self._entries = known + [one for one in board.entries if key(one) is None]
         rows = board_rows(board, self._entries, self._what_if)
         for row, entry in zip(rows.rows, self._entries, strict=True):
-            row[0] = "*" * bool(self._baseline and self._baseline.id == entry.id) + row[0]
+            if self._baseline and self._baseline.id == entry.id:
+                row[0] = f"*{row[0]}"
         if self.has_class("-narrow"):
-            table.fit(*_narrowed(rows))
+            table.fit(*_narrowed(rows, self._entries))
         else:
             table.fill(rows, most=60)
-        table.move_cursor(
-            row=next((n for n, one in enumerate(self._entries) if selected and one.id == selected.id), 0)
-        )
-        others = f" (d: {len(self._boards) - 1} more)" * (len(self._boards) > 1)
+        table.select([one.id for one in self._entries], selected.id if selected else None)
+        others = f" (d: {len(self._boards) - 1} more)" if len(self._boards) > 1 else ""
         table.border_title = literal(f"Runs on {board.title}{others}")
-        simulated = "* simulated, " * bool(self._what_if.described)
+        simulated = "* simulated, " if self._what_if.described else ""
         table.border_subtitle = f"{simulated}by {self._sort}; enter lists the missed questions"
         self._select()
 
@@ -174,12 +153,12 @@ class ResultsScreen(TabScreen):
             self._read_run(self._boards[-1], entry)
 
     @work(exclusive=True, group="run")
-    async def _read_run(self, board: Board, entry: Entry) -> None:
+    async def _read_run(self, board: Leaderboard, entry: Entry) -> None:
         baseline = self._baseline
 
-        def read(store: Store) -> tuple[Trace | None, Comparison | None]:
+        def read(store: Store) -> tuple[Trace | None, RunComparison | None]:
             other = baseline and baseline.id != entry.id
-            compared = compare_runs(store, baseline, entry, self._what_if) if baseline and other else None
+            compared = compare(store, baseline, entry, self._what_if) if baseline and other else None
             return trace(store, board, entry, self._what_if), compared
 
         with self.showing_errors("This run cannot be read"):
@@ -198,35 +177,20 @@ class ResultsScreen(TabScreen):
         panel, entry, explorer = self.query_one("#about-run"), self._shown, self.query_one(Explorer)
         if entry is None:
             return
-        view, parts = (
-            panel.query_one(Static),
-            [literal(f"! {text}", "$text-warning") for text in (entry.run.error, entry.caution) if text],
-        )
+        view = panel.query_one(Static)
+        parts = [literal(f"! {text}", "$text-warning") for text in (entry.run.error, entry.caution) if text]
         if compared := self._comparison:
             panel.border_title = compared.title
             names = (f"run {compared.first.id}", f"run {compared.second.id}")
-            diff = (
-                diff_lines(compared.differing, view.size.width, names)
-                if compared.differing
-                else literal("The same settings.")
-            )
-            parts += [
-                literal(compared.sentence),
-                Content(),
-                diff,
-                Content(),
-                table_lines(compared.figure_rows),
-            ]
+            rows, figures = compared.differing, table_lines(figure_rows(compared))
+            diff = diff_lines(rows, view.size.width, names) if rows else literal("The same settings.")
+            parts += [literal(compared.sentence), Content(), diff, Content(), figures]
         else:
             panel.border_title = f"Run {entry.id}"
             parts += [literal(f"{side}: {entry.run.job[side]['model']}") for side in entry.sides]
             parts += [Content(), _sent(explorer.trace, explorer.threshold)] if explorer.trace else []
-            hint = (
-                "Move to another run to compare it."
-                if self._baseline
-                else "Press b, then move to another run, to compare them."
-            )
-            parts.append(literal(f"\n{hint}", MUTED))
+            first = "Move" if self._baseline else "Press b, then move"
+            parts.append(literal(f"\n{first} to another run, to compare them.", MUTED))
         view.update(lines(*parts))
 
     def on_data_table_header_selected(self, event: DataTable.HeaderSelected) -> None:
@@ -238,19 +202,13 @@ class ResultsScreen(TabScreen):
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
         on_board = event.data_table.id == "board"
         if entry := self._selected if on_board else self._shown:
-            self.app.push_screen(
-                Missed(
-                    self.shell.store_path, entry.id, None if on_board else self._subjects[event.cursor_row]
-                )
-            )
+            subject = None if on_board else self._subjects[event.cursor_row]
+            self.app.push_screen(Missed(self.shell.store_path, entry.id, subject))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        applies = dict.fromkeys(
-            ("threshold", "baseline", "sort", "report", "use", "what_if"), bool(self._boards)
-        )
-        return (applies | {"view": self.small and bool(self._boards), "dataset": len(self._boards) > 1}).get(
-            action, True
-        )
+        if action in ("threshold", "baseline", "sort", "report", "use", "what_if", "view"):
+            return bool(self._boards) and (action != "view" or self.small)
+        return action != "dataset" or len(self._boards) > 1
 
     def action_threshold(self, step: int) -> None:
         self.query_one(Explorer).move(step)
@@ -307,20 +265,18 @@ class ResultsScreen(TabScreen):
         self.shell.begin(partial(flows.train_head, self.shell))
 
 
-def _ids(found: list[Board]) -> set[int]:
+def _ids(found: list[Leaderboard]) -> set[int]:
     return {entry.id for board in found for entry in board.entries}
 
 
-def _narrowed(rows: Rows) -> tuple[dict[str, int | None], list[list[str]]]:
-    """For 80 columns: a status other than done, and the settings, join the router's name."""
+def _narrowed(rows: Rows, entries: list[Entry]) -> tuple[dict[str, int | None], list[list[str]]]:
+    """For 80 columns: the status of a run that had trouble, and the settings, join the router's name."""
     widths = {0: 4, 1: None, 2: 20, 4: 5, 5: 10, 6: 8}
-    named = [
-        [row[0], " ".join([*[f"({row[8]})"] * (row[8] != "done"), row[1], *row[9:]]), *row[2:]]
-        for row in rows.rows
-    ]
-    return {rows.columns[n]: width for n, width in widths.items()}, [
-        [row[n] for n in widths] for row in named
-    ]
+    for row, entry in zip(rows.rows, entries, strict=True):
+        clean = entry.run.status == "done" and not (entry.summary and entry.summary.counts["error"])
+        row[1] = " ".join([row[1] if clean else f"({row[8]}) {row[1]}", *row[9:]])
+    columns = {rows.columns[n]: width for n, width in widths.items()}
+    return columns, [[row[n] for n in widths] for row in rows.rows]
 
 
 def _sent(traced: Trace, threshold: float | None) -> Content:

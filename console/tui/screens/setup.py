@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Container, HorizontalGroup, VerticalScroll
 from textual.events import DescendantFocus
 from textual.timer import Timer
@@ -15,14 +15,17 @@ from textual.widgets import Input, Label, Select, Static
 
 from console.config.document import JobDocument
 from console.config.editing import as_typed, edit
+from console.config.resolve import resolve
 from console.config.saving import save_job
 from console.config.values import path
 from console.errors import InputError, SettingError
+from console.planning.job_files import open_job
 from console.records import SIDES
 from console.tui.dialogs.ask import Ask, Field
 from console.tui.dialogs.browse import Browse
 from console.tui.dialogs.prompts import Prompts
 from console.tui.drawing import MUTED, literal
+from console.tui.keys import hidden_key, shown_key
 from console.tui.planning import CACHE_MODES, Planned
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.field_row import Choices, FieldRow
@@ -47,15 +50,13 @@ class SetupScreen(TabScreen):
     ABOUT = f"The plan shows what is cached and what the job will cost. Edits leave its file alone. {_SWEEPS}"
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+r", "run", "Run", tooltip="Run the job as planned", priority=True),
-        Binding("ctrl+t", "take", "Take cached", tooltip="Take the settings of the answers passed over"),
-        Binding("ctrl+s", "save", "Save", tooltip="Save the job, as edited, in a new file"),
-        Binding("ctrl+l", "load", "Load", tooltip="Open another job, ours or Ianvs'"),
-        Binding("ctrl+y", "copy", "Copy", tooltip="Copy the same run as a --batch command"),
-        Binding("ctrl+g", "browse", "Browse", show=False, tooltip="Browse for a dataset"),
-        Binding(
-            "ctrl+n", "prompts", "Prompts", show=False, tooltip="Preview the prompts as they will be sent"
-        ),
+        shown_key("ctrl+r", "run", "Run", "Run the job as planned", priority=True),
+        shown_key("ctrl+t", "take", "Take cached", "Take the settings of the answers passed over"),
+        shown_key("ctrl+s", "save", "Save", "Save the job, as edited, in a new file"),
+        shown_key("ctrl+l", "load", "Load", "Open another job, ours or Ianvs'"),
+        shown_key("ctrl+y", "copy", "Copy", "Copy the same run as a --batch command"),
+        hidden_key("ctrl+g", "browse", "Browse", "Browse for a dataset"),
+        hidden_key("ctrl+n", "prompts", "Prompts", "Preview the prompts as they will be sent"),
     ]
 
     def __init__(self) -> None:
@@ -102,7 +103,7 @@ class SetupScreen(TabScreen):
 
     def _show_about(self) -> None:
         key, about = next(iter(self.about_the_focus().items()), ("", _SWEEPS))
-        text = literal(f"{key}  " * bool(key), "bold") + literal(about, MUTED)
+        text = literal(f"{key}  " if key else "", "bold") + literal(about, MUTED)
         self.query_one("#about", Static).update(text, layout=False)
 
     async def on_field_row_edited(self, event: FieldRow.Edited) -> None:
@@ -111,11 +112,7 @@ class SetupScreen(TabScreen):
             self.shell.edited = edit(self.shell.edited, key, event.text, event.row.takes_a_list)
             self.shell.unreadable.pop(key, None)
         except InputError as error:
-            reason = (
-                error.reason
-                if isinstance(error, SettingError)
-                else "is not a valid value. Close its quotes and brackets."
-            )
+            reason = error.reason or "is not a valid value. Close its quotes and brackets."
             self.shell.unreadable[key] = SettingError(key, reason)
         for form in self.query(SectionForm):
             await form.follow(self.shell.edited, key)
@@ -178,9 +175,8 @@ class SetupScreen(TabScreen):
 
     @work
     async def action_browse(self) -> None:
-        if chosen := await self.app.push_screen_wait(
-            Browse("Dataset", _DATASET_SUFFIXES, True, _NAMED_DATASETS)
-        ):
+        browse = Browse("Dataset", _DATASET_SUFFIXES, True, _NAMED_DATASETS)
+        if chosen := await self.app.push_screen_wait(browse):
             # In the job's own file, the same text would start from that file's folder.
             elsewhere = (
                 chosen not in _NAMED_DATASETS and self.shell.loaded.path.absolute().parent != Path.cwd()
@@ -198,29 +194,20 @@ class SetupScreen(TabScreen):
             save_job(document, file.absolute())
             return file.absolute()
 
-        about = "With every edit, and with whole paths."
-        if file := await self.app.push_screen_wait(
-            Ask("Save the job", about, [Field("File", "job.yaml", path)], save)
-        ):
+        about, fields = "With every edit, and with whole paths.", [Field("File", "job.yaml", path)]
+        if file := await self.app.push_screen_wait(Ask("Save the job", about, fields, save)):
             self.shell.saved = document
             self.shell.tell(f"Saved {file}")
 
     @work
     async def action_load(self) -> None:
-        from console.config.resolve import resolve
-        from console.run.opening import open_job
-
         shell = self.shell
-        if not (
-            chosen := await self.app.push_screen_wait(Browse("Open a job", (".yaml", ".yml", ".json"), False))
-        ):
-            return
-        if not await shell.may_drop_edits("Open it"):
+        chosen = await self.app.push_screen_wait(Browse("Open a job", (".yaml", ".yml", ".json"), False))
+        if not chosen or not await shell.may_drop_edits("Open it"):
             return
         with self.showing_errors("That job cannot be opened"):
-            document = await asyncio.to_thread(
-                open_job, Field("The path", parse=path).value(chosen), [], shell.store_path, shell.tell
-            )
+            file = Field("The path", parse=path).value(chosen)
+            document = await asyncio.to_thread(open_job, file, [], shell.store_path, shell.tell)
             resolve(document)
             shell.loaded = document
             shell.replace_job(document)

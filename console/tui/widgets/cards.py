@@ -2,12 +2,20 @@
 
 from textual.content import Content
 
+from console.operations.background import Running
 from console.records import SIDES, Side
-from console.run import tables
-from console.run.background import BackgroundRun
 from console.run.state import RunState
 from console.text import NOT_AVAILABLE, clock, dollars, percent, rate
-from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal, sparkline
+from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, inline_figures, labelled, literal, sparkline
+from console.views.run import (
+    accuracy_text,
+    cost_text,
+    counts_text,
+    in_effect_text,
+    median_and_tail,
+    speculation_text,
+    timing_source,
+)
 
 _PHASES = ("download", "load", "warm-up", "generate")
 
@@ -20,13 +28,13 @@ class ProgressCard(Card):
         doing = run.activity if run.status == "running" else run.status or "queued"
         drawn = [bar(run.progress, max(self.size.width - len(counts), 10), "$text-success") + literal(counts)]
         if run.scoring or not working:
-            drawn.append(literal(doing, "bold") + literal(f"   {tables.counts_text(run.summary)}", MUTED))
+            drawn.append(literal(doing, "bold") + literal(f"   {counts_text(run.summary)}", MUTED))
         for side in SIDES:
             about = [_phases(run, side)] if side in working else []
             if found := run.speculation(side):
-                about.append(literal(tables.speculation_text(found)))
+                about.append(literal(speculation_text(found)))
             if roomy and (in_effect := run.summary.side(side).in_effect):
-                about.append(literal(tables.in_effect_text(in_effect), MUTED))
+                about.append(literal(in_effect_text(in_effect), MUTED))
             drawn += [_name(side) + line for line in about]
         self.entitle(f"Run {run.id}: {run.label}" if run.id else run.label)
         self.draw(*drawn)
@@ -74,8 +82,8 @@ class RoutingCard(Card):
     def show(self, run: RunState) -> None:
         summary = run.summary
         figures = {
-            "accuracy": tables.accuracy_text(summary),
-            "cloud cost": tables.cost_text(summary),
+            "accuracy": accuracy_text(summary),
+            "cloud cost": cost_text(summary),
             "new spend": dollars(summary.spent_usd),
             "cached": _cache_text(run),
             "retries": f"{summary.edge.retries + summary.cloud.retries:,}",
@@ -85,7 +93,7 @@ class RoutingCard(Card):
         self.draw(*split, *(labelled(name, text, 11) for name, text in figures.items()))
 
 
-def _rate_text(run: RunState, side: Side, background: BackgroundRun) -> str:
+def _rate_text(run: RunState, side: Side, background: Running) -> str:
     figures, history = run.summary.side(side), background.tokens_per_s[side]
     if run.status == "running" and run.fresh_tokens[side] and history:
         return f"{rate(history[-1])} tok/s now"
@@ -98,19 +106,17 @@ class ThroughputCard(Card):
     BORDER_TITLE = "Throughput"
     BORDER_SUBTITLE = "times are p50/p95"
 
-    def show(self, run: RunState, background: BackgroundRun) -> None:
+    def show(self, run: RunState, background: Running) -> None:
         drawn = []
         for side in SIDES:
             figures, style = run.summary.side(side), SIDE_STYLES[side]
-            stages, source = run.stages.get(side), tables.timing_source(figures)
+            stages, source = run.stages.get(side), timing_source(figures)
             rates = list(background.tokens_per_s[side]) if stages and run is background.state.current else []
-            whole = literal(f"{tables.median_and_tail(figures.latency_s):<12}")
+            whole = literal(f"{median_and_tail(figures.latency_s):<12}")
             latencies = sparkline(
                 list(stages.latencies_s) if stages else [], self.size.width - 21, f"{style} 60%"
             )
-            first = tables.median_and_tail(figures.ttft_s) + (
-                "" if source in ("live", "-") else f" ({source})"
-            )
+            first = median_and_tail(figures.ttft_s) + ("" if source in ("live", "-") else f" ({source})")
             drawn += [
                 _name(side) + literal(_rate_text(run, side, background)),
                 labelled(" rate", sparkline(rates, self.size.width - 9, style), 9),
@@ -123,17 +129,17 @@ class ThroughputCard(Card):
 class BriefCard(Card):
     """Routing and throughput in three lines, for a small terminal."""
 
-    def show(self, run: RunState, background: BackgroundRun) -> None:
+    def show(self, run: RunState, background: Running) -> None:
         summary, drawn = run.summary, []
         for side in SIDES:
             history = sparkline(list(background.tokens_per_s[side]), 8, SIDE_STYLES[side])
-            latency = tables.median_and_tail(summary.side(side).latency_s)
+            latency = median_and_tail(summary.side(side).latency_s)
             speed = literal(f"  {_rate_text(run, side, background):<20} {latency:<12}")
             drawn.append(_split(run, side, 10) + speed + (history if side in run.stages else Content()))
-        figures = {"accuracy": tables.accuracy_text(summary, 0), "cost": tables.cost_text(summary)}
+        figures = {"accuracy": accuracy_text(summary, 0), "cost": cost_text(summary)}
         figures |= {
             "cached": _cache_text(run),
             "retries": f"{summary.edge.retries + summary.cloud.retries:,}",
         }
         self.entitle("Routing, throughput and latency (p50/p95)")
-        self.draw(*drawn, Content("  ").join(labelled(f"{name} ", text, 0) for name, text in figures.items()))
+        self.draw(*drawn, inline_figures(figures))

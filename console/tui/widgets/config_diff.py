@@ -11,14 +11,14 @@ from console.config.document import Override
 from console.config.identity import Identity
 from console.config.sides import SideSettings
 from console.records import Side
-from console.run.tables import when
 from console.store.catalog import CachedConfig
 from console.text import counted
 from console.tui.drawing import MUTED, diff_lines, lines, literal
+from console.views.run import when
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class Baseline:
     """What configs are compared with. A pinned config has no side or settings."""
 
     identity: Identity
@@ -33,7 +33,7 @@ class Yardstick:
 
 def config_diff(
     config: CachedConfig,
-    against: Yardstick,
+    against: Baseline,
     written_with: dict[str, Any] | None,
     every_field: bool,
     width: int,
@@ -51,7 +51,8 @@ def config_diff(
     if overrides := against.overrides(config):
         notes.append(f"ctrl+t takes the cached settings: {' '.join(map(str, overrides))}")
     notes.append(f"Id {config.identity.short_key}. Newest answer: {when(config.newest_at)}.")
-    notes += ["Imported from Ianvs, which records no address or dtype."] * config.identity.imported
+    if config.identity.imported:
+        notes.append("Imported from Ianvs, which records no address or dtype.")
     table = diff_lines(shown, width, names, {row.name for row in ignored})
     return lines(
         _verdict(config, against, sum(row.differs for row in rows)), table, literal("\n".join(notes), MUTED)
@@ -70,13 +71,11 @@ def _ignored(settings: SideSettings | None, written_with: dict[str, Any] | None)
     ]
 
 
-def _verdict(config: CachedConfig, against: Yardstick, differing: int) -> Content:
+def _verdict(config: CachedConfig, against: Baseline, differing: int) -> Content:
     answers, fields = counted(config.answers, "answer"), counted(differing, "field")
     if against.side is None:
-        return literal(
-            f"It differs from the pinned config in {fields}." if differing else "This is the pinned one.",
-            "bold",
-        )
+        text = f"It differs from the pinned config in {fields}." if differing else "This is the pinned one."
+        return literal(text, "bold")
     if differing:
         return literal(
             f"MISS in {fields}, so the {against.side} will not use {answers}.", "bold $text-warning"

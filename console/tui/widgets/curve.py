@@ -14,25 +14,7 @@ Pairs = list[tuple[float, float]]
 """Of cloud share and accuracy, by rising share."""
 
 ROUTER, RANDOM, ORACLE, HERE = "$text-primary", MUTED, "$text-success", "bold $text-warning"
-_ROW_STEPS = (
-    0.001,
-    0.002,
-    0.005,
-    0.01,
-    0.015,
-    0.02,
-    0.025,
-    0.03,
-    0.04,
-    0.05,
-    0.075,
-    0.1,
-    0.125,
-    0.2,
-    0.25,
-    0.5,
-    1,
-)
+_ROW_STEPS = [n / 1000 for n in (1, 2, 5, 10, 15, 20, 25, 30, 40, 50, 75, 100, 125, 200, 250, 500, 1000)]
 _MARGIN = 6
 # A braille cell is two dots wide and four high. These are their bits, by column and then by row.
 _DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
@@ -104,13 +86,9 @@ class _Grid:
 
 
 def plot(curves: Curves, here: tuple[float, float] | None, width: int, height: int) -> Content:
-    points = [
-        *curves.router,
-        *curves.random,
-        *curves.oracle,
-        *curves.runs.values(),
-        *([here] if here else []),
-    ]
+    points = [*curves.router, *curves.random, *curves.oracle, *curves.runs.values()]
+    if here:
+        points.append(here)
     if not points or width < 30 or height < 5:
         return Content()
     grid = _Grid(width - _MARGIN, height - 2, [accuracy for _, accuracy in points])

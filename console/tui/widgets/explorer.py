@@ -2,13 +2,13 @@
 
 from textual.content import Content
 
-from console.analysis.ledger import Point
-from console.report.board import Board, Entry
-from console.report.trace import Trace
-from console.run.tables import with_interval
+from console.analysis.leaderboard import Entry, Leaderboard
+from console.analysis.outcome_matrix import Point
+from console.analysis.trace import Trace
 from console.text import dollars, duration, percent
-from console.tui.drawing import MUTED, Card, labelled, lines, literal
+from console.tui.drawing import MUTED, Card, inline_figures, lines, literal
 from console.tui.widgets.curve import HERE, ORACLE, RANDOM, ROUTER, Curves, Pairs, plot
+from console.views.run import with_interval
 
 
 class Explorer(Card, can_focus=True):
@@ -22,7 +22,7 @@ class Explorer(Card, can_focus=True):
         self._entry: Entry | None = None
         self._curves = Curves()
 
-    def show(self, board: Board, entry: Entry, trace: Trace | None) -> None:
+    def show(self, board: Leaderboard, entry: Entry, trace: Trace | None) -> None:
         self._entry, self.trace, self.threshold = entry, trace, trace.threshold if trace else None
         runs = {
             one.id: (one.cloud_share, one.accuracy)
@@ -64,7 +64,9 @@ class Explorer(Card, can_focus=True):
         name = literal(entry.label, "bold")
         if self.trace and self.threshold is not None:
             moved = self.threshold != self.trace.threshold
-            name = literal(f"← threshold {self.threshold:.15g} →", HERE) + literal(" replayed" * moved, MUTED)
+            name = literal(f"← threshold {self.threshold:.15g} →", HERE) + literal(
+                " replayed" if moved else "", MUTED
+            )
         first = {"accuracy": with_interval(point.accuracy, point.accuracy_ci)}
         second = {
             "cloud": percent(point.cloud_share, 0),
@@ -72,7 +74,7 @@ class Explorer(Card, can_focus=True):
             "cost/1000": dollars(point.cost_per_1000_usd, entry.tokens_estimated),
             "latency": duration(point.latency_s),
         }
-        return lines(name + "  " + _inline(first), _inline(second))
+        return lines(name + "  " + inline_figures(first), inline_figures(second))
 
 
 def _no_trace(entry: Entry) -> str:
@@ -84,10 +86,6 @@ def _no_trace(entry: Entry) -> str:
     if len(entry.sides) == 1:
         return "This run has one side. For curves, pick one with both, or press t."
     return "Curves need both sides' answers to every question. Press t for them."
-
-
-def _inline(figures: dict[str, str]) -> Content:
-    return Content("  ").join(labelled(f"{name} ", text, 0) for name, text in figures.items())
 
 
 def _pairs(points: list[Point]) -> Pairs:

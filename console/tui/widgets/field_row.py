@@ -3,12 +3,11 @@
 import os
 import typing
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic.fields import FieldInfo
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
 from textual.message import Message
@@ -22,6 +21,7 @@ from console.config.sides import OPENAI_URL
 from console.records import SIDES
 from console.tui.dialogs.ask import ChooseSeveral
 from console.tui.drawing import MUTED, literal
+from console.tui.keys import ARROWS_MOVE_FOCUS
 
 _SEVERAL = "several…"
 
@@ -46,10 +46,7 @@ class _PathSuggester(Suggester):
 class Choices(Select[str]):
     """The arrow keys move through the form, here as in its other fields. Enter opens the list."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down", "app.focus_next", show=False),
-        Binding("up", "app.focus_previous", show=False),
-    ]
+    BINDINGS = ARROWS_MOVE_FOCUS
 
 
 class FieldRow(VerticalGroup):
@@ -75,22 +72,14 @@ class FieldRow(VerticalGroup):
         self._error = Static(classes="field-error")
 
     def _as_offered(self, value: Any) -> Any:
-        spelt = as_typed(self.key, value).lower()
-        return (
-            value
-            if isinstance(value, bool)
-            else next((c for c in self._choices if c.lower() == spelt), value)
-        )
+        offered = {choice.lower(): choice for choice in self._choices}
+        return value if isinstance(value, bool) else offered.get(as_typed(self.key, value).lower(), value)
 
     @property
     def about(self) -> str:
-        outside = mark_of(self._info, NotIdentity)
-        effect = (
-            ""
-            if not (outside and self.key.startswith(SIDES))
-            else f" Not in the cache key: it {outside.reason}."
-        )
-        return (self._info.description or "") + effect
+        if (outside := mark_of(self._info, NotIdentity)) and self.key.startswith(SIDES):
+            return f"{self._info.description} Not in the cache key: it {outside.reason}."
+        return self._info.description or ""
 
     @property
     def _blank(self) -> str:
@@ -108,11 +97,8 @@ class FieldRow(VerticalGroup):
             if self._choices:
                 yield Choices(self._options(), value=self._text, allow_blank=False, compact=True)
             else:
-                suggester = (
-                    _PathSuggester(self.key)
-                    if self.key.endswith((".path", ".draft_model", ".file"))
-                    else None
-                )
+                takes_a_path = self.key.endswith((".path", ".draft_model", ".file"))
+                suggester = _PathSuggester(self.key) if takes_a_path else None
                 yield Input(self._text, placeholder=self._blank, suggester=suggester, compact=True)
 
     def on_descendant_focus(self) -> None:
@@ -122,11 +108,10 @@ class FieldRow(VerticalGroup):
         self.query(Label).remove_class("-focused")
 
     def _options(self) -> list[tuple[Content, str]]:
-        options = [(literal(self._blank, MUTED), "")] * (not self._text or not self._info.is_required())
+        options = [] if self._text and self._info.is_required() else [(literal(self._blank, MUTED), "")]
         if self._text not in ("", *self._choices):
-            options.append(
-                (literal("sweep: " * (len(self._values) > 1) + self._text.strip("[]")), self._text)
-            )
+            lead = "sweep: " if len(self._values) > 1 else ""
+            options.append((literal(lead + self._text.strip("[]")), self._text))
         for name in self._choices:
             reason = self._unavailable.get(name)
             options.append((literal(f"{name} ({reason})", MUTED) if reason else literal(name), name))

@@ -1,10 +1,7 @@
 """A form for one section of the job, built from its settings models."""
 
-from typing import ClassVar
-
 from pydantic.fields import FieldInfo
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.widget import Widget
 from textual.widgets import Button, Collapsible
@@ -13,7 +10,8 @@ from console.config.document import JobDocument
 from console.config.editing import fixed_fields, form_fields, idle_fields, section_models, written_values
 from console.config.registry import BACKENDS, REGISTRIES
 from console.errors import SettingError
-from console.run.checks import not_installed
+from console.planning.checks import not_installed
+from console.tui.keys import ARROWS_MOVE_FOCUS
 from console.tui.widgets.field_row import FieldRow
 
 _UNFOLDED = {
@@ -24,10 +22,7 @@ _UNFOLDED = {
 
 
 class SectionForm(VerticalGroup):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down", "app.focus_next", show=False),
-        Binding("up", "app.focus_previous", show=False),
-    ]
+    BINDINGS = ARROWS_MOVE_FOCUS
 
     def __init__(self, section: str, document: JobDocument) -> None:
         super().__init__(id=section, classes="panel")
@@ -93,11 +88,8 @@ class SectionForm(VerticalGroup):
             body.append(HorizontalGroup(*buttons, classes="actions"))
         if folded := self._fields(folded=True):
             changed = sum(written_values(self._document, key) != [None] for key in folded)
-            body.append(
-                Collapsible(
-                    VerticalGroup(classes="folded"), title=f"more ({changed} set)" if changed else "more"
-                )
-            )
+            title = f"more ({changed} set)" if changed else "more"
+            body.append(Collapsible(VerticalGroup(classes="folded"), title=title))
         return body
 
     async def on_collapsible_expanded(self) -> None:
@@ -106,11 +98,8 @@ class SectionForm(VerticalGroup):
             await folded.mount_all(self._rows(folded=True))
 
     async def show_error(self, error: SettingError | None) -> None:
-        if (
-            error
-            and error.field in self._fields(folded=True)
-            and (more := self.query_one_optional(Collapsible))
-        ):
+        is_folded = error and error.field in self._fields(folded=True)
+        if is_folded and (more := self.query_one_optional(Collapsible)):
             more.collapsed = False
             await self.on_collapsible_expanded()
         for row in self.query(FieldRow):

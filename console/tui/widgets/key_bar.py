@@ -25,10 +25,7 @@ class KeyBar(Card):
         keys = []
         for binding in sorted(shown.values(), key=lambda binding: order.get(binding.action, 0)):
             key = literal(self.app.get_key_display(binding), "bold $footer-key-foreground")
-            keys.append(
-                (key + literal(f" {binding.description}")).stylize(
-                    f"@click=app.simulate_key('{binding.key}')"
-                )
-            )
+            click = f"@click=app.simulate_key('{binding.key}')"
+            keys.append((key + literal(f" {binding.description}")).stylize(click))
         roomy = sum(len(key) + 2 for key in keys) <= self.size.width + 2
-        self.draw(Content(" " * (1 + roomy)).join(keys), layout=False)
+        self.draw(Content("  " if roomy else " ").join(keys), layout=False)

@@ -77,6 +77,8 @@ class Pager(Table, Generic[Item]):
         span = f"{first + 1:,}-{first + len(self.items):,}" + (f" of {total:,}" if total else "")
         self.border_title = literal(f"{listing.title}: {span if found else listing.empty}")
         paged = self._more or len(starts) > 1
-        self.border_subtitle = literal("[ ] turn the page, " * paged + "enter opens" * bool(found))
+        self.border_subtitle = literal(
+            ("[ ] turn the page, " if paged else "") + ("enter opens" if found else "")
+        )
         self.move_cursor(row=0)
         self.fit(listing.columns, list(map(listing.cells, self.items)))

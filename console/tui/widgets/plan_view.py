@@ -5,14 +5,13 @@ from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.widgets import Static
 
-from console.run import tables
-from console.run.drawing import rich_table
-from console.run.near_miss import NearMiss
-from console.run.plan import Plan
-from console.run.state import run_label
+from console.planning.near_miss import NearMiss
+from console.planning.plan import Plan
 from console.text import counted
 from console.tui.drawing import MUTED, diff_lines, lines, literal
 from console.tui.planning import Planned
+from console.views.plan import obstacle_lines, plan_lines, plan_notes, plan_rows
+from console.views.table import Rows, rich_table
 
 _MOST_ROWS = 40
 
@@ -46,11 +45,11 @@ class PlanView(VerticalGroup):
                 literal(planned.blocker or "Working out the plan…", "$text-error" if planned.error else "")
             )
             return
-        rows = tables.plan_rows(plan)
+        rows = plan_rows(plan)
         hidden = [f"… and {len(rows.rows) - _MOST_ROWS:,} more rows."] if len(rows.rows) > _MOST_ROWS else []
-        summary.update(literal("\n".join(tables.plan_lines(plan))))
-        table.update(rich_table(tables.Rows(rows.columns, rows.rows[:_MOST_ROWS])))
-        notes.update(literal("\n".join(hidden + tables.plan_notes(plan)), MUTED))
+        summary.update(literal("\n".join(plan_lines(plan))))
+        table.update(rich_table(Rows(rows.columns, rows.rows[:_MOST_ROWS])))
+        notes.update(literal("\n".join(hidden + plan_notes(plan)), MUTED))
 
     def _show_warnings(self, plan: Plan | None) -> None:
         misses, cautions = self.query_one("#misses", Static), self.query_one("#cautions", Static)
@@ -59,12 +58,7 @@ class PlanView(VerticalGroup):
         misses.display = bool(near)
         misses.border_title = "! Cache miss"
         misses.update(Content("\n\n").join(self._miss(miss, miss is takeable) for miss in near))
-        texts = list(plan.cautions) if plan else []
-        texts += (
-            [f"{run_label(run)} cannot start. {run.obstacle}" for run in plan.runs if run.obstacle]
-            if plan
-            else []
-        )
+        texts = [*plan.cautions, *obstacle_lines(plan)] if plan else []
         cautions.display = bool(texts)
         cautions.border_title = "! Warnings"
         cautions.update(literal("\n".join(texts)))

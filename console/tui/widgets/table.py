@@ -5,8 +5,8 @@ from rich.text import Text
 from textual.coordinate import Coordinate
 from textual.widgets import DataTable
 
-from console.run.tables import Rows
 from console.text import one_line
+from console.views.table import Rows
 
 Columns = dict[str, int | None]
 """Each name with its width. Those without one share what is left, and a name in `>` is aligned to the right."""
@@ -45,6 +45,10 @@ class Table(DataTable[Text]):
         self.add_rows(cells)
         self.move_cursor(row=cursor, scroll=False)
         self.scroll_to(scroll.x, scroll.y, animate=False)
+
+    def select(self, ids: list[int], wanted: int | None) -> None:
+        """`ids` are those of the rows. The cursor goes to the first row if the wanted one has gone."""
+        self.move_cursor(row=ids.index(wanted) if wanted in ids else 0)
 
     def _fitted(self) -> dict[str, int]:
         spare = self.size.width - 1 - sum((width or 0) + 2 for width in self._asked.values())

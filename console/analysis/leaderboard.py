@@ -1,0 +1,181 @@
+"""The leaderboard over stored runs. Only runs on one dataset are ranked against each other."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from console.analysis.outcome_matrix import OutcomeMatrix
+from console.analysis.summary import Summary
+from console.config.dataset import DatasetSettings
+from console.config.diff import shown
+from console.config.folding import flatten
+from console.config.registry import ROUTERS
+from console.config.sides import Price
+from console.config.tuning import WhatIf
+from console.errors import SettingError
+from console.records import SIDES, Side, canonical_json
+from console.routers.learned import SEEN_KEY_LENGTH, load_learned
+from console.store.claims import close_abandoned
+from console.store.database import Store
+from console.store.history import StoredRun, results, routed_questions, stored_runs
+from console.text import counted
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One run, with its cost and latency under the what-ifs. None is not known."""
+
+    run: StoredRun
+    summary: Summary | None = None
+    cost_per_1000_usd: float | None = None
+    latency_s: float | None = None
+    """The mean."""
+    latency_p95_s: float | None = None
+    caution: str | None = None
+
+    @property
+    def id(self) -> int:
+        return self.run.id
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.summary.accuracy if self.summary else None
+
+    @property
+    def cloud_share(self) -> float | None:
+        edge = self.summary.edge_ratio if self.summary else None
+        return None if edge is None else round(1 - edge, 12)
+
+    @property
+    def sides(self) -> list[Side]:
+        return [side for side in SIDES if side in self.run.job]
+
+    @cached_property
+    def label(self) -> str:
+        router = self.run.job["router"]
+        with suppress(KeyError, ValidationError):
+            return ROUTERS.model(router["name"]).model_validate(router).label
+        return str(router["name"])
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """By dotted name."""
+        own = {".".join(path): value for path, value in flatten(self.run.job).items()}
+        return own | {"dataset contents": self.run.contents}
+
+    @property
+    def prices(self) -> dict[Side, Price | None]:
+        given = {side: self.run.job[side].get("price") for side in self.sides}
+        return {side: Price(**price) if price else None for side, price in given.items()}
+
+    @property
+    def tokens_estimated(self) -> bool:
+        return self.summary is not None and any(self.summary.side(side).tokens_estimated for side in SIDES)
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    entries: list[Entry]
+    """Finished runs first, the most accurate at the top."""
+    superseded: bool = False
+    """A later run found other questions or gold answers under the same settings."""
+
+    @property
+    def title(self) -> str:
+        dataset = self.entries[0].run.job["dataset"]
+        plain = DatasetSettings(path=dataset["path"]).model_dump(mode="json")
+        own = [f"{name} {shown(value, 40)}" for name, value in dataset.items() if plain.get(name) != value]
+        if self.superseded:
+            own.append("since edited")
+        return ", ".join(
+            [PurePath(dataset["path"]).name, counted(self.entries[0].run.questions, "question"), *own]
+        )
+
+    def what_sets_apart(self, entry: Entry) -> str:
+        """Its settings in which the board's runs differ, beyond those that its label gives."""
+        return " ".join(
+            f"{name}={shown(entry.settings[name], 200).rpartition('/')[2] or '/'}"
+            for name in self._varying
+            if name in entry.settings
+        )
+
+    @cached_property
+    def _varying(self) -> list[str]:
+        values: dict[str, set[str]] = defaultdict(set)
+        for entry in self.entries:
+            for name, value in entry.settings.items():
+                values[name].add(canonical_json(value))
+        in_label = ("name", "router.name", "router.threshold", "router.confidence")
+        return [name for name, seen in values.items() if len(seen) > 1 and name not in in_label]
+
+
+def leaderboards(
+    store: Store, ids: list[int] | None = None, what_if: WhatIf | None = None
+) -> list[Leaderboard]:
+    """The one with the newest run comes last."""
+    close_abandoned(store)
+    groups: dict[str, list[Entry]] = {}
+    for run in sorted(stored_runs(store, ids), key=lambda run: run.id):
+        key = canonical_json([run.job["dataset"], run.questions, run.contents])
+        groups[key] = [*groups.pop(key, []), _entry(store, run, what_if or WhatIf())]
+    latest = {canonical_json(entries[0].run.job["dataset"]): key for key, entries in groups.items()}
+    return [
+        Leaderboard(sorted(group, key=_rank), key not in latest.values()) for key, group in groups.items()
+    ]
+
+
+def _rank(entry: Entry) -> tuple[bool, float, float, int]:
+    return entry.run.status != "done", -(entry.accuracy or 0.0), entry.cloud_share or 0.0, -entry.id
+
+
+@cache
+def _summaries() -> TypeAdapter[Summary]:
+    return TypeAdapter(Summary)
+
+
+def _entry(store: Store, run: StoredRun, what_if: WhatIf) -> Entry:
+    if run.summary is None:
+        return Entry(run)
+    summary = _summaries().validate_python(run.summary)
+    mean_s, tail_s = summary.latency_s.mean, summary.latency_s.p95
+    if what_if.changes_latency and summary.cloud.served:
+        mean_s, tail_s = _simulated_latency(store, run.id, what_if)
+    cost_usd = _cost_per_1000_usd(summary, Entry(run).prices | what_if.prices)
+    return Entry(run, summary, cost_usd, mean_s, tail_s, _fit_caution(store, run))
+
+
+def _cost_per_1000_usd(summary: Summary, prices: dict[Side, Price | None]) -> float | None:
+    """An edge without a price is the operator's own hardware. A cloud without one is an unknown bill."""
+    served = summary.edge.served + summary.cloud.served
+    if not served or (summary.cloud.served and not prices.get("cloud")):
+        return None
+    used = ((price, summary.side(side)) for side, price in prices.items() if price)
+    total_usd = sum(price.cost_usd(one.prompt_tokens, one.completion_tokens) for price, one in used)
+    return 1000 * total_usd / served
+
+
+def _simulated_latency(store: Store, run_id: int, what_if: WhatIf) -> tuple[float | None, float | None]:
+    answered = [one for one in routed_questions(store, run_id) if one.status != "error"]
+    matrix = OutcomeMatrix.of([one.pair for one in answered], {}, what_if)
+    matrix = matrix.behind(answered[0].edge_first, np.array([one.router_s for one in answered]))
+    point = matrix.point(np.array([float(one.route == "cloud") for one in answered]))
+    return point.latency_s, point.latency_p95_s
+
+
+def _fit_caution(store: Store, run: StoredRun) -> str | None:
+    if not (file := run.job["router"].get("file")):
+        return None
+    try:
+        fitted_on = set(load_learned(file).fitted_on)
+    except SettingError:
+        return f"run {run.id}'s router file is gone, so it may have been fitted on these very questions."
+    seen = sum(key[:SEEN_KEY_LENGTH] in fitted_on for key, _ in results(store, run.id))
+    return (
+        f"run {run.id}'s router was fitted on {seen:,} of its questions, which flatters it." if seen else None
+    )

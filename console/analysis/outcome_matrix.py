@@ -1,0 +1,117 @@
+"""What any way of routing some questions would give, worked out from both sides' recorded answers."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from console.analysis.statistics import ratio, wilson_interval
+from console.config.sides import Price
+from console.config.tuning import WhatIf
+from console.pairs import Attempt, Pair
+from console.records import SIDES, Side
+
+Vector = NDArray[np.float64]
+"""A value for each question. NaN is not known."""
+Both = tuple[Vector, Vector]
+"""What each question would give if it were routed to the edge, and to the cloud."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """One way of routing. The field names are those of the JSON output, and None is not known."""
+
+    cloud_share: float
+    accuracy: float | None
+    accuracy_ci: tuple[float, float] | None
+    random_accuracy: float | None
+    """At the same cloud share."""
+    kept: float | None
+    """As a share of the cloud's accuracy."""
+    cost_per_1000_usd: float | None
+    latency_s: float | None
+    """The mean."""
+    latency_p95_s: float | None
+    energy_j: float | None
+    """Of the GPUs on this machine, for the mean question."""
+
+
+@dataclass(frozen=True)
+class OutcomeMatrix:
+    right: Both
+    cost_usd: Both
+    latency_s: Both
+    energy_j: Both
+
+    @classmethod
+    def of(cls, pairs: list[Pair], prices: Mapping[Side, Price | None], what_if: WhatIf) -> "OutcomeMatrix":
+        def column(side: Side, read: Callable[[Attempt], float | None]) -> Vector:
+            attempts = (pair.attempts.get(side) for pair in pairs)
+            return np.array([read(one) if one else None for one in attempts], dtype=float)
+
+        def both(read: Callable[[Attempt], float | None]) -> Both:
+            return column("edge", read), column("cloud", read)
+
+        def cost_usd(side: Side) -> Vector:
+            if (price := what_if.prices.get(side) or prices.get(side)) is None:
+                # An edge without a price is the operator's own hardware. A cloud without one is an unknown bill.
+                return np.full(len(pairs), 0.0 if side == "edge" else math.nan)
+            read = column(side, lambda a: a.prompt_tokens)
+            written = column(side, lambda a: a.completion_tokens)
+            return (read * price.input + written * price.output) / 1e6
+
+        edge_s, cloud_s = both(lambda a: a.latency_s)
+        cloud_s += (what_if.rtt_ms or 0.0) / 1000
+        if what_if.bandwidth_mbps:
+            cloud_s += column("cloud", lambda a: a.text_bytes) * 8 / (what_if.bandwidth_mbps * 1e6)
+        edge_j, cloud_j = both(lambda a: a.energy_j)
+        if np.isnan(cloud_j).all() and not np.isnan(edge_j).all():
+            cloud_j = np.zeros(len(pairs))  # It runs elsewhere.
+        edge_usd, cloud_usd = map(cost_usd, SIDES)
+        return cls(both(lambda a: a.right), (edge_usd, cloud_usd), (edge_s, cloud_s), (edge_j, cloud_j))
+
+    @property
+    def gains(self) -> Vector:
+        return self.right[1] - self.right[0]
+
+    def behind(self, edge_first: bool, router_s: Vector | float = 0.0) -> "OutcomeMatrix":
+        """With a router's own time. If it reads the edge's answer, the cloud's questions pay for that too."""
+
+        def charged(values: Both) -> Both:
+            return values[0], values[1] + values[0] if edge_first else values[1]
+
+        edge_s, cloud_s = (seconds + router_s for seconds in charged(self.latency_s))
+        return OutcomeMatrix(self.right, charged(self.cost_usd), (edge_s, cloud_s), charged(self.energy_j))
+
+    def point(self, to_cloud: Vector) -> Point:
+        """`to_cloud` is each question's chance of going there: 0 or 1, or between where its score is tied."""
+        count, share = len(to_cloud), float(to_cloud.mean())
+        accuracy, cloud_accuracy = _mean(self.right, to_cloud), _mean(self.right, np.ones(count))
+        cost_usd, latency_s = _mean(self.cost_usd, to_cloud), _mean(self.latency_s, to_cloud)
+        return Point(
+            cloud_share=share,
+            accuracy=accuracy,
+            accuracy_ci=None if accuracy is None else wilson_interval(round(accuracy * count), count),
+            random_accuracy=_mean(self.right, np.full(count, share)),
+            kept=None if accuracy is None else ratio(accuracy, cloud_accuracy or 0.0),
+            cost_per_1000_usd=None if cost_usd is None else 1000 * cost_usd,
+            latency_s=latency_s,
+            latency_p95_s=None if latency_s is None else _tail(self.latency_s, to_cloud),
+            energy_j=_mean(self.energy_j, to_cloud),
+        )
+
+
+def _mean(values: Both, to_cloud: Vector) -> float | None:
+    """An unknown value matters only if its side may be taken."""
+    edge = np.where(to_cloud < 1, values[0] * (1 - to_cloud), 0.0)
+    mean = float((edge + np.where(to_cloud > 0, values[1] * to_cloud, 0.0)).mean())
+    return None if math.isnan(mean) else mean
+
+
+def _tail(values: Both, to_cloud: Vector) -> float:
+    weights = np.concatenate([1 - to_cloud, to_cloud])
+    taken = weights > 0
+    tail = np.quantile(np.concatenate(values)[taken], 0.95, weights=weights[taken], method="inverted_cdf")
+    return float(tail)

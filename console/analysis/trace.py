@@ -1,0 +1,119 @@
+"""What a stored run would have given at any other threshold, worked out from both sides' recorded answers."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from console.analysis.curves import Ranking
+from console.analysis.leaderboard import Entry, Leaderboard
+from console.analysis.outcome_matrix import OutcomeMatrix, Point, Vector
+from console.config.identity import identity_of
+from console.config.registry import BACKENDS
+from console.config.tuning import WhatIf
+from console.records import SIDES, Side
+from console.store.database import Store
+from console.store.history import Routed, routed_questions
+
+_STEPS = 40
+_THRESHOLDS = 50
+
+
+@dataclass(frozen=True)
+class Sent:
+    """What became of the questions that went to the cloud."""
+
+    rescued: int
+    unneeded: int
+    still_wrong: int
+    made_worse: int
+
+
+class Trace:
+    def __init__(self, entry: Entry, routed: list[Routed], plain: OutcomeMatrix) -> None:
+        self._routed, self._plain = routed, plain
+        self._matrix = plain.behind(routed[0].edge_first, np.array([one.router_s for one in routed]))
+        self._scores = np.array([one.score for one in routed], dtype=float)
+        self._served = np.array([float(one.route == "cloud") for one in routed])
+        self.threshold: float | None = entry.run.job["router"].get("threshold")
+        """The run's own. None for a router that has none."""
+
+    def at(self, threshold: float | None) -> Point:
+        return self._matrix.point(self._to_cloud(threshold))
+
+    def _to_cloud(self, threshold: float | None) -> Vector:
+        return self._served if threshold is None else (self._scores >= threshold).astype(float)
+
+    @cached_property
+    def thresholds(self) -> list[float]:
+        """Falling, and each with a cloud share of its own, about a fiftieth more than the last."""
+        ranking = Ranking(self._scores)
+        places = np.unique(np.searchsorted(ranking.shares, np.linspace(0, 1, _THRESHOLDS + 1)))
+        return [ranking.threshold(place) for place in places]
+
+    @cached_property
+    def curve(self) -> list[Point]:
+        return Ranking(self._scores).curve(self._matrix, _STEPS)
+
+    @cached_property
+    def random(self) -> list[Point]:
+        return Ranking(self._scores * 0).curve(self._plain, 1)
+
+    @cached_property
+    def oracle(self) -> list[Point]:
+        ranking = Ranking(self._plain.gains)
+        return [self._plain.point(ranking.to_cloud(share)) for share in ranking.shares]
+
+    def sent(self, threshold: float | None) -> Sent:
+        chosen = self._to_cloud(threshold) == 1
+        edge, cloud = (right[chosen] == 1 for right in self._plain.right)
+        cells = (~edge & cloud, edge & cloud, ~edge & ~cloud, edge & ~cloud)
+        return Sent(*(int(cell.sum()) for cell in cells))
+
+    @cached_property
+    def sides_by_subject(self) -> dict[str, tuple[float, float]]:
+        """The accuracy of the edge alone, and of the cloud."""
+        places = defaultdict(list)
+        for place, one in enumerate(self._routed):
+            places[one.subject or ""].append(place)
+        edge, cloud = self._plain.right
+        return {name: (float(edge[own].mean()), float(cloud[own].mean())) for name, own in places.items()}
+
+
+def trace(store: Store, board: Leaderboard, entry: Entry, what_if: WhatIf | None = None) -> Trace | None:
+    """None unless both sides have answered all its questions: those with two answers are no fair sample."""
+    if entry.run.status != "done":
+        return None
+    routed = [one for one in routed_questions(store, entry.id) if one.status not in ("error", "ungraded")]
+    prices = entry.prices
+    for side in SIDES:
+        for other in _with_the_same(side, entry, board):
+            if all(side in one.pair.attempts for one in routed):
+                break
+            _fill_in(routed, side, routed_questions(store, other.id))
+            prices.setdefault(side, other.prices[side])
+    if not routed or not all(one.pair.whole for one in routed):
+        return None
+    return Trace(entry, routed, OutcomeMatrix.of([one.pair for one in routed], prices, what_if or WhatIf()))
+
+
+def _with_the_same(side: Side, entry: Entry, board: Leaderboard) -> list[Entry]:
+    """Newest first. A run that lacks the side is paired with it only if the board knows of just one."""
+    others = sorted((one for one in board.entries if side in one.sides), key=lambda one: -one.id)
+    keys = {one.id: _identity_key(one.run.job[side]) for one in others}
+    if side not in entry.sides:
+        return others if len(set(keys.values())) == 1 else []
+    return [one for one in others if one is not entry and keys[one.id] == keys[entry.id]]
+
+
+def _identity_key(section: dict[str, Any]) -> str:
+    return identity_of(BACKENDS.model(section["backend"]).model_validate(section)).key
+
+
+def _fill_in(routed: list[Routed], side: Side, others: list[Routed]) -> None:
+    known = {(one.key, one.gold): one.pair.attempts[side] for one in others if side in one.pair.attempts}
+    for place, one in enumerate(routed):
+        if found := known.get((one.key, one.gold)):
+            routed[place] = replace(one, pair=replace(one.pair, attempts={side: found} | one.pair.attempts))

@@ -1,0 +1,90 @@
+"""Follows any operation to its end, or for a gateway on a thread of its own."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from typing import Self
+
+from console.errors import InputError, message_of
+from console.events import Event, Listening, Warned
+from console.operations import serve as serving
+from console.operations.base import AnyResult, Operation
+
+log = logging.getLogger("console.api")
+
+OnEvent = Callable[[Event], object] | None
+
+
+def follow(operation: Operation[AnyResult], on_event: OnEvent) -> AnyResult:
+    """Each warning is logged once. An exception, such as Ctrl-C, ends the worker before it is raised again."""
+    for warning in operation.warnings:
+        log.warning(warning)
+        if on_event:
+            on_event(Warned(warning))
+    logged = len(operation.warnings)
+    with closing(operation.events()) as events:
+        for event in events:
+            for warning in operation.warnings[logged:]:
+                log.warning(warning)
+            logged = len(operation.warnings)
+            if on_event:
+                on_event(event)
+    result = operation.result()
+    for warning in result.warnings[logged:]:
+        log.warning(warning)
+    return result
+
+
+class Gateway:
+    """A gateway that takes requests at `url` until it is stopped, or until its `with` block ends."""
+
+    def __init__(self, operation: serving.ServeOperation, on_event: OnEvent) -> None:
+        self._operation, self._on_event, self._ready = operation, on_event, threading.Event()
+        # An event, because a thread whose `join` was interrupted by Ctrl-C can pass for ended.
+        self._ended = threading.Event()
+        threading.Thread(target=self._serve, name="gateway", daemon=True).start()
+        try:
+            self._ready.wait()
+        except BaseException:
+            self.stop()
+            raise
+        if operation.url is None:
+            raise InputError(operation.error or "the gateway was stopped before it took requests.")
+        self.url: str = operation.url
+        self.warnings = operation.warnings
+
+    def _serve(self) -> None:
+        def hear(event: Event) -> None:
+            try:
+                if self._on_event:
+                    self._on_event(event)
+            except Exception:
+                # No caller is waiting to catch it, and the gateway's clients should not pay for it.
+                log.exception("on_event failed. The gateway goes on serving.")
+            if isinstance(event, Listening):
+                self._ready.set()
+
+        try:
+            follow(self._operation, hear)
+        except Exception as error:
+            self._operation.error = message_of(error)
+        finally:
+            self._ended.set()
+            self._ready.set()
+
+    def wait(self) -> serving.ServeResult:
+        """Blocks until the gateway has ended."""
+        self._ended.wait()
+        return self._operation.result()
+
+    def stop(self) -> serving.ServeResult:
+        """Replies that are under way get a few seconds to end."""
+        self._operation.stop()
+        return self.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()

@@ -1,0 +1,176 @@
+"""Routes requests inside the caller's own program, with no gateway."""
+
+import asyncio
+import logging
+import math
+import os
+import threading
+import weakref
+from array import array
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import AsyncExitStack, closing
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self, TypeVar
+
+from console.api.arguments import File, Overrides, input_errors, listed, one_of, path_of, read_job
+from console.config.document import JobDocument, Override
+from console.config.editing import written_values
+from console.config.job import Logprobs
+from console.config.resolve import RunSpec
+from console.errors import InputError
+from console.events import Event, Warned
+from console.launch.probe import Prober
+from console.planning.checks import router_obstacle
+from console.planning.policies import policy_cautions, read_policy
+from console.records import SIDES, EdgeReply, Message, Side
+from console.routers.create import logprobs_for
+from console.routing.policy import Decision, RoutingPolicy
+from console.routing.scoring import start_scorer
+
+log = logging.getLogger("console.api")
+Value = TypeVar("Value")
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+
+
+@dataclass(frozen=True)
+class Route:
+    side: Side
+    score: float
+    reason: str
+    """Why the request goes to that side. `score` means that the router's score decided."""
+    messages: list[Message]
+    """What to send that side so that it answers as was measured, with the policy's template and system prompt."""
+
+
+@dataclass(frozen=True)
+class _CallersSides:
+    """The caller asks the models itself, so a reply is only the name of its side."""
+
+    reply: EdgeReply | None
+
+    async def ask(self, side: Side, whole: bool, last_resort: bool) -> Side:
+        return side
+
+    def edge_reply(self, reply: Side) -> EdgeReply | None:
+        return self.reply
+
+
+class Policy:
+    """Routes requests in this process, with the gateway's own routing code. Threads may share one."""
+
+    def __init__(self, spec: RunSpec, described: Sequence[Side] = SIDES) -> None:
+        """Use `Policy.load`."""
+        self._sides = {side: one for side, one in spec.described_sides.items() if side in described}
+        self._job = replace(spec.job, sides={s: one for s, one in spec.job.sides.items() if s in described})
+        self.warnings = policy_cautions(replace(spec, job=self._job))
+        # The routing code is asynchronous. A loop of its own lets `route` be called with or without one running.
+        self._loop, stack, self._pid = asyncio.new_event_loop(), AsyncExitStack(), os.getpid()
+        threading.Thread(target=_run_loop, args=(self._loop, stack), name="policy", daemon=True).start()
+        self._finalizer = weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop)
+        for warning in self.warnings:
+            log.warning(warning)
+        scorer = self._wait(start_scorer(spec.job, _log_warning, stack))
+        self._routing = RoutingPolicy(spec.job, scorer, apply_template=spec.serve.apply_template)
+
+    @classmethod
+    @input_errors()
+    def load(cls, path: File, *, overrides: Overrides = None) -> Self:
+        """It needs neither the policy's dataset nor its models or keys. A bert router loads its classifier."""
+        document = read_job(path, overrides)
+        # A policy that was tuned from a table has only a router.
+        described = [side for side in SIDES if written_values(document, side) != [None]]
+        unused = {"backend": "huggingface", "model": "unused"}
+        absent = [Override(side, unused) for side in SIDES if side not in described]
+        spec = read_policy(document.with_overrides(*absent, *_whole_model_paths(document)))
+        if obstacle := router_obstacle(spec.job.router, True, document, Prober()):
+            raise InputError(obstacle)
+        return cls(spec, described)
+
+    @property
+    def reads_edge_reply(self) -> bool:
+        """If so, ask the edge first, with `messages_for("edge", ...)`, and give its reply to `route`."""
+        return self._routing.edge_first
+
+    def messages_for(self, side: Side, messages: Sequence[Any]) -> list[Message]:
+        worded = self._routing.request(_messages(messages)).messages
+        settings = self._sides.get(one_of("side", side, SIDES))
+        return settings.with_system_prompt(worded) if settings else worded
+
+    def route(self, messages: Sequence[Any], edge_reply: str | EdgeReply | None = None) -> Route:
+        """`messages` are those of a chat completion. No model is asked."""
+        request, decision = self._routing.request(_messages(messages)), Decision()
+        side = self._wait(self._routing.answer(request, _CallersSides(self._readable(edge_reply)), decision))
+        assert decision.score is not None
+        return Route(side, decision.score, "score", self.messages_for(side, messages))
+
+    def _readable(self, given: str | EdgeReply | None) -> EdgeReply | None:
+        router, reply = self._job.router.name, EdgeReply(given) if isinstance(given, str) else given
+        if not self.reads_edge_reply:
+            return None
+        if not isinstance(reply, EdgeReply) or not isinstance(reply.text, str):
+            raise InputError(
+                f"this {router} router reads the edge's answer. Ask the edge, and pass edge_reply."
+            )
+        if reply.logprobs is not None:
+            return replace(reply, logprobs=_as_stored(reply.logprobs))
+        if logprobs_for(self._job, "edge") == Logprobs.REQUIRED:
+            raise InputError(
+                f"this {router} router reads the log-probability of each of the edge's tokens. "
+                "Pass edge_reply=api.EdgeReply(text, logprobs=[...])."
+            )
+        return reply
+
+    def _wait(self, work: Coroutine[Any, Any, Value]) -> Value:
+        if not self._finalizer.alive or os.getpid() != self._pid:
+            work.close()
+            raise InputError("this policy is closed, or was loaded before a fork. Load it in this process.")
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def close(self) -> None:
+        """Ends its thread. That also happens when nothing refers to the policy any more."""
+        self._finalizer()
+
+
+def _whole_model_paths(document: JobDocument) -> Iterator[Override]:
+    """A model's folder need not be on this machine, and only a relative path is required to exist."""
+    for key in (f"{side}.{field}" for side in SIDES for field in ("model", "speculation.draft_model")):
+        name, *others = written_values(document, key)
+        if isinstance(name, str) and name.startswith((".", "~")) and not others:
+            yield Override(key, str((document.path.parent / path_of(name)).resolve()))
+
+
+def _as_stored(logprobs: Sequence[float]) -> tuple[float, ...]:
+    """Rounded as the store rounds them, so that the route is the one that was measured."""
+    if not all(isinstance(one, Real) and not math.isnan(one) for one in listed(logprobs)):
+        raise InputError("logprobs should be a list of numbers, one for each token of the edge's answer.")
+    return tuple(array("f", listed(logprobs)))
+
+
+def _run_loop(loop: asyncio.AbstractEventLoop, stack: AsyncExitStack) -> None:
+    with closing(loop):
+        loop.run_forever()
+        loop.run_until_complete(stack.aclose())
+
+
+def _log_warning(event: Event) -> None:
+    if isinstance(event, Warned):
+        log.warning(event.message)
+
+
+def _messages(given: Sequence[Any]) -> list[Message]:
+    """A chat's history often holds the openai client's own message objects."""
+    turns = given if isinstance(given, list | tuple) else []
+    messages = [one.model_dump(exclude_unset=True) if hasattr(one, "model_dump") else one for one in turns]
+    if not messages or not all(map(_is_message, messages)):
+        raise InputError('messages should be a list such as [{"role": "user", "content": "Hello"}].')
+    return messages
+
+
+def _is_message(given: Any) -> bool:
+    if not isinstance(given, dict) or given.get("role") not in _ROLES:
+        return False
+    if isinstance(content := given.get("content"), list):
+        return all(isinstance(part, dict) for part in content)
+    # Only an assistant's message, which may be a tool call, can do without content.
+    return isinstance(content, str) or (content is None and given["role"] in ("assistant", "function"))

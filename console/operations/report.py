@@ -1,0 +1,59 @@
+"""Reports on stored runs: a leaderboard for each dataset, and a comparison when two runs are named."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from console.analysis.comparison import RunComparison, compare
+from console.analysis.leaderboard import Entry, Leaderboard, leaderboards
+from console.config.tuning import WhatIf
+from console.store.database import Store
+
+
+@dataclass(frozen=True)
+class RunsReport:
+    store: Path
+    leaderboards: list[Leaderboard]
+    what_if: WhatIf
+    comparison: RunComparison | None = None
+
+    @property
+    def runs(self) -> list[Entry]:
+        return [entry for board in self.leaderboards for entry in board.entries]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [entry.caution for entry in self.runs if entry.caution]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "runs": list(map(_run_json, self.runs)),
+            "comparison": self.comparison and _comparison_json(self.comparison),
+            "simulated": self.what_if.described,
+            "warnings": self.warnings,
+        }
+
+
+def report_runs(store_path: Path, run_ids: Sequence[int], what_if: WhatIf) -> RunsReport:
+    """With no ids, it reports on every run."""
+    ids = list(dict.fromkeys(run_ids))
+    with Store(store_path, create=False) as store:
+        found = leaderboards(store, ids or None, what_if)
+        by_id = {entry.id: entry for board in found for entry in board.entries}
+        comparison = compare(store, by_id[ids[0]], by_id[ids[1]], what_if) if len(ids) == 2 else None
+    return RunsReport(store_path, found, what_if, comparison)
+
+
+def _run_json(entry: Entry) -> dict[str, Any]:
+    """The figures that `--batch --json` gave, as measured. The what-ifs change only `outlook`."""
+    names = ("id", "status", "error", "started_at", "job", "questions")
+    outlook = {name: getattr(entry, name) for name in ("cost_per_1000_usd", "latency_s", "latency_p95_s")}
+    measured = asdict(entry.summary) if entry.summary else {}
+    return {name: getattr(entry.run, name) for name in names} | measured | {"outlook": outlook}
+
+
+def _comparison_json(comparison: RunComparison) -> dict[str, Any]:
+    settings = {row.name: {"first": row.cached, "second": row.current} for row in comparison.differing}
+    runs = {"first": comparison.first.id, "second": comparison.second.id}
+    return runs | asdict(comparison.paired) | {"sentence": comparison.sentence, "settings": settings}

@@ -1,0 +1,82 @@
+"""Runs a job: every combination of its sweep, through the cache."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from console.analysis.summary import Summary
+from console.config.document import JobDocument
+from console.config.job import Job
+from console.errors import OperatorError
+from console.events import Event
+from console.operations.base import Context, Operation, Result
+from console.planning.plan import Plan
+from console.records import CacheMode, RunStatus
+from console.run.outcomes import check_outcomes_path, write_outcomes
+from console.run.state import RunState, SweepState
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinishedRun(Summary):
+    id: int
+    status: RunStatus
+    error: str | None
+    job: Job
+
+    @classmethod
+    def of(cls, run: RunState) -> "FinishedRun":
+        assert run.id and run.status
+        return cls(**vars(run.summary), id=run.id, status=run.status, error=run.error, job=run.plan.job)
+
+    def to_dict(self) -> dict[str, Any]:
+        head = {"id": self.id, "status": self.status, "error": self.error, "job": self.job.to_dict()}
+        return head | {name: value for name, value in asdict(self).items() if name not in head}
+
+
+@dataclass(frozen=True)
+class RunResult(Result):
+    runs: list[FinishedRun]
+    state: SweepState = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return super().ok and not any(run.counts["error"] for run in self.runs)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"runs": [run.to_dict() for run in self.runs], "warnings": self.warnings}
+
+
+class RunOperation(Operation[RunResult]):
+    plan: Plan
+    state: SweepState
+
+    def __init__(self, context: Context, plan: Plan, outcomes: Path | None = None) -> None:
+        super().__init__(context, plan.warnings, plan)
+        self._outcomes = outcomes
+
+    def work(self) -> Iterator[Event]:
+        return self._run_plan(self.plan)
+
+    def events(self) -> Generator[Event, None, None]:
+        yield from super().events()
+        if self._outcomes and self.state.started:
+            try:
+                write_outcomes(self._outcomes, self.state, self.context.store)
+            except OperatorError as error:
+                self.error = self.error or str(error)
+
+    def result(self) -> RunResult:
+        return RunResult(*self._ending(), list(map(FinishedRun.of, self.state.started)), self.state)
+
+
+def prepare(
+    context: Context, job: JobDocument, cache_mode: CacheMode, outcomes: Path | None = None
+) -> RunOperation:
+    """`outcomes` is a file that gets a JSON line for each question."""
+    plan = context.plan(job, cache_mode)
+    if outcomes:
+        check_outcomes_path(
+            outcomes, [context.store, job.path, *(Path(r.job.dataset.path) for r in plan.runs)]
+        )
+    return RunOperation(context, plan, outcomes)

@@ -1,0 +1,90 @@
+"""Serves a policy behind an OpenAI-compatible endpoint. All that can be refused is, before a model loads."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from console.config.document import JobDocument
+from console.config.resolve import RunSpec
+from console.config.sides import SideSettings, is_loopback
+from console.errors import InputError
+from console.events import Event, Listening
+from console.launch.probe import Prober
+from console.operations.base import Context, Operation, Result
+from console.planning.checks import caution, router_obstacle, run_obstacle
+from console.planning.policies import policy_cautions, read_policy
+from console.records import SIDES, Side
+from console.store.location import task_log
+from console.tasks import ServeTask
+
+TOKEN_ENV = "CLOUDEDGE_TOKEN"
+
+
+@dataclass(frozen=True)
+class ServeResult(Result):
+    url: str | None
+    """None if it ended before it took requests."""
+
+
+class ServeOperation(Operation[ServeResult]):
+    """Its events go on until it is stopped. `Listening` says when it takes requests."""
+
+    def __init__(self, context: Context, task: ServeTask, warnings: list[str]) -> None:
+        super().__init__(context, warnings)
+        self.task = task
+        self.url: str | None = None
+
+    def work(self) -> Iterator[Event]:
+        for event in self._run_task(self.task, object):
+            self.url = event.url if isinstance(event, Listening) else self.url
+            yield event
+
+    def result(self) -> ServeResult:
+        status, error, warnings = self._ending()
+        # Stopping is the only way in which a gateway is ever done.
+        return ServeResult("done" if self.url and not error else status, error, warnings, self.url)
+
+
+def prepare(context: Context, policy: JobDocument, host: str, port: int) -> ServeOperation:
+    return ServeOperation(context, *plan_serving(policy, host, port, context.store))
+
+
+def gateway_token() -> str | None:
+    token = os.environ.get(TOKEN_ENV, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise InputError(f"{TOKEN_ENV} holds characters that no header can carry. Set it again.")
+    return token or None
+
+
+def plan_serving(document: JobDocument, host: str, port: int, store: Path) -> tuple[ServeTask, list[str]]:
+    """With its warnings."""
+    token = gateway_token()
+    if not token and not is_loopback(f"//[{host}]" if ":" in host else f"//{host}"):
+        raise InputError(
+            f"--host {host} lets other machines in. Set {TOKEN_ENV} to a secret that clients must give."
+        )
+    spec = read_policy(document)
+    sides, prober = _sides(spec), Prober()
+    obstacle = router_obstacle(spec.job.router, True, document, prober)
+    if obstacle := obstacle or run_obstacle(sides, document, prober):
+        raise InputError(obstacle)
+    task = ServeTask(spec.job, sides, spec.serve, host, port, token, task_log(store, "serve"))
+    return task, [*document.warnings, *_cautions(sides), *policy_cautions(spec)]
+
+
+def _sides(spec: RunSpec) -> dict[Side, SideSettings]:
+    """With any that the router never asks, but that is a fallback."""
+    described, falls_back = spec.described_sides, spec.serve.cloud_fallback
+    if falls_back and len(described) < len(SIDES):
+        raise InputError("serve.cloud_fallback needs both an edge and a cloud. Describe both, or remove it.")
+    wanted = SIDES if falls_back else ("edge", *spec.job.sides)
+    return {side: described[side] for side in SIDES if side in described and side in wanted}
+
+
+def _cautions(sides: dict[Side, SideSettings]) -> list[str]:
+    return [f"{side}: {text}" for side, settings in sides.items() if (text := caution(settings))] + [
+        f"{side}.use_cache changes nothing here: a gateway generates every answer."
+        for side, settings in sides.items()
+        if "use_cache" in settings.model_fields_set and settings.use_cache
+    ]

@@ -1,0 +1,142 @@
+"""Tunes a router: gets both sides' answers from a run or a table, and has a worker choose a policy on them."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from console.config.document import JobDocument
+from console.config.tuning import TuneOptions
+from console.errors import InputError
+from console.events import Event
+from console.operations.base import Context, Operation, Result
+from console.operations.run import FinishedRun
+from console.pairs import Pair
+from console.planning.plan import Plan
+from console.planning.tune_inputs import TuneInputs, check, check_table, tune_inputs
+from console.records import CacheMode
+from console.store.database import Store
+from console.store.history import routed_questions
+from console.store.location import task_log
+from console.tasks import TuneTask
+from console.tuning.outcome_table import read_outcomes
+from console.tuning.policy_file import check_folder, write_policy
+from console.tuning.report import TuningReport, Verdict
+
+
+@dataclass(frozen=True)
+class TuneResult(Result):
+    report: TuningReport | None
+    run: FinishedRun | None
+    """The run that gathered both sides' answers."""
+    policy_file: Path | None
+    inputs: TuneInputs | None = field(repr=False)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.report.verdict if self.report else None
+
+    @property
+    def ok(self) -> bool:
+        return super().ok and not (self.run and self.run.counts["error"])
+
+    def to_dict(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"routers": [], "verdict": None, "policy": None}
+        if self.report:
+            found = asdict(replace(self.report, fitted=None))
+            del found["fitted"], found["simulates_cost"], found["simulates_latency"]
+        if found["policy"]:
+            found["policy"]["path"] = self.policy_file and str(self.policy_file.absolute())
+        run = {"run": self.run.id, "spent_usd": self.run.spent_usd} if self.run else {}
+        return found | {"status": self.status, "error": self.error, **run, "warnings": self.warnings}
+
+
+class TuneOperation(Operation[TuneResult]):
+    """With a plan, it carries that out first, and the run's answers are the task's pairs."""
+
+    def __init__(
+        self,
+        context: Context,
+        warnings: list[str],
+        plan: Plan | None,
+        task: TuneTask,
+        inputs: TuneInputs | None,
+        output: Path | None,
+    ) -> None:
+        super().__init__(context, warnings, plan)
+        self.task, self._inputs, self._output = task, inputs, output
+        self._report: TuningReport | None = None
+        self._file: Path | None = None
+
+    def work(self) -> Iterator[Event]:
+        task = self.task
+        if self.plan:
+            if (run_id := (yield from self._run_plan(self.plan))) is None:
+                return
+            with Store(task.store) as store:
+                pairs, options = gathered(store, run_id, task.asked, task.cache_mode)
+            task = replace(task, pairs=pairs, asked=options)
+        self._report = yield from self._run_task(task, TuningReport)
+        if self._output and self._report and self._report.policy:
+            try:
+                self._file = save_policy(self.result(), self._output)
+            except InputError as error:  # The findings are still worth having.
+                self.error = str(error)
+
+    def result(self) -> TuneResult:
+        status, error, warnings = self._ending()
+        warnings += self._report.notices if self._report else []
+        run = FinishedRun.of(self.state.current) if self.state and self.state.started else None
+        return TuneResult(status, error, warnings, self._report, run, self._file, self._inputs)
+
+
+def prepare(
+    context: Context,
+    job: JobDocument | None,
+    options: TuneOptions,
+    cache_mode: CacheMode,
+    output: Path | None = None,
+    table: Path | None = None,
+) -> TuneOperation:
+    """`output` gets the policy. A `table` replaces inference, and `options.models` then name its columns."""
+    if output:
+        check_folder(output)
+    inputs, columns = tune_inputs(job) if job else None, options.models
+    options, warnings = (inputs.completed(options), list(inputs.warnings)) if inputs else (options, [])
+    plan, pairs = None, []
+    if table:
+        for side, model in options.models.items():
+            if model != columns[side]:
+                warnings.append(f"the column {columns[side]} is taken for the job's {side}, {model}.")
+        pairs = read_outcomes(table, columns, warnings)
+        check(options, len(pairs))
+        check_table(options, pairs, columns)
+    elif inputs:
+        plan = context.plan(inputs.document, cache_mode, [inputs.spec])
+        warnings += check(options, len(plan.runs[0].dataset.questions))
+        plan = replace(plan, cautions=plan.cautions + warnings)
+    task = tune_task(pairs, options, inputs, context.store, cache_mode)
+    return TuneOperation(context, plan.warnings if plan else warnings, plan, task, inputs, output)
+
+
+def save_policy(result: TuneResult, folder: Path) -> Path:
+    if not (result.report and result.report.policy):
+        raise InputError("this tuning found no policy, so there is none to save.")
+    return write_policy(result.report, result.inputs.spec if result.inputs else None, folder)
+
+
+def gathered(
+    store: Store, run_id: int, asked: TuneOptions, cache_mode: CacheMode
+) -> tuple[list[Pair], TuneOptions]:
+    """The questions to which a run has both answers, and `asked` with the count of the others."""
+    routed = routed_questions(store, run_id, with_text=True)
+    pairs = [one.pair for one in routed if one.pair.whole]
+    return pairs, replace(asked, left_out=len(routed) - len(pairs), left_out_failed=cache_mode != "only")
+
+
+def tune_task(
+    pairs: list[Pair], asked: TuneOptions, subject: TuneInputs | None, store: Path, cache_mode: CacheMode
+) -> TuneTask:
+    return TuneTask(
+        pairs, asked, subject.classifiers if subject else [], store, cache_mode, task_log(store, "tune")
+    )

@@ -1,0 +1,193 @@
+"""One side of a run: the cache first, then the backend, which is loaded on the first miss."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+from console.backends.base import Backend, Ready
+from console.backends.budget import Budget
+from console.backends.create import create_backend, start_backend
+from console.backends.measure import measure
+from console.backends.throttle import Breaker, Throttle
+from console.config.job import Job, Logprobs
+from console.errors import BackendError, RequestError
+from console.events import AnswerStored, Emit, PhaseChanged, Retrying, TokensMade, Warned
+from console.pipeline.device_lock import DeviceLock
+from console.pipeline.usage_warnings import usage_warnings
+from console.records import Answer, CacheMode, Drafts, Question, Side
+from console.routers.create import logprobs_for
+from console.store.answers import AnswerCache, StoredAnswer
+from console.store.database import Store
+from console.store.runs import past_failures
+from console.store.weights import identify
+from console.telemetry.energy import EnergyMeter, meter_for
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class RunContext:
+    """What the two sides of a run share."""
+
+    job: Job
+    run_id: int
+    store: Store
+    cache_mode: CacheMode
+    emit: Emit
+    turns: DeviceLock = field(default_factory=DeviceLock)
+    in_flight: dict[tuple[str, str], asyncio.Event] = field(default_factory=dict)
+    """By identity and prompt, so that a prompt that is asked twice is paid for once."""
+    fresh: set[tuple[str, str]] = field(default_factory=set)
+    unreported: dict[Side, TokensMade] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    stored: StoredAnswer
+    cached: bool
+
+
+class CachedSide:
+    def __init__(self, side: Side, context: RunContext) -> None:
+        self._side = side
+        self._context = context
+        self._settings = context.job.sides[side]
+        identity = identify(context.store, self._settings)
+        self._identity_key = identity.key
+        self._logprobs = logprobs_for(context.job, side)
+        self._sampling = replace(self._settings.sampling, logprobs=self._logprobs >= Logprobs.ASKED)
+        self._cache = AnswerCache(context.store, identity, self._logprobs >= Logprobs.WANTED)
+        self._reads_cache = self._settings.use_cache and context.cache_mode != "remeasure"
+        self._slots = asyncio.Semaphore(self._settings.concurrency)
+        self._throttle, self._breaker = Throttle(self._settings.concurrency), Breaker()
+        self._budget = Budget(self._settings)
+        self._warned: set[str] = set()
+        self._backend: Backend | None = None
+        self._meter: EnergyMeter | None = None
+        self._opening: asyncio.Task[tuple[Backend, frozenset[str]]] | None = None
+        self._starting: asyncio.Task[Ready] | None = None
+
+    def cached(self, question: Question) -> StoredAnswer | None:
+        usable = self._reads_cache or (self._identity_key, question.prompt_key) in self._context.fresh
+        return self._cache.find(question.prompt_key) if usable else None
+
+    async def ask(self, question: Question) -> Reply:
+        key = self._identity_key, question.prompt_key
+        while twin := self._context.in_flight.get(key):
+            await twin.wait()
+        if stored := self.cached(question):
+            return self._checked(question, Reply(stored, cached=True))
+        if self._context.cache_mode == "only":
+            raise RequestError("not in the cache, and --cache-only generates nothing.")
+        self._context.in_flight[key] = asyncio.Event()
+        try:
+            answer = await self._generate(question)
+            # Nothing is awaited between the last token and the commit, so a stop cannot come between them.
+            stored = self._cache.add(
+                question, self._context.job.dataset.prompt_style, answer, self._context.run_id
+            )
+            self._context.fresh.add(key)
+        except BackendError as error:
+            raise type(error)(f"{self._side}: {error}") from error
+        finally:
+            self._context.in_flight.pop(key).set()
+        self._context.emit(
+            AnswerStored(self._side, answer.usage, answer.timing, answer.created_at, answer.drafts)
+        )
+        if answer.logprobs is None and self._logprobs == Logprobs.REQUIRED:
+            raise BackendError(
+                f"{self._side}: {answer.conditions.hardware} gives no log-probabilities, and the "
+                f"{self._context.job.router.name} router reads them. Use a server or backend that does, or let "
+                "`tune` fit a router that reads only the text."
+            )
+        return self._checked(question, Reply(stored, cached=False))
+
+    def _checked(self, question: Question, reply: Reply) -> Reply:
+        self._breaker.answered(reply.cached)
+        for kind, warning in usage_warnings(self._settings, question, reply.stored.answer):
+            self._warn(warning, kind)
+        return reply
+
+    def _warn(self, warning: str, kind: str = "server") -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            self._context.emit(Warned(f"{self._side}: {warning}"))
+
+    async def _generate(self, question: Question) -> Answer:
+        # Imported here because a run that is wholly cached does not need it.
+        from console.backends.retry import with_retries
+
+        self._opening = self._opening or asyncio.create_task(self._open())
+        backend, devices = await self._opening
+        async with self._context.turns.hold(self._side, devices):
+            self._starting = self._starting or asyncio.create_task(self._start(backend, devices))
+            ready = await self._starting
+            async with self._slots:
+                retries = self._settings.retries if self._breaker.worth_retrying else 0
+                try:
+                    attempt = partial(self._attempt, backend, ready, question)
+                    answer = await with_retries(attempt, retries, self._on_retry)
+                except RequestError as error:
+                    as_before = (question.key, f"{self._side}: {error}") in self._past_failures
+                    self._breaker.failed(error, as_before)
+                    raise
+        return replace(answer, text=self._settings.without_key(answer.text))
+
+    @cached_property
+    def _past_failures(self) -> set[tuple[str, str]]:
+        return past_failures(self._context.store, self._context.run_id)
+
+    async def _attempt(self, backend: Backend, ready: Ready, question: Question) -> Answer:
+        size = self._settings.prompt_bytes(question), self._settings.max_tokens
+        async with self._throttle.attempt(), self._budget.holding(*size) as charge:
+            answer = await self._measure(backend, ready, question)
+            charge(answer.usage)
+            return answer
+
+    async def _measure(self, backend: Backend, ready: Ready, question: Question) -> Answer:
+        messages = self._settings.messages(question)
+        measuring = measure(
+            backend, messages, self._sampling, ready.conditions, self._count_tokens, self._warn
+        )
+        if self._meter is None:
+            return await measuring
+        with self._meter.request() as joules:
+            answer = await measuring
+            return replace(answer, timing=replace(answer.timing, energy_j=joules()))
+
+    async def _open(self) -> tuple[Backend, frozenset[str]]:
+        self._context.emit(PhaseChanged(self._side, "load"))
+        self._backend = await asyncio.to_thread(create_backend, self._settings)
+        if devices := await self._backend.devices():
+            self._context.emit(PhaseChanged(self._side, "wait"))
+        return self._backend, devices
+
+    async def _start(self, backend: Backend, devices: frozenset[str]) -> Ready:
+        log.info("%s: starting %s on %s", self._side, self._settings.model, self._settings.backend)
+        ready = await start_backend(self._side, backend, self._context.emit)
+        # Other machines' GPUs cannot be read, and a part of the energy must not pass for the whole.
+        if not self._settings.spans_machines and (meter := meter_for(devices)):
+            self._meter = meter
+            meter.start()
+        self._context.emit(PhaseChanged(self._side, "generate"))
+        return ready
+
+    def _count_tokens(self, count: int, drafts: Drafts | None) -> None:
+        if before := self._context.unreported.get(self._side):
+            count, drafts = count + before.tokens, drafts + before.drafts if drafts else before.drafts
+        self._context.unreported[self._side] = TokensMade(self._side, count, drafts)
+
+    def _on_retry(self, wait_s: float, reason: str) -> None:
+        log.warning("%s: %s Trying again in %.1f s", self._side, reason, wait_s)
+        self._context.emit(Retrying(self._side, wait_s, reason))
+        if int(self._throttle.limit) < self._settings.concurrency:
+            self._warn(
+                "the server limits our rate, so fewer requests than `concurrency` run while it does.", "rate"
+            )
+
+    async def close(self) -> None:
+        if self._meter:
+            self._meter.close()
+        if self._backend:
+            await self._backend.close()

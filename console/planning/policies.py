@@ -1,0 +1,51 @@
+"""Reads a job as a policy: one router and its sides, for requests that come from outside."""
+
+from console.config.document import JobDocument, Override
+from console.config.editing import written_values
+from console.config.resolve import RunSpec, resolve
+from console.config.routers import BertSettings, LearnedSettings
+from console.errors import InputError, SettingError
+from console.planning.routes import label_cautions, other_models, sensor_cautions
+from console.routers.learned import load_learned
+from console.text import counted
+
+
+def read_policy(document: JobDocument) -> RunSpec:
+    # Only the dataset's wording is kept, since its file need not be on this machine.
+    wording = {name: written_values(document, f"dataset.{name}")[0] for name in ("template", "shots")}
+    dataset = Override("dataset", None), Override("dataset", {"path": "starter", **wording})
+    spec, *others = resolve(document.with_overrides(*dataset))
+    if others:
+        raise InputError(
+            f"{document.path} is a sweep of {counted(len(others) + 1, 'run')}, and a gateway serves one. Choose "
+            "with --set, or write a policy: cloudedge-console tune JOB -o policy"
+        )
+    if spec.job.router.reads == "gold":
+        raise InputError(
+            "the oracle reads the gold answer, so it cannot be served. Let `tune` choose a router."
+        )
+    if spec.serve.apply_template and "{subject}" in (spec.job.dataset.template or "{subject}"):
+        reason = "needs a dataset.template without {subject}, since a request has no subject. Remove it."
+        raise SettingError("serve.apply_template", reason)
+    return spec
+
+
+def policy_cautions(spec: RunSpec) -> list[str]:
+    """The ways in which served requests may not be routed or answered as the measured ones were."""
+    router, dataset, found = spec.job.router, spec.job.dataset, []
+    if dataset.template and not spec.serve.apply_template:
+        fix = "" if "{subject}" in dataset.template else ", or set serve.apply_template to true"
+        found.append(
+            "this policy was measured on other prompts: those of dataset.template, which is not applied to "
+            f"requests. Have clients word their messages in that template{fix}."
+        )
+    if dataset.shots:
+        found.append(
+            f"this policy was measured with {counted(dataset.shots, 'worked example')} ahead of each question, "
+            "which requests do not get. Tune it with dataset.shots at 0."
+        )
+    if isinstance(router, LearnedSettings) and router.file:
+        return found + other_models(load_learned(router.file), spec.job)
+    if isinstance(router, BertSettings):
+        return found + label_cautions(router)
+    return found + (sensor_cautions() if router.reads == "device" else [])

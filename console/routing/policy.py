@@ -1,0 +1,99 @@
+"""Takes one request to a side. A batch run, the gateway and the Python API all route through this."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from console.config.job import Job
+from console.records import EdgeReply, Message, Side, text_of
+from console.routers.base import RouterInput
+from console.routers.create import reads_of
+from console.routing.template import Template
+from console.store.scores import Scored
+
+Reply = TypeVar("Reply")
+Scorer = Callable[[RouterInput], Awaitable[Scored]]
+
+
+class SideDownError(Exception):
+    """A side cannot answer at the moment, so the other one may."""
+
+
+@dataclass(slots=True)
+class Request:
+    messages: list[Message]
+    """What the model is sent, after the side's system prompt."""
+    question: str
+    """What the router reads, without any template."""
+    right: Mapping[Side, bool] | None = None
+    """For the oracle only: whether each side answers it correctly."""
+
+
+@dataclass
+class Decision:
+    """It is filled in step by step, so that an error can report how far the request came."""
+
+    route: Side | None = None
+    score: float | None = None
+    fallback: str | None = None
+    """Why the side that answers is not the router's choice."""
+    router_s: float = 0.0
+
+
+class Sides(Protocol[Reply]):
+    """Answers one request: through the cache in a batch run, and as a stream in the gateway."""
+
+    async def ask(self, side: Side, whole: bool, last_resort: bool) -> Reply:
+        """`whole` is set if the router will read the reply, and `last_resort` if the side has no fallback."""
+
+    def edge_reply(self, reply: Reply) -> EdgeReply | None:
+        """What the router may read of a whole reply. None if it is a tool call, which no router can judge."""
+
+
+class RoutingPolicy:
+    def __init__(
+        self,
+        job: Job,
+        score: Scorer,
+        fallbacks: Mapping[Side, Side] | None = None,
+        apply_template: bool = False,
+    ) -> None:
+        """`fallbacks` names the side that answers while another is down."""
+        self.edge_first = reads_of(job.router) == "answer"
+        self._router, self._score, self._fallbacks = job.router, score, fallbacks or {}
+        self._template, self._apply_template = Template(job.dataset.template), apply_template
+
+    def request(self, messages: list[Message]) -> Request:
+        """For a client's messages, of which the router reads the last one from the user."""
+        last = max((place for place, one in enumerate(messages) if one["role"] == "user"), default=None)
+        if last is None:
+            return Request(messages, "")
+        text = text_of(messages[last]).strip()  # A dataset's questions are stripped too.
+        if (question := self._template.question_in(text)) is not None:
+            return Request(messages, question)
+        if self._apply_template:
+            messages = list(messages)
+            messages[last] = self._template.applied_to(messages[last], text)
+        return Request(messages, text)
+
+    async def answer(self, request: Request, sides: Sides[Reply], decision: Decision) -> Reply:
+        from_edge = readable = None
+        try:
+            if self.edge_first:
+                decision.route = "edge"
+                from_edge = await sides.ask("edge", True, "edge" not in self._fallbacks)
+                if (readable := sides.edge_reply(from_edge)) is None:
+                    return from_edge
+            scored = await self._score(RouterInput(request.question, readable, right=request.right))
+            decision.score, decision.router_s = scored.score, scored.seconds
+            decision.route = self._router.route(scored.score)
+            if from_edge is not None and decision.route == "edge":
+                return from_edge
+            return await sides.ask(decision.route, False, decision.route not in self._fallbacks)
+        except SideDownError as outage:
+            if not decision.route or decision.route not in self._fallbacks:
+                raise
+            other = self._fallbacks[decision.route]
+            reply = await sides.ask(other, False, True) if from_edge is None else from_edge
+            decision.route, decision.fallback = other, str(outage)
+            return reply

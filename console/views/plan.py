@@ -1,0 +1,84 @@
+"""The plan as plain text, for the console and batch mode alike."""
+
+import os
+from pathlib import Path
+
+from console.ianvs.job import IanvsJob
+from console.planning.plan import Plan
+from console.records import SIDES
+from console.run.state import run_label
+from console.text import counted, dollars
+from console.views.table import Rows
+
+STAND_IN = "a local stand-in for the cloud"
+
+
+def plan_lines(plan: Plan) -> list[str]:
+    """What the job is made of: each dataset and model once."""
+    lines = []
+    for run in plan.runs:
+        settings, asked = run.job.dataset, len(run.dataset.questions)
+        count = counted(asked, "question") + (
+            "" if asked == run.dataset.total else f" of {run.dataset.total:,}"
+        )
+        shots = f", {settings.shots}-shot" if settings.shots else ""
+        demo = " (model-written, a demonstration)" if settings.path == "starter" else ""
+        path = settings.path.removeprefix(f"{Path.cwd()}{os.sep}")
+        lines.append(f"dataset: {path}{demo}, {count}{shots}")
+    for side in SIDES:
+        for used in (run.job.sides[side] for run in plan.runs if side in run.job.sides):
+            where = f"at {used.address}" if used.address else f"on {used.backend}"
+            stand_in = f", {STAND_IN}" if side == "cloud" and used.loads_model else ""
+            lines.append(f"{side}: {used.model} {where}{stand_in}")
+    return list(dict.fromkeys(lines))
+
+
+def plan_rows(plan: Plan) -> Rows:
+    """The column of shared answers is left out when there are none."""
+    only, rows = plan.cache_mode == "only", []
+    for run in plan.runs:
+        for place, (name, side) in enumerate(run.sides.items()):
+            counts = (side.cached, side.shared, side.missing if only else side.to_generate)
+            texts = [f"up to {count:,}" if side.at_most and count else f"{count:,}" for count in counts]
+            loads = "cannot start" if run.obstacle else "its model" if side.loads else "nothing"
+            rows.append(["" if place else run_label(run), name, *texts, loads])
+        if scoring := run.scoring:
+            loads = "its classifier" if scoring.to_score else "nothing"
+            rows.append(["", "scores", f"{scoring.cached:,}", "-", f"{scoring.to_score:,}", loads])
+    table = Rows(
+        ["run", "side", ">cached", ">shared", ">missing" if only else ">to generate", "will load"], rows
+    )
+    shares = any(side.shared for run in plan.runs for side in run.sides.values())
+    return table if shares else table.without(">shared")
+
+
+def plan_notes(plan: Plan) -> list[str]:
+    loads = dict.fromkeys(name for run in plan.runs if not run.obstacle for name in run.loads)
+    notes = [f"Models to load: {', '.join(loads) or 'none'}."]
+    if any(side.shared for run in plan.runs for side in run.sides.values()):
+        notes.append(
+            "shared: generated once, by an earlier run or for a repeated prompt, then read from the cache."
+        )
+    notes += [
+        f"Dropped from {run_label(run)}, as unused: {', '.join(run.spec.dropped)}."
+        for run in plan.runs
+        if run.spec.dropped
+    ]
+    if isinstance(plan.document, IanvsJob):
+        notes.append(f"Each finished run is added to Ianvs' rank files in {plan.document.board.folder}.")
+    ceiling = plan.max_cloud_cost_usd
+    if ceiling is None:
+        notes.append("The most the cloud can cost is n/a: cloud.price is not set.")
+    elif ceiling:
+        capped = any(run.job.sides["cloud"].max_cost_usd for run in plan.runs if "cloud" in run.sides)
+        basis = (
+            "each run stops at cloud.max_cost_usd" if capped else "a token for each prompt byte, full replies"
+        )
+        notes.append(f"The cloud can cost at most {dollars(ceiling)} ({basis}).")
+    else:
+        notes.append("The cloud will cost nothing.")
+    return notes
+
+
+def obstacle_lines(plan: Plan) -> list[str]:
+    return [f"{run_label(run)} cannot start. {run.obstacle}" for run in plan.runs if run.obstacle]

@@ -1,0 +1,96 @@
+"""Stored runs as rows of plain text, for the command, the page and the console alike."""
+
+from console.analysis.comparison import RunComparison
+from console.analysis.leaderboard import Entry, Leaderboard
+from console.analysis.trace import Trace
+from console.config.diff import shown
+from console.config.tuning import WhatIf
+from console.operations.report import RunsReport
+from console.text import NOT_AVAILABLE, dollars, duration, percent
+from console.views.run import accuracy_text, timing_source
+from console.views.table import Part, Rows, simulated
+
+
+def report_parts(report: RunsReport) -> list[Part]:
+    if not report.leaderboards:
+        return ["No run is stored yet. To make some: cloudedge-console --batch"]
+    parts: list[Part] = [
+        (board.title, board_rows(board, what_if=report.what_if)) for board in report.leaderboards
+    ]
+    parts += board_notes(report.leaderboards, report.what_if)
+    if not (comparison := report.comparison):
+        return parts
+    parts.append((comparison.title, figure_rows(comparison)))
+    if comparison.differing:
+        return [*parts, ("", setting_rows(comparison)), "", comparison.sentence]
+    return [*parts, "", f"{comparison.sentence} Their settings are the same."]
+
+
+def board_rows(board: Leaderboard, entries: list[Entry] | None = None, what_if: WhatIf | None = None) -> Rows:
+    """`entries` are the board's in another order. A simulated column is starred."""
+    cost = simulated(">cost/1000", what_if and what_if.prices, "*")
+    latency = simulated(">latency", what_if and what_if.changes_latency, "*")
+    columns = [">run", "router", ">accuracy [95%]", ">random", ">cloud", cost, latency, "timings", "status"]
+    rows = [[*_row(entry), board.what_sets_apart(entry)] for entry in entries or board.entries]
+    table = Rows([*columns, "settings"], rows)
+    return table if any(row[-1] for row in rows) else table.without("settings")
+
+
+def _row(entry: Entry) -> list[str]:
+    summary = entry.summary
+    errors = f", {summary.counts['error']:,} failed" if summary and summary.counts["error"] else ""
+    return [
+        str(entry.id),
+        entry.label,
+        accuracy_text(summary) if summary else NOT_AVAILABLE,
+        percent(summary.random_accuracy) if summary and len(entry.sides) > 1 else "-",
+        percent(entry.cloud_share, 0),
+        dollars(entry.cost_per_1000_usd, entry.tokens_estimated),
+        duration(entry.latency_s),
+        timings_of(entry),
+        entry.run.status + errors,
+    ]
+
+
+def board_notes(boards: list[Leaderboard], what_if: WhatIf) -> list[str]:
+    entries = [entry for board in boards for entry in board.entries]
+    notes = [entry.caution for entry in entries if entry.caution]
+    if any(entry.tokens_estimated and entry.cost_per_1000_usd for entry in entries):
+        notes.append("~ The token counts behind this cost are estimates.")
+    return notes + ([f"* Simulated: {'; '.join(what_if.described)}."] if what_if.described else [])
+
+
+def subject_rows(entry: Entry, traced: Trace | None) -> Rows:
+    """One run, its worst subject first."""
+    alone = traced.sides_by_subject if traced else {}
+    subjects = entry.summary.subjects.items() if entry.summary else ()
+    rows = []
+    for name, one in sorted(subjects, key=lambda item: (item[1].accuracy is None, item[1].accuracy)):
+        accuracies = map(percent, (one.accuracy, *alone.get(name, (None, None))))
+        to_cloud = percent(None if one.edge_ratio is None else 1 - one.edge_ratio, 0)
+        rows.append([name, f"{one.questions:,}", *accuracies, to_cloud])
+    return Rows(["subject", ">questions", ">accuracy", ">edge alone", ">cloud alone", ">to cloud"], rows)
+
+
+def timings_of(entry: Entry) -> str:
+    """Whether they were taken in this run or came from the cache."""
+    return timing_source(entry.summary.edge, entry.summary.cloud) if entry.summary else "-"
+
+
+def figure_rows(comparison: RunComparison) -> Rows:
+    def column(entry: Entry) -> list[str]:
+        shares = [percent(entry.accuracy), percent(entry.cloud_share, 0)]
+        cost = dollars(entry.cost_per_1000_usd, entry.tokens_estimated)
+        return [*shares, cost, duration(entry.latency_s), duration(entry.latency_p95_s), timings_of(entry)]
+
+    first, second, what_if = comparison.first, comparison.second, comparison.what_if
+    latencies = [simulated(f"{name} latency", what_if.changes_latency, "*") for name in ("mean", "p95")]
+    cost = simulated("cost of 1,000", what_if.prices, "*")
+    names = ["accuracy", "cloud share", cost, *latencies, "timings"]
+    rows = zip(names, column(first), column(second), strict=True)
+    return Rows(["", f">run {first.id}", f">run {second.id}"], list(map(list, rows)))
+
+
+def setting_rows(comparison: RunComparison) -> Rows:
+    rows = [[f"~ {row.name}", shown(row.cached), shown(row.current)] for row in comparison.differing]
+    return Rows(["setting", f"run {comparison.first.id}", f"run {comparison.second.id}"], rows)

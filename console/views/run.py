@@ -1,0 +1,195 @@
+"""The results of runs as rows of plain text, for the console and batch mode alike."""
+
+import time
+from itertools import product
+from typing import Any
+
+from console.analysis.statistics import Spread, ratio
+from console.analysis.summary import SideSummary, SpeculationSummary, Summary
+from console.config.diff import shown
+from console.records import SIDES
+from console.run.state import RunState, SweepState
+from console.text import NOT_AVAILABLE, counted, dollars, duration, percent, rate
+from console.views.plan import STAND_IN
+from console.views.table import Part, Rows
+
+_MOST_SUBJECT_COLUMNS = 6
+
+
+def result_parts(state: SweepState) -> list[Part]:
+    runs, parts = state.started, list[Part]()
+    answered = [run for run in runs if run.tally.reached]
+    summaries = {run.id or 0: run.summary for run in answered}
+    if len(answered) <= _MOST_SUBJECT_COLUMNS and len((by_subject := subjects(summaries)).rows) > 1:
+        parts.append(("Accuracy by subject", by_subject))
+    if answered:
+        parts.append(("Traffic", traffic(answered)))
+        parts.append(("Speed of one request (ms: mean / p50 / p95)", timings(answered)))
+        parts += (
+            measured_notes(list(summaries.values())) + speculation_notes(answered) + routing_notes(answered)
+        )
+    parts.append(("Leaderboard", leaderboard(ranked(runs))))
+    if any(len(run.plan.sides) > 1 for run in runs):
+        parts.append(
+            "random: what random routing would score at that edge share; it needs both sides' answers."
+        )
+    if any(run.job.sides["cloud"].loads_model for run in state.plan.runs if "cloud" in run.sides):
+        parts.append(f"The cloud side is {STAND_IN}.")
+    spent = [run.summary.spent_usd for run in runs]
+    return [*parts, f"New spend: {dollars(None if None in spent else sum(usd or 0.0 for usd in spent))}"]
+
+
+def accuracy_text(summary: Summary, digits: int = 1) -> str:
+    return with_interval(summary.accuracy, summary.accuracy_ci, digits)
+
+
+def with_interval(share: float | None, interval: tuple[float, float] | None, digits: int = 1) -> str:
+    if interval is None or interval[0] == interval[1]:
+        return percent(share, digits)
+    return f"{percent(share, digits)} [{interval[0] * 100:.{digits}f}, {interval[1] * 100:.{digits}f}]"
+
+
+def cost_text(summary: Summary) -> str:
+    return _estimated(summary.cloud, dollars(summary.cloud_cost_usd))
+
+
+def _estimated(side: SideSummary, figure: str) -> str:
+    return f"~{figure}" if side.tokens_estimated and figure != NOT_AVAILABLE else figure
+
+
+def ranked(runs: list[RunState]) -> list[RunState]:
+    """Finished runs first, the most accurate at the top."""
+    return sorted(runs, key=lambda run: (run.status != "done", -(run.summary.accuracy or 0.0)))
+
+
+def leaderboard(runs: list[RunState]) -> Rows:
+    rows = []
+    for run in runs:
+        summary = run.summary
+        random = percent(summary.random_accuracy) if len(run.plan.sides) > 1 else "-"
+        figures = [accuracy_text(summary), random, percent(summary.edge_ratio, 0), cost_text(summary)]
+        figures.append(duration(summary.latency_s.mean))
+        figures = figures if run.tally.reached else ["-"] * len(figures)
+        rows.append([str(run.id or ""), run.label, *figures, run.status or "queued"])
+    return Rows(
+        [">run", "router", ">accuracy [95%]", ">random", ">edge", ">cloud cost", ">latency", "status"], rows
+    )
+
+
+def _sides(runs: list[RunState]) -> list[tuple[list[str], SideSummary]]:
+    return [([str(run.id), side], run.summary.side(side)) for run in runs for side in run.plan.sides]
+
+
+def traffic(runs: list[RunState]) -> Rows:
+    rows = []
+    for lead, side in _sides(runs):
+        answers = [f"{count:,}" for count in (side.served, side.generated, side.cached)]
+        tokens = [f"{side.prompt_tokens:,}", f"{side.completion_tokens:,}", rate(side.total_tokens_per_s)]
+        rows.append([*lead, *answers, *(_estimated(side, figure) for figure in tokens)])
+    figures = [">served", ">generated", ">cached", ">tokens in", ">tokens out", ">total tok/s"]
+    return Rows([">run", "side", *figures], rows)
+
+
+def timing_source(*sides: SideSummary) -> str:
+    kinds = {"cached" if measured.cached else "live" for side in sides for measured in side.measured}
+    return "mixed" if len(kinds) > 1 else "".join(kinds) or "-"
+
+
+def timings(runs: list[RunState]) -> Rows:
+    def three(spread: Spread) -> str:
+        values = [value * 1000 for value in (spread.mean, spread.p50, spread.p95) if value is not None]
+        return " / ".join(f"{ms:,.0f}" if ms >= 10 else f"{ms:.1f}" for ms in values) or NOT_AVAILABLE
+
+    rows = []
+    for lead, side in _sides(runs):
+        speed = _estimated(side, rate(side.tokens_per_s))
+        rows.append([*lead, three(side.ttft_s), three(side.itl_s), speed, timing_source(side)])
+    return Rows([">run", "side", ">first token", ">between tokens", ">tok/s", "timings"], rows)
+
+
+def subjects(runs: dict[int, Summary]) -> Rows:
+    """Accuracy by subject, a column for each run's id."""
+    names = sorted({name for summary in runs.values() for name in summary.subjects})
+    rows = []
+    for name in names:
+        found = [summary.subjects.get(name) for summary in runs.values()]
+        most = max(subject.questions for subject in found if subject)
+        rows.append(
+            [name, f"{most:,}", *(percent(subject.accuracy if subject else None) for subject in found)]
+        )
+    return Rows(["subject", ">questions", *(f">run {id_}" for id_ in runs)], rows)
+
+
+def measured_notes(runs: list[Summary]) -> list[str]:
+    """Where and when the timings were taken."""
+    newest: dict[str, float] = {}
+    for summary, name in product(runs, SIDES):
+        for measured in summary.side(name).measured:
+            verb = "saved" if measured.conditions.imported else "measured"
+            where = f"{name} timings: {measured.conditions}; {verb}"
+            newest[where] = max(newest.get(where, 0.0), measured.newest_at)
+    return [f"{where} {when(at)}" for where, at in newest.items()]
+
+
+def when(epoch_s: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(epoch_s))
+
+
+def counts_text(summary: Summary) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in summary.counts.items() if count)
+
+
+def in_effect_text(in_effect: dict[str, Any]) -> str:
+    """All that applies. The JSON also has the nulls, and the parallel sizes that are 1."""
+
+    def value_text(value: Any) -> str:
+        return ("on" if value else "off") if isinstance(value, bool) else shown(value)
+
+    return ", ".join(
+        f"{name.replace('_', ' ')} {value_text(value)}"
+        for name, value in in_effect.items()
+        if value not in (None, {}) and not (name.endswith("parallel_size") and value == 1)
+    )
+
+
+def speculation_text(found: SpeculationSummary) -> str:
+    method = found.method or "by the server"
+    if found.drafted is None or found.accepted is None:
+        return f"speculation {method}: no counts"
+    window = "" if found.window_share is None else f", window in {percent(found.window_share, 0)} of passes"
+    share = percent(ratio(found.accepted, found.drafted), 0)
+    return (
+        f"speculation {method}: {found.accepted:,} of {found.drafted:,} drafted tokens accepted ({share}), "
+        f"{found.tokens_per_pass:.2f} tokens a pass{window}"
+    )
+
+
+def routing_notes(runs: list[RunState]) -> list[str]:
+    notes = []
+    for (run, name), side in _sides(runs):
+        if side.discarded:
+            discarded = counted(side.discarded, f"{name} answer")
+            notes.append(f"run {run} read and discarded {discarded}, which count in its tokens and latency.")
+        if (text_s := side.first_text_s.p50) and text_s > 1.5 * (side.ttft_s.p50 or text_s):
+            notes.append(
+                f"run {run} {name} reasons first: its first text comes after {duration(text_s)} (p50)."
+            )
+        if side.energy_j is not None:
+            notes.append(f"run {run} {name} GPU energy: {side.energy_j:,.1f} J an answer")
+    return notes
+
+
+def speculation_notes(runs: list[RunState]) -> list[str]:
+    return [
+        f"run {run} {name} {speculation_text(side.speculation)}"
+        for (run, name), side in _sides(runs)
+        if side.speculation
+    ]
+
+
+def median_and_tail(spread: Spread) -> str:
+    if spread.p50 is None or spread.p95 is None:
+        return NOT_AVAILABLE
+    if spread.p95 < 1:
+        return f"{spread.p50 * 1000:.0f}/{spread.p95 * 1000:.0f} ms"
+    return f"{spread.p50:.1f}/{spread.p95:.1f} s"

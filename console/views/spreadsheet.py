@@ -1,0 +1,69 @@
+"""Stored runs as CSV. Figures are unrounded, an unknown one is blank, and no text can run as a formula."""
+
+import csv
+import io
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from console.analysis.leaderboard import Entry, Leaderboard
+from console.config.tuning import WhatIf
+from console.files import replacing
+from console.records import SIDES, STATUSES
+from console.store.database import Store
+from console.store.history import Miss, misses
+from console.text import printable, spreadsheet_cell
+from console.views.report import timings_of
+
+_SETTINGS = ("name", "dataset.path", "router.name", "router.threshold")
+_SIDE_SETTINGS = tuple(f"{side}.{name}" for side in SIDES for name in ("backend", "model"))
+
+
+def write_leaderboard(file: Path, boards: list[Leaderboard], what_if: WhatIf) -> None:
+    rows = [_run_row(board, entry, what_if) for board in boards for entry in board.entries]
+    _write(file, list(rows[0]), iter(rows))
+
+
+def write_misses(file: Path, store: Store, boards: list[Leaderboard]) -> None:
+    ids = [entry.id for board in boards for entry in board.entries]
+    rows = ({"run": id_} | asdict(miss) for id_ in ids for miss in misses(store, id_))
+    _write(file, ["run", *Miss.__slots__], rows)
+
+
+def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any]:
+    run, summary = entry.run, entry.summary
+    low, high = (summary and summary.accuracy_ci) or (None, None)
+    return {
+        "run": run.id,
+        "status": run.status,
+        "started": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(run.started_at)),
+        **{name: entry.settings.get(name) for name in (*_SETTINGS, *_SIDE_SETTINGS)},
+        "other_settings": board.what_sets_apart(entry),
+        "questions": run.questions,
+        "accuracy": entry.accuracy,
+        "accuracy_low": low,
+        "accuracy_high": high,
+        "random_accuracy": summary and summary.random_accuracy,
+        "cloud_share": entry.cloud_share,
+        "cost_per_1000_usd": entry.cost_per_1000_usd,
+        "tokens_estimated": entry.tokens_estimated,
+        "latency_mean_s": entry.latency_s,
+        "latency_p95_s": entry.latency_p95_s,
+        "timings": timings_of(entry).strip("-"),
+        **{status: summary and summary.counts[status] for status in STATUSES},
+        "simulated": "; ".join(what_if.described),
+        "caution": entry.caution,
+    }
+
+
+def _write(file: Path, columns: list[str], rows: Iterator[dict[str, Any]]) -> None:
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(columns)
+    for row in rows:
+        values = (printable(value) if isinstance(value, str) else value for value in map(row.get, columns))
+        writer.writerow(map(spreadsheet_cell, values))
+    with replacing(file) as draft:
+        # Excel takes a file without the mark for the local code page.
+        draft.write_bytes(text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))

@@ -1,0 +1,94 @@
+"""What `tune` found, as rows of plain text, for the console and the command alike."""
+
+from collections.abc import Callable, Iterator
+
+from console.analysis.curves import Interval
+from console.analysis.outcome_matrix import Point
+from console.text import NOT_AVAILABLE, dollars, duration, percent
+from console.tuning.report import RouterFigures, TuningReport
+from console.views.run import with_interval
+from console.views.table import Part, Rows, simulated
+
+_READS = {"question": "question", "answer": "edge's answer", "gold": "gold (a bound)", "device": "device"}
+_SHOWN_STEPS = (0, 2, 4, 6, 10, 14, 20)
+
+
+def parts(tuned: TuningReport) -> list[Part]:
+    """All but the verdict."""
+    if not tuned.routers:
+        return []
+    figures = [(_heading(tuned), _router_rows(tuned)), *_curve_tables(tuned)]
+    return [*figures, (f"To {tuned.target}", _choice_rows(tuned)), "", *_notes(tuned)]
+
+
+def _router_rows(tuned: TuningReport) -> Rows:
+    def apgr(value: float | None, interval: Interval | None) -> str:
+        bounds = " [{:.2f}, {:.2f}]".format(*interval) if interval and interval[0] < interval[1] else ""
+        return NOT_AVAILABLE if value is None else f"{value:.3f}{bounds}"
+
+    rows = []
+    for one in tuned.routers:
+        reads = "nothing" if one.name == "random" else _READS[one.reads]
+        shares = [with_interval(one.cpt50, one.cpt50_ci, 0), with_interval(one.cpt80, one.cpt80_ci, 0)]
+        rows.append([one.name, reads, apgr(one.apgr, one.apgr_ci), *shares])
+    return Rows(["router", "reads", ">APGR [95%]", ">CPT(50%)", ">CPT(80%)"], rows)
+
+
+def _curve_tables(tuned: TuningReport) -> Iterator[Part]:
+    """Accuracy, and cost and latency where they are known, at some cloud shares."""
+    shown = _shown(tuned.routers[0])
+    views: dict[str, Callable[[Point], str]] = {"Accuracy": lambda point: percent(point.accuracy)}
+    if shown[-1].cost_per_1000_usd is not None:
+        views[simulated("Cost of a thousand", tuned.simulates_cost)] = lambda point: _cost(point, tuned)
+    if shown[-1].latency_s is not None:
+        views[simulated("Mean latency", tuned.simulates_latency)] = lambda point: duration(point.latency_s)
+    columns = ["router", *(f">{percent(point.cloud_share, 0)}" for point in shown)]
+    for title, view in views.items():
+        rows = [[one.name, *map(view, _shown(one))] for one in tuned.routers]
+        yield f"{title}, by cloud share", Rows(columns, rows)
+
+
+def _shown(router: RouterFigures) -> list[Point]:
+    return [router.curve[step] for step in _SHOWN_STEPS]
+
+
+def _cost(point: Point, tuned: TuningReport) -> str:
+    return dollars(point.cost_per_1000_usd, tuned.tokens_estimated)
+
+
+def _choice_rows(tuned: TuningReport) -> Rows:
+    """The policy, between the two sides alone."""
+    policy = tuned.policy
+    ways = [(name, way) for name, way in (("edge-only", tuned.edge), ("cloud-only", tuned.cloud)) if way]
+    if policy and policy.threshold is not None:
+        ways.insert(1, (f"{policy.name} {policy.threshold:.15g}", policy))
+    cells: dict[str, Callable[[Point], str]] = {
+        ">cloud": lambda way: percent(way.cloud_share, 0),
+        ">accuracy [95%]": lambda way: with_interval(way.accuracy, way.accuracy_ci),
+        ">random": lambda way: percent(way.random_accuracy),
+        ">cost/1000": lambda way: _cost(way, tuned),
+        ">latency": lambda way: duration(way.latency_s),
+        ">GPU energy": lambda way: NOT_AVAILABLE if way.energy_j is None else f"{way.energy_j:,.1f} J",
+    }
+    if all(way.energy_j is None for _, way in ways):
+        del cells[">GPU energy"]
+    return Rows(["policy", *cells], [[name, *(cell(way) for cell in cells.values())] for name, way in ways])
+
+
+def _heading(tuned: TuningReport) -> str:
+    return (
+        f"Fitted on {tuned.fit_questions:,} questions, and judged on the other {tuned.held_out_questions:,}"
+    )
+
+
+def _notes(tuned: TuningReport) -> list[str]:
+    found = [
+        "APGR: the mean share of the gap to the cloud that is won back. CPT(x): the cloud share that wins x."
+    ]
+    if tuned.routers and tuned.routers[0].apgr is None:
+        found = ["APGR and CPT are n/a, since the cloud is not ahead of the edge on these questions."]
+    elif tuned.routers and tuned.routers[0].apgr_ci is None:
+        found.append("They have no interval, since the cloud is not surely ahead of the edge.")
+    if tuned.tokens_estimated and tuned.cloud and tuned.cloud.cost_per_1000_usd:
+        found.append("~ Token counts are estimated from the length of the text.")
+    return found + ([f"Simulated: {'; '.join(tuned.simulated)}."] if tuned.simulated else [])
