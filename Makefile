@@ -3,14 +3,30 @@ VENV := .venv
 BIN := $(VENV)/bin
 VLLM_VENV := .venv-vllm
 
-.PHONY: run test test-install test-vllm lint docs screenshots
+# The tests start hundreds of processes, each of which would otherwise compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+PYTEST := pytest -n 2 --dist worksteal
+# These tests start whole commands, consoles and servers, at a second or two each.
+END_TO_END := api backends cli gateway guard ianvs routing tui views
+
+.PHONY: run quick test test-slow test-install test-vllm lint docs screenshots
 
 # Open the console. For options: make run ARGS="--batch configs/starter.yaml"
 run: $(VENV)/.installed
 	@$(BIN)/cloudedge-console $(ARGS)
 
+# For daily work.
+quick: $(VENV)/.installed-dev
+	$(BIN)/$(PYTEST) -m 'not slow and not install' $(END_TO_END:%=--ignore tests/%) $(ARGS)
+
+# For a part of it: make test ARGS=tests/gateway
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(or $(ARGS),-n 2 --dist loadfile)
+	$(BIN)/$(PYTEST) -m 'not slow and not install' $(ARGS)
+
+# The tests that load real models, and those that go through every setting, router or signal.
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/$(PYTEST) -m slow $(ARGS)
 
 # A wheel, a git URL and the Dockerfile's steps, in a clean environment. The last two take the last commit.
 test-install: $(VENV)/.installed-dev
@@ -18,7 +34,7 @@ test-install: $(VENV)/.installed-dev
 
 # The product on a real vLLM engine, and the local engine on the oldest transformers that we support.
 test-vllm: $(VLLM_VENV)/.installed
-	$(VLLM_VENV)/bin/pytest $(or $(ARGS),tests/vllm_engine tests/engine tests/speculation/test_lossless.py tests/backends/test_huggingface.py)
+	$(VLLM_VENV)/bin/$(PYTEST) $(or $(ARGS),tests/vllm_engine tests/engine tests/speculation/test_lossless.py tests/backends/test_huggingface.py)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -21,6 +21,8 @@ os.environ |= {
 if "PYTEST_XDIST_WORKER" in os.environ:
     # Torch's threads spin while they wait, so two test processes with all the cores each would crawl.
     os.environ["OMP_NUM_THREADS"] = "1"
+    # vLLM would pin the engines of both test processes to the first core.
+    os.environ["VLLM_CPU_OMP_THREADS_BIND"] = "nobind"
 
 
 def pytest_runtest_setup(item):

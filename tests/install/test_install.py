@@ -55,18 +55,37 @@ def as_the_dockerfile_does(pip, folder):
     run(pip, *arguments, cwd=image)
 
 
-@pytest.mark.parametrize("install", [from_a_wheel, from_a_git_url, as_the_dockerfile_does])
-def test_the_starter_job_runs_and_is_tuned_reported_and_served_and_the_console_opens(
-    scripts, tmp_path, monkeypatch, install
-):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("PYTHONPATH", raising=False)
-    run(scripts / "pip", "uninstall", "--yes", "cloudedge-console")
-    install(scripts / "pip", tmp_path)
-    assert run(scripts / "python", "-c", "import console; print(console.__file__)").startswith(
-        str(scripts.parent)
-    )
-    command = scripts / next(words[1] for words in DOCKERFILE if words[0] == "ENTRYPOINT").strip("[]")
+@pytest.fixture
+def installed(scripts, tmp_path, monkeypatch):
+    """Installs the package afresh in the given way, and returns its command."""
+
+    def install(way):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.delenv("PYTHONPATH", raising=False)
+        run(scripts / "pip", "uninstall", "--yes", "cloudedge-console")
+        way(scripts / "pip", tmp_path)
+        return scripts / next(words[1] for words in DOCKERFILE if words[0] == "ENTRYPOINT").strip("[]")
+
+    return install
+
+
+@pytest.mark.parametrize("way", [from_a_git_url, as_the_dockerfile_does])
+def test_every_committed_file_of_the_package_is_installed_and_the_command_runs(scripts, installed, way):
+    command = installed(way)
+    (packages,) = scripts.parent.glob("lib/python*/site-packages")
+    found = {
+        str(file.relative_to(packages))
+        for file in (packages / "console").rglob("*")
+        if file.is_file() and file.suffix != ".pyc"
+    }
+    assert found == set(run("git", "ls-tree", "-r", "--name-only", "HEAD", "console", cwd=ROOT).split())
+    assert len(json.loads(run(command, "--batch", "--dry-run", "--json"))["plan"]) == 5
+
+
+def test_from_a_wheel_the_starter_job_runs_and_is_tuned_reported_and_served(scripts, installed, tmp_path):
+    command = installed(from_a_wheel)
+    old_and_new = "import console.api, console.run.plan; print(console.__file__)"
+    assert run(scripts / "python", "-c", old_and_new).startswith(str(scripts.parent))
 
     runs = json.loads(run(command, "--batch", "--json", "--set", "dataset.limit=4"))["runs"]
     assert [one["status"] for one in runs] == ["done"] * 5
