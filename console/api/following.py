@@ -1,17 +1,15 @@
 """Follows any operation to its end, or for a gateway on a thread of its own."""
 
-import logging
 import threading
 from collections.abc import Callable
 from contextlib import closing
 from typing import Self
 
+from console.api.arguments import log
 from console.errors import InputError, message_of
 from console.events import Event, Listening, Warned
 from console.operations import serve as serving
 from console.operations.base import AnyResult, Operation
-
-log = logging.getLogger("console.api")
 
 OnEvent = Callable[[Event], object] | None
 

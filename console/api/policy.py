@@ -1,7 +1,6 @@
 """Routes requests inside the caller's own program, with no gateway."""
 
 import asyncio
-import logging
 import math
 import os
 import threading
@@ -13,7 +12,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self, TypeVar
 
-from console.api.arguments import File, Overrides, input_errors, listed, one_of, path_of, read_job
+from console.api.arguments import File, Overrides, input_errors, listed, log, one_of, path_of, read_job
 from console.config.document import JobDocument, Override
 from console.config.editing import written_values
 from console.config.job import Logprobs
@@ -28,7 +27,6 @@ from console.routers.create import logprobs_for
 from console.routing.policy import Decision, RoutingPolicy
 from console.routing.scoring import start_scorer
 
-log = logging.getLogger("console.api")
 Value = TypeVar("Value")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
@@ -94,15 +92,17 @@ class Policy:
 
     def messages_for(self, side: Side, messages: Sequence[Any]) -> list[Message]:
         worded = self._routing.request(_messages(messages)).messages
-        settings = self._sides.get(one_of("side", side, SIDES))
-        return settings.with_system_prompt(worded) if settings else worded
+        return self._with_system_prompt(one_of("side", side, SIDES), worded)
+
+    def _with_system_prompt(self, side: Side, messages: list[Message]) -> list[Message]:
+        return self._sides[side].with_system_prompt(messages) if side in self._sides else messages
 
     def route(self, messages: Sequence[Any], edge_reply: str | EdgeReply | None = None) -> Route:
         """`messages` are those of a chat completion. No model is asked."""
         request, decision = self._routing.request(_messages(messages)), Decision()
         side = self._wait(self._routing.answer(request, _CallersSides(self._readable(edge_reply)), decision))
         assert decision.score is not None
-        return Route(side, decision.score, "score", self.messages_for(side, messages))
+        return Route(side, decision.score, "score", self._with_system_prompt(side, request.messages))
 
     def _readable(self, given: str | EdgeReply | None) -> EdgeReply | None:
         router, reply = self._job.router.name, EdgeReply(given) if isinstance(given, str) else given

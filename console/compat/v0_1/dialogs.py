@@ -21,7 +21,6 @@ from console.tui.app import ConsoleApp
 from console.tui.dialogs.base import Dialog
 from console.tui.dialogs.operation import Findings
 from console.tui.drawing import bar, literal
-from console.views.table import rich_table
 
 
 class ErrandDialog(Dialog[dict[str, Any] | None]):
@@ -99,14 +98,7 @@ class ErrandDialog(Dialog[dict[str, Any] | None]):
         problem = f"! {end.error}\nThe worker's log is {self._errand.log}" if end.error else "Stopped."
         progress.update(literal(problem, "$text-error"))
         progress.display = end.status != "done"
-        for part in findings.parts:
-            if isinstance(part, str):
-                await dialog.mount(Static(literal(part)))
-            else:
-                await dialog.mount(
-                    Static(literal(f"\n{part[0]}"), classes="heading"), Static(rich_table(part[1]))
-                )
-        dialog.border_subtitle = f"s {findings.offer}, esc closes" if findings.offer else "esc closes"
+        await findings.show_in(dialog)
         self._over, self._offered = True, findings.offer is not None
 
     def action_back(self) -> None:

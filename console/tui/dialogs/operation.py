@@ -24,6 +24,15 @@ class Findings:
     offer: str | None = None
     """What the operator can do with them, as in `saves the policy`."""
 
+    async def show_in(self, dialog: VerticalScroll) -> None:
+        for part in self.parts:
+            if isinstance(part, str):
+                await dialog.mount(Static(literal(part)))
+            else:
+                heading = Static(literal(f"\n{part[0]}"), classes="heading")
+                await dialog.mount(heading, Static(rich_table(part[1])))
+        dialog.border_subtitle = f"s {self.offer}, esc closes" if self.offer else "esc closes"
+
 
 class OperationDialog(Dialog[AnyResult | None]):
     """Closes with the result if its offer is taken."""
@@ -72,14 +81,7 @@ class OperationDialog(Dialog[AnyResult | None]):
         problem = f"! {result.error}\nThe worker's log is {log}" if result.error else "Stopped."
         progress.update(literal(problem, "$text-error"))
         progress.display = bool(result.error) or result.interrupted
-        for part in findings.parts:
-            if isinstance(part, str):
-                await dialog.mount(Static(literal(part)))
-            else:
-                await dialog.mount(
-                    Static(literal(f"\n{part[0]}"), classes="heading"), Static(rich_table(part[1]))
-                )
-        dialog.border_subtitle = f"s {findings.offer}, esc closes" if findings.offer else "esc closes"
+        await findings.show_in(dialog)
         self._findings = findings
 
     def action_back(self) -> None:
