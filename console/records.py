@@ -26,6 +26,9 @@ HEAD_KINDS = ("eagle3", "eagle", "medusa")
 
 OPTION_LETTERS = "ABCDEFGHIJ"
 
+NO_TOKEN_LIMIT = 2**31 - 1
+"""As `Sampling.max_tokens`, it lets a reply go on until the model stops or its context is full."""
+
 
 canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -95,6 +98,8 @@ class Sampling:
     """Ask for each token's log-probability. Local backends give them unasked."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Other fields of a gateway's request, for an API."""
+    live: bool = False
+    """It is a client's request, whose reply is not cached, so its chat template may be told today's date."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
 from console.config.base import Choice, Device, Neutral, NotIdentity, Settings
 from console.config.speculation import OwnSpeculation, Speculation
-from console.records import Message, Question, Sampling
+from console.records import Message, Question, Sampling, Usage
 
 OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_KEY_ENV = "OPENAI_API_KEY"
@@ -31,9 +31,16 @@ class Price(Settings):
     """USD per million prompt tokens."""
     output: float = Field(ge=0)
     """USD per million completion tokens."""
+    cached_input: float | None = Field(None, ge=0)
+    """USD per million prompt tokens that the provider had cached. Unset, they cost as much as `input`."""
 
-    def cost_usd(self, prompt_tokens: int, completion_tokens: int) -> float:
-        return (prompt_tokens * self.input + completion_tokens * self.output) / 1e6
+    def cost_usd(self, prompt_tokens: int, completion_tokens: int, cached_tokens: int = 0) -> float:
+        """`cached_tokens` are among the `prompt_tokens`."""
+        saved = 0.0 if self.cached_input is None else cached_tokens * (self.input - self.cached_input)
+        return (prompt_tokens * self.input - saved + completion_tokens * self.output) / 1e6
+
+    def cost_of(self, usage: Usage) -> float:
+        return self.cost_usd(usage.prompt_tokens, usage.completion_tokens, usage.reused_tokens or 0)
 
     def ceiling_usd(self, prompt_bytes: int, max_tokens: int) -> float:
         """A true ceiling without the server's tokenizer: no token is shorter than a byte."""
@@ -167,6 +174,8 @@ class LocalSettings(SideSettings):
     """A branch, tag or commit of the hub model. Unset, it is `main` as first downloaded."""
     trust_remote_code: Annotated[bool, Neutral(False)] = False
     """Allow Python code that ships with the model to run on this machine."""
+    chat_template_kwargs: Annotated[dict[str, JsonValue], Neutral({})] = Field(default_factory=dict)
+    """Variables for the model's chat template, such as `{enable_thinking: false}`."""
 
     @property
     def checkpoints(self) -> dict[str, str]:
