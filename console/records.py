@@ -13,6 +13,10 @@ SIDES: tuple[Side, ...] = get_args(Side)
 Status = Literal["correct", "wrong", "unparsed", "truncated", "blocked", "error", "ungraded", "pending"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
+Grader = Literal["auto", "choice", "number", "math", "label", "text", "ianvs", "none"]
+GRADERS_VERSION = 2
+"""It is stored with each run. Raise it in any release that would give a stored reply another grade."""
+
 RunStatus = Literal["running", "done", "failed", "stopped"]
 FinishReason = Literal["stop", "length", "content_filter"]
 Message = dict[str, Any]
@@ -33,7 +37,7 @@ NO_TOKEN_LIMIT = 2**31 - 1
 canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
-# Stored keys depend on these three functions, so they never change.
+# Stored keys depend on these functions, so the key of a value never changes.
 def text_key(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
@@ -43,8 +47,18 @@ def digest(value: Any) -> str:
 
 
 def messages_key(messages: list[Message]) -> str:
-    """Lengths mark the boundaries, since JSON-escaping a long prompt costs more than hashing it."""
-    return text_key("".join(f"{m['role']}:{len(m['content'])}:{m['content']}" for m in messages))
+    return text_key("".join(map(_spelled_out, messages)))
+
+
+def _spelled_out(message: Message) -> str:
+    """A length marks the end of a plain message, since JSON-escaping a long prompt costs more than hashing it.
+
+    Any other message, such as one with tool calls, counts whole. It starts with a brace, which no role does.
+    """
+    given = {name: value for name, value in message.items() if value is not None}
+    if len(given) == 2 and isinstance(content := given.get("content"), str):
+        return f"{given['role']}:{len(content)}:{content}"
+    return canonical_json(given)
 
 
 def text_of(message: Message) -> str:
@@ -58,7 +72,7 @@ def text_of(message: Message) -> str:
 class Question:
     id: str
     text: str
-    """The bare question with its options."""
+    """The bare question, with its context and its options."""
     gold: str | None = None
     """The right answer; for a multiple-choice question, its letter."""
     also_right: tuple[str, ...] = ()
@@ -69,10 +83,17 @@ class Question:
     before: str = ""
     """What the prompt puts ahead of the question. One string serves a whole subject."""
     after: str = ""
+    earlier: tuple[tuple[str, str], ...] = ()
+    """The role and text of each message that comes before the question, where the row is a chat."""
+    labels: tuple[str, ...] = ()
+    """The different gold answers of its dataset, where there are few."""
+    grader: Grader = "auto"
+    """The grader that its dataset calls for, where the question alone does not show it."""
 
     @property
     def messages(self) -> list[Message]:
-        return [{"role": "user", "content": self.before + self.text + self.after}]
+        turns = (*self.earlier, ("user", self.before + self.text + self.after))
+        return [{"role": role, "content": content} for role, content in turns]
 
     @property
     def key(self) -> str:

@@ -1,18 +1,25 @@
-"""Compares a reply with the gold answer. A reply with no answer in it is never guessed at."""
+"""Finds a reply's final answer, and compares it with the gold answer. No answer is ever guessed at."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from console.config.dataset import Grader
-from console.errors import SettingError
+from console.graders.boxes import last_boxes
 from console.graders.choice import find_choice
-from console.graders.number import find_number, parse_number
-from console.graders.text import find_phrase, says
-from console.records import Answer, Question, Status
+from console.graders.choosing import gold_text, grader_for, labels_for
+from console.graders.final import FinalPart, final_part
+from console.graders.formula import find_formula, words_in
+from console.graders.label import find_label, label_of
+from console.graders.number import equals_gold, find_number, number_in, parse_number
+from console.graders.text import SENTENCE_CHARS, find_phrase, hedges, says
+from console.graders.wording import SENTENCE_END
+from console.records import Answer, FinishReason, Grader, Question, Status
 from console.text import one_line
 
-# A few-shot prompt invites a model to go on and invent the next question.
-_RUN_ON = re.compile(r"\n[ \t*#]*(?:Question|Q|Problem)(?: \d+)?\**:")
+SameFormula = Callable[[str, str], bool]
+Reading = tuple[str | None, bool]
+"""The answer that was found, if any, and whether it is right."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,69 +28,110 @@ class Grade:
     prediction: str | None = None
 
 
-def grader_for(question: Question, grader: Grader) -> Grader:
-    if question.gold is None:
-        return "none"
-    if grader != "auto":
-        return grader
-    if question.choices or (re.fullmatch("[A-J]", question.gold) and _lists_options(question.text)):
-        return "choice"
-    numeric = all(parse_number(gold) is not None for gold in (question.gold, *question.also_right))
-    return "number" if numeric else "text"
+class Expected(NamedTuple):
+    """What grading needs to know of a question. It leaves out the prompt, so it is cheap to send to a process."""
 
+    grader: Grader
+    question: str
+    golds: tuple[str, ...]
+    choices: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
 
-def _lists_options(text: str) -> bool:
-    return all(re.search(rf"(?:^|[\s(]){letter}[.):]", text) for letter in "AB")
-
-
-def check_gradable(questions: list[Question], grader: Grader) -> None:
-    """Refuse a grader that would mark every reply to some question wrong."""
-    for question in questions if grader in ("choice", "number") else ():
-        if question.gold is None:
-            continue
-        gold = _gold_text(question)
-        if grader == "choice" and not re.fullmatch("[A-Ja-j]", question.gold):
-            wanted, gold = "a letter", question.gold
-        elif grader == "number" and parse_number(gold) is None:
-            wanted = "a number"
-        else:
-            continue
-        raise SettingError(
-            "dataset.grader",
-            f"{grader} needs {wanted}, and the answer to question {one_line(question.id, 40)} is "
-            f"{one_line(gold, 40)}. Use auto.",
-        )
-
-
-def _gold_text(question: Question) -> str:
-    gold = question.gold or ""
-    return question.choices[ord(gold) - ord("A")] if question.choices else gold
+    @classmethod
+    def of(cls, question: Question, grader: Grader) -> "Expected":
+        kind, gold = grader_for(question, grader), question.gold or ""
+        if kind in ("choice", "none"):
+            return cls(kind, question.text, (gold.strip("()").upper(),), question.choices)
+        if kind == "ianvs":
+            return cls(kind, "", (question.solution or gold,))
+        labels = labels_for(question, grader) if kind == "label" else question.labels
+        return cls(kind, question.text, (gold_text(question), *question.also_right), labels=labels)
 
 
 def grade(question: Question, answer: Answer, grader: Grader) -> Grade:
-    if answer.finish_reason == "content_filter":
+    """In this process, and with no time limit. A run grades through `GradingProcess`."""
+    return grade_reply(Expected.of(question, grader), answer.text, answer.finish_reason)
+
+
+def _by_algebra(gold: str, prediction: str) -> bool:
+    from console.graders.algebra import same_formula
+
+    return same_formula(gold, prediction)
+
+
+def grade_reply(
+    expected: Expected, reply: str, finish_reason: FinishReason, same_formula: SameFormula = _by_algebra
+) -> Grade:
+    if finish_reason == "content_filter":
         return Grade("blocked")
-    kind = grader_for(question, grader)
-    if kind == "none":
+    if expected.grader == "none":
         return Grade("ungraded")
-    if kind == "ianvs":
-        return grade_as_ianvs(question, answer)
-    reply, cut_off = _final_part(answer.text, answer.finish_reason == "length", question.text)
-    golds = (_gold_text(question), *question.also_right)
-    if kind == "choice":
-        prediction = find_choice(reply, question.choices, cut_off)
-        right = prediction == str(question.gold).upper()
-    elif kind == "number":
-        prediction = find_number(reply, question.text, cut_off)
-        right = prediction is not None and parse_number(prediction) in map(parse_number, golds)
-    else:
-        prediction = find_phrase(reply)
-        right = prediction is not None and any(says(prediction, gold, question.text) for gold in golds)
-        if cut_off and not right and prediction == reply.strip():
-            prediction = None
+    if expected.grader == "ianvs":
+        return _as_ianvs(expected.golds[0], reply, finish_reason)
+    # A gold answer that is itself JSON or XML is compared with the reply's own.
+    unwrap = not re.match(r'\s*(?:\[?\s*\{\s*"|<\w+>)', expected.golds[0])
+    part = final_part(reply, finish_reason == "length", expected.question, unwrap)
+    prediction, right = _read(expected, part, same_formula)
     if prediction is None:
-        return Grade("truncated" if cut_off else "unparsed")
+        return Grade("truncated" if part.cut_off else "unparsed")
     return Grade("correct" if right else "wrong", one_line(prediction))
+
+
+def _read(expected: Expected, part: FinalPart, same_formula: SameFormula) -> Reading:
+    if expected.grader == "choice":
+        letter = find_choice(part.text, expected.choices, part.cut_off)
+        return letter, letter in expected.golds
+    if expected.grader == "label":
+        label = find_label(part.text, expected.labels, part.cut_off)
+        return label, label in [label_of(gold, expected.labels) for gold in expected.golds]
+    if expected.grader == "text":
+        return _read_text(expected, part)
+    if all(number_in(gold) is not None for gold in expected.golds):
+        return _read_number(expected, part, same_formula)
+    if name := words_in(expected.golds[0]):
+        return _read(
+            Expected("choice" if re.fullmatch("[A-J]", name) else "text", "", (name,)), part, same_formula
+        )
+    formula = find_formula(part.text, part.cut_off)
+    return formula, formula is not None and any(same_formula(gold, formula) for gold in expected.golds)
+
+
+def _read_number(expected: Expected, part: FinalPart, same_formula: SameFormula) -> Reading:
+    number = find_number(part.text, expected.question, part.cut_off)
+    if number is None or parse_number(number) is not None:
+        return number, number is not None and any(
+            equals_gold(number, gold, part.text) for gold in expected.golds
+        )
+    # 2^{10} is a way to write 1024. But 17 + 25 is not yet an answer, and nor is the question's own formula.
+    finished = expected.grader == "math" or re.search(r"\^|frac|sqrt|√|binom", number)
+    if not finished or _squeezed(number) in _squeezed(expected.question):
+        return number, False
+    return number, any(same_formula(number_in(gold) or gold, number) for gold in expected.golds)
+
+
+def _squeezed(formula: str) -> str:
+    return re.sub(r"[\s{}]", "", formula)
+
+
+def _read_text(expected: Expected, part: FinalPart) -> Reading:
+    boxes = last_boxes(part.text)
+    phrase = (
+        re.sub(r"\\text\w{0,2}\{(.*)\}", r"\1", boxes[-1].text[:SENTENCE_CHARS])
+        if boxes
+        else find_phrase(part.text)
+    )
+    rivals = tuple(
+        label for label in expected.labels if label.casefold() not in map(str.casefold, expected.golds)
+    )
+    if phrase is None or hedges(phrase, expected.golds[0], expected.question, rivals):
+        return None, False
+    for gold in expected.golds:
+        # A gold answer of several sentences, or with an abbreviation, cannot be within one sentence.
+        spans_sentences = SENTENCE_END.search(gold.rstrip(".!?。"))
+        within = part.text[: SENTENCE_CHARS + len(gold)] if spans_sentences else phrase
+        if says(within, gold, expected.question, rivals):
+            return phrase, True
+    return None if part.cut_off and phrase == part.text else phrase, False
 
 
 def last_capital(text: str) -> str | None:
@@ -91,21 +139,15 @@ def last_capital(text: str) -> str | None:
 
 
 def grade_as_ianvs(question: Question, answer: Answer) -> Grade:
+    return _as_ianvs(question.solution or question.gold or "", answer.text, answer.finish_reason)
+
+
+def _as_ianvs(gold: str, reply: str, finish_reason: FinishReason) -> Grade:
     """The last capital from A to D anywhere in the reply, against the same of the gold answer.
 
     It finds letters inside words, and with none in either it counts the reply as correct.
     """
-    found, wanted = last_capital(answer.text), last_capital(question.solution or question.gold or "")
+    found, wanted = last_capital(reply), last_capital(gold)
     if found == wanted or found:
         return Grade("correct" if found == wanted else "wrong", found)
-    return Grade("truncated" if answer.finish_reason == "length" else "unparsed")
-
-
-def _final_part(text: str, cut_off: bool, question: str) -> tuple[str, bool]:
-    """The reply without its thinking or an invented next question, and whether that part was cut off."""
-    reply = text.rpartition("</think>")[2].partition("<think>")[0].strip()
-    # The question restated is not a next one.
-    for found in _RUN_ON.finditer(reply):
-        if not reply[found.end() :].lstrip("* \n").startswith(question):
-            return reply[: found.start()], False
-    return reply, cut_off
+    return Grade("truncated" if finish_reason == "length" else "unparsed")

@@ -1,46 +1,23 @@
 """Finds a short answer in a reply, and tells whether it says the gold words."""
 
 import re
-import unicodedata
+from functools import lru_cache
+from itertools import pairwise
 
-# Not "the answer is not 20", nor "to find the answer: ...". A heading counts.
-ANSWER_MARKER = re.compile(
-    r"(?<!find the )(?<!get the )\banswer"
-    r"(?:\s+(?:is|would be|should be)\b(?! not\b)[\s*]*:?|[ *]*[:=]"
-    r"|(?<![a-z] answer)[ *]*\n|(?<=final answer)[ *]*\n)",
-    re.IGNORECASE,
-)
-SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(?:Mt|St|Dr|Mr))[.!?](?=\s|\Z)|\n")
+from console.graders.terms import named, occurrences, terms
+from console.graders.wording import ANSWER_MARKER, OR, SENTENCE_END
 
-_ARTICLES = frozenset({"a", "an", "the"})
-_NEGATIONS = frozenset({"not", "never", "isn", "nor"})
+SENTENCE_CHARS = 2000
+"""No more of a sentence is read. A model that repeats itself until it is cut off can write a very long one."""
 
-
-def words(text: str) -> list[str]:
-    """Lower-case words without accents, punctuation or articles. C++ and C# keep their signs."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
-    # Chinese and Japanese put no spaces between words, so each of their characters counts as one.
-    found = re.findall(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+(?:\.\d+)?[+#]*", plain) or plain.split()
-    return [word for word in found if word not in _ARTICLES] or found
-
-
-def places(phrase: list[str], within: list[str]) -> list[int]:
-    """Where `phrase` stands in `within` and is not negated."""
-    return [
-        start
-        for start in range(len(within) - len(phrase) + 1)
-        if phrase
-        and within[start : start + len(phrase)] == phrase
-        and not (start and within[start - 1] in _NEGATIONS)
-        and within[max(start - 2, 0) : start] != ["isn", "t"]
-    ]
+_FILLER = re.compile(r"Sure|Certainly|Of course|\d\d?")
 
 
 def first_sentence(text: str) -> str:
-    text = text.lstrip()
+    text = text.lstrip()[:SENTENCE_CHARS]
     end = SENTENCE_END.search(text)
     sentence = text[: end.start()] if end else text
-    if end and (sentence.endswith(":") or re.fullmatch(r"Sure|Certainly|Of course|\d\d?", sentence)):
+    if end and (sentence.endswith(":") or _FILLER.fullmatch(sentence) or not sentence.strip("*$\\[ ")):
         following = text[end.end() :].lstrip()
         end = SENTENCE_END.search(following)
         return (following[: end.start()] if end else following) or sentence
@@ -53,10 +30,38 @@ def find_phrase(reply: str) -> str | None:
     return first_sentence(reply[markers[-1].end() :] if markers else reply).strip() or None
 
 
-def says(phrase: str, gold: str, question: str) -> bool:
-    """Whether the gold words are in the phrase, and not merely as part of the question repeated."""
-    wanted, said, asked = words(gold), words(phrase), words(question)
-    if places(asked, said):
-        start = places(asked, said)[0]
-        said = said[:start] + said[start + len(asked) :]
-    return bool(places(wanted, said))
+def says(phrase: str, gold: str, question: str, rivals: tuple[str, ...] = ()) -> bool:
+    """Whether the gold words are in the phrase: not denied, in the question repeated, or part of a longer rival.
+
+    `rivals` are the gold answers of the dataset's other questions.
+    """
+    said = _without_question(phrase, question)
+    return any(name == gold for name, _ in named(spellings_of(rivals) | {tuple(terms(gold)): gold}, said))
+
+
+def hedges(phrase: str, gold: str, question: str, rivals: tuple[str, ...]) -> bool:
+    """Whether the phrase lists the gold answer beside a rival, as in "positive or negative"."""
+    said = _without_question(phrase.replace("/", " or "), question) if rivals else []
+    for (first, before), (second, after) in pairwise(named(spellings_of((gold, *rivals)), said)):
+        between, rival = "".join(said[before.stop : after.start]), second if first == gold else first
+        if (first == gold) == (second == gold):
+            continue
+        # "Paris, France" is no list where the question asked about France.
+        only_repeats = rival.casefold() in question.casefold() and gold.casefold() not in question.casefold()
+        if between in OR or not (between or only_repeats):
+            return True
+    return False
+
+
+@lru_cache(maxsize=8)
+def spellings_of(names: tuple[str, ...]) -> dict[tuple[str, ...], str]:
+    """Each name by its terms. A model may well write "play music" for PlayMusic."""
+    spaced = {tuple(terms(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))): name for name in names}
+    return spaced | {tuple(terms(name)): name for name in names}
+
+
+def _without_question(phrase: str, question: str) -> list[str]:
+    said = terms(phrase)
+    if len(question) <= SENTENCE_CHARS and (repeated := occurrences(terms(question), said)):
+        del said[repeated[0].start : repeated[0].stop]
+    return said

@@ -8,7 +8,8 @@ from typing import Any
 
 from console.config.job import Job
 from console.errors import RequestError
-from console.graders.grade import Grade, grade, grader_for
+from console.graders.grade import Expected, Grade, grade_reply
+from console.graders.process import GradingProcess
 from console.pipeline.side import CachedSide, Reply
 from console.records import EdgeReply, Outcome, Question, Side
 from console.routing.policy import Decision, Request, RoutingPolicy
@@ -64,8 +65,15 @@ class _QuestionSides:
 
 
 class QuestionAnswerer:
-    def __init__(self, job: Job, policy: RoutingPolicy, sides: Mapping[Side, CachedSide]) -> None:
-        self._job, self._policy, self._sides = job, policy, sides
+    def __init__(
+        self,
+        job: Job,
+        policy: RoutingPolicy,
+        sides: Mapping[Side, CachedSide],
+        grading: GradingProcess | None = None,
+    ) -> None:
+        """Without `grading`, replies are graded on the event loop, with no time limit."""
+        self._job, self._policy, self._sides, self._grading = job, policy, sides, grading
         self._slots = {side: asyncio.Semaphore(one.concurrency) for side, one in job.sides.items()}
 
     async def answer(self, position: int, question: Question) -> NewOutcome:
@@ -77,7 +85,7 @@ class QuestionAnswerer:
             return NewOutcome(Outcome.of(position, question, "error", error=str(error), **routing))
         assert decision.route
         known = sides.known()
-        grades = self._grades(question, known)
+        grades = await self._grades(question, known)
         served = known.pop(decision.route)
         outcome = Outcome.of(
             position,
@@ -85,7 +93,7 @@ class QuestionAnswerer:
             grades[decision.route].status,
             answer=served.answer,
             prediction=grades[decision.route].prediction,
-            right={} if grader_for(question, self._job.dataset.grader) == "none" else _right(grades),
+            right={} if question.gold is None or self._job.dataset.grader == "none" else _right(grades),
             **self._routing_fields(sides, decision),
         )
         return NewOutcome(outcome, served.id, next((other.id for other in known.values()), None))
@@ -93,7 +101,7 @@ class QuestionAnswerer:
     async def _route(self, request: Request, sides: _QuestionSides, decision: Decision) -> Reply:
         if self._job.router.reads == "gold":
             await sides.ask_both()
-            request.right = _right(self._grades(sides.question, sides.known()))
+            request.right = _right(await self._grades(sides.question, sides.known()))
         if self._job.router.reads != "device":
             return await self._policy.answer(request, sides, decision)
         # The question waits until the edge could take it. Otherwise one reading would route all that are open.
@@ -119,8 +127,15 @@ class QuestionAnswerer:
             "discarded": sides.replies["edge"].stored.answer if discarded else None,
         }
 
-    def _grades(self, question: Question, known: dict[Side, StoredAnswer]) -> dict[Side, Grade]:
-        return {side: grade(question, one.answer, self._job.dataset.grader) for side, one in known.items()}
+    async def _grades(self, question: Question, known: dict[Side, StoredAnswer]) -> dict[Side, Grade]:
+        expected, answers = (
+            Expected.of(question, self._job.dataset.grader),
+            {s: one.answer for s, one in known.items()},
+        )
+        if not self._grading or expected.grader == "none":
+            return {side: grade_reply(expected, one.text, one.finish_reason) for side, one in answers.items()}
+        coming = {side: self._grading.grade(expected, one) for side, one in answers.items()}
+        return {side: await grade for side, grade in coming.items()}
 
 
 def _right(grades: dict[Side, Grade]) -> dict[Side, bool]:

@@ -5,9 +5,13 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from console.config.dataset import DatasetSettings
 from console.datasets.loading import load_dataset
+from console.graders.choosing import in_their_dataset
 from console.graders.grade import grade
+from console.records import Question
 from tests.support.records import answer
 from tests.support.workspace import public_data
 
@@ -38,3 +42,36 @@ def test_gsm8k_replies():
     # The source drops signs and decimal points, and takes a reply's last number whatever it counts.
     assert found["gpt-4", False, True] + found["mistr", False, True] <= 7
     assert found["gpt-4", True, False] > 100
+
+
+def _rows(name):
+    return [json.loads(line) for line in Path(public_data(name)).read_text(encoding="utf-8").splitlines()]
+
+
+@pytest.mark.parametrize("grader", ["auto", "math"])
+def test_math_replies(grader):
+    rows = _rows("math/replies.jsonl")
+    questions = in_their_dataset([Question("1", row["question"], row["gold"]) for row in rows], grader)
+    grades = [
+        grade(question, answer(row["reply"]), grader) for question, row in zip(questions, rows, strict=True)
+    ]
+    differing = [
+        (row["gold"], found.prediction, row["correct"])
+        for row, found in zip(rows, grades, strict=True)
+        if (found.status == "correct") != row["correct"]
+    ]
+    assert differing == []
+
+
+def test_each_math_solution_is_right_for_its_own_problem_and_wrong_for_the_next():
+    rows = _rows("math/problems.jsonl")
+    questions = load_dataset(DatasetSettings(path=public_data("math/problems.jsonl"))).questions
+    mistaken = []
+    for question, own, other in zip(questions, rows, rows[1:] + rows[:1], strict=True):
+        for row in (own, other):
+            found = grade(question, answer(row["solution"]), "auto")
+            if (found.status == "correct") != (
+                row["answer"].removeprefix("x=") == own["answer"].removeprefix("x=")
+            ):
+                mistaken.append((question.gold, found))
+    assert mistaken == []

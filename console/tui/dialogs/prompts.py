@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from console.graders.grade import grader_for
+from console.graders.choosing import grader_for
 from console.planning.plan import RunPlan
 from console.tui.dialogs.base import Dialog
 from console.tui.dialogs.detail import shortened

@@ -1,0 +1,123 @@
+"""Chooses each question's grader, and refuses one that cannot grade the dataset."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from console.errors import SettingError
+from console.graders.formula import is_formula, is_latex
+from console.graders.label import is_yes_or_no
+from console.graders.number import number_in
+from console.records import Grader, Question
+from console.text import one_line
+
+MOST_LABELS = 200
+_LABEL_CHARS = 60
+_MOST_RIVALS = 30
+# In a closed set, few questions have a gold answer that no other question has.
+_MOST_UNIQUE_SHARE = 1 / 3
+# With this share of LaTeX among its golds, a dataset is mathematics, and 4t is a formula and not a weight.
+_LEAST_LATEX_SHARE = 0.05
+
+
+def grader_for(question: Question, grader: Grader) -> Grader:
+    if question.gold is None:
+        return "none"
+    if grader != "auto" or question.grader != "auto":
+        return question.grader if grader == "auto" else grader
+    if question.choices or (
+        re.fullmatch(r"[A-J]|\([A-J]\)", question.gold) and _lists_options(question.text)
+    ):
+        return "choice"
+    golds = (question.gold, *question.also_right)
+    if all(number_in(gold) is not None for gold in golds):
+        return "number"
+    if all(map(is_yes_or_no, golds)):
+        return "label"
+    return "math" if is_formula(question.gold) else "text"
+
+
+def _lists_options(text: str) -> bool:
+    return all(re.search(rf"(?:^|[\s(]){letter}[.):]", text) for letter in "AB")
+
+
+def in_their_dataset(questions: list[Question], grader: Grader) -> list[Question]:
+    """Adds what only the whole dataset shows: that its golds are mathematics, or a small set of labels."""
+    kinds = (
+        ("label", "text", "math") if grader == "auto" else (grader,) if grader in ("label", "text") else ()
+    )
+    worded = {place: one for place, one in enumerate(questions) if grader_for(one, grader) in kinds}
+    golds = list({(one.text, gold_text(one)): gold_text(one) for one in worded.values()}.values())
+    if grader == "auto" and golds and sum(map(is_latex, golds)) > _LEAST_LATEX_SHARE * len(questions):
+        changed = {place: replace(one, grader="math") for place, one in worded.items() if _in_symbols(one)}
+    elif labels := _labels(golds, grader):
+        closed = grader == "auto" and _is_closed(golds) and not any(one.also_right for one in worded.values())
+        known = closed or grader == "label" or len(labels) <= _MOST_RIVALS
+        chosen: Grader = "label" if closed else "auto"
+        changed = {
+            place: replace(one, labels=labels, grader=chosen) for place, one in worded.items() if known
+        }
+    else:
+        changed = {}
+    return [changed.get(place, question) for place, question in enumerate(questions)]
+
+
+def _in_symbols(question: Question) -> bool:
+    return not re.search(r"(?<![\\a-z])[^\W\d_]{3}|\Ano\Z", question.gold or "", re.IGNORECASE)
+
+
+def _labels(golds: list[str], grader: Grader) -> tuple[str, ...]:
+    """The first spelling of each gold answer, or none if they are too many or too long."""
+    labels = {gold.casefold(): gold for gold in reversed(golds)}
+    if grader == "label" and len(labels) > MOST_LABELS:
+        raise SettingError(
+            "dataset.grader",
+            f"label needs at most {MOST_LABELS} different answers, and the dataset has {len(labels):,}. "
+            "Use auto.",
+        )
+    few = len(labels) <= MOST_LABELS and all(len(label) <= _LABEL_CHARS for label in labels)
+    return tuple(sorted(labels.values())) if few or grader == "label" else ()
+
+
+def _is_closed(golds: list[str]) -> bool:
+    counts = Counter(gold.casefold() for gold in golds)
+    unique = sum(count == 1 for count in counts.values())
+    # Letters stand for options that were not found, and "a" is also an article.
+    plain_words = not all(len(gold) == 1 and gold.isascii() for gold in counts) and not any(
+        map(is_formula, counts)
+    )
+    return len(counts) > 1 and unique <= _MOST_UNIQUE_SHARE * len(golds) and plain_words
+
+
+def labels_for(question: Question, grader: Grader) -> tuple[str, ...]:
+    """The set that a reply chooses from. Yes and no are one, unless the dataset has a larger set."""
+    has_a_set = question.labels and "label" in (grader, question.grader)
+    if is_yes_or_no(gold_text(question)) and (not has_a_set or all(map(is_yes_or_no, question.labels))):
+        in_truth = has_a_set and all(label.casefold() in ("true", "false") for label in question.labels)
+        return ("false", "true") if in_truth else ("no", "yes")
+    return question.labels or (gold_text(question),)
+
+
+def gold_text(question: Question) -> str:
+    """For a multiple-choice question, the text of the right option."""
+    gold = question.gold or ""
+    return question.choices[ord(gold) - ord("A")] if question.choices else gold
+
+
+def check_gradable(questions: list[Question], grader: Grader) -> None:
+    """Refuse a grader that would mark every reply to some question wrong."""
+    for question in questions if grader in ("choice", "number") else ():
+        if question.gold is None:
+            continue
+        gold = gold_text(question)
+        if grader == "choice" and not re.fullmatch(r"\(?[A-Ja-j]\)?", question.gold):
+            wanted, gold = "a letter", question.gold
+        elif grader == "number" and number_in(gold) is None:
+            wanted = "a number"
+        else:
+            continue
+        raise SettingError(
+            "dataset.grader",
+            f"{grader} needs {wanted}, and the answer to question {one_line(question.id, 40)} is "
+            f"{one_line(gold, 40)}. Use auto.",
+        )

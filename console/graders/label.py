@@ -1,0 +1,104 @@
+"""Finds the one label of a closed set that a reply names. A reply that names several has not chosen."""
+
+import re
+from functools import lru_cache
+
+from console.graders.terms import DENIED, named, terms
+from console.graders.text import SENTENCE_CHARS, first_sentence, spellings_of
+from console.graders.wording import AND, ANSWER_MARKER, NO, OR, SENTENCE_END, YES
+
+Spellings = dict[tuple[str, ...], str]
+
+_TRUTH = {**dict.fromkeys(YES, "yes"), **dict.fromkeys(NO, "no")}
+# The one-word golds that make a question one of yes or no, whatever else its dataset holds.
+_PLAIN_TRUTH = frozenset({"yes", "no", "true", "false"})
+# Unlike "no" or "si", these mean the same in the middle of a sentence.
+_TRUTH_IN_PASSING = {
+    **dict.fromkeys(("yes", "true", "is correct", "wahr", "vrai", "verdadero", "not false"), "yes"),
+    **dict.fromkeys(
+        ("false", "incorrect", "untrue", "not true", "not correct", "falsch", "faux", "falso"), "no"
+    ),
+}
+_MARKERS = re.compile(
+    ANSWER_MARKER.pattern
+    + r"|\\boxed\{(?:\\text\{)?|\b(?:label|sentiment|category|intent|class|classification"
+    r"|verdict|topic|emotion)(?:[ *]{0,4}:|(?: of (?:the|this) \w{1,20})? is\b)",
+    re.IGNORECASE,
+)
+# "No it is not" opens with a clause of its own, and "No idea" does not.
+_CLAUSE_END = re.compile(
+    r"[,;:(}，、；،\u2013\u2014]| - | (?=because\b)"
+    r"|(?:(?<=\A[Nn]o)|(?<=\A[Yy]es)) (?=(?:it|they|he|she|there|the|this|that|you|we|I)\b)"
+)
+_LEAD_IN = re.compile(r"\A(?:.*, |\W{0,4})(?:so|thus|hence|therefore|overall)\b", re.IGNORECASE)
+_JOINING = frozenset(term for word in OR | AND for term in terms(word))
+
+
+def is_yes_or_no(gold: str) -> bool:
+    return gold.casefold().rstrip(".") in _PLAIN_TRUTH
+
+
+def label_of(gold: str, labels: tuple[str, ...]) -> str:
+    """The set's own spelling of a gold answer, so that "No", "no" and "false" are counted as one."""
+    return _spellings(labels)[0].get(tuple(terms(gold)), gold)
+
+
+def find_label(reply: str, labels: tuple[str, ...], cut_off: bool) -> str | None:
+    if markers := list(_MARKERS.finditer(reply)):
+        stated = first_sentence(reply[markers[-1].end() :])
+        if found := _labels_in(stated, labels, cut_off and reply.endswith(stated)):
+            return found.pop() if len(found) == 1 else None
+    found = _labels_in(reply, labels, cut_off)
+    return found.pop() if len(found) == 1 else None
+
+
+def _labels_in(text: str, labels: tuple[str, ...], cut_off: bool) -> set[str]:
+    """Those that stand alone, as a sentence or as its opening. Failing that, all that are mentioned."""
+    alone, in_passing = _spellings(labels)
+    sentences = [one[:SENTENCE_CHARS].strip() for one in SENTENCE_END.split(text) if one.strip()]
+    found = _opening(sentences[0], alone) if sentences else set()
+    for sentence in sentences:
+        found |= _alone(terms(_LEAD_IN.sub("", sentence)), alone)
+    if found or cut_off:
+        return found
+    return {name for sentence in sentences for name, _ in named(in_passing, terms(sentence))}
+
+
+def _opening(sentence: str, spellings: Spellings) -> set[str]:
+    """The labels of the first clause, and of those after it for as long as they go on listing labels."""
+    found: set[str] = set()
+    for clause in filter(str.strip, _CLAUSE_END.split(sentence)):
+        if not (listed := _alone(terms(clause), spellings)):
+            break
+        found |= listed
+    return found
+
+
+def _alone(said: list[str], spellings: Spellings) -> set[str]:
+    """The labels that are said, if nothing else is said but "or" and "and"."""
+    if whole := spellings.get(tuple(said)):
+        return {whole}
+    said = [term.lstrip(DENIED) if term.lstrip(DENIED) in _JOINING else term for term in said]
+    found = named(spellings, said)
+    taken = {place for _, places in found for place in places}
+    only_labels = all(place in taken or term in _JOINING for place, term in enumerate(said))
+    return {name for name, _ in found} if only_labels else set()
+
+
+@lru_cache(maxsize=8)
+def _spellings(labels: tuple[str, ...]) -> tuple[Spellings, Spellings]:
+    """How each label may be written: where it stands alone, and in the middle of a sentence."""
+    own = spellings_of(labels)
+    truths = {_TRUTH[label.casefold()]: label for label in reversed(labels) if label.casefold() in _TRUTH}
+    if len(truths) < 2 or sum(label.casefold() in _TRUTH for label in labels) < len(labels) - 1:
+        return own, own
+    # The set is yes and no in some wording, with at most one more label, such as "maybe".
+    others = {spelling: label for spelling, label in own.items() if label.casefold() not in _TRUTH}
+    alone = {tuple(terms(word)): truths[truth] for word, truth in (_TRUTH | {"1": "yes", "0": "no"}).items()}
+    in_passing = {tuple(terms(word)): truths[truth] for word, truth in _TRUTH_IN_PASSING.items()}
+    long_enough = {
+        spelling: truths[_TRUTH[label.casefold()]]
+        for spelling, label in own.items()
+        if spelling not in others and len(label) > 3
+    }
+    return alone | others, in_passing | long_enough | others
