@@ -29,19 +29,23 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 def read_text(
     path: Path, warnings: list[str], encoding: str | None = None, fix: str = "save it as UTF-8"
 ) -> str:
-    """The file's text with plain newlines. A byte order mark overrules `encoding`, and a guess adds a warning."""
-    import charset_normalizer  # Imported here, because most workers read no text file.
-
     try:
-        data = path.read_bytes()
-        if (marked := json.detect_encoding(data)) != "utf-8":
-            encoding = marked
-        guess = None if encoding else charset_normalizer.from_bytes(data, **_UTF8_OR_WESTERN).best()
-        text = data.decode(guess.encoding if guess else encoding or "utf-8")
+        return decoded(path.read_bytes(), path, warnings, encoding, fix)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def decoded(data: bytes, path: Path, warnings: list[str], encoding: str | None, fix: str) -> str:
+    """A file's text with plain newlines. A byte order mark overrules `encoding`, and a guess adds a warning."""
+    import charset_normalizer  # Imported here, because most workers read no text file.
+
+    try:
+        if (marked := json.detect_encoding(data)) != "utf-8":
+            encoding = marked
+        guess = None if encoding else charset_normalizer.from_bytes(data, **_UTF8_OR_WESTERN).best()
+        text = data.decode(guess.encoding if guess else encoding or "utf-8")
     except UnicodeDecodeError as error:
         reason = f"{path} is not readable text at byte {error.start}"
         raise InputError(f"{reason}: {fix}.").with_reason(reason) from error

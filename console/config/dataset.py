@@ -1,20 +1,22 @@
 """The settings that choose, prompt and grade the questions."""
 
-import re
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, field_validator
 
 from console.config.base import Settings
+from console.config.template import fields_of
+from console.records import Grader
 
 STARTER = "starter"
 HUB_DATASETS = ("mmlu", "gpqa", "gsm8k")
 NAMED_DATASETS = (STARTER, *HUB_DATASETS)
-Grader = Literal["auto", "choice", "number", "text", "ianvs", "none"]
 
 
 def _names(value: Any) -> Any:
     """One name or a list. YAML reads a name such as 2024 as a number."""
+    if value is None:
+        return None
     listed = value if isinstance(value, list | tuple) else [value]
     return [str(name) if type(name) is int else name for name in listed]
 
@@ -30,8 +32,12 @@ class Columns(Settings):
     """The column that holds the subject."""
     id: str | None = Field(None, min_length=1)
     """The column that holds a unique id."""
+    context: tuple[str, ...] | None = None
+    """Columns that go ahead of the question. Unset, common names such as `passage` do. `[]` means none."""
+    ignore: tuple[str, ...] = ()
+    """Columns that are left out on purpose, and so get no warning."""
 
-    _one_or_many = field_validator("choices", mode="before")(_names)
+    _one_or_many = field_validator("choices", "context", "ignore", mode="before")(_names)
 
 
 class DatasetSettings(Settings):
@@ -46,7 +52,7 @@ class DatasetSettings(Settings):
     subjects: tuple[str, ...] = ()
     """Ask only these subjects' questions."""
     template: str | None = None
-    """The prompt, with `{question}` for the question and its options. It may also hold `{subject}`."""
+    """The prompt, with `{question}` for the question and its options. It may name any other column too."""
     grader: Grader = "auto"
     """How a reply is compared with the gold answer. `auto` chooses for each question."""
     columns: Columns = Field(default_factory=Columns)
@@ -61,14 +67,8 @@ class DatasetSettings(Settings):
     @field_validator("template")
     @classmethod
     def _has_the_question(cls, value: str | None) -> str | None:
-        if value is not None and value.count("{question}") != 1:
-            raise ValueError("should hold {question} once")
-        # Braces that follow a LaTeX command, as in \boxed{answer}, are text.
-        for name in re.findall(r"\\\w+\{\w*\}|\{([a-z_]+)\}", value or ""):
-            if name not in ("", "question", "subject"):
-                raise ValueError(
-                    f"has no field {{{name}}}. There are {{question}}, options included, and {{subject}}"
-                )
+        if value is not None and (value.count("{question}") > 1 or not fields_of(value)):
+            raise ValueError("should hold {question} once, or name the columns to ask, as in {premise}")
         return value
 
     @field_validator("encoding")

@@ -1,6 +1,6 @@
 """A dataset row, read but not yet put into a prompt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from console.records import OPTION_LETTERS
 
@@ -17,15 +17,29 @@ class Item:
     """The worked answer, where the file has one."""
     around: tuple[str, str] | None = None
     """What goes ahead of and behind it, where the file holds finished prompts."""
+    context: str = ""
+    detail: str = ""
+    """Alpaca's `input`, which follows the question."""
+    earlier: tuple[tuple[str, str], ...] = ()
+    """The role and text of each message before the question, where the row is a chat."""
+    fields: dict[str, str | None] = field(default_factory=dict)
+    """The text for each of the template's fields, or None where it stands for the question or its options."""
+
+    @property
+    def asked(self) -> str:
+        """The question with its context, and without its options."""
+        return "\n\n".join(filter(None, (self.context, "\n".join(filter(None, (self.stem, self.detail))))))
+
+    @property
+    def options(self) -> list[str]:
+        return [f"{letter}. {choice}" for letter, choice in zip(OPTION_LETTERS, self.choices, strict=False)]
 
     @property
     def text(self) -> str:
-        options = (
-            f"{letter}. {choice}" for letter, choice in zip(OPTION_LETTERS, self.choices, strict=False)
-        )
-        return "\n".join([self.stem, *options])
+        return "\n".join([self.asked, *self.options])
 
     @property
     def gist(self) -> tuple[str, frozenset[str]]:
         """The same for a question that is asked again with other spacing, case or order of options."""
-        return " ".join(self.stem.casefold().split()), frozenset(choice.casefold() for choice in self.choices)
+        asked = " ".join([self.asked, *filter(None, self.fields.values())])
+        return " ".join(asked.casefold().split()), frozenset(choice.casefold() for choice in self.choices)

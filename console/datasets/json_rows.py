@@ -24,6 +24,8 @@ def json_rows(path: Path, text: str) -> list[Row]:
         found = _unwrapped(path, text, *found[0])
     if found and all(cells.keys() == {"config", "result"} for _, cells in found):
         found = _asked_in_ianvs(found)
+    if found and all(_is_squad_article(cells) for _, cells in found):
+        found = [(line, asked) for line, article in found for asked in _asked_in_squad(article)]
     check_rows(path, len(found))
     return [
         Row(path, line, {column_key(k): v for k, v in cells.items()}, padded=False)
@@ -68,12 +70,13 @@ def _skip(text: str, place: int) -> int:
 def _unwrapped(path: Path, text: str, line: int, whole: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
     """Rows that are inside the file's one object: under a key such as `data`, or a column to each key."""
     lists = [key for key, one in whole.items() if isinstance(one, list) and one and isinstance(one[0], dict)]
-    if len(lists) == 1 and not whole.keys() & {"question", "config"}:
+    is_chat = any("role" in whole[key][0] for key in lists)
+    if len(lists) == 1 and not is_chat and not whole.keys() & {"question", "config", "paragraphs"}:
         start = re.search(re.escape(json.dumps(lists[0])) + r"\s*:\s*(?=\[)", text)
         return list(_objects(path, text, start.end(), one_array=True)) if start else [(line, whole)]
     columns = [dict(enumerate(value)) if isinstance(value, list) else value for value in whole.values()]
     alike = columns and all(isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns)
-    if alike and "turns" not in whole:
+    if alike and not is_chat and "turns" not in whole:
         return [
             (line, dict(zip(whole, (column[row] for column in columns), strict=True))) for row in columns[0]
         ]
@@ -88,3 +91,17 @@ def _asked_in_ianvs(blocks: list[tuple[int, dict[str, Any]]]) -> list[tuple[int,
             query, gold = (row.get("query"), row.get("gold")) if isinstance(row, dict) else (None, None)
             asked[str(query)] = line, {"query": query, "response": gold}
     return list(asked.values())
+
+
+def _is_squad_article(cells: dict[str, Any]) -> bool:
+    paragraphs = cells.get("paragraphs")
+    return isinstance(paragraphs, list) and all(
+        isinstance(one, dict) and isinstance(one.get("qas"), list) for one in paragraphs
+    )
+
+
+def _asked_in_squad(article: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Its authors' own file nests the questions in paragraphs."""
+    for paragraph in article["paragraphs"]:
+        for asked in paragraph["qas"]:
+            yield {"context": paragraph.get("context")} | (asked if isinstance(asked, dict) else {})

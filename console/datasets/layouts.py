@@ -11,6 +11,9 @@ _TEST_FILES = (
     *("test/*_test.*", "data/test/*_test.*", "*_test.csv"),
     *("test_data/data.jsonl", "data.jsonl", "gpqa_diamond.csv", "test.*"),
     *(f"{folder}test-*.parquet" for folder in ("", "all/", "main/", "data/", "*/")),
+    # SQuAD, BoolQ and TruthfulQA publish no test split.
+    *(f"{folder}validation-*.parquet" for folder in ("", "data/", "multiple_choice/", "*/")),
+    "validation.*",
 )
 
 
@@ -27,7 +30,8 @@ def test_files(path: Path) -> list[Path]:
         if files:
             return files
     raise InputError(
-        f"{path} is not laid out as MMLU, GSM8K, GPQA or an Ianvs dataset. Name the file itself."
+        f"{path} has no test or validation file, and is not laid out as MMLU, GPQA or an Ianvs dataset. "
+        "Name the file itself."
     )
 
 
@@ -41,7 +45,10 @@ def example_file(file: Path, subject: str | None) -> Path | None:
     folder = file.absolute().parent
     places = [folder.with_name("dev") / f"{subject}_dev{file.suffix}"] if subject else []
     places += [folder.with_name("train_data") / file.name] if folder.name == "test_data" else []
-    places += [folder / re.sub(r"(?<![a-z])test(?![a-z])", split, file.name) for split in ("dev", "train")]
+    places += [
+        folder / re.sub(r"(?<![a-z])(?:test|validation)(?![a-z])", split, file.name)
+        for split in ("dev", "train")
+    ]
     # Ianvs' train file is often an empty placeholder.
     return next(
         (one for one in places if one != file.absolute() and one.is_file() and one.stat().st_size), None

@@ -18,10 +18,12 @@ from console.datasets.limits import check_rows
 from console.datasets.prompts import few_shot_prefix, render
 from console.datasets.rows import column_key
 from console.errors import SettingError
-from console.graders.grade import check_gradable, grader_for
+from console.graders.choosing import check_gradable, grader_for, in_their_dataset
+from console.graders.formula import is_latex
 from console.records import Question, digest
 from console.text import counted, nearest
 
+_LONGEST_PHRASE_WORDS = 6
 _MMLU_PARQUET = {"question", "subject", "choices", "answer"}
 
 
@@ -31,6 +33,8 @@ class Dataset:
     total: int
     """How many there were before `limit`."""
     warnings: list[str]
+    without_context: tuple[str, ...] = ()
+    """The text that each question had without its context. Answers to those may be in the cache."""
 
 
 def load_dataset(
@@ -45,9 +49,17 @@ def load_dataset(
     reader = _Reader(settings, several=len(files) > 1)
     questions = _of_subjects([question for file in files for question in reader.questions(file)], settings)
     check_rows(path, len(questions))
+    questions = in_their_dataset(questions, settings.grader)
     chosen = questions if settings.limit is None else sample(questions, settings.limit, settings.seed)
     check_gradable(chosen, settings.grader)
-    warnings = list(dict.fromkeys(reader.warnings))
+    if settings.first_option is not None and not any(question.choices for question in questions):
+        raise SettingError("dataset.first_option", "no question here has options. Remove it.")
+    warnings = [*dict.fromkeys(reader.warnings), *_grading_warnings(path, chosen, settings)]
+    return Dataset(chosen, len(questions), warnings, tuple(reader.without_context))
+
+
+def _grading_warnings(path: Path, chosen: list[Question], settings: DatasetSettings) -> list[str]:
+    warnings = []
     ungraded = sum(question.gold is None for question in chosen)
     if ungraded and settings.grader != "none":
         warnings.append(f"{path}: no answer is given for {counted(ungraded, 'question')}, left ungraded.")
@@ -56,9 +68,14 @@ def load_dataset(
         warnings.append(
             f"{path}: every answer is a letter, but no options were found. Name them in dataset.columns."
         )
-    if settings.first_option is not None and not any(question.choices for question in questions):
-        raise SettingError("dataset.first_option", "no question here has options. Remove it.")
-    return Dataset(chosen, len(questions), warnings)
+    in_words = [one.gold or "" for one in chosen if not one.choices and " " in (one.gold or "")]
+    sentences = sum(len(gold.split()) > _LONGEST_PHRASE_WORDS and not is_latex(gold) for gold in in_words)
+    if sentences > len(chosen) / 2 and settings.grader in ("auto", "text"):
+        warnings.append(
+            f"{path}: most answers are whole sentences. A reply is correct only if it holds the same words, so "
+            "the accuracy will be lower than a reader would find it."
+        )
+    return warnings
 
 
 def sample(questions: list[Question], limit: int, seed: int) -> list[Question]:
@@ -94,10 +111,13 @@ class _Reader:
     def __init__(self, settings: DatasetSettings, several: bool) -> None:
         self._settings, self._several = settings, several
         self.warnings: list[str] = []
+        self.without_context: dict[str, None] = {}
 
     def questions(self, file: Path) -> list[Question]:
         subject, template = layouts.mmlu_subject(file, self._several), self._settings.template
         items = self._items(file, subject)
+        changed = (item for item in items if item.context or item.detail)
+        self.without_context |= dict.fromkeys("\n".join([item.stem, *item.options]) for item in changed)
         if subject or self._several:
             for item in items:
                 item.id = f"{subject or f'{file.parent.name}/{file.stem}'}/{item.id}"
@@ -110,7 +130,9 @@ class _Reader:
 
     def _items(self, file: Path, subject: str | None) -> list[Item]:
         settings = self._settings
-        rows = read_rows(file, question_names(settings.columns), settings.encoding, self.warnings)
+        rows = read_rows(
+            file, question_names(settings.columns, settings.template), settings.encoding, self.warnings
+        )
         # MMLU counts from 0, which a subject's five examples are too few to show.
         columns = rows[0].cells.keys()
         is_mmlu = (subject and "choice0" in columns) or (

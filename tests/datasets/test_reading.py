@@ -8,27 +8,13 @@ from console.config.dataset import DatasetSettings
 from console.datasets.loading import load_dataset
 from console.errors import InputError
 from console.graders.grade import grade
-from tests.support.files import parquet_bytes, xlsx_bytes
+from tests.support.files import jsonl, parquet_bytes, xlsx_bytes
 from tests.support.records import answer
 from tests.support.workspace import public_data
 
 CSV = 'question,answer,subject\n"Café, or tea?",tea,drinks\nWhat is 2 + 2?,4,sums\n'
 CLEAN = [("Café, or tea?", "tea", "drinks"), ("What is 2 + 2?", "4", "sums")]
 ROWS = [dict(zip(("question", "answer", "subject"), row, strict=True)) for row in CLEAN]
-
-
-@pytest.fixture
-def load(tmp_path):
-    def read(content, **settings):
-        path = tmp_path / "data"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_dataset(DatasetSettings(path=str(path), **settings))
-
-    return read
-
-
-def jsonl(*rows):
-    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -204,12 +190,12 @@ def test_columns_subjects_and_a_template(load):
         load(rows, columns=columns, subjects="sprot")
     with pytest.raises(InputError, match="has no column Antwort"):
         load(rows, columns=columns | {"answer": "Antwort"})
-    with pytest.raises(ValueError, match=r"has no field \{choices\}"):
-        load(rows, template="{question} {choices}")
+    with pytest.raises(InputError, match=r"has no field \{hint\}. .* has frage, ja, nein"):
+        load(rows, columns=columns, template="{question} {hint}")
 
 
 def test_of_two_likely_columns_the_one_passed_over_is_named(load):
-    assert "and input is not" in load("instruction,input,output\nAdd,1 + 1,2").warnings[0]
+    assert "and problem is not" in load("prompt,problem,output\nAdd,1 + 1,2").warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -234,7 +220,7 @@ def test_headerless_mmlu_under_a_title(load):
     ],
 )
 def test_what_may_have_been_misread_is_pointed_out(load, content, warning):
-    assert warning in load(content).warnings[0]
+    assert warning in "\n".join(load(content).warnings)
 
 
 def test_prompts_in_json_go_out_untrimmed_and_ianvs_rows_as_ianvs_reads_them(load):

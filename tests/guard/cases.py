@@ -52,6 +52,7 @@ _HUGGINGFACE = _every_backend("replies") | {
     "concurrency": Case(1, 3, "widest_pass"),
     "repetition_penalty": Case(1, 0.2, "replies"),
     "dtype": Case("float32", "bfloat16", "replies"),
+    "chat_template_kwargs": Case({}, {"enable_thinking": False}, "replies", {"model": "<thinking llama>"}),
     "prefix_caching": Case(True, False, "tokens_computed"),
     "revision": Case("v1", "v2", "replies", {"model": "<hub model>"}),
     "trust_remote_code": Case(False, True, "failed", {"model": "<own code>"}),
@@ -71,6 +72,9 @@ _VLLM = _every_backend("engine_requests") | {
     "concurrency": Case(1, 3, "engines"),
     "repetition_penalty": Case(1, 1.5, "engine_requests"),
     "dtype": Case("float32", "bfloat16", "engines"),
+    "chat_template_kwargs": Case(
+        {}, {"enable_thinking": False}, "engine_requests", {"model": "<thinking llama>"}
+    ),
     "prefix_caching": Case(True, False, "engines"),
     "revision": Case("v1", "v2", "engines", {"model": "<hub model>"}),
     "trust_remote_code": Case(False, True, "engines"),
@@ -117,6 +121,8 @@ _BY_OWNER = {
         "columns.choices": Case("these", "those", "api_requests", TABLE | PICKED | {"first_option": 0}),
         "columns.subject": Case("subject", "kind", "subjects", TABLE),
         "columns.id": Case("answer", "again", "ids", TABLE),
+        "columns.context": Case([], "again", "api_requests", TABLE),
+        "columns.ignore": Case([], "answer", "statuses", TABLE),
         "first_option": Case(0, 1, "golds", TABLE | PICKED | {"columns.choices": "these"}),
         "encoding": Case("cp1252", "cp1251", "api_requests", TABLE),
     },

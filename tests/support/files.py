@@ -1,6 +1,7 @@
-"""Datasets in binary formats."""
+"""Datasets in each format."""
 
 import io
+import json
 
 import pyarrow
 from openpyxl import Workbook
@@ -25,3 +26,7 @@ def xlsx_bytes(*sheets):
                 cell.number_format = style or cell.number_format
     book.save(file := io.BytesIO())
     return file.getvalue()
+
+
+def jsonl(*rows):
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
