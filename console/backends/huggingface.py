@@ -12,15 +12,16 @@ import torch
 from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, OnPhase, Ready
 from console.backends.evidence import require_in_effect
 from console.config.sides import HuggingFaceSettings
-from console.engine.chat import load_tokenizer, template_warnings
+from console.engine.chat import Prompter, load_tokenizer
 from console.engine.checkpoint import fetch
 from console.engine.device import hardware_name, pick_device, pick_dtype
 from console.engine.loading import LoadedModel, load_model
 from console.engine.scheduler import Request, Scheduler
 from console.engine.thread import device_thread
-from console.errors import BackendError
+from console.errors import BackendError, OperatorError, RequestError, TransientError
 from console.records import Conditions, Delta, Finish, Message, Sampling
 from console.speculation.create import create_decoder
+from console.text import one_line
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +36,6 @@ class HuggingFaceBackend:
         self._settings, self._same_model = settings, same_model
         self._device = pick_device(settings.device)
         self.thread = device_thread(self._device)
-        self._listeners: set[asyncio.Queue[Any]] = set()
-        self._failure: BackendError | None = None
         self._serving = self._stepping = False
 
     async def devices(self) -> frozenset[str]:
@@ -55,12 +54,9 @@ class HuggingFaceBackend:
     async def stream(
         self, messages: list[Message], sampling: Sampling, begun: str = ""
     ) -> AsyncGenerator[Delta | Finish, None]:
-        if self._failure:
-            raise self._failure
         inbox: asyncio.Queue[Delta | Finish | Exception] = asyncio.Queue()
         request = Request(messages, sampling, lambda item: self._on_loop(inbox.put_nowait, item), begun)
-        self._listeners.add(inbox)
-        self._queue(lambda: self.scheduler.add(request))
+        self._queue(partial(self._add, request))
         try:
             while not isinstance(item := await inbox.get(), Exception):
                 yield item
@@ -69,7 +65,6 @@ class HuggingFaceBackend:
             raise item
         finally:
             request.cancelled = True
-            self._listeners.discard(inbox)
 
     async def close(self) -> None:
         if self._serving:
@@ -83,31 +78,34 @@ class HuggingFaceBackend:
         """Steps are queued one at a time, so that requests that came meanwhile join the next."""
 
         def work_and_go_on() -> None:
-            if not self._serving or self._failure:
+            if not self._serving:
                 return
-            try:
-                work()
-            except Exception as error:
-                log.exception("the engine stopped")
-                self._failure = explain(error)
-                self._on_loop(self._fail, self._failure)
+            work()
             if not self._stepping and not self.scheduler.idle:
                 self._stepping = True
                 self._queue(self._step)
 
         self.thread.submit(work_and_go_on)
 
+    def _add(self, request: Request) -> None:
+        try:
+            self.scheduler.add(request)
+        except Exception as error:
+            log.exception("a request could not be read")
+            request.emit(RequestError(f"the prompt cannot be read: {one_line(str(error))}"))
+
     def _step(self) -> None:
         self._stepping = False
-        self.scheduler.step()
+        try:
+            self.scheduler.step()
+        except Exception as error:
+            log.exception("a pass failed")
+            for request in self.scheduler.abandon_pass():
+                request.emit(_pass_failure(error))
 
     def _on_loop(self, call: Callable[..., object], *arguments: Any) -> None:
         with suppress(RuntimeError):  # The loop has closed, and nobody is listening.
             self._loop.call_soon_threadsafe(call, *arguments)
-
-    def _fail(self, failure: BackendError) -> None:
-        for inbox in self._listeners:
-            inbox.put_nowait(failure)
 
     def _load(self, on_phase: OnPhase) -> Ready:
         settings, trusted = self._settings, self._settings.trust_remote_code
@@ -116,16 +114,18 @@ class HuggingFaceBackend:
         draft = fetch(name, None, trusted, partial(on_phase, "download")) if name else None
         on_phase("load")
         tokenizer = load_tokenizer(checkpoint, trusted)
+        prompter = Prompter(tokenizer, settings.chat_template_kwargs)
+        warnings = prompter.check(checkpoint, settings.with_system_prompt(WARM_UP_MESSAGES))
         if self._same_model:
             model = self._same_model.twin()
         else:
             model = load_model(checkpoint, self._device, pick_dtype(settings.dtype, self._device), trusted)
-        warnings = self._check_batching(model) + template_warnings(tokenizer, checkpoint)
+        warnings += self._check_batching(model)
         decoder = None
         if settings.speculation_method:
             decoder = create_decoder(settings, model, tokenizer, draft)
         share_prefixes = settings.prefix_caching is not False and not model.unbatched_because
-        scheduler = Scheduler(model, tokenizer, settings.concurrency, share_prefixes, decoder)
+        scheduler = Scheduler(model, tokenizer, settings.concurrency, share_prefixes, decoder, prompter)
         on_phase("warm-up")
         scheduler.add(Request(WARM_UP_MESSAGES, WARM_UP_SAMPLING, lambda _: None))
         while not scheduler.idle:
@@ -163,6 +163,17 @@ class HuggingFaceBackend:
         if self._settings.concurrency > 1 or self._settings.prefix_caching:
             raise BackendError(f"{limit} Set concurrency to 1, and leave prefix_caching unset.")
         return [limit]
+
+
+def _pass_failure(error: Exception) -> OperatorError:
+    """A new error, because the traceback of the old one would keep the failed pass's tensors in memory.
+
+    The engine's own refusals, such as an overflow, need another setting, so they end a run. Any other fault
+    may be this pass's alone.
+    """
+    explained = explain(error)
+    kind = BackendError if isinstance(error, BackendError) else TransientError
+    return kind(str(explained)).with_reason(explained.reason)
 
 
 def explain(error: Exception) -> BackendError:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 
 from console.backends.base import Backend
+from console.engine.thinking import thinking_length
 from console.errors import TransientError
 from console.records import Answer, Conditions, Delta, Drafts, Finish, Message, Sampling, Timing
 from console.text import encodable
@@ -21,17 +22,14 @@ async def measure(
 ) -> Answer:
     """`on_tokens` hears of tokens and drafts as they come, or at the end where the deltas do not count them."""
     deltas: list[Delta] = []
-    finish = first_text_s = None
-    started = first = last = time.perf_counter()
+    arrivals_s: list[float] = []
+    finish, started = None, time.perf_counter()
     async with aclosing(backend.stream(messages, sampling)) as stream:
         async for item in stream:
             if isinstance(item, Finish):
                 finish = item
                 continue
-            last = time.perf_counter()
-            first = first if deltas else last
-            if first_text_s is None and item.text.strip():
-                first_text_s = last - started
+            arrivals_s.append(time.perf_counter() - started)
             deltas.append(item)
             on_tokens(item.tokens or 0, item.drafts)
     if finish is None:
@@ -43,10 +41,10 @@ async def measure(
     decode_tokens = _tokens_after_first(deltas, finish)
     timing = Timing(
         latency_s=time.perf_counter() - started,
-        ttft_s=first - started if deltas else None,
-        decode_s=last - first if decode_tokens else None,
+        ttft_s=arrivals_s[0] if deltas else None,
+        decode_s=arrivals_s[-1] - arrivals_s[0] if decode_tokens else None,
         decode_tokens=decode_tokens,
-        first_text_s=first_text_s,
+        first_text_s=_first_text_s(deltas, arrivals_s),
     )
     logprobs = logprobs_of(deltas, finish)
     text = encodable("".join(delta.text for delta in deltas))
@@ -59,6 +57,16 @@ def logprobs_of(deltas: list[Delta], finish: Finish) -> tuple[float, ...] | None
         return tuple(array("f", finish.logprobs))
     if deltas and all(delta.logprobs is not None for delta in deltas):
         return tuple(array("f", (value for delta in deltas for value in delta.logprobs or ())))
+    return None
+
+
+def _first_text_s(deltas: list[Delta], arrivals_s: list[float]) -> float | None:
+    """When the first visible character came that is not part of the thinking that the reply begins with."""
+    thinking_left = thinking_length("".join(delta.text for delta in deltas))
+    for delta, arrival_s in zip(deltas, arrivals_s, strict=True):
+        if delta.text[thinking_left:].strip():
+            return arrival_s
+        thinking_left = max(thinking_left - len(delta.text), 0)
     return None
 
 

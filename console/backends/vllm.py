@@ -5,6 +5,7 @@ import itertools
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,12 @@ from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, OnPhase, R
 from console.backends.evidence import require_in_effect
 from console.backends.vllm_setup import engine_arguments, prepare_environment
 from console.config.vllm import VllmSettings
-from console.engine.chat import load_tokenizer, prompt_tokens, template_warnings
+from console.engine.chat import Prompter, TextStream, load_tokenizer, tokens_to_hide
 from console.engine.checkpoint import Checkpoint, fetch
 from console.engine.device import hardware_name
 from console.engine.sampling import request_seed
 from console.errors import BackendError, EngineCrashError, RequestError
-from console.records import Conditions, Delta, Drafts, Finish, Message, Sampling, Usage
+from console.records import Conditions, Delta, Drafts, Finish, FinishReason, Message, Sampling, Usage
 from console.text import one_line
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class VllmBackend:
         conditions = Conditions(
             hardware, self._settings.concurrency, device, in_effect["dtype"], checkpoint.commit
         )
-        return Ready(conditions, in_effect, tuple(template_warnings(self._tokenizer, checkpoint)))
+        return Ready(conditions, in_effect, tuple(self._warnings))
 
     def _load(self, on_phase: OnPhase) -> Checkpoint:
         from vllm.engine.arg_utils import AsyncEngineArgs
@@ -75,6 +76,8 @@ class VllmBackend:
         on_phase("load")
         # The same tokenizer and template as on `huggingface`, so that the two backends see one prompt.
         self._tokenizer = load_tokenizer(checkpoint, trusted)
+        self._prompter = Prompter(self._tokenizer, settings.chat_template_kwargs)
+        self._warnings = self._prompter.check(checkpoint, settings.with_system_prompt(WARM_UP_MESSAGES))
         arguments = engine_arguments(settings, self._platform, checkpoint.folder, draft)
         log.info("vLLM engine arguments: %s", arguments)
         try:
@@ -102,24 +105,27 @@ class VllmBackend:
         from vllm.exceptions import VLLMClientError
         from vllm.v1.engine.exceptions import EngineDeadError, EngineGenerateError
 
-        prompt = prompt_tokens(self._tokenizer, messages, self._context_tokens)
+        prompt = self._prompter.prompt(messages, self._context_tokens, sampling.live)
+        reader = _Reader(self._tokenizer, sampling.stop, prompt.thinking_mark)
+        parameters = self._parameters(replace(sampling, stop=reader.stop_for_vllm), prompt.tokens)
         tokens, reused = 0, None
         try:
-            (rendered,) = await self._engine.renderer.render_cmpl_async([{"prompt_token_ids": prompt}])
-            outputs = self._engine.generate(
-                rendered, self._parameters(sampling, prompt), next(self._request_ids)
-            )
+            (rendered,) = await self._engine.renderer.render_cmpl_async([{"prompt_token_ids": prompt.tokens}])
+            outputs = self._engine.generate(rendered, parameters, next(self._request_ids))
             # Closing vLLM's generator aborts the request in the engine.
             async with aclosing(outputs):
                 async for output in outputs:
                     piece = output.outputs[0]
                     reused = output.num_cached_tokens if reused is None else reused
-                    tokens += len(piece.token_ids)
-                    if piece.token_ids or piece.text:
-                        yield _delta(piece)
-                    if piece.finish_reason in ("stop", "length"):
-                        usage = Usage(len(prompt), tokens, reused_tokens=reused)
-                        yield Finish(piece.finish_reason, usage, drafts=self._drafts(piece, tokens))
+                    delta = reader.delta(piece)
+                    tokens += delta.tokens or 0
+                    if delta.tokens or delta.text:
+                        yield delta
+                    if reason := reader.finish_reason(piece):
+                        usage = Usage(len(prompt.tokens), tokens, reused_tokens=reused)
+                        yield Finish(reason, usage, drafts=self._drafts(piece, tokens))
+                        if piece.finish_reason is None:
+                            return  # The stop string was matched here, so the engine has to be stopped.
         except EngineDeadError as error:
             raise EngineCrashError("vLLM's engine died.") from error
         except (VLLMClientError, EngineGenerateError) as error:
@@ -154,9 +160,43 @@ class VllmBackend:
             await asyncio.to_thread(self._engine.shutdown, timeout=_SHUTDOWN_TIMEOUT_S)
 
 
-def _delta(piece: Any) -> Delta:
-    pairs = zip(piece.token_ids, piece.logprobs or (), strict=False)
-    return Delta(piece.text, len(piece.token_ids), tuple(found[token].logprob for token, found in pairs))
+class _Reader:
+    """Turns vLLM's pieces of one reply into deltas.
+
+    vLLM's text has all special tokens or none. So where thinking marks are among them, the text is decoded
+    here, and the stop strings are matched here too.
+    """
+
+    def __init__(self, tokenizer: Any, stop: tuple[str, ...], thinking_mark: str) -> None:
+        self._own_text = None if tokens_to_hide(tokenizer) is None else TextStream(tokenizer, stop)
+        self.stop_for_vllm = () if self._own_text else stop
+        self._unsent_mark = thinking_mark
+
+    def delta(self, piece: Any) -> Delta:
+        text, count = (
+            _decoded(self._own_text, piece) if self._own_text else (piece.text, len(piece.token_ids))
+        )
+        if count:
+            text, self._unsent_mark = self._unsent_mark + text, ""
+        pairs = zip(piece.token_ids[:count], piece.logprobs or (), strict=False)
+        return Delta(text, count, tuple(found[token].logprob for token, found in pairs))
+
+    def finish_reason(self, piece: Any) -> FinishReason | None:
+        if piece.finish_reason == "stop" or (self._own_text and self._own_text.stopped):
+            return "stop"
+        return "length" if piece.finish_reason == "length" else None
+
+
+def _decoded(stream: TextStream, piece: Any) -> tuple[str, int]:
+    """The text that a piece releases, and how many of its tokens it took to reach a stop string or its end."""
+    text, count = "", 0
+    for count, token in enumerate(piece.token_ids, start=1):
+        last = piece.finish_reason is not None and count == len(piece.token_ids)
+        is_end_token = last and piece.finish_reason == "stop"
+        text += stream.push(None if is_end_token else token, last)
+        if stream.stopped:
+            break
+    return text, count
 
 
 def _reason(error: BaseException) -> str:

@@ -1,45 +1,112 @@
 """Messages to tokens, and tokens back to text as they come."""
 
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
 from console.engine.checkpoint import Checkpoint, cannot_load
-from console.errors import PromptTooLongError, RequestError
-from console.records import Message
+from console.engine.template import ChatTemplate
+from console.engine.thinking import open_mark, tokens_in_marks
+from console.errors import BackendError, PromptTooLongError, RequestError
+from console.records import Message, text_of
+
+_END_OF_MESSAGES = "[the messages end here]"
 
 
 def load_tokenizer(checkpoint: Checkpoint, trust_remote_code: bool = False) -> Any:
     try:
-        return AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=trust_remote_code)
+        # Where mistral-common is installed, transformers would give its tokenizer, which has no template.
+        tokenizer = AutoTokenizer.from_pretrained(
+            checkpoint.folder, trust_remote_code=trust_remote_code, mistral_format=False
+        )
+        # Models that also read images may keep the template in this file, which only a processor loads.
+        if tokenizer.chat_template is None and (file := checkpoint.folder / "chat_template.json").is_file():
+            tokenizer.chat_template = json.loads(file.read_text(encoding="utf-8"))["chat_template"]
     except Exception as error:
         raise cannot_load(checkpoint, error) from error
+    return tokenizer
 
 
 def template_warnings(tokenizer: Any, checkpoint: Checkpoint) -> list[str]:
+    if tokenizer.chat_template is not None:
+        return []
     warning = f"{checkpoint.name} has no chat template, so it continues each prompt as plain text."
-    return [warning] if tokenizer.chat_template is None else []
+    if (checkpoint.folder / "tekken.json").is_file():
+        warning += (
+            " If it is an instruct model, put its template in a chat_template.jinja beside the weights, or "
+            "serve it with Mistral's own tokenizer and use backend: api."
+        )
+    return [warning]
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    tokens: list[int]
+    thinking_mark: str
+    """The mark of a thinking block that the prompt leaves open, if any. The reply's text begins with it."""
+
+
+class Prompter:
+    """Turns messages into a model's prompt. Both local backends use it, so that they see the same tokens."""
+
+    def __init__(self, tokenizer: Any, variables: Mapping[str, Any] | None = None) -> None:
+        """`variables` are the job's `chat_template_kwargs`."""
+        self._tokenizer, self._variables = tokenizer, variables or {}
+        self._template = None if tokenizer.chat_template is None else ChatTemplate(tokenizer, self._variables)
+
+    def check(self, checkpoint: Checkpoint, sample: list[Message]) -> list[str]:
+        """Raise `BackendError` if the variables cannot take effect, and return any warnings."""
+        if self._template:
+            return self._template.check(checkpoint.name, sample)
+        if self._variables:
+            raise BackendError(
+                f"{checkpoint.name} has no chat template, so chat_template_kwargs would do nothing. Remove it."
+            )
+        return template_warnings(self._tokenizer, checkpoint)
+
+    def prompt(self, messages: list[Message], context_tokens: int | None, live: bool = False) -> Prompt:
+        if self._template:
+            text = self._template.render(messages, live)
+        else:
+            # A base model continues plain text.
+            text = "\n\n".join(message["content"] for message in messages)
+        tokens = self._tokenizer.encode(text, add_special_tokens=self._template is None)
+        if not tokens:
+            raise RequestError("the prompt holds no tokens.")
+        if context_tokens and len(tokens) >= context_tokens:
+            raise PromptTooLongError(
+                f"the prompt has {len(tokens):,} tokens, and the model's context holds {context_tokens:,}. "
+                "Use fewer shots, or a model with a longer context."
+            )
+        return Prompt(list(tokens), self._thinking_mark(text, messages))
+
+    def _thinking_mark(self, text: str, messages: list[Message]) -> str:
+        """A mark that a message only mentions opens nothing, so only what follows the messages counts."""
+        if not (mark := open_mark(text)):
+            return ""
+        if self._template:
+            last = messages[-1] | {"content": text_of(messages[-1]) + _END_OF_MESSAGES}
+            _, found, after = self._template.render([*messages[:-1], last]).rpartition(_END_OF_MESSAGES)
+            if found:
+                return open_mark(after)
+        return mark if text.rstrip().endswith(mark) else ""
 
 
 def prompt_tokens(tokenizer: Any, messages: list[Message], context_tokens: int | None) -> list[int]:
-    if tokenizer.chat_template is None:
-        # A base model continues plain text.
-        tokens = tokenizer.encode("\n\n".join(message["content"] for message in messages))
-    else:
-        try:
-            text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-        except TemplateError as error:
-            raise RequestError(f"the model's chat template refuses these messages: {error}") from error
-        tokens = tokenizer.encode(text, add_special_tokens=False)
-    if not tokens:
-        raise RequestError("the prompt holds no tokens.")
-    if context_tokens and len(tokens) >= context_tokens:
-        raise PromptTooLongError(
-            f"the prompt has {len(tokens):,} tokens, and the model's context holds {context_tokens:,}. "
-            "Use fewer shots, or a model with a longer context."
-        )
-    return list(tokens)
+    return Prompter(tokenizer).prompt(messages, context_tokens).tokens
+
+
+@lru_cache(maxsize=4)
+def tokens_to_hide(tokenizer: Any) -> frozenset[int] | None:
+    """Every special token but the thinking marks. None if no mark is special, so that all can be skipped."""
+    added = {token.content: index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
+    special = added | dict(zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=True))
+    marks = tokens_in_marks(special)
+    return frozenset(index for text, index in special.items() if text not in marks) if marks else None
 
 
 class TextStream:
@@ -48,6 +115,7 @@ class TextStream:
     def __init__(self, tokenizer: Any, stop: tuple[str, ...]) -> None:
         self._tokenizer = tokenizer
         self._stop = stop
+        self._hidden = tokens_to_hide(tokenizer)
         # A token's text depends on the one before it, so the last decoded tokens stay in the window.
         self._window: list[int] = []
         self._decoded = 0
@@ -56,7 +124,7 @@ class TextStream:
 
     def push(self, token: int | None, last: bool = False) -> str:
         """The text that this token releases. An end-of-reply token, which has no text, is None."""
-        if token is not None:
+        if token is not None and token not in (self._hidden or ()):
             self._window.append(token)
         self._held += self._new_text(last)
         if found := [place for stop in self._stop if (place := self._held.find(stop)) >= 0]:
@@ -75,11 +143,15 @@ class TextStream:
         return now[len(before) :]
 
     def _decode(self, tokens: list[int]) -> str:
+        skip = self._hidden is None
         return str(
-            self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+            self._tokenizer.decode(tokens, skip_special_tokens=skip, clean_up_tokenization_spaces=False)
         )
 
     def _open_stop_length(self) -> int:
-        """How much of the held text's end could be the start of a stop string."""
-        ends = (n for stop in self._stop for n in range(1, len(stop)) if self._held.endswith(stop[:n]))
-        return max(ends, default=0)
+        """How much of the held text's end could be the start of a stop string.
+
+        The search runs over the held text and not over the stop strings, which a client can make very long.
+        """
+        endings = (self._held[start:] for start in range(len(self._held)))
+        return next((len(end) for end in endings if any(stop.startswith(end) for stop in self._stop)), 0)

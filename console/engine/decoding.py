@@ -34,6 +34,9 @@ class Decoder(Protocol):
     def advance(self, spans: list[Span], ready: dict[int, Sequence]) -> dict[int, Advance]:
         """Runs one pass. `ready` holds, by slot, the sequences whose span reaches their last token."""
 
+    def forget(self) -> None:
+        """A pass has failed and every slot is empty, so free what was kept for them."""
+
 
 class PlainDecoder:
     def __init__(self, runner: Runner | TreeRunner) -> None:
@@ -41,6 +44,9 @@ class PlainDecoder:
 
     def admit(self, slot: int, source: int, reused: int) -> None:
         """It keeps nothing of its own."""
+
+    def forget(self) -> None:
+        pass
 
     def advance(self, spans: list[Span], ready: dict[int, Sequence]) -> dict[int, Advance]:
         logits = self._runner.forward(spans)

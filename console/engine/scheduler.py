@@ -9,18 +9,20 @@ from typing import Any
 import torch
 
 from console.engine.attention import Span
-from console.engine.chat import TextStream, prompt_tokens
+from console.engine.chat import Prompter, TextStream
 from console.engine.decoding import Advance, Decoder, PlainDecoder, Sequence
 from console.engine.loading import LoadedModel
 from console.engine.sampling import Sampler
 from console.errors import BackendError, RequestError
-from console.records import Delta, Drafts, Finish, Message, Sampling, Usage
+from console.records import NO_TOKEN_LIMIT, Delta, Drafts, Finish, Message, Sampling, Usage
 
 # A longer pass is no faster for each token, and holds up the replies that are being decoded.
 _CPU_PASS_TOKENS = 256
 _GPU_PASS_TOKENS = 2048
 # A request waits a step for another's prompt only if that saves at least this many tokens.
 _WORTH_WAITING_TOKENS = 16
+# Ends a reply that has no limit of its own, on a model that states no context length.
+_UNLIMITED_REPLY_TOKENS = 4096
 
 
 @dataclass
@@ -37,6 +39,8 @@ class Request:
 class _Reply(Sequence):
     request: Request
     text: TextStream
+    unsent_mark: str = ""
+    """The thinking mark that the prompt left open, until it has gone out with the first token's text."""
     reused: int = 0
     drafts: Drafts | None = None
 
@@ -60,9 +64,11 @@ class Scheduler:
         max_batch: int,
         share_prefixes: bool,
         decoder: Decoder | None = None,
+        prompter: Prompter | None = None,
     ) -> None:
         self._model = model
         self._tokenizer = tokenizer
+        self._prompter = prompter or Prompter(tokenizer)
         self._decoder = decoder or PlainDecoder(model.runner)
         self.max_batch = max_batch
         self.share_prefixes = share_prefixes
@@ -81,23 +87,41 @@ class Scheduler:
         return not self._waiting and not any(slot.reply for slot in self._slots)
 
     def add(self, request: Request) -> None:
-        context = self._model.context_tokens or math.inf
+        sampling, context = request.sampling, self._model.context_tokens
         try:
-            prompt = prompt_tokens(self._tokenizer, request.messages, self._model.context_tokens)
+            prompt = self._prompter.prompt(request.messages, context, sampling.live)
         except RequestError as error:
             request.emit(error)
             return
-        begun = self._tokenizer.encode(request.begun, add_special_tokens=False) if request.begun else []
-        longest = int(min(len(prompt) + len(begun) + request.sampling.max_tokens, context))
-        sampler, text = Sampler(request.sampling, prompt), TextStream(self._tokenizer, request.sampling.stop)
+        # A stored reply begins with the thinking mark, which the prompt holds already.
+        begun = request.begun.removeprefix(prompt.thinking_mark)
+        tokens = prompt.tokens + (self._tokenizer.encode(begun, add_special_tokens=False) if begun else [])
+        longest = _longest(len(tokens), sampling.max_tokens, context)
+        sampler, text = Sampler(sampling, prompt.tokens), TextStream(self._tokenizer, sampling.stop)
+        mark = "" if request.begun else prompt.thinking_mark
         self._waiting.append(
-            _Reply((prompt + begun)[: longest - 1], len(prompt), longest, sampler, request, text)
+            _Reply(tokens[: longest - 1], len(prompt.tokens), longest, sampler, request, text, mark)
         )
 
     def forget_prefixes(self) -> None:
         """Only while idle."""
         for slot in self._slots:
             slot.held.clear()
+
+    def abandon_pass(self) -> list[Request]:
+        """After `step` has raised: drop the requests of that pass and return them. The others wait on.
+
+        The whole cache is freed, because the pass may have left it half written or taken all the memory.
+        """
+        failed = [slot.reply for slot in self._slots if slot.reply]
+        if not failed and self._waiting:
+            # It failed while being admitted, and must not be tried for ever.
+            failed.append(self._waiting.popleft())
+        self._slots = [_Slot() for _ in self._slots]
+        if self._model.runner.cache:
+            self._model.runner.cache.clear()
+        self._decoder.forget()
+        return [reply.request for reply in failed]
 
     @torch.inference_mode()
     def step(self) -> None:
@@ -158,7 +182,8 @@ class Scheduler:
 
     def _extend(self, reply: _Reply, advance: Advance) -> Finish | None:
         """Emits a pass's tokens as far as the reply goes, which may end inside an accepted run."""
-        text, logprobs, ended, full = "", [], False, False
+        text, reply.unsent_mark = reply.unsent_mark, ""
+        logprobs, ended, full = [], False, False
         for token, logprob in advance.picks:
             if math.isnan(logprob):
                 raise BackendError(
@@ -182,6 +207,13 @@ class Scheduler:
             reply.prompt_length, len(reply.tokens) - reply.prompt_length, reused_tokens=reply.reused
         )
         return Finish("stop" if ended else "length", usage, drafts=reply.drafts)
+
+
+def _longest(given_tokens: int, max_tokens: int, context_tokens: int | None) -> int:
+    """The most tokens that a sequence may reach, those of its prompt included."""
+    if context_tokens:
+        return min(given_tokens + max_tokens, context_tokens)
+    return given_tokens + (_UNLIMITED_REPLY_TOKENS if max_tokens >= NO_TOKEN_LIMIT else max_tokens)
 
 
 def _common_length(first: list[int], second: list[int]) -> int:

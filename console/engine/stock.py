@@ -106,7 +106,8 @@ class SerialRunner:
     def forward(self, spans: list[Span]) -> Tensor:
         (span,) = spans
         tokens = torch.tensor([span.tokens], device=self._model.device)
-        state = self._state if span.start else {}
+        # Taken out first, so that a pass that fails leaves no cache behind.
+        state, self._state = self._state if span.start else {}, {}
         output = self._model(input_ids=tokens, use_cache=True, **state, **self._options)
         # The cache's name differs between architectures and between transformers releases.
         names = ("cache", "past_key_values", "cache_params", "state")

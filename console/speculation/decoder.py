@@ -33,6 +33,10 @@ class SpeculativeDecoder:
         for drafter in self._drafters:
             drafter.admit(slot, source, reused)
 
+    def forget(self) -> None:
+        for drafter in self._drafters:
+            drafter.forget()
+
     def advance(self, spans: list[Span], ready: dict[int, Sequence]) -> dict[int, Advance]:
         started = time.perf_counter()
         roots = {slot: Node(sequence.tokens[-1], slot, sequence) for slot, sequence in ready.items()}

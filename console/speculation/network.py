@@ -34,6 +34,10 @@ class CachedDrafter(Drafter):
         if source != slot and self._read[slot]:
             self._cache.copy(source, slot, 0, self._read[slot])
 
+    def forget(self) -> None:
+        self._cache.clear()
+        self._read.clear()
+
     def backlog(self, root: Node) -> int:
         return len(root.sequence.tokens) - self.shift - self._read[root.slot]
 

@@ -71,6 +71,9 @@ class Drafter:
     def admit(self, slot: int, source: int, reused: int) -> None:
         """A new sequence takes `slot`. Its first `reused` tokens are those of the slot `source`."""
 
+    def forget(self) -> None:
+        """Every slot has been emptied, so free the memory that was kept for them."""
+
     def backlog(self, root: Node) -> int:
         """The tokens that its network must read before it can guess."""
         return 0

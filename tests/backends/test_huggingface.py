@@ -1,16 +1,27 @@
 import asyncio
 import shutil
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from console.backends.measure import measure
 from console.config.sides import HuggingFaceSettings
 from console.engine.lean import LeanRunner
-from console.errors import BackendError
-from console.records import Sampling
-from tests.support.models import give_own_code, started, stock_replies, user
+from console.errors import BackendError, RequestError, TransientError
+from console.records import NO_TOKEN_LIMIT, Conditions, Delta, Finish, Sampling, Usage
+from tests.support.models import (
+    byte_tokenizer,
+    give_own_code,
+    started,
+    stock_replies,
+    thinking_model,
+    tiny_model,
+    user,
+)
 
 
 def settings(model, **fields):
@@ -52,14 +63,90 @@ async def test_closing_a_stream_stops_its_generation(tiny_llama, monkeypatch):
     assert len(passes) < 500
 
 
-async def test_running_out_of_memory_fails_every_request_with_the_cause(tiny_llama, monkeypatch):
-    def exhausted(self, spans):
-        raise torch.OutOfMemoryError
+@pytest.mark.parametrize("method", ["none", "ngram", "draft_model"])
+async def test_a_failed_pass_fails_only_its_own_requests_and_the_engine_goes_on(
+    tiny_llama, monkeypatch, method
+):
+    forward, (poison,) = LeanRunner.forward, byte_tokenizer().encode("~")
 
-    async with started(settings(tiny_llama, concurrency=2)) as model:
-        monkeypatch.setattr(LeanRunner, "forward", exhausted)
-        failures = await asyncio.gather(*(model.ask(user(text)) for text in "abc"), return_exceptions=True)
-    assert all(isinstance(failure, BackendError) and "out of memory" in str(failure) for failure in failures)
+    def exhausted_by_one_prompt(self, spans):
+        logits = forward(self, spans)
+        if any(span.tokens.count(poison) > 20 for span in spans):
+            raise torch.OutOfMemoryError
+        return logits
+
+    speculation = {"method": method} | ({"draft_model": tiny_llama} if method == "draft_model" else {})
+    async with started(settings(tiny_llama, speculation=speculation)) as model:
+        before = await model.ask(user("Hi"))
+        monkeypatch.setattr(LeanRunner, "forward", exhausted_by_one_prompt)
+        asked = (model.ask(user(text)) for text in ("~" * 30, "Hi", "~" * 40))
+        failure, waiting, _ = await asyncio.gather(*asked, return_exceptions=True)
+        assert not model.backend.model.runner.cache._layers
+        after = await model.ask(user("Hi"))
+    assert isinstance(failure, TransientError)
+    assert "out of memory" in str(failure)
+    assert before.text == waiting.text == after.text
+
+
+async def test_an_overflow_needs_another_setting_so_it_ends_a_run(tiny_llama, monkeypatch):
+    forward = LeanRunner.forward
+    async with started(settings(tiny_llama)) as model:
+        with monkeypatch.context() as patch:
+            patch.setattr(LeanRunner, "forward", lambda self, spans: forward(self, spans) * torch.nan)
+            with pytest.raises(BackendError, match="overflowed"):
+                await model.ask(user("Hi"))
+        assert (await model.ask(user("Hi"))).text
+
+
+async def test_a_prompt_that_cannot_be_tokenized_fails_alone(tiny_llama):
+    async with started(settings(tiny_llama)) as model:
+        with pytest.raises(RequestError):
+            await model.ask(user("\ud83d"))
+        assert (await model.ask(user("Hi"))).text
+
+
+async def test_a_reply_begins_with_the_mark_that_the_prompt_left_open_and_is_otherwise_the_same(tmp_path):
+    folder = thinking_model(tmp_path)
+    ((text, logprobs),) = stock_replies(folder, [user("Hi")], 20)
+    async with started(settings(folder, stop=["<think"])) as model:
+        answer = await model.ask(user("Hi"))
+    assert (answer.text, answer.finish_reason) == ("<think>" + text, "length")
+    assert answer.logprobs == pytest.approx(logprobs, abs=1e-3)
+    assert (answer.usage.completion_tokens, answer.timing.decode_tokens) == (20, 19)
+    assert answer.timing.first_text_s is None
+    async with started(settings(folder, chat_template_kwargs={"enable_thinking": False})) as model:
+        assert not (await model.ask(user("Hi"))).text.startswith("<think>")
+
+
+async def test_a_stored_reply_is_read_again_without_repeating_the_prompts_mark(tmp_path):
+    read = []
+    async with started(settings(thinking_model(tmp_path))) as model:
+        model.backend.scheduler.on_finish = lambda slot, request, sequence: read.append(sequence.tokens[:-1])
+        for stored in ("<think>abc", "abc"):
+            assert [item async for item in model.backend.stream(user("Hi"), Sampling(1), stored)]
+    assert read == [byte_tokenizer().encode("user: Hi\nassistant:<think>abc")] * 2
+
+
+async def test_the_first_text_is_what_follows_the_thinking(monkeypatch):
+    class Thinker:
+        async def stream(self, messages, sampling):
+            for text in ("<think>", "hm</thi", "nk>\n", "4"):
+                yield Delta(text, 1)
+            yield Finish("stop", Usage(1, 4))
+
+    monkeypatch.setattr(
+        "console.backends.measure.time", SimpleNamespace(perf_counter=count().__next__, time=int)
+    )
+    timing = (await measure(Thinker(), [], Sampling(9), Conditions("any", 1))).timing
+    assert (timing.ttft_s, timing.first_text_s) == (1, 4)
+
+
+@pytest.mark.parametrize(("kind", "context", "tokens"), [("llama", 50, 50 - 19), ("bloom", None, 12)])
+async def test_a_reply_without_a_limit_ends(tmp_path, monkeypatch, kind, context, tokens):
+    monkeypatch.setattr("console.engine.scheduler._UNLIMITED_REPLY_TOKENS", 12)
+    async with started(settings(tiny_model(tmp_path, kind, max_position_embeddings=context))) as model:
+        answer = await model.ask(user("Hi"), Sampling(NO_TOKEN_LIMIT))
+    assert (answer.finish_reason, answer.usage.completion_tokens) == ("length", tokens)
 
 
 async def test_missing_weights_are_refused_and_not_made_up(copied):

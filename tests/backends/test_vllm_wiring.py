@@ -9,11 +9,11 @@ from console.backends.vllm_setup import prepare_environment
 from console.config.vllm import VllmSettings
 from console.errors import BackendError
 from console.events import RunFinished
-from console.records import Drafts
+from console.records import NO_TOKEN_LIMIT, Drafts, Sampling
 from console.run.state import RunState
 from tests.support.heads import draft_checkpoint
 from tests.support.in_process import run_here
-from tests.support.models import started, user
+from tests.support.models import byte_tokenizer, started, thinking_model, user
 from tests.support.vllm_double import ScriptedProber
 
 NGRAM = {"speculation": {"method": "ngram"}}
@@ -30,6 +30,38 @@ async def test_an_answer_counts_tokens_and_carries_its_drafts(tiny_llama, vllm_d
     assert (answer.drafts, answer.logprobs) == (Drafts(drafted=4, accepted=2, passes=2), (-0.5,) * 4)
     assert vllm_double.engines[0]["speculative_config"]["num_speculative_tokens"] == 3
     assert (await ask(tiny_llama)).drafts is None
+
+
+async def test_a_reply_begins_with_the_mark_that_the_prompt_left_open(vllm_double, tmp_path):
+    model = thinking_model(tmp_path)
+    answer = await ask(model)
+    assert (answer.text, answer.usage.completion_tokens, len(answer.logprobs)) == ("<think>It is 1.", 4, 4)
+    assert (await ask(model, chat_template_kwargs={"enable_thinking": False})).text == "It is 1."
+    assert byte_tokenizer().decode(vllm_double.requests[-1][0]["prompt_token_ids"]).endswith("</think>")
+
+
+@pytest.mark.parametrize(
+    ("stop", "text", "tokens"), [((), "<think>a</think>bc", 6), (("b",), "<think>a</think>", 4)]
+)
+async def test_marks_that_vllm_would_strip_are_kept(vllm_double, tmp_path, stop, text, tokens):
+    model = thinking_model(tmp_path, special=["</think>", "<pad>"])
+    a, b, c = byte_tokenizer().encode("abc")
+    vllm_double.pieces = [("a", [a, 258], None), ("bc", [257, b, c], None), ("", [256], "stop")]
+    answer = await ask(model, stop=stop)
+    assert (answer.text, answer.finish_reason) == (text, "stop")
+    assert answer.usage.completion_tokens == len(answer.logprobs) == tokens
+
+
+async def test_an_unread_template_variable_is_refused_before_the_engine_starts(tiny_llama, vllm_double):
+    with pytest.raises(BackendError, match="never reads"):
+        await ask(tiny_llama, chat_template_kwargs={"enable_thinking": False})
+    assert not vllm_double.engines
+
+
+async def test_a_reply_without_a_limit_may_fill_the_context(tiny_llama, vllm_double):
+    async with started(VllmSettings(model=tiny_llama)) as engine:
+        answer = await engine.ask(user("Hi"), Sampling(NO_TOKEN_LIMIT))
+    assert vllm_double.requests[-1][1]["max_tokens"] == 1024 - answer.usage.prompt_tokens
 
 
 @pytest.mark.parametrize(

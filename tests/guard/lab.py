@@ -16,7 +16,7 @@ from console.errors import BackendError
 from console.telemetry.pressure import Pressure, PressureMonitor
 from tests.guard.cases import section_of
 from tests.support.in_process import run_here
-from tests.support.models import give_own_code, tiny_model
+from tests.support.models import give_own_code, thinking_model, tiny_model
 from tests.support.routing import fitted_file, tiny_classifier, weak
 from tests.support.server import Refusal, adds_one, asked_number
 
@@ -111,6 +111,8 @@ class Lab:
             return tiny_classifier(folder / name, seed=len(name))
         if name.endswith("fitted"):
             return fitted_file(folder / name, hard=lambda n: n % len(name) == 0)
+        if name == "thinking llama":
+            return thinking_model(folder / "thinking")
         if name == "other llama":
             return tiny_model(folder / "other", seed=1)
         return self._llama if name == "llama" else str(folder / f"{name.removesuffix(' file')}.jsonl")

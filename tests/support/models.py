@@ -16,7 +16,8 @@ from console.backends.measure import measure
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MEDIUM = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
-_TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
+TURNS = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
+THINKING_TEMPLATE = TURNS + "<think>{% if enable_thinking is false %}</think>{% endif %}"
 _SHAPE = {
     "vocab_size": 257,
     "hidden_size": 64,
@@ -38,7 +39,7 @@ def byte_tokenizer(reverse=False):
     core = Tokenizer(models.BPE({byte: index for index, byte in enumerate(alphabet)}, []))
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = decoders.ByteLevel()
-    return PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<end>", chat_template=_TEMPLATE)
+    return PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<end>", chat_template=TURNS)
 
 
 def tiny_model(folder, model_type="llama", seed=0, dtype=torch.bfloat16, **config):
@@ -49,6 +50,16 @@ def tiny_model(folder, model_type="llama", seed=0, dtype=torch.bfloat16, **confi
             parameter.data += torch.randn_like(parameter) * 0.2
     model.to(dtype).save_pretrained(folder)
     byte_tokenizer().save_pretrained(folder)
+    return str(folder)
+
+
+def thinking_model(folder, special=(), **config):
+    """Its template opens a thinking block. The `special` tokens take the ids from 257 on."""
+    tiny_model(folder, **config)
+    tokenizer = byte_tokenizer()
+    tokenizer.chat_template = THINKING_TEMPLATE
+    tokenizer.add_tokens(list(special), special_tokens=True)
+    tokenizer.save_pretrained(folder)
     return str(folder)
 
 

@@ -14,6 +14,7 @@ class VllmDouble:
         self.engines, self.requests = [], []
         self.misreport = {}
         self.drafted = 4
+        self.pieces = [("It", [1], None), (" is 1.", [2, 3, 4], "stop")]
         self.platform = SimpleNamespace(device_type="cpu")
         error = type("VllmError", (Exception,), {})
         modules = {
@@ -70,7 +71,7 @@ class _Engine:
         self._double.requests.append((prompt, parameters))
         drafted = self._double.drafted
         metrics = SimpleNamespace(num_draft_tokens=drafted, histogram=[0, 0, 1] if drafted else [0, 0, 0])
-        for text, tokens, reason in (("It", [1], None), (" is 1.", [2, 3, 4], "stop")):
+        for text, tokens, reason in self._double.pieces:
             logprobs = [{token: SimpleNamespace(logprob=-0.5)} for token in tokens]
             piece = SimpleNamespace(
                 text=text,
