@@ -6,7 +6,7 @@ from typing import Any
 
 from console.config.diff import shown
 from console.config.sides import HuggingFaceSettings, LocalSettings
-from console.config.vllm import VllmSettings
+from console.config.vllm import LONGEST_THAT_FITS, VllmSettings
 from console.errors import BackendError
 
 log = logging.getLogger(__name__)
@@ -47,10 +47,11 @@ def _vllm_claims(settings: VllmSettings, found: dict[str, Any]) -> Iterator[Clai
         "tensor_parallel_size",
         "pipeline_parallel_size",
         "executor",
-        "max_model_len",
         "gpu_memory_utilization",
     ):
         yield name, getattr(settings, name), found[name]
+    if settings.max_model_len != LONGEST_THAT_FITS:
+        yield "max_model_len", settings.max_model_len, found["max_model_len"]
     yield "speculation.num_tokens", settings.speculation.num_tokens, found["draft_tokens"]
     yield "cuda_graphs", settings.cuda_graphs, found["graphs_captured"] > 0
     # vLLM may name a faster form of the same method, as awq_marlin for awq.

@@ -13,10 +13,11 @@ from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, OnPhase, R
 from console.backends.evidence import require_in_effect
 from console.config.sides import HuggingFaceSettings
 from console.engine.chat import Prompter, load_tokenizer
-from console.engine.checkpoint import fetch
-from console.engine.device import hardware_name, pick_device, pick_dtype
-from console.engine.loading import LoadedModel, load_model
+from console.engine.checkpoint import Checkpoint, fetch
+from console.engine.device import dtype_warnings, hardware_name, pick_device
+from console.engine.loading import LoadedModel, load_in_working_dtype
 from console.engine.scheduler import Request, Scheduler
+from console.engine.support import require_loadable
 from console.engine.thread import device_thread
 from console.errors import BackendError, OperatorError, RequestError, TransientError
 from console.records import Conditions, Delta, Finish, Message, Sampling
@@ -109,9 +110,7 @@ class HuggingFaceBackend:
 
     def _load(self, on_phase: OnPhase) -> Ready:
         settings, trusted = self._settings, self._settings.trust_remote_code
-        checkpoint = fetch(settings.model, settings.revision, trusted, partial(on_phase, "download"))
-        name = settings.speculation.draft_model
-        draft = fetch(name, None, trusted, partial(on_phase, "download")) if name else None
+        checkpoint, draft = self._fetch(partial(on_phase, "download"))
         on_phase("load")
         tokenizer = load_tokenizer(checkpoint, trusted)
         prompter = Prompter(tokenizer, settings.chat_template_kwargs)
@@ -119,8 +118,8 @@ class HuggingFaceBackend:
         if self._same_model:
             model = self._same_model.twin()
         else:
-            model = load_model(checkpoint, self._device, pick_dtype(settings.dtype, self._device), trusted)
-        warnings += self._check_batching(model)
+            model = load_in_working_dtype(checkpoint, self._device, settings.dtype, trusted)
+        warnings += self._check_batching(model) + dtype_warnings(model.dtype, model.device)
         decoder = None
         if settings.speculation_method:
             decoder = create_decoder(settings, model, tokenizer, draft)
@@ -152,6 +151,14 @@ class HuggingFaceBackend:
             hardware_name(model.device), settings.concurrency, model.device, model.dtype, checkpoint.commit
         )
         return Ready(conditions, in_effect, tuple(warnings))
+
+    def _fetch(self, on_download: Callable[[float | None], object]) -> tuple[Checkpoint, Checkpoint | None]:
+        """The model, and the draft model or head if there is one."""
+        settings, trusted = self._settings, self._settings.trust_remote_code
+        check = partial(require_loadable, trust_remote_code=trusted)
+        checkpoint = fetch(settings.model, settings.revision, trusted, on_download, check)
+        name = settings.speculation.draft_model
+        return checkpoint, fetch(name, None, trusted, on_download) if name else None
 
     def _check_batching(self, model: LoadedModel) -> list[str]:
         if not model.unbatched_because:

@@ -16,7 +16,7 @@ from console.backends.vllm_setup import engine_arguments, prepare_environment
 from console.config.vllm import VllmSettings
 from console.engine.chat import Prompter, TextStream, load_tokenizer, tokens_to_hide
 from console.engine.checkpoint import Checkpoint, fetch
-from console.engine.device import hardware_name
+from console.engine.device import dtype_warnings, hardware_name
 from console.engine.sampling import request_seed
 from console.errors import BackendError, EngineCrashError, RequestError
 from console.records import Conditions, Delta, Drafts, Finish, FinishReason, Message, Sampling, Usage
@@ -42,9 +42,7 @@ class VllmBackend:
     async def devices(self) -> frozenset[str]:
         if self._platform == "cpu":
             return frozenset({"cpu"})
-        chosen = self._settings.engine_args.get("device_ids")
-        numbers = chosen if isinstance(chosen, list) else range(self._settings.shards)
-        return frozenset(f"{self._platform}:{number}" for number in numbers)
+        return frozenset(f"{self._platform}:{number}" for number in self._settings.device_ids)
 
     async def start(self, on_phase: OnPhase) -> Ready:
         loop = asyncio.get_running_loop()
@@ -62,7 +60,7 @@ class VllmBackend:
         conditions = Conditions(
             hardware, self._settings.concurrency, device, in_effect["dtype"], checkpoint.commit
         )
-        return Ready(conditions, in_effect, tuple(self._warnings))
+        return Ready(conditions, in_effect, (*self._warnings, *dtype_warnings(in_effect["dtype"], device)))
 
     def _load(self, on_phase: OnPhase) -> Checkpoint:
         from vllm.engine.arg_utils import AsyncEngineArgs

@@ -10,6 +10,9 @@ from console.config.speculation import VllmSpeculation
 
 LOWEST_TEMPERATURE = 0.01
 """vLLM raises any lower one, but for 0, to this."""
+LONGEST_THAT_FITS = -1
+"""As `max_model_len`, it lets vLLM choose the longest context that its key-value cache can hold."""
+_SHORTEST_CONTEXT_TOKENS = 64
 
 # Engine arguments that the backend sets or would override, each with what to use instead.
 _OWN_ENGINE_ARGS = {
@@ -49,12 +52,23 @@ class VllmSettings(LocalSettings):
         float | None, NotIdentity("only sizes the key-value cache", affects_timing=True)
     ] = Field(None, gt=0, le=1)
     """The share of each GPU's memory to take; on a CPU, of the host's. Unset, it is vLLM's default."""
-    max_model_len: Annotated[int | None, Neutral(None)] = Field(None, ge=64)
-    """The most tokens in a prompt and its reply together. Unset, it is the model's own limit."""
+    max_model_len: Annotated[int | None, Neutral(None)] = None
+    """The most tokens in a prompt and its reply together. -1 is the most that fit in memory. Unset, it is the
+    model's own limit."""
     quantization: Annotated[str | None, Neutral(None)] = Field(None, min_length=1)
     """One of vLLM's methods, such as `fp8` or `awq`. Unset, the checkpoint decides."""
     engine_args: Annotated[dict[str, JsonValue], Neutral({})] = Field(default_factory=dict)
     """More of vLLM's engine arguments, checked against the installed version's."""
+
+    @field_validator("max_model_len")
+    @classmethod
+    def _long_enough(cls, value: int | None) -> int | None:
+        if value is not None and value != LONGEST_THAT_FITS and value < _SHORTEST_CONTEXT_TOKENS:
+            raise ValueError(
+                f"should be at least {_SHORTEST_CONTEXT_TOKENS}, or {LONGEST_THAT_FITS} for the most that fit "
+                "in memory"
+            )
+        return value
 
     @field_validator("quantization")
     @classmethod
@@ -85,6 +99,12 @@ class VllmSettings(LocalSettings):
     @property
     def shards(self) -> int:
         return self.tensor_parallel_size * self.pipeline_parallel_size
+
+    @property
+    def device_ids(self) -> list[JsonValue]:
+        """The accelerators that it takes, among those that the process can see."""
+        chosen = self.engine_args.get("device_ids")
+        return chosen if isinstance(chosen, list) else list(range(self.shards))
 
     @property
     def spans_machines(self) -> bool:

@@ -13,6 +13,7 @@ from console.errors import BackendError
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 # In order of preference. Repositories often hold the same weights in several forms.
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin", "medusa_lm_head.*")
+_ADAPTER_CONFIG = "adapter_config.json"
 _SMALL_BYTES = 20_000_000
 
 
@@ -28,26 +29,54 @@ def fetch(
     revision: str | None = None,
     with_code: bool = False,
     on_download: Callable[[float | None], object] = lambda share: None,
+    check: Callable[[Checkpoint], object] = lambda checkpoint: None,
 ) -> Checkpoint:
     """A model that is already here is used without asking the hub, so later runs need no network.
 
-    `on_download` hears None as a download starts, and then the share of it that has come.
+    `on_download` hears None as a download starts, and then the share of it that has come. `check` can
+    refuse the model from its config.json, before the weights are downloaded.
     """
     if Path(model).is_absolute():
-        if not (Path(model) / "config.json").is_file():
-            raise BackendError(f"{model} has no config.json. Give the folder that save_pretrained wrote.")
-        return Checkpoint(model, Path(model))
-    patterns = [*_SMALL_FILES, *(["*.py"] if with_code else [])]
+        if not any(any(Path(model).glob(weights)) for weights in _WEIGHTS):
+            _refuse_adapter(model, Path(model))
+        return _checked(Checkpoint(model, Path(model)), check)
+    code = ["*.py"] if with_code else []
+    patterns, bar = [*_SMALL_FILES, *code], _reporting_to(on_download)
     try:
-        folder = _snapshot(model, revision, patterns, None)
-        if folder is None:
-            on_download(None)
-            folder = _snapshot(model, revision, patterns, _reporting_to(on_download))
+        if folder := _snapshot(model, revision, patterns, None):
+            return _checked(Checkpoint(model, folder, commit=folder.name), check)
+        on_download(None)
+        configs = _download(model, revision, ["config.json", _ADAPTER_CONFIG, *code], bar)
+        _checked(Checkpoint(model, configs), check)
+        folder = _snapshot(model, revision, patterns, bar)
     except (errors.HFValidationError, errors.HfHubHTTPError, OSError) as error:
         raise BackendError(f"{model} cannot be downloaded: {_cause(error)}") from error
     if folder is None:
+        _refuse_adapter(model, configs)
         raise BackendError(f"{model} has no safetensors or PyTorch weights. Choose a transformers model.")
     return Checkpoint(model, folder, commit=folder.name)
+
+
+def _checked(checkpoint: Checkpoint, check: Callable[[Checkpoint], object]) -> Checkpoint:
+    name, folder = checkpoint.name, checkpoint.folder
+    if not (folder / "config.json").is_file():
+        _refuse_adapter(name, folder)
+        raise BackendError(
+            f"{name} has no config.json. Give a transformers model, such as the folder that save_pretrained "
+            "wrote. To use a GGUF file, serve it with llama.cpp or Ollama and use backend: api."
+        )
+    check(checkpoint)
+    return checkpoint
+
+
+def _refuse_adapter(name: str, folder: Path) -> None:
+    """For a folder that lacks a whole model. One that has a merged model beside its adapter is fine."""
+    if (folder / _ADAPTER_CONFIG).is_file():
+        raise BackendError(
+            f"{name} is a PEFT adapter, such as a LoRA, and not a whole model. Merge it into its base model "
+            "with peft's merge_and_unload, save the result and its tokenizer with save_pretrained, and give "
+            "that folder."
+        )
 
 
 def cannot_load(checkpoint: Checkpoint, error: Exception) -> BackendError:
@@ -55,30 +84,39 @@ def cannot_load(checkpoint: Checkpoint, error: Exception) -> BackendError:
         return BackendError(
             f"{checkpoint.name} needs to run its own Python code. If you trust it, set trust_remote_code: true."
         )
+    if "does not recognize this architecture" in str(error):
+        return BackendError(
+            f"{checkpoint.name} has an architecture that the installed transformers does not know. "
+            "Upgrade transformers, or serve the model with another engine and use backend: api."
+        )
     cause = str(error).strip().partition("\n")[0] or type(error).__name__
     return BackendError(f"{checkpoint.name} cannot be loaded as a text-generation model: {cause}")
 
 
 def _snapshot(model: str, revision: str | None, patterns: list[str], bar: type[Any] | None) -> Path | None:
     """Without a `bar`, only what is here already."""
-    offline = bar is None
     for weights in _WEIGHTS:
         try:
-            found = snapshot_download(
-                model,
-                revision=revision,
-                allow_patterns=[*patterns, weights],
-                ignore_patterns=["*/*"],
-                local_files_only=offline,
-                tqdm_class=bar,
-            )
+            found = _download(model, revision, [*patterns, weights], bar)
         except FileNotFoundError:
-            if offline:
+            if bar is None:
                 continue
             raise
-        if any(Path(found).glob(weights)):
-            return Path(found)
+        if any(found.glob(weights)):
+            return found
     return None
+
+
+def _download(model: str, revision: str | None, patterns: list[str], bar: type[Any] | None) -> Path:
+    found = snapshot_download(
+        model,
+        revision=revision,
+        allow_patterns=patterns,
+        ignore_patterns=["*/*"],
+        local_files_only=bar is None,
+        tqdm_class=bar,
+    )
+    return Path(found)
 
 
 def _reporting_to(tell: Callable[[float], object]) -> type[Any]:

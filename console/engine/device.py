@@ -5,6 +5,9 @@ import torch
 from console.errors import BackendError
 from console.telemetry.host import cpu_name
 
+# Their activations exceed float16's range, on some prompts or on all.
+_OVERFLOW_IN_FLOAT16 = ("gemma2", "gemma3", "glm4")
+
 
 def available_devices() -> list[str]:
     """Fastest first."""
@@ -24,7 +27,7 @@ def pick_device(wanted: str) -> str:
     return name
 
 
-def pick_dtype(wanted: str, device: str) -> str:
+def pick_dtype(wanted: str, device: str, model_type: str = "") -> str:
     if wanted != "auto":
         return wanted
     if device == "cpu":
@@ -32,12 +35,30 @@ def pick_dtype(wanted: str, device: str) -> str:
         return "float32"
     if device.startswith("cuda") and torch.cuda.get_device_capability(device)[0] >= 8:
         return "bfloat16"
-    return "float16"
+    return wide_dtype(device) if model_type.startswith(_OVERFLOW_IN_FLOAT16) else "float16"
+
+
+def wide_dtype(device: str) -> str:
+    """A type with float32's range, for a device whose usual choice is float16."""
+    return "bfloat16" if device == "mps" and torch.backends.mps.is_macos_or_newer(14, 0) else "float32"
+
+
+def dtype_warnings(dtype: str, device: str) -> list[str]:
+    if device != "cpu" or dtype == "float32":
+        return []
+    return [
+        f"dtype: {dtype} misses the fast float32 kernels on a CPU, and most processors run it at half the "
+        "speed or less. Unless you need it, set dtype: auto."
+    ]
 
 
 def hardware_name(device: str) -> str:
-    if device.startswith("cuda"):
-        return torch.cuda.get_device_name(device)
-    if device not in ("cpu", "mps"):
-        return device
-    return f"{cpu_name()} " + ("GPU" if device == "mps" else f"CPU ({torch.get_num_threads()} threads)")
+    """`device` may have a number, as in the `mps:0` that torch reports for a model on a Mac's GPU."""
+    match device.partition(":")[0]:
+        case "cuda":
+            return torch.cuda.get_device_name(device)
+        case "mps":
+            return f"{cpu_name()} GPU"
+        case "cpu":
+            return f"{cpu_name()} CPU ({torch.get_num_threads()} threads)"
+    return device

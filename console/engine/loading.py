@@ -7,14 +7,15 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForCausalLM
 
 from console.engine import lean
 from console.engine.attention import Runner, Span, TreeRunner
 from console.engine.cache import KVCache
 from console.engine.checkpoint import Checkpoint, cannot_load
+from console.engine.device import pick_dtype, wide_dtype
 from console.engine.kernels import Kernels
 from console.engine.stock import PooledRunner, SerialRunner, why_not_pooled
+from console.engine.support import model_class, read_config
 from console.errors import BackendError
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,23 @@ class LoadedModel:
         return replace(self, runner=runner)
 
 
+def load_in_working_dtype(checkpoint: Checkpoint, device: str, wanted: str, trusted: bool) -> LoadedModel:
+    """`wanted` is the job's `dtype`. If `auto` picks float16 and the model overflows, it is loaded again."""
+    dtype = pick_dtype(wanted, device, read_config(checkpoint, trusted).get_text_config().model_type)
+    model = load_model(checkpoint, device, dtype, trusted)
+    if wanted != "auto" or dtype != "float16" or not _overflows(model):
+        return model
+    log.warning("%s overflows in float16, so it is loaded again with a wider range", checkpoint.name)
+    del model
+    return load_model(checkpoint, device, wide_dtype(device), trusted)
+
+
+@torch.inference_mode()
+def _overflows(model: LoadedModel) -> bool:
+    logits = model.twin().runner.forward([Span(0, 0, list(range(_PROBE_TOKENS)))])
+    return bool(logits.float().log_softmax(-1).isnan().any())
+
+
 @torch.no_grad()
 def load_model(
     checkpoint: Checkpoint, device: str, dtype: str, trust_remote_code: bool = False
@@ -83,8 +101,9 @@ def load_model(
 
 
 def _read(checkpoint: Checkpoint, device: str, dtype: str, trust_remote_code: bool) -> Any:
+    auto_class = model_class(checkpoint, read_config(checkpoint, trust_remote_code))
     try:
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = auto_class.from_pretrained(
             checkpoint.folder,
             dtype=getattr(torch, dtype),
             trust_remote_code=trust_remote_code,

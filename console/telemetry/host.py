@@ -2,10 +2,14 @@
 
 import platform
 import re
+import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+
+_MAC_CHIP_COMMAND = ("/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string")
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,13 @@ def cpu_seconds() -> tuple[float, float]:
 
 
 def cpu_name() -> str:
-    try:
-        match = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    except OSError:
-        match = None
-    return match[1].strip() if match else platform.processor() or platform.machine()
+    """`platform.processor` is the last resort, since it says only `arm` on every Mac with Apple's chips."""
+    with suppress(OSError, subprocess.CalledProcessError):
+        if platform.system() == "Darwin":
+            return subprocess.check_output(_MAC_CHIP_COMMAND, text=True).strip()
+        # A Raspberry Pi names its board under Model, and no processor.
+        if match := re.search(
+            r"^(?:model name|Model)\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE
+        ):
+            return match[1].strip()
+    return platform.processor() or platform.machine()

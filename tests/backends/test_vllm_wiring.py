@@ -7,8 +7,9 @@ import pytest
 
 from console.backends.vllm_setup import prepare_environment
 from console.config.vllm import VllmSettings
-from console.errors import BackendError
+from console.errors import BackendError, PromptTooLongError
 from console.events import RunFinished
+from console.planning.vllm_checks import memory_obstacle
 from console.records import NO_TOKEN_LIMIT, Drafts, Sampling
 from console.run.state import RunState
 from tests.support.heads import draft_checkpoint
@@ -116,6 +117,29 @@ async def test_requested_but_not_in_effect_is_an_error(tiny_llama, vllm_double, 
     with pytest.raises(BackendError, match=message):
         await ask(tiny_llama, **asked)
     assert not vllm_double.requests
+
+
+async def test_the_longest_context_that_fits_is_vllms_to_choose(tiny_llama, vllm_double):
+    vllm_double.misreport = {"max_model_len": 80}
+    async with started(VllmSettings(model=tiny_llama, max_model_len=-1)) as engine:
+        with pytest.raises(PromptTooLongError, match="context holds 80"):
+            await engine.ask(user("x" * 90))
+    assert (vllm_double.engines[0]["max_model_len"], engine.ready.in_effect["max_model_len"]) == (-1, 80)
+
+
+@pytest.mark.parametrize("length", [-2, 0, 63])
+def test_any_other_short_context_is_refused(length):
+    with pytest.raises(ValueError, match="at least 64, or -1"):
+        VllmSettings(model="any", max_model_len=length)
+
+
+def test_a_side_without_a_share_of_the_memory_takes_vllms_default():
+    def obstacle(share):
+        edge, cloud = VllmSettings(model="any", gpu_memory_utilization=share), VllmSettings(model="other")
+        return memory_obstacle(edge, cloud, ScriptedProber(gpus=1))
+
+    assert "adding up to under 1" in obstacle(0.09)
+    assert obstacle(0.07) is None
 
 
 async def test_a_faster_form_of_the_same_quantization_is_accepted(tiny_llama, vllm_double):
