@@ -4,6 +4,7 @@ Its place i pairs the feature at i with the embedding of token i + 1, and predic
 feature is the target's. For a drafted node, it is the head's own output at the node's parent.
 """
 
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -42,7 +43,8 @@ class Eagle(CachedDrafter):
         self._rotary = LlamaRotaryEmbedding(layout.config).to(self._device)
         self._fc = self._linear("fc")
         self._blocks = [
-            Block(head.under(name, target), layout.config, self._kernels) for name in layout.layers
+            Block(head.under(name, target), layout.config, self._kernels, window)
+            for name, window in zip_longest(layout.layers, layout.windows)
         ]
         self._outputs: dict[Node | None, Tensor] = {}
         self._build()

@@ -32,6 +32,8 @@ class EagleLayout:
     """The target's id for each draft token. None where they are the same."""
     norm_before_residual: bool
     norm_output: bool
+    windows: tuple[int | None, ...] = ()
+    """Each layer's sliding window, in tokens. None is full attention."""
 
 
 def default_taps(version: int, target_layers: int) -> tuple[int, ...]:
@@ -91,7 +93,20 @@ def read_layout(head: Head, target: LoadedModel) -> EagleLayout:
         _token_ids(head, target),
         norm_before_residual=bool(described.get("norm_before_residual", bool(nested))),
         norm_output=bool(described.get("norm_output")),
+        windows=_windows(head, described, len(layers)),
     )
+
+
+def _windows(head: Head, described: dict[str, Any], layers: int) -> tuple[int | None, ...]:
+    window = described.get("sliding_window") or None
+    if window is not None and (type(window) is not int or window < 0):
+        raise head.misfit(f"its sliding_window is {window!r}, and should be a number of tokens")
+    if not (kinds := described.get("layer_types")):
+        # Configs that come from Qwen state a window and switch it off.
+        return (window if described.get("use_sliding_window", True) else None,) * layers
+    if len(kinds) < layers:
+        raise head.misfit(f"it has {layers} layers, and its layer_types describes {len(kinds)}")
+    return tuple(window if kind == "sliding_attention" else None for kind in kinds[:layers])
 
 
 def _taps(head: Head, version: int, layers: int) -> tuple[int, ...]:

@@ -56,14 +56,15 @@ def linear(w, name, x):
     return F.linear(x, w[f"{name}.weight"], w.get(f"{name}.bias"))
 
 
-def decoder_layer(w, prefix, x, residual, theta):
+def decoder_layer(w, prefix, x, residual, theta, window=99):
     angles = torch.arange(len(x))[:, None] * theta ** -(torch.arange(16) / 16)
     q, k, v = (
         linear(w, f"{prefix}self_attn.{name}_proj", x).view(len(x), -1, 32).transpose(0, 1) for name in "qkv"
     )
     turned = [torch.complex(*one.chunk(2, -1)) * torch.polar(torch.ones(1), angles) for one in (q, k)]
     q, k = (torch.cat((one.real, one.imag), -1) for one in turned)
-    attended = F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
+    seen = torch.ones(len(x), len(x), dtype=torch.bool).tril().triu(1 - window)
+    attended = F.scaled_dot_product_attention(q, k, v, seen, enable_gqa=True)
     x = residual + linear(w, f"{prefix}self_attn.o_proj", attended.transpose(0, 1).flatten(1))
     y = norm(x, w[f"{prefix}post_attention_layernorm.weight"])
     gated = F.silu(linear(w, f"{prefix}mlp.gate_proj", y)) * linear(w, f"{prefix}mlp.up_proj", y)
@@ -112,6 +113,28 @@ def test_eagle1(target, stock, tmp_path, with_extras):
         return x, stock.lm_head(x)
 
     found = drafted_chances(target, "eagle", write_head(tmp_path, config, w, file))
+    torch.testing.assert_close(found, unrolled(stock, w, states(stock)[-1], step), atol=1e-4, rtol=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("described", "window"),
+    [
+        ({"sliding_window": 4}, 4),
+        ({"sliding_window": 2, "layer_types": ["sliding_attention"]}, 2),
+        ({"transformer_layer_config": {"sliding_window": 4, "layer_types": ["sliding_attention"]}}, 4),
+        ({"sliding_window": 4, "layer_types": ["full_attention"]}, 99),
+        ({"sliding_window": 4, "use_sliding_window": False}, 99),
+    ],
+)
+def test_a_head_attends_only_within_its_sliding_window(target, stock, tmp_path, described, window):
+    config, w = random_head("eagle", target.name)
+
+    def step(embedded, features):
+        x = linear(w, "fc", torch.cat((embedded, features), -1))
+        x = decoder_layer(w, "layers.0.", x, x, 10000, window)
+        return x, stock.lm_head(x)
+
+    found = drafted_chances(target, "eagle", write_head(tmp_path, config | described, w))
     torch.testing.assert_close(found, unrolled(stock, w, states(stock)[-1], step), atol=1e-4, rtol=1e-2)
 
 
