@@ -14,6 +14,14 @@ _FIRST_WINDOW_S = 0.25
 _READ_EVERY_S = 1.0
 
 
+def _devices_of(edge: SideSettings) -> frozenset[str] | None:
+    """By torch's names. `auto` takes the first GPU if there is one. None for a server, which does not say."""
+    if device := getattr(edge, "device", None):
+        return frozenset({"cuda:0" if device in ("auto", "cuda") else device})
+    numbers = getattr(edge, "device_ids", None)
+    return frozenset(f"cuda:{number}" for number in numbers) if numbers else None
+
+
 class DeviceWatch:
     pressure: Pressure
     """Set once `start` has returned."""
@@ -32,7 +40,7 @@ class DeviceWatch:
                 own.append(server)
             else:
                 self._warn("server", f"the process behind {url.netloc} is not visible, so its load counts.")
-        self._monitor = PressureMonitor(own, edge.on_this_machine)
+        self._monitor = PressureMonitor(own, edge.on_this_machine, devices=_devices_of(edge))
         await asyncio.to_thread(self._monitor.read)
         await self._read_after(_FIRST_WINDOW_S)
         readings = asdict(self.pressure).items()

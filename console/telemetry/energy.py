@@ -1,10 +1,10 @@
 """The energy that GPUs draw, shared evenly at each moment among the requests in flight."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from console.telemetry.gpu import GpuMonitor
 
@@ -15,9 +15,16 @@ class EnergyMeter:
     """It counts all that the boards draw, idle power and other programs' work included."""
 
     def __init__(
-        self, power_w: Callable[[], float | None], clock: Callable[[], float] = time.monotonic
+        self,
+        power_w: Callable[[], float | None],
+        clock: Callable[[], float] = time.monotonic,
+        counter_j: Callable[[], float | None] | None = None,
     ) -> None:
-        self._power_w, self._clock = power_w, clock
+        """`counter_j` reads the boards' own running total. Without one the power is sampled, which is coarser,
+        because most GPUs since Ampere report their power as an average over the last second.
+        """
+        self._power_w, self._clock, self._counter_j = power_w, clock, counter_j
+        self._counted_j = counter_j() if counter_j else None
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._watts, self._at = power_w(), clock()
         self._in_flight = self._gaps = 0
@@ -25,7 +32,8 @@ class EnergyMeter:
         """What a request would have used, had it been in flight from the start."""
 
     def start(self) -> None:
-        threading.Thread(target=self._sample_regularly, name="energy", daemon=True).start()
+        if self._counter_j is None:
+            threading.Thread(target=self._sample_regularly, name="energy", daemon=True).start()
 
     def close(self) -> None:
         self._closed.set()
@@ -60,44 +68,35 @@ class EnergyMeter:
             self.sample()
 
     def _advance(self) -> tuple[float, int]:
-        before, self._at = self._at, self._clock()
-        if self._watts is None:
+        if (used_j := self._used_since_last_j()) is None:
             self._gaps += 1
         elif self._in_flight:
-            self._each_j += self._watts * (self._at - before) / self._in_flight
+            self._each_j += used_j / self._in_flight
         return self._each_j, self._gaps
+
+    def _used_since_last_j(self) -> float | None:
+        if self._counter_j is None:
+            before, self._at = self._at, self._clock()
+            return None if self._watts is None else self._watts * (self._at - before)
+        before_j, self._counted_j = self._counted_j, self._counter_j()
+        # The counter starts again when the driver is reloaded.
+        if before_j is None or self._counted_j is None or self._counted_j < before_j:
+            return None
+        return self._counted_j - before_j
 
 
 def meter_for(devices: frozenset[str], gpus: GpuMonitor | None = None) -> EnergyMeter | None:
-    """None unless every one of torch's devices is a GPU that can be found in NVML, and gives its power."""
+    """None unless every one of torch's devices is a GPU that can be found in NVML, and can be measured."""
     if not devices or not all(name.startswith("cuda:") for name in devices):
         return None
     monitor = gpus or GpuMonitor()
-    visible = _visible(monitor)
-    numbers = [int(name.removeprefix("cuda:")) for name in devices]
-    indices = [
-        index for number in numbers if number < len(visible) and (index := visible[number]) is not None
-    ]
+    indices = [gpu.index for gpu in monitor.read() if gpu.device in devices]
 
-    def power_w() -> float | None:
-        readings = [watts for index in indices if (watts := monitor.power_w(index)) is not None]
-        return sum(readings) if len(readings) == len(numbers) else None
+    def total(read: Callable[[int], float | None]) -> float | None:
+        readings = [value for index in indices if (value := read(index)) is not None]
+        return sum(readings) if len(readings) == len(devices) else None
 
+    power_w, counter_j = partial(total, monitor.power_w), partial(total, monitor.energy_j)
+    if counter_j() is not None:
+        return EnergyMeter(power_w, counter_j=counter_j)
     return None if power_w() is None else EnergyMeter(power_w)
-
-
-def _visible(gpus: GpuMonitor) -> list[int | None]:
-    """NVML's index for each of CUDA's. NVML counts along the bus, and CUDA puts faster models first."""
-    readings = gpus.read()
-    same_order = os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" or len({r.name for r in readings}) == 1
-    numbered = {str(reading.index): reading.index for reading in readings} if same_order else {}
-    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
-        return list(numbered.values())
-
-    def find(entry: str) -> int | None:
-        by_uuid = (
-            r.index for r in readings if entry.startswith("GPU-") and gpus.uuid(r.index).startswith(entry)
-        )
-        return numbered.get(entry, next(by_uuid, None))
-
-    return [find(entry.strip()) for entry in listed.split(",")]

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pynvml
+
+from console.telemetry.cuda_devices import in_cuda_order
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class GpuReading:
     temperature_c: int | None = None
     lost: bool = False
     """The device has stopped answering."""
+    device: str | None = field(default=None, compare=False)
+    """What torch and a job call it, such as `cuda:0`. None if it is hidden, or if that is not known."""
+    hidden: bool = field(default=False, compare=False)
+    """CUDA_VISIBLE_DEVICES keeps our models off it."""
 
 
 class GpuMonitor:
@@ -29,16 +35,23 @@ class GpuMonitor:
         self._nvml = nvml
         self._count: int | None = None
         self._names: dict[int, str] = {}
+        self._cuda_order: list[int] | None = None
         self.absent: str | None = None
 
     def read(self) -> list[GpuReading]:
         if self._count is None:
             self._count = self._start()
-        return [self._read_device(index) for index in range(self._count)]
+            self._cuda_order = self._find_cuda_order(self._count) if self._count else None
+        return [self._placed(self._read_device(index)) for index in range(self._count)]
 
     def power_w(self, index: int) -> float | None:
         power_mw = self._ask("PowerUsage", index)
         return None if power_mw is None else power_mw / 1000
+
+    def energy_j(self, index: int) -> float | None:
+        """All that the board has used since the driver was loaded. GPUs before Volta do not count it."""
+        energy_mj = self._ask("TotalEnergyConsumption", index)
+        return None if energy_mj is None else energy_mj / 1000
 
     def uuid(self, index: int) -> str:
         return self._ask("UUID", index) or ""
@@ -70,6 +83,17 @@ class GpuMonitor:
         if not count:
             self.absent = "the NVIDIA driver lists no device"
         return count
+
+    def _find_cuda_order(self, count: int) -> list[int] | None:
+        models = {self._ask("Name", index) for index in range(count)}
+        return in_cuda_order([self.uuid(index) for index in range(count)], all_alike=len(models) == 1)
+
+    def _placed(self, gpu: GpuReading) -> GpuReading:
+        if self._cuda_order is None:
+            return gpu
+        if gpu.index not in self._cuda_order:
+            return replace(gpu, hidden=True)
+        return replace(gpu, device=f"cuda:{self._cuda_order.index(gpu.index)}")
 
     def _read_device(self, index: int) -> GpuReading:
         nvml = self._nvml

@@ -34,8 +34,17 @@ class Pressure:
 class PressureMonitor:
     """Processor use is a difference between two readings, so the first has none."""
 
-    def __init__(self, own: Iterable[int], edge_is_here: bool, gpus: GpuMonitor | None = None) -> None:
-        """`own` are the processes whose load, with their children's, is ours."""
+    def __init__(
+        self,
+        own: Iterable[int],
+        edge_is_here: bool,
+        gpus: GpuMonitor | None = None,
+        devices: frozenset[str] | None = None,
+    ) -> None:
+        """`own` are the processes whose load, with their children's, is ours. `devices` are torch's names for
+        those that the edge runs on, where the job says so.
+        """
+        self._devices = devices
         self._own, self._edge_is_here = list(own), edge_is_here
         self._gpus = gpus or GpuMonitor()
         self._cpu_before: tuple[float, float, dict[int, float]] | None = None
@@ -48,6 +57,7 @@ class PressureMonitor:
         memory, gpus = psutil.virtual_memory(), self._gpus.read()
         if self._gpus_at_start is None:
             self._gpus_at_start = gpus
+        gpus = self._used_by_the_edge(gpus, set(used_s))
         loads = [self._gpu_load(gpu, set(used_s)) for gpu in gpus]
         charge, plugged_in = battery()
         return Pressure(
@@ -59,6 +69,15 @@ class PressureMonitor:
             battery_percent=charge,
             plugged_in=plugged_in,
         )
+
+    def _used_by_the_edge(self, gpus: list[GpuReading], own: set[int]) -> list[GpuReading]:
+        """Another job's load on any other GPU does not slow the edge. A GPU counts in case of doubt."""
+        visible = [gpu for gpu in gpus if not gpu.hidden]
+        if self._devices is not None:
+            on_gpu = any(name.startswith("cuda") for name in self._devices)
+            return [gpu for gpu in visible if gpu.device in self._devices] or (visible if on_gpu else [])
+        # A server beside us has an environment of its own, so only its memory shows where it runs.
+        return [gpu for gpu in gpus if own & self._gpus.memory_by_process(gpu.index).keys()] or visible
 
     def _own_use(self) -> tuple[dict[int, float], int]:
         """Seconds of processor time by process, and the bytes that they hold."""

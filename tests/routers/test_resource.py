@@ -8,8 +8,11 @@ import psutil
 import pytest
 
 from console.config.routers import ResourceSettings
+from console.config.sides import ApiSettings, HuggingFaceSettings
+from console.config.vllm import VllmSettings
 from console.routers.base import RouterInput
 from console.routers.resource import ResourceRouter
+from console.routing.device_watch import DeviceWatch
 from console.telemetry import pressure
 from console.telemetry.gpu import GpuMonitor
 from console.telemetry.pressure import Pressure, PressureMonitor
@@ -75,6 +78,38 @@ def test_where_the_driver_names_no_process_only_the_load_at_the_start_counts():
     )
     found = monitor.read()
     assert (found.gpu_percent, found.gpu_memory_percent, monitor.gpu_is_stale) == (3, 15, True)
+
+
+@pytest.mark.parametrize(
+    ("edge", "visible", "percent"),
+    [
+        (HuggingFaceSettings(model="m"), "1", 20),
+        (HuggingFaceSettings(model="m", device="cuda:1"), "2,0", 10),
+        (HuggingFaceSettings(model="m", device="cpu"), "0,1,2", None),
+        (VllmSettings(model="m", tensor_parallel_size=2), "0,1,2", 20),
+        (VllmSettings(model="m", engine_args={"device_ids": [1]}), "1,2", 90),
+        (ApiSettings(model="m", base_url="https://edge.invalid/v1"), "0,1", 20),
+    ],
+)
+async def test_only_the_gpus_that_the_edge_uses_count(monkeypatch, edge, visible, percent):
+    gpus = [
+        device("T4", UtilizationRates=SimpleNamespace(gpu=busy), Temperature=busy) for busy in (10, 20, 90)
+    ]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    monkeypatch.setattr(pressure, "GpuMonitor", lambda: GpuMonitor(ScriptedNvml(*gpus)))
+    monkeypatch.setattr(psutil, "sensors_temperatures", dict, raising=False)
+    monkeypatch.setattr("console.routing.device_watch._FIRST_WINDOW_S", 0)
+    watch = DeviceWatch(ResourceRouter(ResourceSettings()), edge, lambda event: None)
+    await watch.start()
+    watch.close()
+    assert watch.pressure.gpu_percent == watch.pressure.temperature_c == percent
+
+
+def test_a_server_beside_us_is_found_by_the_memory_that_it_holds(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    held = [SimpleNamespace(pid=os.getpid(), usedGpuMemory=12 * GIB)]
+    gpus = GpuMonitor(ScriptedNvml(device("T4"), device("T4", ComputeRunningProcesses=held)))
+    assert PressureMonitor([os.getpid()], True, gpus).read().gpu_percent == 0
 
 
 def test_a_hot_disk_is_not_a_hot_processor(monkeypatch):

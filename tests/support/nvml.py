@@ -15,6 +15,9 @@ def device(name, **readings):
         "MemoryInfo": SimpleNamespace(used=12 * 2**30, total=80 * 2**30),
         "PowerUsage": 310_000,
         "Temperature": 61,
+        "UUID": UNSUPPORTED,
+        "TotalEnergyConsumption": UNSUPPORTED,
+        "ComputeRunningProcesses": [],
     } | readings
 
 

@@ -25,6 +25,7 @@ def test_only_gpus_that_are_surely_ours_and_readable_are_metered(monkeypatch):
         False,
         False,
     ]
+    monkeypatch.setattr("console.telemetry.cuda_devices.driver_uuids", lambda: None)
     monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
     assert meter_for(frozenset({"cuda:0"}), GpuMonitor(ScriptedNvml(device("T4"), device("H100")))) is None
 
@@ -34,3 +35,18 @@ async def test_energy_is_stored_with_each_answer(workspace, server, monkeypatch)
     workspace.write(edge=server.side())
     fresh, replayed = [(await run_here(workspace)).summary.edge.energy_j for _ in range(2)]
     assert replayed == fresh > 0
+
+
+def test_the_boards_own_counter_is_preferred_to_its_lagging_power(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    other, ours = (device("H100", TotalEnergyConsumption=5000) for _ in range(2))
+    meter = meter_for(frozenset({"cuda:0"}), GpuMonitor(ScriptedNvml(other, ours)))
+    ours["TotalEnergyConsumption"] += 9000  # Used while idle.
+    with meter.request() as first:
+        ours["TotalEnergyConsumption"] += 2000
+        with meter.request() as second:
+            ours["TotalEnergyConsumption"] += 6000
+            other["TotalEnergyConsumption"] += 70_000
+            assert (first(), second()) == (5, 3)
+        ours["TotalEnergyConsumption"] = 0
+        assert first() is None

@@ -32,6 +32,13 @@ async def test_several_gpus_with_unsupported_readings_and_one_that_is_lost():
     ]
 
 
+async def test_our_gpus_are_marked_when_some_are_hidden(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    assert {"GPU 0 81% hidden", "GPU 1 81% cuda:0"} <= set(
+        await panel(ScriptedNvml(device("T4"), device("T4")))
+    )
+
+
 async def test_without_a_gpu_it_says_so_and_shows_the_host():
     lines = await panel(ScriptedNvml(init_error=pynvml.NVMLError(pynvml.NVML_ERROR_DRIVER_NOT_LOADED)))
     assert "GPU none (no NVIDIA driver)" in lines

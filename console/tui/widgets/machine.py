@@ -1,6 +1,7 @@
 """The machine's readings: each GPU, the host and the worker."""
 
 import asyncio
+from itertools import chain, starmap
 
 from textual.content import Content
 
@@ -25,10 +26,11 @@ class MachineCard(Card):
 
     def show(self, gpus: list[GpuReading], no_gpu: str | None, host: HostReading, brief: bool) -> None:
         absent = [labelled("GPU", f"none ({no_gpu})", _LABEL)] if no_gpu else []
+        marked = list(zip(gpus, _marks(gpus), strict=True))
         if brief:
-            self.draw(*absent, *map(_brief_gpu, gpus), _brief_host(host))
+            self.draw(*absent, *starmap(_brief_gpu, marked), _brief_host(host))
         else:
-            self.draw(*absent, *(line for gpu in gpus for line in self._gpu(gpu)), *self._machine(host))
+            self.draw(*absent, *chain.from_iterable(starmap(self._gpu, marked)), *self._machine(host))
 
     def _gauge(self, label: str, share: float | None, text: str) -> Content:
         width = max(self.size.width - _LABEL - 13, 3)
@@ -39,11 +41,11 @@ class MachineCard(Card):
             label, used / total if used is not None and total else None, _fullness(used, total)
         )
 
-    def _gpu(self, gpu: GpuReading) -> list[Content]:
+    def _gpu(self, gpu: GpuReading, mark: str) -> list[Content]:
         if gpu.lost:
-            return [_brief_gpu(gpu)]
+            return [_brief_gpu(gpu, mark)]
         return [
-            self._gauge(f"GPU {gpu.index}", gpu.utilisation, percent(gpu.utilisation, 0)),
+            self._gauge(f"GPU {gpu.index}", gpu.utilisation, percent(gpu.utilisation, 0) + mark),
             self._memory(" VRAM", gpu.memory_used_bytes, gpu.memory_total_bytes),
             literal(" ") + _power_and_heat(gpu),
         ]
@@ -54,6 +56,13 @@ class MachineCard(Card):
             self._memory("memory", host.memory_used_bytes, host.memory_total_bytes),
             labelled("worker", _worker(host), _LABEL),
         ]
+
+
+def _marks(gpus: list[GpuReading]) -> list[str]:
+    """Which GPUs are ours, and what a job calls them. That needs saying only if their numbers would mislead."""
+    if not any(gpu.hidden or gpu.device not in (None, f"cuda:{gpu.index}") for gpu in gpus):
+        return [""] * len(gpus)
+    return [f" {gpu.device or 'hidden'}" for gpu in gpus]
 
 
 def _fullness(used: int | None, total: int | None) -> str:
@@ -72,8 +81,10 @@ def _worker(host: HostReading) -> str:
     return f"{percent(host.worker_cores, 0)} CPU, {size(host.worker_rss_bytes)}"
 
 
-def _brief_gpu(gpu: GpuReading) -> Content:
-    load = f"{percent(gpu.utilisation, 0)}, {_fullness(gpu.memory_used_bytes, gpu.memory_total_bytes)}, "
+def _brief_gpu(gpu: GpuReading, mark: str) -> Content:
+    load = (
+        f"{percent(gpu.utilisation, 0)}{mark}, {_fullness(gpu.memory_used_bytes, gpu.memory_total_bytes)}, "
+    )
     figures = (
         literal(f"lost: {gpu.name}", "bold $text-error") if gpu.lost else literal(load) + _power_and_heat(gpu)
     )
