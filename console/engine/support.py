@@ -9,7 +9,7 @@ from transformers import (
     AutoModelForCausalLM,
     AutoModelForImageTextToText,
 )
-from transformers.quantizers import AutoHfQuantizer
+from transformers.quantizers.auto import AutoHfQuantizer
 
 from console.engine.checkpoint import Checkpoint, cannot_load
 from console.errors import BackendError

@@ -12,7 +12,7 @@ from console.backends.measure import measure
 from console.config.sides import LocalSettings
 from console.config.speculation import Speculation
 from console.engine.checkpoint import fetch
-from console.errors import BackendError, RequestError
+from console.errors import BackendError, RequestError, TransientError
 from console.events import Emit, Progressed, Reported, Warned
 from console.records import Answer, Question
 from console.speculation.heads import read_head
@@ -104,6 +104,9 @@ class SpeedTrial:
             try:
                 messages = settings.messages(question)
                 answers[place] = await measure(backend, messages, settings.sampling, ready.conditions)
+            except TransientError as error:
+                # Other methods may answer this question, and all must be timed on the same ones.
+                raise BackendError(str(error)) from error
             except RequestError as error:
                 self._emit(Warned(f"question {question.id} is left out: {error}"))
 
