@@ -8,12 +8,14 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from safetensors.torch import load_file, save_file
 
+from console.config.sides import HuggingFaceSettings
 from console.config.vllm import VllmSettings
 from console.errors import RequestError
-from console.records import Sampling
-from tests.support.heads import tiny_target
-from tests.support.models import MEDIUM, SMALL, started, stock_replies, user
+from console.records import NO_TOKEN_LIMIT, Sampling
+from tests.support.heads import SHAPE, tiny_target
+from tests.support.models import MEDIUM, SMALL, started, stock_replies, thinking_model, user
 from tests.support.real_server import real_server
 from tests.support.training import COUNTING, COUNTING_TOKENS, train_head
 from tests.support.workspace import alive, wait_for
@@ -154,6 +156,31 @@ async def test_settings_and_requests_on_two_shards(target, monkeypatch):
         await stream.aclose()
         await asyncio.sleep(0)
         assert engine.backend._engine.get_num_unfinished_requests() == 0
+
+
+async def test_a_thinking_model_gets_the_same_reply_on_both_backends_in_the_context_that_fits(tmp_path):
+    model = thinking_model(tmp_path, ["</think>", "<pad>"], **SHAPE | {"vocab_size": 259})
+    tensors = load_file(tmp_path / "model.safetensors")
+    tensors["lm_head.weight"][257] *= 4  # So that it writes the closing mark now and then.
+    save_file(tensors, tmp_path / "model.safetensors")
+    small_cache = SMALL_ENGINE["engine_args"] | {"kv_cache_memory_bytes": 2 << 20}
+    async with (
+        started(VllmSettings(**side(model, max_model_len=-1, engine_args=small_cache))) as vllm,
+        started(HuggingFaceSettings(model=model, device="cpu")) as own,
+    ):
+        context = vllm.ready.in_effect["max_model_len"]
+        assert 64 < context < 1024
+        for sampling in (
+            Sampling(60, repetition_penalty=9),
+            Sampling(60, repetition_penalty=9, stop=("</think>",)),
+        ):
+            found, expected = [await engine.ask(user("Hi"), sampling) for engine in (vllm, own)]
+            assert (found.text, found.finish_reason) == (expected.text, expected.finish_reason)
+            assert found.logprobs == pytest.approx(expected.logprobs, abs=2e-3)
+            assert (found.text[:7], "</think>" in found.text) == ("<think>", not sampling.stop)
+        assert vllm.backend._engine.get_num_unfinished_requests() == 0
+        usage = (await vllm.ask(user("Hi"), Sampling(NO_TOKEN_LIMIT, repetition_penalty=0.1))).usage
+        assert usage.prompt_tokens + usage.completion_tokens == context
 
 
 def test_engine_arguments_are_checked_against_the_installed_engine(workspace, target):
