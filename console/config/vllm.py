@@ -53,8 +53,7 @@ class VllmSettings(LocalSettings):
     ] = Field(None, gt=0, le=1)
     """The share of each GPU's memory to take; on a CPU, of the host's. Unset, it is vLLM's default."""
     max_model_len: Annotated[int | None, Neutral(None)] = None
-    """The most tokens in a prompt and its reply together. -1 is the most that fit in memory. Unset, it is the
-    model's own limit."""
+    """The most tokens in a prompt and its reply together, or -1 for all that fit. Unset, the model decides."""
     quantization: Annotated[str | None, Neutral(None)] = Field(None, min_length=1)
     """One of vLLM's methods, such as `fp8` or `awq`. Unset, the checkpoint decides."""
     engine_args: Annotated[dict[str, JsonValue], Neutral({})] = Field(default_factory=dict)
