@@ -148,6 +148,8 @@ class VllmFacts:
     engine_args: list[str]
     methods: list[str]
     quantizations: list[str]
+    default_memory_share: float = 0.92
+    """What it takes of each GPU when `gpu_memory_utilization` is unset."""
 
 
 @dataclass(frozen=True)

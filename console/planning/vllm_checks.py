@@ -13,7 +13,6 @@ from console.tasks import Machine, VllmFacts
 from console.text import counted, nearest
 
 OLDEST_VLLM = (0, 32)
-_DEFAULT_MEMORY_SHARE = 0.92
 _INSTALL = pip_install("cloudedge-console[vllm]")
 
 
@@ -75,7 +74,7 @@ def memory_obstacle(edge: VllmSettings, cloud: VllmSettings, prober: Prober) -> 
     if any(side.spans_machines or placed & side.engine_args.keys() for side in (edge, cloud)):
         return None
     facts = prober.machine(with_vllm=True).vllm
-    unset = 0.0 if facts and facts.platform == "cpu" else _DEFAULT_MEMORY_SHARE
+    unset = facts.default_memory_share if facts and facts.platform != "cpu" else 0.0
     if sum(side.gpu_memory_utilization or unset for side in (edge, cloud)) < 1:
         return None
     return "edge and cloud both load on vLLM. Give each a gpu_memory_utilization, adding up to under 1."

@@ -47,4 +47,5 @@ def _vllm_facts() -> VllmFacts:
         ],
         methods=list(typing.get_args(SpeculativeMethod)),
         quantizations=list(QUANTIZATION_METHODS),
+        default_memory_share=AsyncEngineArgs.gpu_memory_utilization,
     )

@@ -134,12 +134,13 @@ def test_any_other_short_context_is_refused(length):
 
 
 def test_a_side_without_a_share_of_the_memory_takes_vllms_default():
-    def obstacle(share):
+    def obstacle(share, **facts):
         edge, cloud = VllmSettings(model="any", gpu_memory_utilization=share), VllmSettings(model="other")
-        return memory_obstacle(edge, cloud, ScriptedProber(gpus=1))
+        return memory_obstacle(edge, cloud, ScriptedProber(gpus=1, **facts))
 
     assert "adding up to under 1" in obstacle(0.09)
     assert obstacle(0.07) is None
+    assert obstacle(0.07, default_memory_share=0.95)
 
 
 async def test_a_faster_form_of_the_same_quantization_is_accepted(tiny_llama, vllm_double):
