@@ -69,7 +69,7 @@ class RateLimitError(TransientError):
 
 
 class RewordedError(RequestError):
-    """The server refused a part of the request that the backend has now dropped or changed, for good."""
+    """The server refused a part of the request, which the backend will drop or change when it is sent again."""
 
 
 class UnreachableError(TransientError):

@@ -1,9 +1,12 @@
 """The `api` backend: any OpenAI-compatible server, streamed through the openai client."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+import ipaddress
+import json
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
 import httpx2
@@ -14,7 +17,7 @@ from console.backends.api_faults import Refusal, lost_connection
 from console.backends.api_reply import Reply, StreamedError, read_chunks
 from console.backends.base import OnPhase, Ready
 from console.config.sides import MAX_CONCURRENCY, OPENAI_KEY_ENV, ApiSettings
-from console.errors import TransientError
+from console.errors import RequestError, TransientError
 from console.records import Conditions, Delta, Finish, Message, Sampling
 
 _CONNECT_TIMEOUT_S = 10.0
@@ -34,6 +37,8 @@ class ApiBackend:
             http_client=openai.DefaultAioHttpClient(
                 limits=httpx2.Limits(max_connections=MAX_CONCURRENCY),
                 follow_redirects=False,  # One could take the key, and the prompts, to another host.
+                trust_env=not _is_this_machine(settings.base_url),  # So could the environment's proxy.
+                verify=httpx2.create_ssl_context(),  # The environment's certificates count either way.
             ),
         )
         query = {"api-version": settings.api_version} if settings.api_version else {}
@@ -60,10 +65,11 @@ class ApiBackend:
     async def stream(
         self, messages: list[Message], sampling: Sampling
     ) -> AsyncGenerator[Delta | Finish, None]:
-        reply, body = Reply(self._settings, sampling.logprobs), self._dialect.body(messages, sampling)
+        reply = Reply(self._settings, sampling.logprobs, sampling.max_tokens)
+        body = self._dialect.body(messages, sampling)
         # No error is chained: the client's may repeat the key, and tracebacks are logged.
         try:
-            async with aclosing(self._chunks(body)) as chunks:
+            async with aclosing(self._chunks(body, reply.mark_done)) as chunks:
                 async for chunk in chunks:
                     if delta := reply.read(chunk):
                         yield delta
@@ -78,12 +84,21 @@ class ApiBackend:
             if not reply.ended:
                 raise lost_connection(error, self._settings) from None
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-            raise TransientError(
-                f"{self._settings.host} sent something that is not a chat completion."
-            ) from None
-        yield reply.finish(messages)
+            raise self._unreadable(body) from None
+        finish = reply.finish(messages)
+        if finish.reason != "content_filter":
+            self._dialect.succeeded(body, sampling)
+        yield finish
 
-    async def _chunks(self, body: dict[str, Any]) -> AsyncGenerator[Any, None]:
+    def _unreadable(self, body: dict[str, Any]) -> RequestError:
+        """A request that cannot be written raises the same errors as a reply that cannot be read."""
+        try:
+            json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
+        except (ValueError, TypeError, RecursionError):
+            return RequestError("the request holds a value that JSON cannot carry, such as NaN. Remove it.")
+        return TransientError(f"{self._settings.host} sent something that is not a chat completion.")
+
+    async def _chunks(self, body: dict[str, Any], on_done: Callable[[], None]) -> AsyncGenerator[Any, None]:
         """Plain dictionaries: servers differ in which fields they send, and typed chunks cost more CPU."""
         url, timeout_s = f"{self._settings.base_url}/chat/completions", self._settings.timeout_s
         async with asyncio.timeout(timeout_s):
@@ -91,7 +106,7 @@ class ApiBackend:
                 url, body=body, options=self._options, cast_to=httpx2.Response, stream=True
             )
         try:
-            async with aclosing(read_chunks(response.aiter_bytes(), timeout_s)) as chunks:
+            async with aclosing(read_chunks(response.aiter_bytes(), timeout_s, on_done)) as chunks:
                 async for chunk in chunks:
                     yield chunk
         finally:
@@ -99,3 +114,13 @@ class ApiBackend:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _is_this_machine(url: str) -> bool:
+    """Servers often print their address as 0.0.0.0, and people copy that into `base_url`."""
+    host = (urlsplit(url).hostname or "").rstrip(".")
+    try:
+        address = ipaddress.ip_address(host.removeprefix("::ffff:"))
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified

@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from typing import Any
 
 import aiohttp
 import openai
 
+from console.backends import api_wording as wording
 from console.backends.api_reply import StreamedError
 from console.config.sides import ApiSettings
 from console.errors import (
@@ -28,11 +30,6 @@ from console.text import clock, one_line
 LONGEST_WAIT_S = 300.0
 _CONTENT = {"content_filter", "content_policy_violation", "content_policy_violation_error", "invalid_prompt"}
 _NO_MODEL = {"model_not_found", "model_decommissioned", "invalid_model", "deploymentnotfound"}
-_NO_QUOTA = {"insufficient_quota", "billing_hard_limit_reached", "billing_not_active"}
-_TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|(prompt|input) is too long|request too large|reduce the length"
-)
-_BAD_KEY = re.compile(r"invalid_api_key|api key not valid|incorrect api key")
 
 
 @dataclass(frozen=True)
@@ -50,18 +47,36 @@ class Refusal:
         if isinstance(error, openai.APIStatusError):
             return cls(settings, error.status_code, error.body, error.response.headers, False)
         # llama.cpp and vLLM give the status that they would have sent.
-        code = error.body.get("code") if isinstance(error.body, dict) else None
-        status = code if isinstance(code, int) and 400 <= code < 600 else None
-        return cls(settings, status, error.body, {}, True)
+        code = str(cls(settings, None, error.body, {}, True)._part("code"))
+        return cls(settings, int(code) if re.fullmatch(r"[45]\d\d", code) else None, error.body, {}, True)
+
+    @cached_property
+    def _error(self) -> Any:
+        """The body without its wrappings: Gemini's is `[{"error": {...}}]`."""
+        error = self.body
+        while True:
+            if isinstance(error, list) and error:
+                error = error[0]
+            elif isinstance(error, dict) and error.get("error") and not error.get("message"):
+                error = error["error"]
+            else:
+                return error
 
     def _part(self, name: str) -> Any:
-        return self.body.get(name) if isinstance(self.body, dict) else None
+        return self._error.get(name) if isinstance(self._error, dict) else None
+
+    @cached_property
+    def words(self) -> str:
+        return wording.words_of(self.body)
+
+    def mentions(self, field: str) -> bool:
+        return field in self.fields or bool(re.search(rf"\b{wording.plain_words(field)}\b", self.words))
 
     @property
     def _codes(self) -> set[str]:
         return {str(self._part(name)).lower() for name in ("code", "type")}
 
-    @property
+    @cached_property
     def everything(self) -> str:
         return json.dumps(self.body, default=str)[:20_000].lower()
 
@@ -75,7 +90,36 @@ class Refusal:
 
     @property
     def on_content(self) -> bool:
-        return bool(self._codes & _CONTENT) or (self.status == 403 and "flagged" in self.everything)
+        if self._codes & _CONTENT:
+            return True
+        if (self.status or 0) >= 500 and wording.FILTER_FAILED.search(self.words):
+            return False
+        if self.status in (401, 402, 404, 408, 429) or wording.NOT_ABOUT_CONTENT.search(self.words):
+            return False
+        return bool(wording.BLOCKED.search(self.words))
+
+    @property
+    def on_length(self) -> bool:
+        if self.status == 413 or wording.TOO_LONG.search(self.words):
+            return True
+        is_rate = self.status == 429 or "rate limit" in self.words or "throttl" in self.words
+        return not is_rate and bool(wording.TOO_MANY_TOKENS.search(self.words))
+
+    @property
+    def _on_quota(self) -> bool:
+        # Gemini words every limit alike, and asks for a short wait even if the quota's id says that it is daily.
+        if self.status == 402 or re.search(r'"quota_?id\W+[\w-]*per_?day', self.everything):
+            return True
+        if wording.NO_CREDIT.search(self.words):
+            return True
+        comes_back = self._wait_s is not None or wording.SHORT_QUOTA.search(self.words)
+        return not comes_back and bool(wording.LONG_QUOTA.search(self.words))
+
+    @property
+    def _wait_s(self) -> float | None:
+        """Gemini gives it in the body."""
+        in_body = re.search(r'"retrydelay\W+(\d{1,9}(\.\d+)?)s', self.everything)
+        return float(in_body[1]) if in_body else _retry_after_s(self.headers)
 
     @property
     def summary(self) -> str:
@@ -84,30 +128,30 @@ class Refusal:
         return f"{self.settings.host} {how}"
 
     def __str__(self) -> str:
-        message = self._part("message") or self._part("detail") or self.body or ""
+        message = self._part("message") or self._part("detail") or self._error or ""
         said = one_line(self.settings.without_key(str(message), shortest=1), 300).rstrip(".")
         return f"{self.summary}: {said or 'no reason given'}."
 
     def explained(self) -> OperatorError:
         status, settings = self.status, self.settings
-        if status in (401, 403) or _BAD_KEY.search(self.everything):
+        if self._on_quota:
+            return BackendError(f"{self} The quota is used up; run the job again when there is more.")
+        if status in (401, 403) or wording.BAD_KEY.search(self.words):
             if settings.key():
                 return BackendError(f"{self} Check the key in {settings.key_env}.")
             return BackendError(f"{self} Name a key's variable in api_key_env.")
         if status in (404, 405) or self._codes & _NO_MODEL:
             return BackendError(f"{self} Check the model's name, and base_url, which usually ends in /v1.")
-        if status == 402 or self._codes & _NO_QUOTA:
-            return BackendError(f"{self} The quota is used up; run the job again when there is more.")
         if status and status < 400:
             return BackendError(f"{settings.host} redirects the request. Set base_url to the final address.")
-        if "context size has been exceeded" in self.everything:
+        if "context size has been exceeded" in self.words:
             # llama.cpp's words when the requests in flight overflow the cache that they share.
             return RateLimitError(str(self))
-        if status == 413 or _TOO_LONG.search(self.everything):
+        if self.on_length:
             return PromptTooLongError(str(self))
         if status and status not in (408, 409, 429) and status < 500:
             return RequestError(str(self))
-        wait_s = _retry_after_s(self.headers)
+        wait_s = self._wait_s
         if wait_s and wait_s > LONGEST_WAIT_S:
             return BackendError(
                 f"{self} It asks for a wait of {clock(wait_s)}; run the job again after that."

@@ -2,19 +2,32 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
-from console.config.sides import SideSettings
+from console.config.sides import Price, SideSettings
 from console.errors import BackendError, BudgetError, RequestError, TransientError
 from console.records import Usage
 from console.text import dollars
 
+_UNSEEN_REASONING_TOKENS = 16_000
+"""What an API's reply may use beyond its limit, for all that is known before the first one has come."""
+
 
 class Budget:
-    def __init__(self, settings: SideSettings) -> None:
-        self._settings = settings
-        self._spent_usd = self._held_usd = 0.0
+    """Some APIs bill reasoning beyond `max_tokens`, so each answer is allowed the worst overrun so far."""
+
+    def __init__(
+        self,
+        settings: SideSettings,
+        spent_usd: float = 0.0,
+        on_change: Callable[[float, float], None] = lambda spent_usd, held_usd: None,
+    ) -> None:
+        """`on_change` is called before each request starts, which it may refuse by raising, and after it ends."""
+        self._settings, self._on_change = settings, on_change
+        self._spent_usd, self._held_usd = spent_usd, 0.0
         self._in_flight = 0
+        self._overrun: int | None = 0 if settings.loads_model else None
+        """The most tokens by which an answer has passed its limit. None until one has come."""
         self._line, self._settled = asyncio.Lock(), asyncio.Event()
 
     @asynccontextmanager
@@ -24,28 +37,42 @@ class Budget:
         if price is None or limit is None:
             yield lambda usage: None
             return
-        ceiling = cost = price.ceiling_usd(prompt_bytes, max_tokens)
+        ceiling = cost = await self._reserve(price, prompt_bytes, max_tokens, limit)
+        tokens = 0
 
         def charge(usage: Usage) -> None:
-            nonlocal cost
-            counted = price.cost_usd(usage.prompt_tokens, usage.completion_tokens)
-            cost = ceiling if usage.estimated else counted
+            nonlocal cost, tokens
+            cost, tokens = price.cost_of(usage), usage.completion_tokens
+            cost = max(cost, ceiling) if usage.estimated else cost
 
-        await self._reserve(ceiling, limit)
         try:
+            self._on_change(self._spent_usd, self._held_usd)
             yield charge
+            if tokens:
+                self._overrun = max(self._overrun or 0, tokens - max_tokens)
         except (RequestError, BackendError) as error:
             # A reply that broke off may have been billed in full.
             cost = ceiling if isinstance(error, TransientError) and error.billed else 0.0
             raise
+        except (asyncio.CancelledError, GeneratorExit):
+            # Its hidden reasoning is billed too, and no count of it will come.
+            cost = max(cost, ceiling) if self._overrun else cost
+            raise
         finally:
-            self._spent_usd, self._held_usd = self._spent_usd + cost, self._held_usd - ceiling
             self._in_flight -= 1
+            self._spent_usd += cost
+            self._held_usd = self._held_usd - ceiling if self._in_flight else 0.0
             self._settled.set()
+            # The answer is paid for, so it is not lost to a refusal that the next request will meet anyway.
+            with suppress(BudgetError):
+                self._on_change(self._spent_usd, self._held_usd)
 
-    async def _reserve(self, ceiling: float, limit: float) -> None:
+    async def _reserve(self, price: Price, prompt_bytes: int, max_tokens: int, limit: float) -> float:
         async with self._line:
-            while self._spent_usd + self._held_usd + ceiling > limit:
+            while True:
+                ceiling = price.ceiling_usd(prompt_bytes, max_tokens + (self._overrun or 0))
+                if self._spent_usd + self._held_usd + ceiling + self._doubt_usd(price) <= limit:
+                    break
                 if not self._in_flight:
                     raise BudgetError(
                         f"max_cost_usd is {dollars(limit)}: up to {dollars(self._spent_usd)} is spent, and "
@@ -55,3 +82,9 @@ class Budget:
                 await self._settled.wait()
             self._held_usd += ceiling
             self._in_flight += 1
+            return ceiling
+
+    def _doubt_usd(self, price: Price) -> float:
+        """Room for answers in flight to be dearer than any so far. It only makes a request wait for them."""
+        tokens = _UNSEEN_REASONING_TOKENS if self._overrun is None else 2 * self._overrun
+        return price.cost_usd(0, tokens * self._in_flight)

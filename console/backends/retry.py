@@ -35,7 +35,7 @@ def _wait_s(state: RetryCallState) -> float:
 
 
 async def _as_the_server_takes_it(attempt: Callable[[], Awaitable[Result]]) -> Result:
-    """A reworded request is no retry. The loop ends, since a backend gives up each part only once."""
+    """A reworded request is no retry. The loop ends, since a request gives up each part only once."""
     while True:
         with suppress(RewordedError):
             return await attempt()

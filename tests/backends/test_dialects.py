@@ -112,7 +112,7 @@ async def test_other_shapes_of_a_reply(serve, script):
         ([chunk("a"), b"error: slot unavailable\n\n"], TransientError, "mid-reply: slot unavailable"),
         ([chunk("a"), {"error": {"code": "insufficient_quota"}}], BackendError, "quota is used up"),
         ([chunk("a"), *[b": ping\n\n", 0.1] * 30], TransientError, "sent nothing for 1 s"),
-        ([chunk("a"), b"data: [DONE]\n\n"], TransientError, "broke off"),
+        ([b"data: [DONE]\n\n"], TransientError, "broke off"),
         (Refusal(400, {"code": "model_decommissioned"}), BackendError, "Check the model's name"),
         (Refusal(400, {"message": "API key not valid"}), BackendError, "api_key_env"),
         (Refusal(307, headers={"location": "/elsewhere"}), BackendError, "redirects"),

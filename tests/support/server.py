@@ -13,7 +13,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Refusal:
     status: int
     error: dict = field(default_factory=lambda: {"message": "no"})
+    """A list is the whole body, as Gemini sends it."""
     headers: dict = field(default_factory=dict)
+
+    @property
+    def body(self):
+        return self.error if isinstance(self.error, list) else {"error": self.error}
 
 
 def chunk(content=None, finish=None, **delta):
@@ -101,7 +106,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in response.headers.items() if refused else ():
             self.send_header(name, value)
         self.end_headers()
-        for item in [json.dumps({"error": response.error}).encode()] if refused else response:
+        for item in [json.dumps(response.body).encode()] if refused else response:
             if isinstance(item, float):
                 time.sleep(item)
             else:
