@@ -17,7 +17,7 @@ from console.config.document import JobDocument, Override
 from console.config.editing import written_values
 from console.config.job import Logprobs
 from console.config.resolve import RunSpec
-from console.errors import InputError
+from console.errors import InputError, PromptTooLongError
 from console.events import Event, Warned
 from console.launch.probe import Prober
 from console.planning.checks import router_obstacle
@@ -34,9 +34,10 @@ _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 @dataclass(frozen=True)
 class Route:
     side: Side
-    score: float
+    score: float | None
+    """None only if the router reads the edge's answer, and the prompt was too long for the edge to give one."""
     reason: str
-    """Why the request goes to that side. `score` means that the router's score decided."""
+    """Why the request goes to that side: `score` if the router's score decided, or `too-long`."""
     messages: list[Message]
     """What to send that side so that it answers as was measured, with the policy's template and system prompt."""
 
@@ -46,8 +47,11 @@ class _CallersSides:
     """The caller asks the models itself, so a reply is only the name of its side."""
 
     reply: EdgeReply | None
+    too_long: bool
 
     async def ask(self, side: Side, whole: bool, last_resort: bool) -> Side:
+        if side == "edge" and self.too_long:
+            raise PromptTooLongError
         return side
 
     def edge_reply(self, reply: Side) -> EdgeReply | None:
@@ -69,7 +73,9 @@ class Policy:
         for warning in self.warnings:
             log.warning(warning)
         scorer = self._wait(start_scorer(spec.job, _log_warning, stack))
-        self._routing = RoutingPolicy(spec.job, scorer, apply_template=spec.serve.apply_template)
+        may_fall_back = spec.serve.cloud_fallback and "cloud" in self._sides
+        fallbacks: dict[Side, Side] = {"edge": "cloud"} if may_fall_back else {}
+        self._routing = RoutingPolicy(spec.job, scorer, fallbacks, spec.serve.apply_template)
 
     @classmethod
     @input_errors()
@@ -97,12 +103,23 @@ class Policy:
     def _with_system_prompt(self, side: Side, messages: list[Message]) -> list[Message]:
         return self._sides[side].with_system_prompt(messages) if side in self._sides else messages
 
-    def route(self, messages: Sequence[Any], edge_reply: str | EdgeReply | None = None) -> Route:
-        """`messages` are those of a chat completion. No model is asked."""
+    def route(
+        self, messages: Sequence[Any], edge_reply: str | EdgeReply | None = None, too_long: bool = False
+    ) -> Route:
+        """`messages` are those of a chat completion. No model is asked.
+
+        If the edge refuses them as too long, route them again with `too_long` set.
+        """
         request, decision = self._routing.request(_messages(messages)), Decision()
-        side = self._wait(self._routing.answer(request, _CallersSides(self._readable(edge_reply)), decision))
-        assert decision.score is not None
-        return Route(side, decision.score, "score", self._with_system_prompt(side, request.messages))
+        sides = _CallersSides(None if too_long else self._readable(edge_reply), too_long)
+        try:
+            side = self._wait(self._routing.answer(request, sides, decision))
+        except PromptTooLongError:
+            raise InputError(
+                "the prompt is too long for the edge, and this policy sends no text to the cloud. Shorten it, or "
+                "describe a cloud and set serve.cloud_fallback."
+            ) from None
+        return Route(side, decision.score, decision.reason, self._with_system_prompt(side, request.messages))
 
     def _readable(self, given: str | EdgeReply | None) -> EdgeReply | None:
         router, reply = self._job.router.name, EdgeReply(given) if isinstance(given, str) else given

@@ -3,11 +3,16 @@
 from pydantic import Field
 
 from console.config.base import Settings
+from console.config.sides import SideSettings
+from console.records import NO_TOKEN_LIMIT
+
+_BUDGETED_TOKENS = 4096
+_BUDGET_SHARE_PER_REPLY = 0.1
 
 
 class ServeSettings(Settings):
     cloud_fallback: bool = False
-    """While the edge is down, send its questions to the cloud. Their text then leaves this machine."""
+    """Send the cloud what the edge cannot answer, as when it is down. That text then leaves this machine."""
     apply_template: bool = False
     """Put a request's last user message into `dataset.template`, as a run does, unless it is in it already."""
     max_queue: int = Field(256, ge=0, le=100_000)
@@ -16,3 +21,16 @@ class ServeSettings(Settings):
     """A larger request gets a 413."""
     record: str | None = Field(None, min_length=1)
     """A file to which each prompt and reply is added, as a JSON line. Unset, no text is kept."""
+    spend_file: str | None = Field(None, min_length=1)
+    """A file that keeps the spend across starts and crashes. Unset, `max_cost_usd` counts from each start."""
+
+
+def default_reply_limit(settings: SideSettings) -> int:
+    """The tokens allowed to a request that names no limit. A benchmark's default would cut ordinary replies."""
+    if "max_tokens" in settings.model_fields_set:
+        return settings.max_tokens
+    if settings.max_cost_usd is None or settings.price is None or not settings.price.output:
+        return NO_TOKEN_LIMIT
+    # A request starts only if the most that it can cost fits, so a small budget needs a small limit.
+    affordable = settings.max_cost_usd * _BUDGET_SHARE_PER_REPLY / settings.price.output * 1e6
+    return max(round(min(affordable, _BUDGETED_TOKENS)), settings.max_tokens)

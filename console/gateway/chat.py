@@ -1,25 +1,31 @@
 """A client's request, and what each side is sent for it."""
 
+import math
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from console.config.serve import default_reply_limit
 from console.config.sides import SideSettings
 from console.records import Message, Sampling, Side, text_of
 
 # They ask for nothing that would change a reply.
 _LABELS = {"user", "metadata", "safety_identifier", "prompt_cache_key", "parallel_tool_calls"}
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
-    **dict.fromkeys(("frequency_penalty", "presence_penalty", "top_logprobs", "store"), (0,)),
+    **dict.fromkeys(("frequency_penalty", "presence_penalty", "top_logprobs", "store", "min_p"), (0,)),
     **dict.fromkeys(("tools", "logit_bias"), ([], {})),
-    "tool_choice": ("none", "auto"),
+    **dict.fromkeys(("tool_choice", "function_call"), ("none", "auto")),
+    "top_k": (0, -1),
     "response_format": ({"type": "text"},),
     "modalities": (["text"],),
     "service_tier": ("auto", "default"),
 }
 _ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error"}
-Tokens = Annotated[int, Field(ge=1, le=1_000_000)]
+# A client sends a reply back as it came. A model's earlier thinking is no part of its next prompt.
+_ABOUT_A_REPLY = ("reasoning_content", "reasoning", "reasoning_details", "annotations")
+_MOST_TOKENS, _MOST_STOPS, _LONGEST_STOP = 1_000_000, 16, 1000
+Tokens = Annotated[int, Field(ge=1, le=_MOST_TOKENS)]
 
 
 class HttpError(Exception):
@@ -46,9 +52,8 @@ class _Turn(BaseModel):
     def is_plain(self) -> bool:
         parts = self.content if isinstance(self.content, list) else ()
         only_text = all(part.get("type") == "text" and isinstance(part.get("text"), str) for part in parts)
-        return (
-            only_text and self.role not in ("tool", "function") and not any((self.model_extra or {}).values())
-        )
+        others = (value for name, value in (self.model_extra or {}).items() if name not in _ABOUT_A_REPLY)
+        return only_text and self.role not in ("tool", "function") and not any(others)
 
 
 class _StreamOptions(BaseModel):
@@ -67,20 +72,56 @@ class Chat(BaseModel):
     functions: None = None
     """OpenAI has replaced them with `tools`, and their calls are not relayed."""
     temperature: float | None = Field(None, ge=0, le=2)
-    top_p: float | None = Field(None, gt=0, le=1)
+    top_p: float | None = Field(None, ge=0, le=1)
     max_tokens: Tokens | None = None
     max_completion_tokens: Tokens | None = None
-    stop: str | Annotated[list[str], Field(max_length=16)] | None = None
+    stop: str | list[str] | None = None
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
+
+    @field_validator("max_tokens", "max_completion_tokens", "seed", "n", mode="before")
+    @classmethod
+    def _whole_number(cls, value: Any) -> Any:
+        """JSON has one kind of number, and some clients write 100 as 100.0."""
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    @field_validator("max_tokens", "max_completion_tokens", mode="before")
+    @classmethod
+    def _no_limit(cls, value: Any) -> Any:
+        """Clients of llama.cpp and LM Studio say so with -1, and others with the largest number they have."""
+        return (
+            None
+            if isinstance(value, int | float) and (value == -1 or _MOST_TOKENS < value < math.inf)
+            else value
+        )
+
+    @field_validator("functions", mode="before")
+    @classmethod
+    def _no_functions(cls, value: Any) -> Any:
+        return None if value == [] else value
+
+    @field_validator("stop")
+    @classmethod
+    def _bounded(cls, value: str | list[str] | None) -> str | list[str] | None:
+        stops = [value] if isinstance(value, str) else value or []
+        if len(stops) > _MOST_STOPS or any(len(stop) > _LONGEST_STOP for stop in stops):
+            raise ValueError(
+                f"Give at most {_MOST_STOPS} strings, of up to {_LONGEST_STOP:,} characters each"
+            )
+        return value
 
     @classmethod
     def read(cls, body: bytes) -> "Chat":
         try:
-            return cls.model_validate_json(body)
+            chat = cls.model_validate_json(body)
         except ValidationError as error:
             first = error.errors()[0]
             param = ".".join(map(str, first["loc"][:3])) or None
-            raise HttpError(400, f"{param or 'The body'}: {first['msg']}.", "invalid_value", param) from None
+            reason = first["msg"].removeprefix("Value error, ")
+            raise HttpError(400, f"{param or 'The body'}: {reason}.", "invalid_value", param) from None
+        for name, value in (chat.other_fields | {"messages": chat.as_sent}).items():
+            if not _is_finite(value):
+                raise HttpError(400, f"{name}: Every number should be finite.", "invalid_value", name)
+        return chat
 
     @property
     def as_sent(self) -> list[Message]:
@@ -97,7 +138,9 @@ class Chat(BaseModel):
     ) -> tuple[list[Message], Sampling]:
         """`messages` replace the client's. The policy's settings fill in only what the request leaves out."""
         messages = settings.with_system_prompt(messages or self.as_sent)
-        sampling = self._sampling(settings.sampling)
+        sampling = self._sampling(
+            replace(settings.sampling, max_tokens=default_reply_limit(settings), live=True)
+        )
         if settings.forwards_unknown_fields:
             return messages, replace(sampling, extra=self.other_fields)
         self._refuse_what_a_local_model_lacks(side, settings, sampling)
@@ -113,6 +156,9 @@ class Chat(BaseModel):
             "stop": None if stop is None else tuple(filter(None, stop)),
             "seed": self.seed,
         }
+        if self.top_p == 0:
+            # It leaves only the likeliest token. Many servers refuse it, and a temperature of 0 does the same.
+            given |= {"temperature": 0.0, "top_p": 1.0}
         # A client that asks for sampling expects another reply each time, which the policy's seed would undo.
         unseeded = replace(own, seed=None) if self.temperature else own
         return replace(unseeded, **{name: value for name, value in given.items() if value is not None})
@@ -132,3 +178,10 @@ class Chat(BaseModel):
                 raise refusal(f"messages.{place}", "tool calls, names, images or audio in a message")
         if 0 < sampling.temperature < settings.lowest_temperature:
             raise refusal("temperature", f"temperature between 0 and {settings.lowest_temperature}")
+
+
+def _is_finite(value: Any) -> bool:
+    """The parser takes NaN and 1e999, which no request to a side can carry."""
+    if isinstance(value, dict | list):
+        return all(map(_is_finite, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, float) or math.isfinite(value)

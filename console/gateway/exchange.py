@@ -78,8 +78,9 @@ class _Exchange:
         finally:
             decision, latency_s = self._decision, time.perf_counter() - self._started
             how = (decision.route, decision.score, bool(decision.fallback))
+            reason = decision.route and decision.reason
             self._endpoint.meter.ended(
-                Exchange(time.time(), self._outcome, *how, self._ttft_s, latency_s, self._tokens)
+                Exchange(time.time(), self._outcome, *how, self._ttft_s, latency_s, self._tokens, reason)
             )
 
     async def _body(self) -> bytes:
@@ -176,6 +177,7 @@ class _Exchange:
         told = {
             "route": decision.route,
             "score": decision.score,
+            "reason": decision.route and decision.reason,
             "fallback": decision.fallback and f"{down}-unavailable",
         }
         return {f"x-cloudedge-{name}": str(value) for name, value in told.items() if value is not None}

@@ -37,10 +37,13 @@ class Meter:
         timed: dict[str, Any] = own | {"buckets": _SECONDS}
         self._requests = Counter("requests", "Chat requests that have ended.", ["route", "outcome"], **own)
         self._fallbacks = Counter("fallbacks", "Answers by a side that stood in.", ["route"], **own)
+        self._reasons = Counter("answers", "By why each went to its side.", ["route", "reason"], **own)
         self._tokens = Counter(
             "tokens", "Of finished answers, discarded ones too.", ["side", "kind", "estimated"], **own
         )
         self._cost = Counter("cost_usd", "Of those tokens, for a side with a price.", ["side"], **own)
+        self._budget = Gauge("budget_usd", "The side's max_cost_usd.", ["side"], **own)
+        self._left = Gauge("budget_left_usd", "What is left of it.", ["side"], **own)
         self._ttft = Histogram(
             "first_token_seconds", "Of streamed replies, from the request.", ["route"], **timed
         )
@@ -60,7 +63,7 @@ class Meter:
             self._tokens.labels(side, kind, str(usage.estimated).lower()).inc(count)
         if price:
             traffic = self.status.sides[side]
-            cost = price.cost_usd(usage.prompt_tokens, usage.completion_tokens)
+            cost = price.cost_of(usage)
             traffic.cost_usd = (traffic.cost_usd or 0.0) + cost
             self._cost.labels(side).inc(cost)
 
@@ -74,6 +77,7 @@ class Meter:
             self.status.sides[exchange.route].served += 1
             self.status.fallbacks += exchange.fallback
             self._fallbacks.labels(route).inc(exchange.fallback)
+            self._reasons.labels(route, exchange.reason or "score").inc()
             self._latency.labels(route).observe(exchange.latency_s)
             if exchange.ttft_s is not None:
                 self._ttft.labels(route).observe(exchange.ttft_s)
@@ -100,6 +104,9 @@ class Meter:
         for name, side in status.sides.items():
             self._in_flight.labels(name).set(side.in_flight)
             self._up.labels(name).set(side.down is None)
+            if side.max_cost_usd is not None and side.left_usd is not None:
+                self._budget.labels(name).set(side.max_cost_usd)
+                self._left.labels(name).set(side.left_usd)
         for field, gauge in self._gpu.items():
             gauge.clear()  # A reading that the device does not give has no sample.
             for gpu in (gpu for gpu in status.gpus if getattr(gpu, field) is not None):

@@ -2,27 +2,28 @@
 
 import asyncio
 import gc
-import json
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
-from functools import partial
+from contextlib import AsyncExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import uvicorn
 
+from console.backends.base import Backend
 from console.backends.create import create_backend, start_backend
 from console.errors import BackendError, InputError
-from console.events import Emit, Listening, PhaseChanged, Warned
+from console.events import Emit, Listening, PhaseChanged
 from console.gateway.app import create_app
 from console.gateway.dispatch import ServedPolicy
 from console.gateway.exchange import ChatEndpoint
 from console.gateway.meter import Meter
+from console.gateway.recording import Recorder
 from console.gateway.side import ServedSide
 from console.records import Side
 from console.routing.scoring import start_scorer
+from console.store.spend_file import SpendFile
 from console.tasks import ServeTask
 from console.telemetry.traffic import GatewayStatus, SideTraffic
 
@@ -46,16 +47,21 @@ async def run_gateway(task: ServeTask, emit: Emit) -> None:
     async with AsyncExitStack() as stack:
         # Before any model loads, so that a port in use is known at once.
         listener = stack.enter_context(_bound(task.host, task.port))
-        file = stack.enter_context(_recording(task.settings.record)) if task.settings.record else None
+        record, spend_file = task.settings.record, task.settings.spend_file
+        recorder = stack.enter_context(closing(Recorder(record, emit))) if record else None
+        spend = stack.enter_context(closing(SpendFile(Path(spend_file)))) if spend_file else None
         traffic = {
             side: SideTraffic(one.model, cost_usd=0.0 if one.price else None)
             for side, one in task.sides.items()
         }
         meter = Meter(GatewayStatus(task.job.name, task.job.router.label, traffic))
         score = await start_scorer(task.job, emit, stack)
-        sides = {side: await _started(side, task, meter, emit, stack) for side in task.sides}
+        sides = {
+            side: ServedSide(side, settings, await _started(side, task, emit, stack), meter, emit, spend)
+            for side, settings in task.sides.items()
+        }
         policy = ServedPolicy(task.job, sides, score, task.settings)
-        endpoint = ChatEndpoint(policy, task.settings, meter, partial(_record, file, emit) if file else None)
+        endpoint = ChatEndpoint(policy, task.settings, meter, recorder.add if recorder else None)
         gc.freeze()  # Or each full collection walks all that was loaded, while every request waits.
         await _listen(create_app(endpoint, task.token), listener, task, emit)
 
@@ -93,24 +99,7 @@ def _bound(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _recording(file: str) -> TextIO:
-    try:
-        Path(file).touch(mode=0o600)
-        return Path(file).open("a", encoding="utf-8", buffering=1)
-    except OSError as error:
-        raise InputError(f"serve.record: {file} cannot be written: {error.strerror}.") from error
-
-
-def _record(file: TextIO, emit: Emit, line: dict[str, Any]) -> None:
-    try:
-        file.write(json.dumps(line) + "\n")
-    except OSError as error:
-        emit(Warned(f"serve.record: {file.name} cannot be written: {error.strerror}."))
-
-
-async def _started(
-    side: Side, task: ServeTask, meter: Meter, emit: Emit, stack: AsyncExitStack
-) -> ServedSide:
+async def _started(side: Side, task: ServeTask, emit: Emit, stack: AsyncExitStack) -> Backend:
     emit(PhaseChanged(side, "load"))
     try:
         backend = await asyncio.to_thread(create_backend, task.sides[side])
@@ -118,4 +107,4 @@ async def _started(
         await start_backend(side, backend, emit)
     except BackendError as error:
         raise type(error)(f"{side}: {error}") from error
-    return ServedSide(side, task.sides[side], backend, meter, emit)
+    return backend

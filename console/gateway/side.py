@@ -24,8 +24,10 @@ from console.errors import (
 from console.events import Emit, Warned
 from console.gateway.chat import Chat, HttpError
 from console.gateway.meter import Meter
+from console.gateway.relay import beside_text
 from console.records import Delta, Finish, Message, Sampling, Side, Usage
 from console.routing.policy import SideDownError
+from console.store.spend_file import SpendFile
 
 Item = Delta | Finish
 
@@ -42,6 +44,11 @@ class DownError(HttpError, SideDownError):
         self.side, self.reason = side, reason
 
 
+class TooLongError(HttpError, PromptTooLongError):
+    def __init__(self, side: Side, error: PromptTooLongError) -> None:
+        super().__init__(400, f"The {side} refuses it: {error}", "context_length_exceeded", "messages")
+
+
 @dataclass(frozen=True)
 class StartedReply:
     """A reply that has begun, so that its headers can be sent."""
@@ -52,13 +59,31 @@ class StartedReply:
 
 class ServedSide:
     def __init__(
-        self, name: Side, settings: SideSettings, backend: Backend, meter: Meter, emit: Emit
+        self,
+        name: Side,
+        settings: SideSettings,
+        backend: Backend,
+        meter: Meter,
+        emit: Emit,
+        spend_file: SpendFile | None = None,
     ) -> None:
         self.name, self.settings = name, settings
         self._backend, self._meter, self._emit = backend, meter, emit
         self._traffic = meter.status.sides[name]
-        self._slots, self._budget = asyncio.Semaphore(settings.concurrency), Budget(settings)
+        self._slots, self._spend_file = asyncio.Semaphore(settings.concurrency), spend_file
         self._resting_until = 0.0
+        self._warned_of: set[str] = set()
+        spent_usd = spend_file.spent_usd.get(name, 0.0) if spend_file else 0.0
+        self._budget = Budget(settings, spent_usd, self._note_spend)
+        if settings.max_cost_usd is not None:
+            self._traffic.max_cost_usd, self._traffic.spend_is_kept = settings.max_cost_usd, bool(spend_file)
+            self._note_spend(spent_usd, 0.0)
+
+    def _note_spend(self, spent_usd: float, held_usd: float) -> None:
+        self._traffic.left_usd = max((self.settings.max_cost_usd or 0.0) - spent_usd, 0.0)
+        if self._spend_file:
+            # After a crash, the requests that were in flight count at the most that they could have cost.
+            self._spend_file.save(self.name, spent_usd + held_usd)
 
     async def begin(
         self,
@@ -94,19 +119,24 @@ class ServedSide:
 
     def explained(self, error: RequestError | BackendError) -> HttpError:
         if isinstance(error, PromptTooLongError):
-            return HttpError(
-                400, f"The {self.name} refuses it: {error}", "context_length_exceeded", "messages"
-            )
+            return TooLongError(self.name, error)
         if isinstance(error, UnwantedSettingError) or not isinstance(error, TransientError | BackendError):
             return HttpError(400, f"The {self.name} refuses it: {error}", "refused_upstream")
-        # A smaller request may still be within the budget.
-        if not isinstance(error, BudgetError):
+        if isinstance(error, BudgetError):
+            # It is not marked as down, since a smaller request may still be within the budget.
+            self._warn_once("budget", f"the {self.name}'s budget has refused a request: {error}")
+        else:
             # A server's own words may quote this request, so only its client is told them.
             cause = error.reason or str(error)
             if self._traffic.down is None:
                 self._emit(Warned(f"the {self.name} is down: {cause}"))
             self._traffic.down = cause
         return DownError(self.name, str(error))
+
+    def _warn_once(self, kind: str, warning: str) -> None:
+        if kind not in self._warned_of:
+            self._warned_of.add(kind)
+            self._emit(Warned(warning))
 
     async def _attempt(
         self, messages: list[Message], sampling: Sampling, whole: bool, last_resort: bool
@@ -160,6 +190,8 @@ class ServedSide:
 
     def _finished(self, finish: Finish) -> None:
         self._meter.used(self.name, finish.usage, self.settings.price)
+        if finish.warning:
+            self._warn_once("server", f"{self.name}: {finish.warning}")
         if self._traffic.down is not None:
             self._traffic.down, self._resting_until = None, 0.0
             self._emit(Warned(f"the {self.name} answers again."))
@@ -167,6 +199,4 @@ class ServedSide:
 
 def relayed(delta: Delta) -> dict[str, Any]:
     """What an API sent beside the text, and a client is to get as it came."""
-    choice = delta.choice or {}
-    sent = choice.get("delta") or choice.get("message") or {}
-    return {name: sent[name] for name in ("tool_calls", "reasoning_content", "reasoning") if sent.get(name)}
+    return {name: value for fields in beside_text(delta)[2] for name, value in fields.items() if value}

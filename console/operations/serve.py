@@ -7,16 +7,20 @@ from pathlib import Path
 
 from console.config.document import JobDocument
 from console.config.resolve import RunSpec
+from console.config.serve import ServeSettings, default_reply_limit
 from console.config.sides import SideSettings, is_loopback
+from console.config.sweep import expand
 from console.errors import InputError
 from console.events import Event, Listening
 from console.launch.probe import Prober
 from console.operations.base import Context, Operation, Result
 from console.planning.checks import caution, router_obstacle, run_obstacle
 from console.planning.policies import policy_cautions, read_policy
-from console.records import SIDES, Side
+from console.records import NO_TOKEN_LIMIT, SIDES, Side
 from console.store.location import task_log
+from console.store.spend_file import read_spend
 from console.tasks import ServeTask
+from console.text import counted, dollars
 
 TOKEN_ENV = "CLOUDEDGE_TOKEN"
 
@@ -69,8 +73,51 @@ def plan_serving(document: JobDocument, host: str, port: int, store: Path) -> tu
     obstacle = router_obstacle(spec.job.router, True, document, prober)
     if obstacle := obstacle or run_obstacle(sides, document, prober):
         raise InputError(obstacle)
-    task = ServeTask(spec.job, sides, spec.serve, host, port, token, task_log(store, "serve"))
-    return task, [*document.warnings, *_cautions(sides), *policy_cautions(spec)]
+    settings = _with_spend_file(spec.serve, sides, document)
+    task = ServeTask(spec.job, sides, settings, host, port, token, task_log(store, "serve"))
+    limits = [*_budget_notes(sides, settings.spend_file), *_reply_limit_notes(sides)]
+    return task, [*document.warnings, *_cautions(sides), *policy_cautions(spec), *limits]
+
+
+def _with_spend_file(
+    settings: ServeSettings, sides: dict[Side, SideSettings], document: JobDocument
+) -> ServeSettings:
+    """With its whole path, so that the file does not depend on where the gateway is started."""
+    if settings.spend_file is None:
+        return settings
+    if not any(one.max_cost_usd for one in sides.values()):
+        raise InputError("serve.spend_file needs a served side with max_cost_usd. Set one, or remove it.")
+    if "\x00" in settings.spend_file:
+        raise InputError("serve.spend_file holds a NUL character. Remove it.")
+    folder = next(iter(expand(document))).folder_for(("serve", "spend_file"))
+    file = os.path.realpath(folder / os.path.expanduser(settings.spend_file))  # noqa: PTH111
+    return settings.model_copy(update={"spend_file": file})
+
+
+def _budget_notes(sides: dict[Side, SideSettings], spend_file: str | None) -> Iterator[str]:
+    spent_usd = read_spend(Path(spend_file)) if spend_file else {}
+    for side, settings in sides.items():
+        if (limit := settings.max_cost_usd) is None:
+            continue
+        left = dollars(max(limit - spent_usd.get(side, 0.0), 0.0))
+        how = (
+            f"The spend is kept across starts in {spend_file} (serve.spend_file)."
+            if spend_file
+            else "The budget is per start, so a restart renews it. Set serve.spend_file to keep the spend."
+        )
+        yield f"{side}: max_cost_usd is {dollars(limit)}, and {left} is left. {how}"
+
+
+def _reply_limit_notes(sides: dict[Side, SideSettings]) -> Iterator[str]:
+    for side, settings in sides.items():
+        if (limit := default_reply_limit(settings)) == NO_TOKEN_LIMIT:
+            continue
+        why = (
+            f"because the policy sets {side}.max_tokens."
+            if "max_tokens" in settings.model_fields_set
+            else f"because max_cost_usd needs a limit. Set {side}.max_tokens to choose another."
+        )
+        yield f"{side}: a request without a token limit gets at most {counted(limit, 'token')}, {why}"
 
 
 def _sides(spec: RunSpec) -> dict[Side, SideSettings]:

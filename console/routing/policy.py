@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 from console.config.job import Job
+from console.errors import PromptTooLongError
 from console.records import EdgeReply, Message, Side, text_of
 from console.routers.base import RouterInput
 from console.routers.create import reads_of
@@ -13,6 +14,7 @@ from console.store.scores import Scored
 
 Reply = TypeVar("Reply")
 Scorer = Callable[[RouterInput], Awaitable[Scored]]
+Reason = Literal["score", "fallback", "too-long"]
 
 
 class SideDownError(Exception):
@@ -38,13 +40,18 @@ class Decision:
     fallback: str | None = None
     """Why the side that answers is not the router's choice."""
     router_s: float = 0.0
+    reason: Reason = "score"
+    """Why it goes there: the router chose it, the other side is down, or the edge cannot hold the prompt."""
 
 
 class Sides(Protocol[Reply]):
     """Answers one request: through the cache in a batch run, and as a stream in the gateway."""
 
     async def ask(self, side: Side, whole: bool, last_resort: bool) -> Reply:
-        """`whole` is set if the router will read the reply, and `last_resort` if the side has no fallback."""
+        """`whole` is set if the router will read the reply, and `last_resort` if the side has no fallback.
+
+        It raises `SideDownError` or `PromptTooLongError` if the other side might do better.
+        """
 
     def edge_reply(self, reply: Reply) -> EdgeReply | None:
         """What the router may read of a whole reply. None if it is a tool call, which no router can judge."""
@@ -61,6 +68,8 @@ class RoutingPolicy:
         """`fallbacks` names the side that answers while another is down."""
         self.edge_first = reads_of(job.router) == "answer"
         self._router, self._score, self._fallbacks = job.router, score, fallbacks or {}
+        # A job has a cloud only if its router may choose it.
+        self.sends_long_prompts_on = "cloud" in job.sides or "edge" in self._fallbacks
         self._template, self._apply_template = Template(job.dataset.template), apply_template
 
     def request(self, messages: list[Message]) -> Request:
@@ -90,10 +99,15 @@ class RoutingPolicy:
             if from_edge is not None and decision.route == "edge":
                 return from_edge
             return await sides.ask(decision.route, False, decision.route not in self._fallbacks)
+        except PromptTooLongError:
+            if decision.route != "edge" or not self.sends_long_prompts_on:
+                raise
+            decision.route, decision.reason = "cloud", "too-long"
+            return await sides.ask("cloud", False, True)
         except SideDownError as outage:
             if not decision.route or decision.route not in self._fallbacks:
                 raise
             other = self._fallbacks[decision.route]
             reply = await sides.ask(other, False, True) if from_edge is None else from_edge
-            decision.route, decision.fallback = other, str(outage)
+            decision.route, decision.fallback, decision.reason = other, str(outage), "fallback"
             return reply

@@ -17,6 +17,11 @@ class SideTraffic:
     cost_usd: float | None = None
     down: str | None = None
     """Why its last request failed, if it did."""
+    max_cost_usd: float | None = None
+    left_usd: float | None = None
+    """Of `max_cost_usd`. Unlike `cost_usd`, it allows for replies that broke off or were cancelled."""
+    spend_is_kept: bool = False
+    """Whether `left_usd` also counts the gateway's earlier starts."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Exchange:
     ttft_s: float | None
     latency_s: float
     tokens: int | None
+    reason: str | None = None
+    """Why it went to that side: `score`, `fallback` or `too-long`."""
 
 
 @dataclass

@@ -170,8 +170,8 @@ def test_text_is_kept_only_on_request(workspace, serve, record):
 
 
 def test_a_new_setting_of_the_gateway_needs_a_test_here_that_it_takes_effect():
-    in_tests_of_routing = {"apply_template"}
-    assert ServeSettings.model_fields.keys() - in_tests_of_routing == {
+    tested_elsewhere = {"apply_template", "spend_file"}
+    assert ServeSettings.model_fields.keys() - tested_elsewhere == {
         "cloud_fallback",
         "max_queue",
         "max_body_bytes",

@@ -17,7 +17,7 @@ from console.config.sides import is_loopback
 from console.errors import OperatorError
 from console.operations.serve import TOKEN_ENV, gateway_token
 from console.records import SIDES, Side
-from console.telemetry.traffic import Exchange, GatewayStatus
+from console.telemetry.traffic import Exchange, GatewayStatus, SideTraffic
 from console.text import NOT_AVAILABLE, clock, dollars, duration, percent, rate
 from console.tui.dialogs.base import Dialog
 from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal, sparkline
@@ -103,7 +103,9 @@ class GatewayScreen(Dialog[None]):
                 made = status.sides[name].tokens - before.sides[name].tokens
                 self._rates[name].append(max(made, 0) / (status.uptime_s - before.uptime_s))
         about = f"  {status.router} · {self._address} · up {clock(status.uptime_s)}"
-        self.query_one("#gateway", Card).draw(literal(status.policy, "bold") + literal(about, MUTED))
+        title = literal(status.policy, "bold") + literal(about, MUTED)
+        budgets = (literal(_budget_line(name, one)) for name, one in status.sides.items() if one.max_cost_usd)
+        self.query_one("#gateway", Card).draw(title, *budgets)
         self._show_routing(status)
         self._show_throughput(status)
         if status.host:
@@ -148,12 +150,18 @@ class GatewayScreen(Dialog[None]):
         card.draw(*drawn)
 
 
+def _budget_line(name: Side, side: SideTraffic) -> str:
+    counted = "kept across starts" if side.spend_is_kept else "counted from this start"
+    return f"{name} budget: {dollars(side.left_usd)} left of {dollars(side.max_cost_usd)}, {counted}"
+
+
 def _cells(one: Exchange) -> list[str]:
+    too_long = one.reason == "too-long"
     return [
         time.strftime("%H:%M:%S", time.localtime(one.at)),
         one.route or "-",
         NOT_AVAILABLE if one.score is None else f"{one.score:.2f}",
         *(duration(one.ttft_s), duration(one.latency_s)),
         NOT_AVAILABLE if one.tokens is None else f"{one.tokens:,}",
-        f"{one.outcome}, standing in" if one.fallback else one.outcome,
+        one.outcome + (", standing in" if one.fallback else ", too long for the edge" if too_long else ""),
     ]

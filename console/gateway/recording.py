@@ -1,0 +1,60 @@
+"""Appends to the file in `serve.record`. It is read as a dataset, so a line is written whole or not at all."""
+
+import json
+import mmap
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from console.errors import InputError
+from console.events import Emit, Warned
+
+_LINE_START = b'{"at":'
+
+
+class Recorder:
+    def __init__(self, file: str, emit: Emit) -> None:
+        self._path, self._emit, self._failing = Path(file), emit, False
+        try:
+            self._path.touch(mode=0o600)
+            self._file = self._path.open("ab", buffering=0)
+            self._end_last_line()
+        except OSError as error:
+            raise InputError(f"serve.record: {file} cannot be written: {error.strerror}.") from error
+
+    def _end_last_line(self) -> None:
+        """A gateway that was killed may have left half a line. Any other text is kept."""
+        if not self._path.stat().st_size:
+            return
+        with self._path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            start = data.rfind(b"\n") + 1
+            last = data[start:]
+        if last.startswith(_LINE_START) and not _is_json(last):
+            self._file.truncate(start)
+        elif last:
+            self._file.write(b"\n")
+
+    def add(self, line: dict[str, Any]) -> None:
+        data, written = (json.dumps(line) + "\n").encode(), 0
+        try:
+            while written < len(data):
+                written += self._file.write(data[written:])
+        except OSError as error:
+            with suppress(OSError):
+                self._file.truncate(os.fstat(self._file.fileno()).st_size - written)
+            if not self._failing:
+                cause = f"{self._path} cannot be written: {error.strerror}"
+                self._emit(Warned(f"serve.record: {cause}. Requests go unrecorded until it can."))
+        self._failing = written < len(data)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _is_json(text: bytes) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
