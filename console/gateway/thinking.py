@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-_OPENING, _CLOSING = "<think>", "</think>"
+from console.engine.thinking import MARKS
 
 
 class ThinkingSplitter:
@@ -10,6 +10,7 @@ class ThinkingSplitter:
 
     def __init__(self) -> None:
         self._stage: Literal["start", "thinking", "gap", "answer"] = "start"
+        self._closing = ""
         self._held = ""
         """Text that may turn out to be part of a mark."""
 
@@ -26,19 +27,21 @@ class ThinkingSplitter:
 
     def _after_opening(self, text: str, last: bool) -> str:
         start = text.lstrip()
-        if start.startswith(_OPENING):
-            self._stage = "thinking"
-            return start.removeprefix(_OPENING)
-        if _OPENING.startswith(start) and not last:
+        if opening := next((mark for mark in MARKS if start.startswith(mark)), None):
+            self._stage, self._closing = "thinking", MARKS[opening]
+            return start.removeprefix(opening)
+        if any(mark.startswith(start) for mark in MARKS) and not last:
             self._held = text
             return ""
         self._stage = "answer"
         return text
 
     def _around_closing(self, text: str, last: bool) -> tuple[str, str]:
-        thought, mark, rest = text.partition(_CLOSING)
+        thought, mark, rest = text.partition(self._closing)
         if mark:
             self._stage = "gap"
-        elif not last and (start := text.rfind("<")) >= 0 and _CLOSING.startswith(text[start:]):
+        elif not last:
+            starts = range(max(len(text) - len(self._closing), 0), len(text) + 1)
+            start = next(start for start in starts if self._closing.startswith(text[start:]))
             thought, self._held = text[:start], text[start:]
         return thought, rest

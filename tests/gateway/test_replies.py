@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from console.backends.api_reply import Reply
 from console.config.sides import ApiSettings, HuggingFaceSettings
+from console.engine.thinking import MARKS
 from console.gateway.chat import Chat
 from console.gateway.completion import ChatCompletion
 from console.gateway.relay import joined
+from console.gateway.thinking import ThinkingSplitter
 from console.records import Delta, Finish, Usage
 from console.routing.policy import Decision
 from tests.support.models import user
@@ -125,3 +127,13 @@ def test_a_local_models_thinking_is_not_content(text, thinking, content, data):
     chunks, whole = served([*map(Delta, data.draw(pieces(text))), Finish("stop", Usage(1, 1))], LOCAL)
     for message in (joined(deltas_of(chunks)), whole["choices"][0]["message"]):
         assert (message.get("reasoning_content"), message.get("content", "")) == (thinking, content)
+
+
+@pytest.mark.parametrize(("opening", "closing"), MARKS.items())
+def test_every_marking_of_thinking_is_split_off_a_character_at_a_time(opening, closing):
+    splitter = ThinkingSplitter()
+    pieces = [splitter.split(character) for character in f"{opening}a < b{closing}\n4"]
+    fields = {
+        name: "".join(piece.get(name, "") for piece in pieces) for name in ("reasoning_content", "content")
+    }
+    assert fields == {"reasoning_content": "a < b", "content": "4"}
