@@ -1,5 +1,6 @@
 """Compares a cached identity with the current settings, and says which overrides would close the gap."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import starmap
@@ -36,11 +37,17 @@ def compare(cached: Identity, current: Identity) -> list[FieldDiff]:
         cached, current = as_imported(cached), as_imported(current)
     old, new = _with_neutrals(cached), _with_neutrals(current)
     rows = [
-        FieldDiff(name, old.get(name), new.get(name), cached.fields.get(name) != current.fields.get(name))
+        FieldDiff(name, old.get(name), new.get(name), _differs(name, cached, current))
         for name in new | old
         if not (cached.imported and name in (IMPORTED, *NOT_RECORDED))
     ]
     return sorted(rows, key=lambda row: not row.differs)
+
+
+def _differs(name: str, cached: Identity, current: Identity) -> bool:
+    """Two paths to the same files are no difference."""
+    same_files = name in cached.folders and not _differs(WEIGHTS[name], cached, current)
+    return not same_files and cached.fields.get(name) != current.fields.get(name)
 
 
 def differences(cached: Identity, current: Identity) -> list[FieldDiff]:
@@ -56,7 +63,7 @@ def diff_json(differing: Iterable[FieldDiff], overrides: Iterable[Override] | No
 
 def distance(cached: Identity, current: Identity) -> tuple[bool, int]:
     """Sorts configs nearest first. The same model under other settings is nearer than another model."""
-    return cached.fields.get("model") != current.fields.get("model"), len(differences(cached, current))
+    return _differs("model", cached, current), len(differences(cached, current))
 
 
 def _with_neutrals(identity: Identity) -> dict[str, Any]:
@@ -78,7 +85,8 @@ def overrides_to_match(
     settable = dict(deciding_fields(model))
     differing = {row.name: row for row in differences(cached, current)}
     weights_changed = any(entry in differing and field not in differing for field, entry in WEIGHTS.items())
-    if weights_changed or cached.fields.keys() - {IMPORTED, *WEIGHTS.values(), *settable}:
+    elsewhere = any(field in differing and not os.path.isdir(path) for field, path in cached.folders.items())  # noqa: PTH112
+    if weights_changed or elsewhere or cached.fields.keys() - {IMPORTED, *WEIGHTS.values(), *settable}:
         return None
     overrides = [
         override

@@ -31,6 +31,17 @@ class Identity:
         return digest(self.fields)
 
     @property
+    def folders(self) -> dict[str, str]:
+        """The path of each local folder whose files it holds a digest of, by the field that names the folder."""
+        return {field: self.fields[field] for field, entry in WEIGHTS.items() if entry in self.fields}
+
+    @property
+    def contents_key(self) -> str:
+        """It leaves out those paths. Identities that share it share their answers."""
+        folders = self.folders
+        return digest({name: value for name, value in self.fields.items() if name not in folders})
+
+    @property
     def short_key(self) -> str:
         """What the operator names it by. It is the same in every store."""
         return self.key[:8]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 from console.config.routers import BertSettings
 from console.events import OutcomesReached
@@ -11,6 +11,7 @@ from console.pipeline.side import CachedSide, RunContext
 from console.records import Question
 from console.routing.policy import RoutingPolicy
 from console.routing.scoring import classify, start_scorer
+from console.store.database import StoreBusyError
 from console.store.runs import NewOutcome, add_outcomes
 
 # Questions open at once, beyond the requests in flight. It lets a fast side run ahead of a slow one.
@@ -38,7 +39,8 @@ class Benchmark:
                 await asyncio.wait([group.create_task(self._work(answerer, remaining)) for _ in range(width)])
                 flusher.cancel()
         finally:
-            self._flush()
+            self._context.writer.finish()
+            self._flush(wait=True)
 
     async def _policy(self, questions: list[Question]) -> RoutingPolicy:
         """It has no fallbacks, since an answer from the other side would not be what the router chose."""
@@ -56,19 +58,22 @@ class Benchmark:
             outcome = await answerer.answer(position, question)  # A flush meanwhile replaces the list.
             self._unwritten.append(outcome)
             if len(self._unwritten) >= _FLUSH_OUTCOMES:
-                self._flush()
+                await self._context.writer.when_free(self._flush)
             # A cached answer never waits, and a stop has to get its turn.
             await asyncio.sleep(0)
 
     async def _flush_regularly(self) -> None:
         while True:
             await asyncio.sleep(_FLUSH_EVERY_S)
-            self._flush()
+            with suppress(StoreBusyError):
+                self._flush()
 
-    def _flush(self) -> None:
-        while self._context.unreported:
-            self._context.emit(self._context.unreported.popitem()[1])
-        reached, self._unwritten = self._unwritten, []
-        if reached:
-            add_outcomes(self._context.store, self._context.run_id, reached)
-            self._context.emit(OutcomesReached([one.outcome for one in reached]))
+    def _flush(self, wait: bool = False) -> None:
+        context = self._context
+        while context.unreported:
+            context.emit(context.unreported.popitem()[1])
+        if reached := self._unwritten:
+            with context.store.writing(wait):
+                add_outcomes(context.store, context.run_id, reached)
+            self._unwritten = []
+            context.emit(OutcomesReached([one.outcome for one in reached]))

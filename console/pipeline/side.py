@@ -15,11 +15,13 @@ from console.errors import BackendError, RequestError
 from console.events import AnswerStored, Emit, PhaseChanged, Retrying, TokensMade, Warned
 from console.pipeline.device_lock import DeviceLock
 from console.pipeline.usage_warnings import usage_warnings
-from console.records import Answer, CacheMode, Drafts, Question, Side
+from console.pipeline.writer import StoreWriter
+from console.records import Answer, CacheMode, Drafts, Question, Sampling, Side
 from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache, StoredAnswer
 from console.store.database import Store
 from console.store.runs import past_failures
+from console.store.unsaved import Unsaved
 from console.store.weights import identify
 from console.telemetry.energy import EnergyMeter, meter_for
 
@@ -41,6 +43,9 @@ class RunContext:
     fresh: set[tuple[str, str]] = field(default_factory=set)
     unreported: dict[Side, TokensMade] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.writer = StoreWriter(self.store, self.run_id, self.emit)
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -53,12 +58,13 @@ class CachedSide:
         self._side = side
         self._context = context
         self._settings = context.job.sides[side]
-        identity = identify(context.store, self._settings)
-        self._identity_key = identity.key
+        self._identity = identity = identify(context.store, self._settings)
+        self._identity_key = identity.contents_key
         self._logprobs = logprobs_for(context.job, side)
         self._sampling = replace(self._settings.sampling, logprobs=self._logprobs >= Logprobs.ASKED)
-        self._cache = AnswerCache(context.store, identity, self._logprobs >= Logprobs.WANTED)
         self._reads_cache = self._settings.use_cache and context.cache_mode != "remeasure"
+        prefer_logprobs = self._reads_cache and self._logprobs == Logprobs.ASKED
+        self._cache = AnswerCache(context.store, identity, self._logprobs >= Logprobs.WANTED, prefer_logprobs)
         self._slots = asyncio.Semaphore(self._settings.concurrency)
         self._throttle, self._breaker = Throttle(self._settings.concurrency), Breaker()
         self._budget = Budget(self._settings)
@@ -83,18 +89,12 @@ class CachedSide:
         self._context.in_flight[key] = asyncio.Event()
         try:
             answer = await self._generate(question)
-            # Nothing is awaited between the last token and the commit, so a stop cannot come between them.
-            stored = self._cache.add(
-                question, self._context.job.dataset.prompt_style, answer, self._context.run_id
-            )
+            stored = await self._keep(question, answer)
             self._context.fresh.add(key)
         except BackendError as error:
             raise type(error)(f"{self._side}: {error}") from error
         finally:
             self._context.in_flight.pop(key).set()
-        self._context.emit(
-            AnswerStored(self._side, answer.usage, answer.timing, answer.created_at, answer.drafts)
-        )
         if answer.logprobs is None and self._logprobs == Logprobs.REQUIRED:
             raise BackendError(
                 f"{self._side}: {answer.conditions.hardware} gives no log-probabilities, and the "
@@ -102,6 +102,24 @@ class CachedSide:
                 "`tune` fit a router that reads only the text."
             )
         return self._checked(question, Reply(stored, cached=False))
+
+    async def _keep(self, question: Question, answer: Answer) -> StoredAnswer:
+        context = self._context
+        finished = Unsaved(self._identity, question, context.job.dataset.prompt_style, answer, context.run_id)
+        try:
+            return await context.writer.add(self._cache, finished)
+        finally:
+            # It is paid for and kept even if the run is stopped while it waits for the store.
+            context.emit(
+                AnswerStored(self._side, answer.usage, answer.timing, answer.created_at, answer.drafts)
+            )
+
+    def _sampling_for(self, question: Question) -> Sampling:
+        """An answer that replaces one with log-probabilities gets them too, because `tune` reads them."""
+        if self._reads_cache or self._sampling.logprobs or self._settings.always_has_logprobs:
+            return self._sampling
+        older = self._cache.find(question.prompt_key)
+        return replace(self._sampling, logprobs=older is not None and older.answer.logprobs is not None)
 
     def _checked(self, question: Question, reply: Reply) -> Reply:
         self._breaker.answered(reply.cached)
@@ -146,10 +164,8 @@ class CachedSide:
             return answer
 
     async def _measure(self, backend: Backend, ready: Ready, question: Question) -> Answer:
-        messages = self._settings.messages(question)
-        measuring = measure(
-            backend, messages, self._sampling, ready.conditions, self._count_tokens, self._warn
-        )
+        messages, sampling = self._settings.messages(question), self._sampling_for(question)
+        measuring = measure(backend, messages, sampling, ready.conditions, self._count_tokens, self._warn)
         if self._meter is None:
             return await measuring
         with self._meter.request() as joules:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from console.ianvs.results import add_to_board
 from console.launch.process import start_worker
 from console.planning.plan import Plan, RunPlan
 from console.store.claims import close_abandoned
-from console.store.database import Store
+from console.store.database import Store, StoreBusyError
 from console.store.location import run_log
 from console.store.runs import finish_run, started_run
+from console.store.unsaved import save_leftovers
 from console.tasks import BenchmarkTask
 
 
@@ -32,6 +34,9 @@ class Session:
                     return
                 with started_run(store, run.job, run.dataset.questions) as run_id:
                     end = yield from self._run(store, index, run, run_id)
+                # The worker may have been killed while it waited for the store. The next plan tries too.
+                with suppress(StoreBusyError):
+                    save_leftovers(store, wait=False)
                 if end.status == "stopped" and end.error:
                     return  # Out of budget. Later runs would buy the answers that it could not.
 

@@ -25,45 +25,51 @@ class StoredAnswer:
 
 
 class AnswerCache:
-    """The answers of one identity, and behind them those imported under the same settings."""
+    """The answers of one identity, and behind them those imported under the same settings.
 
-    def __init__(self, store: Store, identity: Identity, with_logprobs: bool = False) -> None:
-        """`with_logprobs` hides the answers that lack them."""
+    A model's folder counts by its contents, so answers from the same files under another path are its own too.
+    """
+
+    def __init__(
+        self, store: Store, identity: Identity, with_logprobs: bool = False, prefer_logprobs: bool = False
+    ) -> None:
+        """`with_logprobs` hides the answers that lack them, and `prefer_logprobs` only puts those last."""
         self._store = store
         self._usable = "logprobs IS NOT NULL" if with_logprobs else "1"
+        self._order = f"logprobs IS NULL, {NEWEST_FIRST}" if prefer_logprobs else NEWEST_FIRST
         self._identity = identity
         self._key = identity.key
-        self._keys = [self._key]
-        if store.rows("SELECT 1 FROM configs WHERE key = ?", [twin := as_imported(identity).key]):
-            self._keys.append(twin)
+        self._own_keys = list({self._key, *(one.key for one in same_contents(store, identity))})
+        imported = store.rows("SELECT key FROM configs WHERE key = ?", [as_imported(identity).key])
+        self._imported_keys = [key for (key,) in imported]
 
     def find(self, prompt_key: str) -> StoredAnswer | None:
-        for key in self._keys:
+        for keys in filter(None, (self._own_keys, self._imported_keys)):
             if rows := self._store.rows(
                 f"""SELECT {ANSWER_COLUMNS} FROM answers INDEXED BY answers_by_prompt
                 JOIN conditions ON conditions.id = conditions_id
                 WHERE prompt_id = (SELECT id FROM prompts WHERE key = ?)
-                  AND config_id = (SELECT id FROM configs WHERE key = ?) AND {self._usable}
-                ORDER BY {NEWEST_FIRST} LIMIT 1""",
-                (prompt_key, key),
+                  AND {_under(len(keys))} AND {self._usable} ORDER BY {self._order} LIMIT 1""",
+                (prompt_key, *keys),
             ):
                 return stored_answer(rows[0])
         return None
 
     def holds(self, prompt_keys: list[str], imported_too: bool = True) -> set[str]:
         """Those of the prompts that have an answer."""
+        keys = self._own_keys + (self._imported_keys if imported_too else [])
         rows = self._store.rows(
             f"""SELECT wanted.value FROM json_each(?) AS wanted WHERE EXISTS (
                 SELECT 1 FROM answers INDEXED BY answers_by_prompt
                 WHERE prompt_id = (SELECT id FROM prompts WHERE key = wanted.value)
-                  AND config_id IN (SELECT id FROM configs WHERE key IN (?, ?)) AND {self._usable})""",
-            (json.dumps(prompt_keys), self._key, self._keys[-1 if imported_too else 0]),
+                  AND {_under(len(keys))} AND {self._usable})""",
+            (json.dumps(prompt_keys), *keys),
         )
         return {key for (key,) in rows}
 
     @property
     def has_imports(self) -> bool:
-        return len(self._keys) > 1
+        return bool(self._imported_keys)
 
     def add(
         self, question: Question, style: dict[str, Any], answer: Answer, run_id: int | None = None
@@ -73,15 +79,20 @@ class AnswerCache:
             row = self._row(db, question, style, answer) | {"run_id": run_id}
             return StoredAnswer(_insert(db, "answers", row), answer)
 
-    def add_new(self, answered: list[tuple[Question, Answer]]) -> int:
-        """Commit those that are not held already, and count them. How their prompts were made is not known."""
+    def add_new(
+        self,
+        answered: list[tuple[Question, Answer]],
+        style: dict[str, Any] | None = None,
+        run_id: int | None = None,
+    ) -> int:
+        """Commit those that are not held already, and count them. An import knows no style and no run."""
         same = ("prompt_id", "config_id", "conditions_id", "text", "latency_s")
         matches = " AND ".join(f"{name} = ?" for name in same)
         sql = f"SELECT 1 FROM answers INDEXED BY answers_by_prompt WHERE {matches}"
         added = 0
         with self._store.writing() as db:
             for question, answer in answered:
-                row = self._row(db, question, {}, answer)
+                row = self._row(db, question, style or {}, answer) | {"run_id": run_id}
                 if not db.execute(sql, [row[name] for name in same]).fetchone():
                     _insert(db, "answers", row)
                     added += 1
@@ -92,9 +103,7 @@ class AnswerCache:
     ) -> dict[str, Any]:
         gold = question.solution or question.gold
         row = {
-            "config_id": _row_id(
-                db, "configs", key=self._key, identity=canonical_json(self._identity.fields)
-            ),
+            "config_id": config_id(db, self._key, self._identity),
             "prompt_id": _row_id(
                 db,
                 "prompts",
@@ -112,6 +121,26 @@ class AnswerCache:
         for record in (answer.usage, answer.timing, answer.drafts):
             row |= _columns(record) if record else {}
         return row
+
+
+def same_contents(store: Store, identity: Identity) -> list[Identity]:
+    """For an identity with a local folder, the stored ones that differ from it at most in a folder's path."""
+    if not identity.folders:
+        return []
+    rows = store.rows("""SELECT identity FROM configs WHERE identity LIKE '%weights":%'""")
+    stored, wanted = (Identity(json.loads(fields)) for (fields,) in rows), identity.contents_key
+    return [one for one in stored if one.contents_key == wanted]
+
+
+def _under(keys: int) -> str:
+    """The condition that an answer's config has one of that many keys."""
+    # For the usual single key, SQLite then builds no temporary table on each lookup.
+    test = "=" if keys == 1 else "IN"
+    return f"config_id {test} (SELECT id FROM configs WHERE key IN ({', '.join('?' * keys)}))"
+
+
+def config_id(db: sqlite3.Connection, key: str, identity: Identity) -> int:
+    return _row_id(db, "configs", key=key, identity=canonical_json(identity.fields))
 
 
 def _row_id(db: sqlite3.Connection, table: str, **row: Any) -> int:

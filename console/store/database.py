@@ -3,13 +3,16 @@
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from console.errors import StoreError
 
 LOCK_TIMEOUT_S = 30.0
+"""How long another program may hold the write lock without writing anything."""
+LOCK_POLL_S = 0.002
+"""SQLite's own wait tries only ten times a second, and would miss the gaps between another writer's commits."""
 
 _ANOTHER_FILE = "Name another file with --db."
 _FAULTS = {
@@ -23,6 +26,10 @@ _FAULTS = {
 }
 
 
+class StoreBusyError(StoreError):
+    """Another writer has the lock for now, so the write is worth trying again."""
+
+
 class Store:
     """One connection, for one thread."""
 
@@ -32,6 +39,8 @@ class Store:
         from sqlite_utils import Database
 
         self.path = path
+        self._blocked: tuple[object, float] | None = None
+        """While another writer has the lock: how far it had come when it last wrote, and when we saw that."""
         try:
             on_disk = create or path.exists()
             if on_disk:
@@ -88,13 +97,49 @@ class Store:
             raise self._explain(error) from error
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction. It takes the write lock at once, since a deferred one fails instead of waiting."""
+    def writing(self, wait: bool = True) -> Iterator[sqlite3.Connection]:
+        """One transaction, or a part of the one that is open.
+
+        It waits for the write lock for as long as the other writer makes progress. With `wait` off, it raises
+        `StoreBusyError` in place of waiting.
+        """
         connection = self.db.conn
+        if connection.in_transaction:
+            yield connection
+            return
         with self._explained():
-            connection.execute("BEGIN IMMEDIATE")
+            while not self._begin():
+                if not wait:
+                    raise StoreBusyError(f"{self.path} is being written to by another program.")
+                time.sleep(LOCK_POLL_S)
             with connection:
                 yield connection
+
+    def _begin(self) -> bool:
+        """Try once for the write lock. It is taken now, because a deferred transaction cannot wait for it."""
+        connection = self.db.conn
+        connection.execute("PRAGMA busy_timeout = 0")
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or self._other_writer_is_stuck():
+                raise
+            return False
+        finally:
+            connection.execute(f"PRAGMA busy_timeout = {round(LOCK_TIMEOUT_S * 1000)}")
+        self._blocked = None
+        return True
+
+    def _other_writer_is_stuck(self) -> bool:
+        # Each commit changes the data version, and a large transaction writes to the log long before it commits.
+        progress: list[object] = []
+        with suppress(sqlite3.OperationalError):
+            progress.append(self.db.conn.execute("PRAGMA data_version").fetchall())
+        with suppress(OSError):
+            progress.append(Path(f"{self.path.resolve()}-wal").stat().st_mtime_ns)
+        if self._blocked is None or self._blocked[0] != progress:
+            self._blocked = progress, time.monotonic()
+        return time.monotonic() - self._blocked[1] > LOCK_TIMEOUT_S
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

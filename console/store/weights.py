@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from console.config.identity import Identity, identity_of
@@ -10,11 +12,18 @@ from console.config.sides import SideSettings
 from console.errors import InputError
 from console.records import digest
 from console.store.database import Store
+from console.store.older_hashes import OlderHash, carry_over
 from console.store.stamps import recall, remember, stamp_of
 
-_MODEL_FILES = frozenset(
+_TOP_FILES = frozenset(
     {".safetensors", ".bin", ".pt", ".json", ".jinja", ".model", ".txt", ".tiktoken", ".py"}
 )
+"""What transformers reads from the top of a folder. Release 0.1.0 hashed only these, and only there."""
+_MODEL_FILES = _TOP_FILES | {
+    *(".gguf", ".ggml", ".pth", ".ckpt", ".tensors", ".sft", ".distcp", ".pkl", ".pickle", ".npz", ".npy"),
+    *(".h5", ".keras", ".msgpack", ".pb", ".tflite", ".onnx", ".onnx_data", ".data", ".engine", ".nemo"),
+    *(".ot", ".pte", ".pt2", ".pdparams", ".params", ".weights", ".spm", ".vocab"),
+}
 
 
 def is_folder(name: str) -> bool:
@@ -22,22 +31,59 @@ def is_folder(name: str) -> bool:
 
 
 def identify(store: Store, settings: SideSettings) -> Identity:
+    """It also brings the answers that release 0.1.0 stored for the same files under this identity."""
     folders = {field: Path(name) for field, name in settings.checkpoints.items() if is_folder(name)}
-    return identity_of(settings, {field: _folder_digest(store, folder) for field, folder in folders.items()})
+    with _readable():
+        top = {field: _top_files(folder) for field, folder in folders.items()}
+        every = {field: _model_files(folder) for field, folder in folders.items()}
+        identity, older = (
+            identity_of(settings, {field: _digest(store, folders[field], files[field]) for field in folders})
+            for files in (every, top)
+        )
+        if older != identity:
+            hashed = [OlderHash(top[field], every[field] - top[field]) for field in folders]
+            carry_over(store, older, identity, hashed)
+    return identity
 
 
 def scorer_key(store: Store, settings: BertSettings) -> str:
-    """What decides a classifier's scores. A folder counts by its contents."""
-    model = _folder_digest(store, Path(settings.model)) if is_folder(settings.model) else settings.model
+    """What decides a classifier's scores. A folder counts by the files that transformers can load from it."""
+    model, folder = settings.model, Path(settings.model)
+    if is_folder(model):
+        with _readable():
+            model = _digest(store, folder, _top_files(folder))
     return digest([model, settings.cloud_label, settings.max_length])
 
 
-def _folder_digest(store: Store, folder: Path) -> str:
+@contextmanager
+def _readable() -> Iterator[None]:
     try:
-        files = [file for file in folder.iterdir() if file.suffix in _MODEL_FILES and file.is_file()]
-        return digest({file.name: _file_digest(store, file) for file in files})
+        yield
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from error
+
+
+def _top_files(folder: Path) -> set[Path]:
+    return {file for file in folder.iterdir() if file.suffix in _TOP_FILES and file.is_file()}
+
+
+def _model_files(folder: Path) -> set[Path]:
+    """At any depth. Hidden subfolders are left out, because git and the hub keep their own records there."""
+    found: set[Path] = set()
+    seen: set[Path] = set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:  # A link can lead in a circle.
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        files = (Path(parent, name) for name in names)
+        found.update(file for file in files if file.suffix.lower() in _MODEL_FILES and file.is_file())
+    return found
+
+
+def _digest(store: Store, folder: Path, files: set[Path]) -> str:
+    return digest({file.relative_to(folder).as_posix(): _file_digest(store, file) for file in files})
 
 
 def _file_digest(store: Store, file: Path) -> str:
