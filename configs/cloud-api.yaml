@@ -17,7 +17,8 @@ cloud:
   system_prompt: Answer in one short sentence.
   max_tokens: 32
   concurrency: 16
-  price: {input: 0.15, output: 0.60}      # USD per million tokens; check your provider's current list
+  # USD per million tokens; check your provider's current list. `price: auto` looks them up offline.
+  price: {input: 0.15, cached_input: 0.075, output: 0.60}
 router:
   name: random
 sweep:

@@ -18,6 +18,8 @@ class Attempt:
     """Of the prompt and the reply together."""
     latency_s: float | None = None
     energy_j: float | None = None
+    cached_tokens: int | None = None
+    """The prompt tokens that the side had computed before."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import PurePath
 from typing import Any
@@ -10,20 +10,21 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from console.analysis.cost_notes import cost_notes, unpriced_edge_note
 from console.analysis.outcome_matrix import OutcomeMatrix
 from console.analysis.summary import Summary
 from console.config.dataset import DatasetSettings
 from console.config.diff import shown
 from console.config.folding import flatten
 from console.config.registry import ROUTERS
-from console.config.sides import Price
+from console.config.sides import Price, is_loopback
 from console.config.tuning import WhatIf
 from console.errors import SettingError
 from console.records import SIDES, Side, canonical_json
 from console.routers.learned import SEEN_KEY_LENGTH, load_learned
 from console.store.claims import close_abandoned
 from console.store.database import Store
-from console.store.history import StoredRun, results, routed_questions, stored_runs
+from console.store.history import StoredRun, cached_tokens, results, routed_questions, stored_runs
 from console.text import counted
 
 
@@ -38,6 +39,8 @@ class Entry:
     """The mean."""
     latency_p95_s: float | None = None
     caution: str | None = None
+    cost_is_upper_bound: bool = False
+    cost_notes: tuple[str, ...] = ()
 
     @property
     def id(self) -> int:
@@ -72,7 +75,14 @@ class Entry:
     @property
     def prices(self) -> dict[Side, Price | None]:
         given = {side: self.run.job[side].get("price") for side in self.sides}
-        return {side: Price(**price) if price else None for side, price in given.items()}
+        listed = {side: self.summary and self.summary.side(side).listed for side in self.sides}
+        return {side: listed[side] or Price(**price) if price else None for side, price in given.items()}
+
+    @property
+    def free_edge(self) -> bool:
+        """Whether the edge is on the machine that ran it, and so costs nothing unless it has a price."""
+        address = self.run.job.get("edge", {}).get("base_url")
+        return address is None or is_loopback(address)
 
     @property
     def tokens_estimated(self) -> bool:
@@ -146,18 +156,35 @@ def _entry(store: Store, run: StoredRun, what_if: WhatIf) -> Entry:
     mean_s, tail_s = summary.latency_s.mean, summary.latency_s.p95
     if what_if.changes_latency and summary.cloud.served:
         mean_s, tail_s = _simulated_latency(store, run.id, what_if)
-    cost_usd = _cost_per_1000_usd(summary, Entry(run).prices | what_if.prices)
-    return Entry(run, summary, cost_usd, mean_s, tail_s, _fit_caution(store, run))
+    return _priced(store, Entry(run, summary, None, mean_s, tail_s, _fit_caution(store, run)), what_if)
 
 
-def _cost_per_1000_usd(summary: Summary, prices: dict[Side, Price | None]) -> float | None:
-    """An edge without a price is the operator's own hardware. A cloud without one is an unknown bill."""
-    served = summary.edge.served + summary.cloud.served
-    if not served or (summary.cloud.served and not prices.get("cloud")):
-        return None
-    used = ((price, summary.side(side)) for side, price in prices.items() if price)
-    total_usd = sum(price.cost_usd(one.prompt_tokens, one.completion_tokens) for price, one in used)
-    return 1000 * total_usd / served
+def _priced(store: Store, entry: Entry, what_if: WhatIf) -> Entry:
+    assert entry.summary
+    costs_usd: list[float | None] = []
+    notes: list[str] = []
+    bounded = False
+    for side in entry.sides:
+        used, price = entry.summary.side(side), what_if.prices.get(side) or entry.prices[side]
+        if not (used.served or used.discarded) or (not price and side == "edge" and entry.free_edge):
+            continue
+        if price is None:
+            costs_usd.append(None)
+            notes += [unpriced_edge_note("the cost is not known")] if side == "edge" else []
+            continue
+        cached = cached_tokens(store, entry.id, side) if used.cached_tokens is None else used.cached_tokens
+        # The run priced each answer alone, as a list price's tiers need. Any other price has one set of rates.
+        own_usd = None if side in what_if.prices else used.cost_usd
+        costs_usd.append(own_usd or price.cost_usd(used.prompt_tokens, used.completion_tokens, cached))
+        overstated = price.overstates(cached if "base_url" in entry.run.job[side] else 0)
+        bounded, notes = bounded or overstated, notes + cost_notes(side, price, overstated)
+    served = entry.summary.edge.served + entry.summary.cloud.served
+    if not served or None in costs_usd:
+        return replace(entry, cost_notes=tuple(notes))
+    per_1000_usd = 1000 * sum(usd or 0.0 for usd in costs_usd) / served
+    return replace(
+        entry, cost_per_1000_usd=per_1000_usd, cost_is_upper_bound=bounded, cost_notes=tuple(notes)
+    )
 
 
 def _simulated_latency(store: Store, run_id: int, what_if: WhatIf) -> tuple[float | None, float | None]:

@@ -46,7 +46,11 @@ class OutcomeMatrix:
     energy_j: Both
 
     @classmethod
-    def of(cls, pairs: list[Pair], prices: Mapping[Side, Price | None], what_if: WhatIf) -> "OutcomeMatrix":
+    def of(
+        cls, pairs: list[Pair], prices: Mapping[Side, Price | None], what_if: WhatIf, free_edge: bool = True
+    ) -> "OutcomeMatrix":
+        """With `free_edge`, an edge without a price is the operator's own hardware, and not an unknown bill."""
+
         def column(side: Side, read: Callable[[Attempt], float | None]) -> Vector:
             attempts = (pair.attempts.get(side) for pair in pairs)
             return np.array([read(one) if one else None for one in attempts], dtype=float)
@@ -56,11 +60,8 @@ class OutcomeMatrix:
 
         def cost_usd(side: Side) -> Vector:
             if (price := what_if.prices.get(side) or prices.get(side)) is None:
-                # An edge without a price is the operator's own hardware. A cloud without one is an unknown bill.
-                return np.full(len(pairs), 0.0 if side == "edge" else math.nan)
-            read = column(side, lambda a: a.prompt_tokens)
-            written = column(side, lambda a: a.completion_tokens)
-            return (read * price.input + written * price.output) / 1e6
+                return np.full(len(pairs), 0.0 if side == "edge" and free_edge else math.nan)
+            return column(side, lambda a: _cost_usd(a, price))
 
         edge_s, cloud_s = both(lambda a: a.latency_s)
         cloud_s += (what_if.rtt_ms or 0.0) / 1000
@@ -101,6 +102,12 @@ class OutcomeMatrix:
             latency_p95_s=None if latency_s is None else _tail(self.latency_s, to_cloud),
             energy_j=_mean(self.energy_j, to_cloud),
         )
+
+
+def _cost_usd(attempt: Attempt, price: Price) -> float | None:
+    if attempt.prompt_tokens is None or attempt.completion_tokens is None:
+        return None
+    return price.cost_usd(attempt.prompt_tokens, attempt.completion_tokens, attempt.cached_tokens or 0)
 
 
 def _mean(values: Both, to_cloud: Vector) -> float | None:

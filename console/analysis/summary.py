@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from console.analysis.statistics import Spread
+from console.config.price import ListPrice
 from console.records import Conditions, Side, Status
 
 
@@ -54,6 +55,16 @@ class SideSummary:
     energy_j: float | None = None
     """Of the GPUs, for the mean answer. None unless every answer has a reading."""
     first_text_s: Spread = field(default_factory=Spread)
+    cached_tokens: int | None = None
+    """The prompt tokens that the side had computed before. None in a run stored by release 0.1.0."""
+    cost_usd: float | None = None
+    cost_is_upper_bound: bool = False
+    list_price: dict[str, Any] | None = None
+    """What `price: auto` found, as plain data."""
+
+    @property
+    def listed(self) -> ListPrice | None:
+        return ListPrice(**self.list_price) if self.list_price else None
 
 
 @dataclass(frozen=True)
@@ -85,6 +96,7 @@ class Summary:
     """Both are of a whole question, with the router's time and any discarded answer."""
     router_s: Spread = field(default_factory=Spread)
     router_in_effect: dict[str, Any] | None = None
+    spent_is_upper_bound: bool = False
 
     def side(self, side: Side) -> SideSummary:
         return self.edge if side == "edge" else self.cloud

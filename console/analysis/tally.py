@@ -7,8 +7,13 @@ from typing import Any
 from console.analysis.statistics import Coverage, ratio, spread, wilson_interval
 from console.analysis.summary import Measured, SideSummary, SpeculationSummary, SubjectSummary, Summary
 from console.config.job import Job
+from console.config.price import Price
+from console.config.sides import SideSettings
 from console.events import AnswerStored, BackendReady, Event, OutcomesReached, Retrying, RouterReady
 from console.records import SIDES, STATUSES, Answer, Conditions, Drafts, Outcome, Side, Status, Usage
+
+# Answers finish in any order, and the last bits of a sum depend on that order.
+_USD_DIGITS = 12
 
 
 @dataclass
@@ -17,12 +22,20 @@ class _Tokens:
     prompt: int = 0
     completion: int = 0
     estimated: bool = False
+    cached: int = 0
+    priced_usd: float = 0.0
 
-    def add(self, usage: Usage) -> None:
+    def add(self, usage: Usage, price: Price | None) -> None:
         self.answers += 1
         self.prompt += usage.prompt_tokens
         self.completion += usage.completion_tokens
         self.estimated |= usage.estimated
+        self.cached += usage.reused_tokens or 0
+        # Each answer is priced alone, because a long prompt can have rates of its own.
+        self.priced_usd += price.cost_of(usage) if price else 0.0
+
+    def cost_usd(self, price: Price | None) -> float | None:
+        return round(self.priced_usd, _USD_DIGITS) if price or not self.answers else None
 
 
 @dataclass
@@ -57,14 +70,14 @@ class _Outcomes:
     latencies_s: list[float] = field(default_factory=list)
     cloud: _Tokens = field(default_factory=_Tokens)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: Outcome, cloud_price: Price | None) -> None:
         self.statuses[outcome.status] += 1
         if outcome.route:
             self.routes[outcome.route] += 1
         if outcome.answer and (latency_s := outcome.latency_s) is not None:
             self.latencies_s.append(latency_s)
             if outcome.route == "cloud":
-                self.cloud.add(outcome.answer.usage)
+                self.cloud.add(outcome.answer.usage, cloud_price)
 
     @property
     def graded(self) -> int:
@@ -77,6 +90,7 @@ class _Outcomes:
 
 @dataclass
 class _Side:
+    settings: SideSettings | None
     used: _Tokens = field(default_factory=_Tokens)
     """Served or discarded."""
     discarded: int = 0
@@ -96,9 +110,16 @@ class _Side:
     measured: dict[tuple[Conditions, bool], tuple[int, float]] = field(default_factory=dict)
     in_effect: dict[str, Any] | None = None
 
+    @property
+    def price(self) -> Price | None:
+        return self.settings.price if self.settings else None
+
+    def overstated(self, tokens: _Tokens) -> bool:
+        return bool(tokens.answers and self.settings and self.settings.cost_is_upper_bound(tokens.cached))
+
     def use(self, answer: Answer, cached: bool) -> None:
         timing = answer.timing
-        self.used.add(answer.usage)
+        self.used.add(answer.usage, self.price)
         if timing.energy_j is not None:
             self.energy_j.append(timing.energy_j)
         if cached:
@@ -116,6 +137,7 @@ class _Side:
         self.measured[answer.conditions, cached] = count + 1, max(newest_at, answer.created_at)
 
     def summary(self) -> SideSummary:
+        listed = self.settings.list_price if self.settings else None
         return SideSummary(
             served=self.used.answers - self.discarded,
             generated=self.fresh.answers,
@@ -135,6 +157,10 @@ class _Side:
             discarded=self.discarded,
             first_text_s=spread(self.first_text_s),
             energy_j=spread(self.energy_j).mean if len(self.energy_j) == self.used.answers else None,
+            cached_tokens=self.used.cached,
+            cost_usd=self.used.cost_usd(self.price),
+            cost_is_upper_bound=self.overstated(self.used),
+            list_price=listed.model_dump(mode="json") if listed else None,
         )
 
 
@@ -144,7 +170,8 @@ class Tally:
         self._questions = questions
         self._all = _Outcomes()
         self._subjects: dict[str, _Outcomes] = defaultdict(_Outcomes)
-        self._sides = {side: _Side() for side in SIDES}
+        self._sides = {side: _Side(job.sides.get(side)) for side in SIDES}
+        self._cloud_price = self._sides["cloud"].price
         for side, settings in job.sides.items():
             self._sides[side].speculation.method = settings.speculation_method
         self._ttft_s: list[float] = []
@@ -160,6 +187,11 @@ class Tally:
     def generated(self, side: Side) -> int:
         return self._sides[side].fresh.answers
 
+    def overstates_cost(self, side: Side) -> bool:
+        """Whether the side's cost, or its part of the new spend, is only an upper bound."""
+        own = self._sides[side]
+        return own.overstated(own.used) or own.overstated(own.fresh)
+
     def apply(self, event: Event) -> None:
         match event:
             case OutcomesReached():
@@ -167,7 +199,7 @@ class Tally:
                     self._add(outcome)
             case AnswerStored():
                 side = self._sides[event.side]
-                side.fresh.add(event.usage)
+                side.fresh.add(event.usage, side.price)
                 side.speculation.add(event.drafts, event.usage)
                 side.busy.add(event.created_at - event.timing.latency_s, event.created_at)
             case Retrying():
@@ -178,9 +210,9 @@ class Tally:
                 self._router_in_effect = event.in_effect
 
     def _add(self, outcome: Outcome) -> None:
-        self._all.add(outcome)
+        self._all.add(outcome, self._cloud_price)
         if outcome.subject:
-            self._subjects[outcome.subject].add(outcome)
+            self._subjects[outcome.subject].add(outcome, self._cloud_price)
         for side, cached in outcome.cached.items():
             self._sides[side].cached += cached
         if outcome.route and outcome.answer:
@@ -206,7 +238,7 @@ class Tally:
             accuracy_ci=wilson_interval(counts["correct"], self._all.graded),
             random_accuracy=self._random_accuracy(),
             edge_ratio=self._all.edge_ratio,
-            cloud_cost_usd=self._cost_usd("cloud", self._all.cloud),
+            cloud_cost_usd=self._all.cloud.cost_usd(self._cloud_price),
             spent_usd=self._spent_usd(),
             edge=self._sides["edge"].summary(),
             cloud=self._sides["cloud"].summary(),
@@ -215,6 +247,7 @@ class Tally:
             latency_s=spread(self._all.latencies_s),
             router_s=spread(self._router_s),
             router_in_effect=self._router_in_effect,
+            spent_is_upper_bound=any(side.overstated(side.fresh) for side in self._sides.values()),
         )
 
     def _subject(self, outcomes: _Outcomes) -> SubjectSummary:
@@ -224,7 +257,7 @@ class Tally:
             accuracy_ci=wilson_interval(outcomes.statuses["correct"], outcomes.graded),
             edge_ratio=outcomes.edge_ratio,
             latency_s=spread(outcomes.latencies_s),
-            cloud_cost_usd=self._cost_usd("cloud", outcomes.cloud),
+            cloud_cost_usd=outcomes.cloud.cost_usd(self._cloud_price),
         )
 
     def _random_accuracy(self) -> float | None:
@@ -233,13 +266,10 @@ class Tally:
             return None
         return (edge * self._paired_right["edge"] + (1 - edge) * self._paired_right["cloud"]) / self._paired
 
-    def _cost_usd(self, side: Side, tokens: _Tokens) -> float | None:
-        if not tokens.answers:
-            return 0.0
-        price = self._job.sides[side].price
-        return price.cost_usd(tokens.prompt, tokens.completion) if price else None
-
     def _spent_usd(self) -> float | None:
-        """An edge without a price is the operator's own hardware. A cloud without one is an unknown bill."""
-        edge, cloud = (self._cost_usd(side, self._sides[side].fresh) for side in SIDES)
-        return None if cloud is None else cloud + (edge or 0.0)
+        costs = [
+            self._sides[side].fresh.cost_usd(settings.price)
+            for side, settings in self._job.sides.items()
+            if not settings.is_free(side)
+        ]
+        return None if None in costs else sum((usd or 0.0 for usd in costs), 0.0)

@@ -87,16 +87,18 @@ def trace(store: Store, board: Leaderboard, entry: Entry, what_if: WhatIf | None
     if entry.run.status != "done":
         return None
     routed = [one for one in routed_questions(store, entry.id) if one.status not in ("error", "ungraded")]
-    prices = entry.prices
+    prices, free_edge = entry.prices, entry.free_edge
     for side in SIDES:
         for other in _with_the_same(side, entry, board):
             if all(side in one.pair.attempts for one in routed):
                 break
             _fill_in(routed, side, routed_questions(store, other.id))
             prices.setdefault(side, other.prices[side])
+            free_edge &= other.free_edge or side != "edge"
     if not routed or not all(one.pair.whole for one in routed):
         return None
-    return Trace(entry, routed, OutcomeMatrix.of([one.pair for one in routed], prices, what_if or WhatIf()))
+    pairs = [one.pair for one in routed]
+    return Trace(entry, routed, OutcomeMatrix.of(pairs, prices, what_if or WhatIf(), free_edge))
 
 
 def _with_the_same(side: Side, entry: Entry, board: Leaderboard) -> list[Entry]:

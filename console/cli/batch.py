@@ -23,4 +23,6 @@ def run(arguments: Namespace) -> int:
         return dry_run(operation.plan, arguments.json)
     result = follow_operation(operation, arguments.debug)
     print_result(result, arguments.json, lambda: result_parts(result.state))
+    for note in result.notes if arguments.json else ():
+        tell(note)
     return exit_code(result)

@@ -11,6 +11,7 @@ from console.config.base import Settings, nested_model
 from console.config.dataset import DatasetSettings
 from console.config.diff import replacing
 from console.config.document import JobDocument, Override
+from console.config.price import AUTO, Price, is_auto
 from console.config.registry import BACKENDS, REGISTRIES
 from console.config.sections import foreign_fields, offered_choices, value_at
 from console.config.speculation import OwnSpeculation, Speculation
@@ -18,6 +19,8 @@ from console.config.sweep import expand
 from console.config.yaml_text import inline, parse
 from console.errors import InputError
 from console.records import SIDES
+
+_PRICES = tuple(f"{side}.price" for side in SIDES)
 
 
 def written_values(document: JobDocument, key: str) -> list[Any]:
@@ -27,6 +30,14 @@ def written_values(document: JobDocument, key: str) -> list[Any]:
         if (value := value_at(draft.data, key)) not in values:
             values.append(value)
     return values
+
+
+def form_values(document: JobDocument, key: str) -> list[Any]:
+    """As a form shows them. A price's own row says only whether it is `auto`, since its rates have rows too."""
+    values = written_values(document, key)
+    if key not in _PRICES:
+        return values
+    return [AUTO] if all(map(is_auto, values)) else [None]
 
 
 def as_typed(key: str, value: Any) -> str:
@@ -48,7 +59,7 @@ def edit(document: JobDocument, key: str, text: str, takes_a_list: bool = False)
     others = tuple(o for o in document.overrides if o.key not in own and not o.key.startswith(f"{key}."))
     document = replace(document, overrides=others)
     wanted, written = _values(key, text.strip(), takes_a_list), written_values(document, key)
-    if written == wanted:
+    if written == wanted or (key in _PRICES and wanted == [None] == form_values(document, key)):
         return document
     if len(wanted) == 1:
         return document.with_overrides(*replacing(key, written[0], wanted[0]))
@@ -107,7 +118,7 @@ def fixed_fields(document: JobDocument, section: str) -> set[str]:
 
 
 def idle_fields(document: JobDocument, section: str) -> set[str]:
-    """The dotted keys that none of the section's speculation methods has a use for."""
+    """The dotted keys that the section has no use for, given its speculation methods and its price."""
     if section not in SIDES:
         return set()
     methods = set()
@@ -117,7 +128,10 @@ def idle_fields(document: JobDocument, section: str) -> set[str]:
         methods.add(preset.value if preset else str(written).strip().lower())
     names = OwnSpeculation.model_fields
     unused = (name for name in names if not any(Speculation.uses(method, name) for method in methods))
-    return {f"{section}.speculation.{name}" for name in unused}
+    rates = Price.model_fields if form_values(document, f"{section}.price") == [AUTO] else ()
+    return {f"{section}.speculation.{name}" for name in unused} | {
+        f"{section}.price.{name}" for name in rates
+    }
 
 
 def without_hidden_fields(document: JobDocument) -> JobDocument:
@@ -140,6 +154,8 @@ def form_fields(model: type[Settings], prefix: str) -> Iterator[tuple[str, Field
     """Each field that takes a value, nested ones too: its dotted key, its description and its choices."""
     for name, info in model.model_fields.items():
         if inner := nested_model(model, name):
+            if inner is Price:
+                yield f"{prefix}.{name}", info, (AUTO,)
             yield from form_fields(inner, f"{prefix}.{name}")
         else:
             boolean = info.annotation in (bool, bool | None)

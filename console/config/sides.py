@@ -5,46 +5,33 @@ import re
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import quote, urlsplit, urlunsplit
 
-from pydantic import Field, JsonValue, ValidationInfo, field_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    SerializationInfo,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
-from console.config.base import Choice, Device, Neutral, NotIdentity, Settings
+from console.config.base import Choice, Device, Neutral, NotIdentity
+from console.config.price import AUTO, ListPrice, is_auto, no_list_price
+from console.config.price import Price as Price
 from console.config.speculation import OwnSpeculation, Speculation
-from console.records import Message, Question, Sampling, Usage
+from console.records import Message, Question, Sampling, Side
 
 OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_KEY_ENV = "OPENAI_API_KEY"
 UNSET_ADDRESS = "http://unset.invalid/{}"
 """Stands for an address whose variable is not set. Cached answers need none, so only the plan refuses it."""
 MAX_CONCURRENCY = 1024
-# Room for a chat template's own tokens, which may include a default system prompt.
-_TEMPLATE_TOKENS = 64
 _SHORTEST_SECRET = 12
 _KEY_LIKE = re.compile(r"(?<![A-Za-z0-9])(sk-|gsk_|hf_|xai-|AIza)[\w-]{20,}")
 
 Concurrency = Annotated[
     int, Field(ge=1, le=MAX_CONCURRENCY), NotIdentity("changes timings, not text", affects_timing=True)
 ]
-
-
-class Price(Settings):
-    input: float = Field(ge=0)
-    """USD per million prompt tokens."""
-    output: float = Field(ge=0)
-    """USD per million completion tokens."""
-    cached_input: float | None = Field(None, ge=0)
-    """USD per million prompt tokens that the provider had cached. Unset, they cost as much as `input`."""
-
-    def cost_usd(self, prompt_tokens: int, completion_tokens: int, cached_tokens: int = 0) -> float:
-        """`cached_tokens` are among the `prompt_tokens`."""
-        saved = 0.0 if self.cached_input is None else cached_tokens * (self.input - self.cached_input)
-        return (prompt_tokens * self.input - saved + completion_tokens * self.output) / 1e6
-
-    def cost_of(self, usage: Usage) -> float:
-        return self.cost_usd(usage.prompt_tokens, usage.completion_tokens, usage.reused_tokens or 0)
-
-    def ceiling_usd(self, prompt_bytes: int, max_tokens: int) -> float:
-        """A true ceiling without the server's tokenizer: no token is shorter than a byte."""
-        return self.cost_usd(prompt_bytes + _TEMPLATE_TOKENS, max_tokens)
 
 
 class SideSettings(Choice):
@@ -83,9 +70,41 @@ class SideSettings(Choice):
     concurrency: Concurrency = 1
     """Requests in flight at once. A local model answers them in one batch."""
     price: Annotated[Price | None, NotIdentity("is applied to token counts afterwards")] = None
-    """USD per million tokens, as `{input: 0.15, output: 0.60}`. Unset, cost is n/a."""
+    """USD per million tokens, as `{input: 0.15, output: 0.60}`, or `auto`, the list price. Unset, cost is n/a."""
     max_cost_usd: Annotated[float | None, NotIdentity("decides only when to stop")] = Field(None, gt=0)
     """A run, or a gateway's use of this side, stops before it can spend more than this. It needs `price`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _auto_is_the_list_price(cls, values: Any) -> Any:
+        if not (isinstance(values, dict) and is_auto(values.get("price"))):
+            return values
+        unpriced = cls.model_validate(values | {"price": None, "max_cost_usd": None})
+        try:
+            return values | {"price": unpriced._look_up_price()}
+        except LookupError as error:
+            raise no_list_price(error) from None
+
+    def _look_up_price(self) -> ListPrice:
+        if self.address is None or self.on_this_machine:
+            raise LookupError(
+                "the model or its server is on this machine, and only providers have list prices"
+            )
+        # Imported here because the table takes a fifth of a second to load.
+        from console.config.price_table import list_price
+
+        return list_price(self.address, self.model, getattr(self, "extra_body", {}))
+
+    @field_serializer("price")
+    def _price_as_data(self, price: Price | None, info: SerializationInfo) -> Any:
+        """A dump of only what the job wrote, such as a policy file, keeps `auto`. A full one has the rates."""
+        if isinstance(price, ListPrice) and info.exclude_unset:
+            return AUTO
+        left_out: dict[str, Any] = {
+            "exclude_unset": info.exclude_unset,
+            "exclude_defaults": info.exclude_defaults,
+        }
+        return price and price.model_dump(include=set(Price.model_fields), **left_out)
 
     @field_validator("max_cost_usd")
     @classmethod
@@ -146,6 +165,18 @@ class SideSettings(Choice):
     @property
     def on_this_machine(self) -> bool:
         return self.address is None or is_loopback(self.address)
+
+    @property
+    def list_price(self) -> ListPrice | None:
+        return self.price if isinstance(self.price, ListPrice) else None
+
+    def is_free(self, side: Side) -> bool:
+        """Without a price, only an edge on this machine costs nothing. Any other side is an unknown bill."""
+        return self.price is None and side == "edge" and self.on_this_machine
+
+    def cost_is_upper_bound(self, cached_tokens: int) -> bool:
+        """A local engine reuses prompt tokens too, but no provider takes anything off for that."""
+        return self.price is not None and self.price.overstates(cached_tokens if self.address else 0)
 
     @property
     def spans_machines(self) -> bool:

@@ -46,9 +46,12 @@ class WhatIf:
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "WhatIf":
-        """From values that are named as the flags are. Each price is a pair, for tokens in and out."""
-        pairs = {side: values[f"{side}_price"] for side in SIDES}
-        prices = {side: Price(input=pair[0], output=pair[1]) for side, pair in pairs.items() if pair}
+        """From values that are named as the flags are. A price is the rates in, out and perhaps cached."""
+        given = {side: values[f"{side}_price"] for side in SIDES}
+        named = {
+            side: dict(zip(Price.model_fields, rates, strict=False)) for side, rates in given.items() if rates
+        }
+        prices = {side: Price(**rates) for side, rates in named.items()}
         return cls(prices, values["rtt_ms"], values["bandwidth_mbps"])
 
     @property
@@ -58,8 +61,7 @@ class WhatIf:
     @property
     def described(self) -> list[str]:
         parts = [
-            f"{side} price ${price.input:g} in and ${price.output:g} out for a million tokens"
-            for side, price in self.prices.items()
+            f"{side} price {price.described} for a million tokens" for side, price in self.prices.items()
         ]
         parts += [f"{self.rtt_ms:g} ms more round trip to the cloud"] if self.rtt_ms else []
         return parts + ([f"a link of {self.bandwidth_mbps:g} Mbit/s"] if self.bandwidth_mbps else [])

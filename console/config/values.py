@@ -28,12 +28,15 @@ def share(text: str) -> float:
     raise ArgumentTypeError("should be a share from 0 to 1, such as 0.3 or 30%")
 
 
-def price(text: str) -> tuple[float, float]:
+def price(text: str) -> tuple[float, ...]:
+    """The rates for input and output, and perhaps one for cached input."""
     with suppress(ValueError):
-        read, written = map(float, text.split(","))
-        if 0 <= read < _LARGEST and 0 <= written < _LARGEST:
-            return read, written
-    raise ArgumentTypeError("should be USD for a million tokens in and out, such as 0.15,0.60")
+        rates = tuple(map(float, text.split(",")))
+        if len(rates) in (2, 3) and all(0 <= rate < _LARGEST for rate in rates):
+            return rates
+    raise ArgumentTypeError(
+        "should be USD for a million tokens in and out, such as 0.15,0.60. A third number is for cached input"
+    )
 
 
 def path(text: str) -> Path:

@@ -26,12 +26,18 @@ class RunsReport:
     def warnings(self) -> list[str]:
         return [entry.caution for entry in self.runs if entry.caution]
 
+    @property
+    def notes(self) -> list[str]:
+        """Where the prices came from, and why a cost is only a bound."""
+        return list(dict.fromkeys(note for entry in self.runs for note in entry.cost_notes))
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "runs": list(map(_run_json, self.runs)),
             "comparison": self.comparison and _comparison_json(self.comparison),
             "simulated": self.what_if.described,
             "warnings": self.warnings,
+            "notes": self.notes,
         }
 
 
@@ -48,7 +54,8 @@ def report_runs(store_path: Path, run_ids: Sequence[int], what_if: WhatIf) -> Ru
 def _run_json(entry: Entry) -> dict[str, Any]:
     """The figures that `--batch --json` gave, as measured. The what-ifs change only `outlook`."""
     names = ("id", "status", "error", "started_at", "job", "questions")
-    outlook = {name: getattr(entry, name) for name in ("cost_per_1000_usd", "latency_s", "latency_p95_s")}
+    figures = ("cost_per_1000_usd", "cost_is_upper_bound", "latency_s", "latency_p95_s")
+    outlook = {name: getattr(entry, name) for name in figures}
     measured = asdict(entry.summary) if entry.summary else {}
     return {name: getattr(entry.run, name) for name in names} | measured | {"outlook": outlook}
 

@@ -43,8 +43,13 @@ class RunResult(Result):
     def ok(self) -> bool:
         return super().ok and not any(run.counts["error"] for run in self.runs)
 
+    @property
+    def notes(self) -> list[str]:
+        """Which models were never called, and what to know about the costs."""
+        return self.state.notes
+
     def to_dict(self) -> dict[str, Any]:
-        return {"runs": [run.to_dict() for run in self.runs], "warnings": self.warnings}
+        return {"runs": [run.to_dict() for run in self.runs], "warnings": self.warnings, "notes": self.notes}
 
 
 class RunOperation(Operation[RunResult]):

@@ -5,16 +5,18 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from console.analysis.cost_notes import cost_notes, unpriced_edge_note
 from console.config.document import JobDocument
+from console.config.price import Price
 from console.config.tuning import TuneOptions
 from console.errors import InputError
-from console.events import Event
+from console.events import Event, Warned
 from console.operations.base import Context, Operation, Result
 from console.operations.run import FinishedRun
 from console.pairs import Pair
 from console.planning.plan import Plan
 from console.planning.tune_inputs import TuneInputs, check, check_table, tune_inputs
-from console.records import CacheMode
+from console.records import SIDES, CacheMode, Side
 from console.store.database import Store
 from console.store.history import routed_questions
 from console.store.location import task_log
@@ -31,6 +33,9 @@ class TuneResult(Result):
     """The run that gathered both sides' answers."""
     policy_file: Path | None
     inputs: TuneInputs | None = field(repr=False)
+    cost_is_upper_bound: bool = False
+    notes: list[str] = field(default_factory=list)
+    """Where the prices came from, and why a cost is only a bound."""
 
     @property
     def verdict(self) -> Verdict | None:
@@ -48,7 +53,8 @@ class TuneResult(Result):
         if found["policy"]:
             found["policy"]["path"] = self.policy_file and str(self.policy_file.absolute())
         run = {"run": self.run.id, "spent_usd": self.run.spent_usd} if self.run else {}
-        return found | {"status": self.status, "error": self.error, **run, "warnings": self.warnings}
+        costs = {"cost_is_upper_bound": self.cost_is_upper_bound, "notes": self.notes}
+        return found | {"status": self.status, "error": self.error, **run, "warnings": self.warnings, **costs}
 
 
 class TuneOperation(Operation[TuneResult]):
@@ -67,6 +73,7 @@ class TuneOperation(Operation[TuneResult]):
         self.task, self._inputs, self._output = task, inputs, output
         self._report: TuningReport | None = None
         self._file: Path | None = None
+        self._overstated: list[Side] = []
 
     def work(self) -> Iterator[Event]:
         task = self.task
@@ -76,6 +83,9 @@ class TuneOperation(Operation[TuneResult]):
             with Store(task.store) as store:
                 pairs, options = gathered(store, run_id, task.asked, task.cache_mode)
             task = replace(task, pairs=pairs, asked=options)
+            self._overstated = [side for side in SIDES if self._overstates(side, pairs)]
+            for side in self._overstated:
+                yield Warned(self._cost_notes(side)[-1])
         self._report = yield from self._run_task(task, TuningReport)
         if self._output and self._report and self._report.policy:
             try:
@@ -86,8 +96,30 @@ class TuneOperation(Operation[TuneResult]):
     def result(self) -> TuneResult:
         status, error, warnings = self._ending()
         warnings += self._report.notices if self._report else []
+        notes = [note for side in SIDES for note in self._cost_notes(side)]
         run = FinishedRun.of(self.state.current) if self.state and self.state.started else None
-        return TuneResult(status, error, warnings, self._report, run, self._file, self._inputs)
+        return TuneResult(
+            status,
+            error,
+            warnings,
+            self._report,
+            run,
+            self._file,
+            self._inputs,
+            bool(self._overstated),
+            notes,
+        )
+
+    def _price(self, side: Side) -> Price | None:
+        return self.task.asked.what_if.prices.get(side) or self.task.asked.prices.get(side)
+
+    def _cost_notes(self, side: Side) -> list[str]:
+        return cost_notes(side, self._price(side), side in self._overstated)
+
+    def _overstates(self, side: Side, pairs: list[Pair]) -> bool:
+        assert self._inputs
+        priced = self._inputs.spec.job.sides[side].model_copy(update={"price": self._price(side)})
+        return priced.cost_is_upper_bound(sum(pair.attempts[side].cached_tokens or 0 for pair in pairs))
 
 
 def prepare(
@@ -103,11 +135,16 @@ def prepare(
         check_folder(output)
     inputs, columns = tune_inputs(job) if job else None, options.models
     options, warnings = (inputs.completed(options), list(inputs.warnings)) if inputs else (options, [])
+    if inputs and _leaves_out_the_edge(inputs, options):
+        warnings.append(unpriced_edge_note("the costs here leave it out"))
     plan, pairs = None, []
     if table:
         for side, model in options.models.items():
             if model != columns[side]:
                 warnings.append(f"the column {columns[side]} is taken for the job's {side}, {model}.")
+        # No plan is shown, and so nothing else would say where a list price came from.
+        prices = options.prices | options.what_if.prices
+        warnings += [note for side, price in prices.items() for note in cost_notes(side, price, False)]
         pairs = read_outcomes(table, columns, warnings)
         check(options, len(pairs))
         check_table(options, pairs, columns)
@@ -117,6 +154,11 @@ def prepare(
         plan = replace(plan, cautions=plan.cautions + warnings)
     task = tune_task(pairs, options, inputs, context.store, cache_mode)
     return TuneOperation(context, plan.warnings if plan else warnings, plan, task, inputs, output)
+
+
+def _leaves_out_the_edge(inputs: TuneInputs, options: TuneOptions) -> bool:
+    prices = options.prices | options.what_if.prices
+    return bool(prices["cloud"]) and not prices["edge"] and not inputs.spec.job.sides["edge"].is_free("edge")
 
 
 def save_policy(result: TuneResult, folder: Path) -> Path:

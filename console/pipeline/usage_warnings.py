@@ -17,8 +17,12 @@ def usage_warnings(settings: SideSettings, question: Question, answer: Answer) -
     if usage.estimated or answer.conditions.imported or answer.conditions.device:
         return
     if usage.completion_tokens > settings.max_tokens + 1:
-        counts = f"got {usage.completion_tokens:,} tokens, and the limit is {settings.max_tokens:,}"
-        yield "limit", f"the server ignored max_tokens: {question.id} {counts}. No cost ceiling holds for it."
+        counts = f"used {usage.completion_tokens:,} output tokens, and the limit is {settings.max_tokens:,}"
+        cause = "Either the server ignored max_tokens, or the model's reasoning is billed outside that limit."
+        yield (
+            "limit",
+            f"{question.id} {counts}. {cause} Costs count them all, but the plan's ceiling does not.",
+        )
     expected = (len(question.before) + len(question.text) + len(question.after)) / _CHARS_PER_TOKEN
     if _SHORTEST_CUT <= usage.prompt_tokens < expected:
         words = len(question.messages[-1]["content"].split())

@@ -55,6 +55,7 @@ class NearMiss:
 
 
 def nearest_miss(side: Side, job: Job, identity: Identity, candidates: list[OtherAnswers]) -> NearMiss | None:
+    candidates = [one for one in candidates if not one.same_prompts or differences(one.identity, identity)]
     if not candidates:
         return None
 
@@ -77,7 +78,10 @@ def nearest_miss(side: Side, job: Job, identity: Identity, candidates: list[Othe
         differing += restyled or [FieldDiff(_PROMPT, "earlier wording", "current wording", True)]
         restoring = [Override(row.name, row.cached) for row in restyled]
         overrides = overrides + restoring if restyled and overrides is not None else None
-    further = len({other.identity.key for other in candidates} - {nearest.identity.key, identity.key})
+    further = len(
+        {other.identity.contents_key for other in candidates}
+        - {nearest.identity.contents_key, identity.contents_key}
+    )
     return NearMiss(
         side, nearest.questions, tuple(differing), None if overrides is None else tuple(overrides), further
     )

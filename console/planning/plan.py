@@ -16,14 +16,17 @@ from console.datasets.loading import Dataset, load_dataset
 from console.errors import InputError, SettingError
 from console.graders.grade import grader_for
 from console.launch.probe import Prober
+from console.planning.cautions import not_carried, shared_samples
 from console.planning.checks import caution, router_obstacle, run_obstacle
 from console.planning.near_miss import NearMiss, nearest_miss
+from console.planning.owners import Owners
 from console.planning.routes import Routes, predict_routes
 from console.records import SIDES, CacheMode, Question, Side, canonical_json
 from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache
 from console.store.catalog import answers_elsewhere
 from console.store.database import Store
+from console.store.unsaved import save_leftovers
 from console.store.weights import identify
 from console.text import counted
 
@@ -52,6 +55,8 @@ class SidePlan:
     near_miss: NearMiss | None
     at_most: bool = False
     """The router decides as it runs, so the counts take in every question that it may send here."""
+    list_price: dict[str, Any] | None = None
+    """What `price: auto` found."""
 
     def to_dict(self) -> dict[str, Any]:
         counts = {name: value for name, value in vars(self).items() if name not in ("identity", "near_miss")}
@@ -118,13 +123,25 @@ class Plan:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--dry-run --json` prints."""
-        runs, ceiling = [run.to_dict() for run in self.runs], self.max_cloud_cost_usd
-        return {"runs": [], "plan": runs, "max_cloud_cost_usd": ceiling, "warnings": self.warnings}
+        ceilings = {"max_cloud_cost_usd": self.max_cloud_cost_usd, "max_cost_usd": self.max_cost_usd}
+        return {
+            "runs": [],
+            "plan": [run.to_dict() for run in self.runs],
+            **ceilings,
+            "warnings": self.warnings,
+        }
+
+    @property
+    def max_cost_usd(self) -> float | None:
+        """Of both sides. None if one that may be billed has answers to generate, and no price."""
+        billed = [
+            (run, side) for run in self.runs for side, one in run.job.sides.items() if not one.is_free(side)
+        ]
+        return _total([run.sides[side].max_cost_usd for run, side in billed])
 
     @property
     def max_cloud_cost_usd(self) -> float | None:
-        costs = [run.sides["cloud"].max_cost_usd for run in self.runs if "cloud" in run.sides]
-        return None if None in costs else sum(cost or 0.0 for cost in costs)
+        return _total([run.sides["cloud"].max_cost_usd for run in self.runs if "cloud" in run.sides])
 
 
 def make_plan(
@@ -137,9 +154,10 @@ def make_plan(
 ) -> Plan:
     """`specs` stand in for the document's own runs. `tell` hears of a download before it starts."""
     specs = specs or resolve(document)
+    save_leftovers(store)
     planner = _Planner(document, store, cache_mode, specs, prober or Prober(), tell)
     runs = [planner.plan_run(spec) for spec in specs]
-    cautions = [*document.warnings, *_not_carried(document, specs[0]), *idle_settings(specs)]
+    cautions = [*document.warnings, *not_carried(document, specs[0]), *idle_settings(specs)]
     cautions += planner.cautions
     if cache_mode != "remeasure":
         cautions += [
@@ -153,15 +171,6 @@ def make_plan(
         key = repr(miss.differing)
         misses[key] = max(misses.get(key, miss), miss, key=lambda found: found.answers)
     return Plan(document, runs, cache_mode, list(dict.fromkeys(cautions)), list(misses.values()))
-
-
-def _not_carried(document: JobDocument, spec: RunSpec) -> list[str]:
-    """What the files say, and the one default that Ianvs would have sent to an API."""
-    return [
-        f"not carried over: {name}, since {why}."
-        for name, why in spec.not_carried.items()
-        if tuple(name.split(".")) in document.translated or name.endswith("repetition_penalty")
-    ]
 
 
 @dataclass
@@ -179,7 +188,7 @@ class _Planner:
         self._coming: dict[str | tuple[str, Logprobs], set[str]] = defaultdict(set)
         """By identity or classifier: what the runs planned so far are sure to answer or score."""
         self._own = {
-            (known.key, canonical_json(spec.job.dataset.prompt_style))
+            (known.contents_key, canonical_json(spec.job.dataset.prompt_style))
             for spec in self.specs
             for identity in (
                 *(identify(self.store, settings) for settings in spec.job.sides.values()),
@@ -188,10 +197,7 @@ class _Planner:
             for known in (identity, as_imported(identity))
         }
         """What the job itself names. The other side's answers, or another run's, are not passed over."""
-        self._model_users: dict[str, set[Side]] = defaultdict(set)
-        for spec in self.specs:
-            for side, settings in spec.described_sides.items():
-                self._model_users[settings.model].add(side)
+        self._owners = Owners(self.store, self.specs)
 
     def plan_run(self, spec: RunSpec) -> RunPlan:
         dataset = self._dataset(spec.job.dataset)
@@ -202,7 +208,7 @@ class _Planner:
         self.cautions += routes.cautions
         sides = {side: self._plan_side(spec.job, side, routes) for side in spec.job.sides}
         scoring = self._plan_scoring(routes)
-        if len(sides) > 1 and sides["edge"].identity == sides["cloud"].identity:
+        if len(sides) > 1 and len({side.identity.contents_key for side in sides.values()}) == 1:
             self.cautions.append(
                 "edge and cloud have the same model and settings, so routing changes nothing."
             )
@@ -247,17 +253,18 @@ class _Planner:
         prompts = [question.prompt_key for question in asked]
         held = cache.holds(prompts) if reads_cache else set()
         misses = [question for question in asked if question.prompt_key not in held]
-        with_logprobs = self._coming[identity.key, Logprobs.WANTED]
-        coming = with_logprobs if logprobs >= Logprobs.WANTED else self._coming[identity.key]
+        with_logprobs = self._coming[identity.contents_key, Logprobs.WANTED]
+        coming = with_logprobs if logprobs >= Logprobs.WANTED else self._coming[identity.contents_key]
         shared = coming if reads_cache else set()
         new = {} if only else {q.prompt_key: q for q in misses if q.prompt_key not in shared}
         at_most = len(asked) > len(routes.decided[side])
         certain = new.keys() & {question.prompt_key for question in routes.decided[side]}
         if logprobs >= Logprobs.WANTED and reads_cache:
             self._explain_lack_of_logprobs(job, identity, [q for q in misses if q.prompt_key not in coming])
-        self._coming[identity.key] |= certain
+        self._coming[identity.contents_key] |= certain
         if logprobs >= Logprobs.ASKED or settings.always_has_logprobs:
             with_logprobs |= certain
+        self.cautions += shared_samples(side, settings, asked)
         if only and misses:
             count = f"{'up to ' if at_most else ''}{counted(len(misses), 'question')}"
             self.cautions.append(f"{side}: --cache-only leaves {count} unanswered, as errors.")
@@ -278,6 +285,7 @@ class _Planner:
             max_cost_usd=_max_cost_usd(settings, list(new.values())),
             near_miss=near_miss,
             at_most=at_most,
+            list_price=settings.list_price.model_dump(mode="json") if settings.list_price else None,
         )
 
     def _explain_lack_of_logprobs(self, job: Job, identity: Identity, misses: list[Question]) -> None:
@@ -288,7 +296,7 @@ class _Planner:
                 f"{counted(len(held), 'cached edge answer')} will not be used, because they have no "
                 f"log-probabilities, which the {router} router reads. An API is asked for them only then."
             )
-        if again := prompts & self._coming[identity.key] - held:
+        if again := prompts & self._coming[identity.contents_key] - held:
             self.cautions.append(
                 f"{counted(len(again), 'edge answer')} will be generated twice, the second time with "
                 f"log-probabilities. Put {router} first in the sweep."
@@ -297,15 +305,19 @@ class _Planner:
     def _near_miss(self, job: Job, side: Side, identity: Identity, misses: list[Question]) -> NearMiss | None:
         style = canonical_json(job.dataset.prompt_style)
         own_identities = {key for key, _ in self._own}
+        same_settings = identity.contents_key, as_imported(identity).key
         candidates = []
-        for other in answers_elsewhere(self.store, misses):
-            other_style = style if other.same_prompts else canonical_json(other.style)
-            if other.identity.key in (identity.key, as_imported(identity).key):
-                passed_over = other_style == style or (identity.key, other_style) not in self._own
+        for other in answers_elsewhere(self.store, misses, logprobs_for(job, side) >= Logprobs.WANTED):
+            other_style, key = (
+                style if other.same_prompts else canonical_json(other.style),
+                other.identity.contents_key,
+            )
+            if key in same_settings:
+                passed_over = other_style == style or (identity.contents_key, other_style) not in self._own
             else:
-                # The other side's model is no stand-in for this one's, under any settings.
-                users = self._model_users.get(other.identity.fields["model"], {side})
-                passed_over = side in users and other.identity.key not in own_identities
+                passed_over = key not in own_identities and self._owners.may_offer(
+                    other.identity, side, identity
+                )
             if passed_over:
                 candidates.append(other)
         return nearest_miss(side, job, identity, candidates)
@@ -318,6 +330,10 @@ def _graded(dataset: Dataset, job: Job) -> Dataset:
             "dataset", "no question is graded, so no router can be judged. Give each an answer."
         )
     return replace(dataset, questions=graded)
+
+
+def _total(costs_usd: list[float | None]) -> float | None:
+    return None if None in costs_usd else sum(usd or 0.0 for usd in costs_usd)
 
 
 def _max_cost_usd(settings: SideSettings, questions: list[Question]) -> float | None:

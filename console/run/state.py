@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from console import events
+from console.analysis.cost_notes import cost_notes, unpriced_edge_note
 from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.analysis.tally import Tally
 from console.config.diff import shown
@@ -94,6 +95,16 @@ class RunState:
     def summary(self) -> Summary:
         self._summary = self._summary or self.tally.summary()
         return self._summary
+
+    @property
+    def cost_notes(self) -> list[str]:
+        notes = []
+        for side, settings in self.plan.job.sides.items():
+            figures = self.summary.side(side)
+            notes += cost_notes(side, settings.price, self.tally.overstates_cost(side))
+            if side == "edge" and figures.generated and not (settings.price or settings.is_free(side)):
+                notes.append(unpriced_edge_note("the new spend is not known"))
+        return notes
 
     def speculation(self, side: Side) -> SpeculationSummary | None:
         """While the run goes on, it counts every pass so far, of unfinished replies too."""
@@ -218,3 +229,24 @@ class SweepState:
     @property
     def started(self) -> list[RunState]:
         return [run for run in self.runs if run.status]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the figures do not say for themselves."""
+        notes = [
+            f"The {side} ({model}) was never called: all its answers came from the cache, so this does not "
+            "show that it works now. To call it, use --remeasure."
+            for side, model in self.never_called
+        ]
+        return list(dict.fromkeys(notes + [note for run in self.started for note in run.cost_notes]))
+
+    @property
+    def never_called(self) -> list[tuple[Side, str]]:
+        """Each side and model that answered from the cache, and that no run of the sweep called."""
+        used = [(run, side, plan.identity) for run in self.started for side, plan in run.plan.sides.items()]
+        called = {identity.contents_key for run, side, identity in used if side in run.stages}
+        return [
+            (side, identity.fields["model"])
+            for run, side, identity in used
+            if identity.contents_key not in called and run.summary.side(side).cached
+        ]

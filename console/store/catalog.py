@@ -59,7 +59,9 @@ def find_config(configs: list[CachedConfig], name: str) -> CachedConfig:
     return found[0]
 
 
-def answers_elsewhere(store: Store, questions: list[Question]) -> list[OtherAnswers]:
+def answers_elsewhere(
+    store: Store, questions: list[Question], with_logprobs: bool = False
+) -> list[OtherAnswers]:
     """What the store holds for these questions, under any settings.
 
     An import knows only the whole prompt, so that is looked for as well as the bare question.
@@ -75,8 +77,9 @@ def answers_elsewhere(store: Store, questions: list[Question]) -> list[OtherAnsw
         )
         SELECT identity, iif(same, '{}', style) AS how, same, count(DISTINCT place)
         FROM found CROSS JOIN prompts ON prompts.id = found.id CROSS JOIN answers ON prompt_id = found.id
-        JOIN configs ON configs.id = config_id GROUP BY config_id, how, same""",
-        (json.dumps([(question.key, question.prompt_key) for question in questions]),),
+        JOIN configs ON configs.id = config_id
+        WHERE NOT ? OR logprobs IS NOT NULL GROUP BY config_id, how, same""",
+        (json.dumps([(question.key, question.prompt_key) for question in questions]), with_logprobs),
     )
     return [
         OtherAnswers(Identity(json.loads(fields)), json.loads(style), bool(same), count)

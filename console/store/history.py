@@ -11,7 +11,7 @@ from console.store.answers import unpacked
 from console.store.database import Store
 
 _ATTEMPT_COLUMNS = """{0}.prompt_tokens, {0}.completion_tokens, {0}.estimated,
-    prompt_bytes + length(CAST({0}.text AS BLOB)), {0}.latency_s, {0}.energy_j"""
+    prompt_bytes + length(CAST({0}.text AS BLOB)), {0}.latency_s, {0}.energy_j, {0}.reused_tokens"""
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,23 @@ def stored_runs(store: Store, ids: list[int] | None = None) -> list[StoredRun]:
     return [runs[id_] for id_ in ids or runs]
 
 
+def past_sides(store: Store) -> list[tuple[Side, dict[str, Any]]]:
+    """The settings of each side of any stored run, once each."""
+    rows = store.rows("SELECT DISTINCT key, value FROM runs, json_each(job) WHERE key IN ('edge', 'cloud')")
+    return [(side, json.loads(section)) for side, section in rows]
+
+
+def cached_tokens(store: Store, run_id: int, side: Side) -> int:
+    """Of the answers that a run served or discarded, for a run whose figures lack the count."""
+    ((count,),) = store.rows(
+        """SELECT total(reused_tokens) FROM outcomes JOIN answers ON answers.id = CASE
+            WHEN route = ?2 THEN answer_id WHEN edge_first AND ?2 = 'edge' THEN other_answer_id END
+        WHERE outcomes.run_id = ?1""",
+        [run_id, side],
+    )
+    return int(count)
+
+
 def routed_questions(store: Store, run_id: int, with_text: bool = False) -> list[Routed]:
     """In dataset order. Without `with_text`, each pair's question is only its key, and it has no reply."""
     texts = (
@@ -98,7 +115,7 @@ def routed_questions(store: Store, run_id: int, with_text: bool = False) -> list
         [run_id],
     )
     return [
-        Routed(row[0], row[1], row[2], row[3], bool(row[4]), row[5], row[6], _pair(row), row[25])
+        Routed(row[0], row[1], row[2], row[3], bool(row[4]), row[5], row[6], _pair(row), row[27])
         for row in rows
     ]
 
@@ -107,11 +124,11 @@ def _pair(row: tuple[Any, ...]) -> Pair:
     attempts = {
         side: Attempt(right, prompt, completion, bool(estimated), *rest)
         for side, (right, prompt, completion, estimated, *rest) in zip(
-            SIDES, (row[7:14], row[14:21]), strict=True
+            SIDES, (row[7:15], row[15:23]), strict=True
         )
         if right is not None or prompt is not None
     }
-    question, reply, finish_reason, logprobs = row[21:25]
+    question, reply, finish_reason, logprobs = row[23:27]
     edge_reply = None if reply is None else EdgeReply(reply, finish_reason != "stop", unpacked(logprobs))
     return Pair(question or row[0], attempts, edge_reply)
 

@@ -46,7 +46,7 @@ async def tune(app: "ConsoleApp", what_if: WhatIf) -> None:
         if not (report := result.report):
             return Findings([])
         offer = "saves the policy" if report.policy else None
-        return Findings([report.sentence, *parts(report), *report.notices], offer)
+        return Findings([report.sentence, *parts(report), *result.notes, *report.notices], offer)
 
     about = "Gets both sides' answers to the job in Set up, fits routers on half, and judges on the rest."
     fields = [Field("Value", "95%"), Field("Target", choices=tuple(_TARGETS))]
@@ -124,8 +124,8 @@ def _use_speculation(app: "ConsoleApp", side: Side, setting: dict[str, Any] | No
 
 async def ask_what_if(app: "ConsoleApp", now: WhatIf) -> WhatIf | None:
     def price_field(side: Side) -> Field:
-        text = f"{price.input:g},{price.output:g}" if (price := now.prices.get(side)) else ""
-        return Field(f"{side.capitalize()} price", text, values.price, "IN,OUT in USD for a million tokens")
+        text = ",".join(f"{rate:g}" for _, rate in now.prices.get(side) or () if rate is not None)
+        return Field(f"{side.capitalize()} price", text, values.price, "IN,OUT[,CACHED] in USD for a million")
 
     def made(*given: object) -> WhatIf:
         return WhatIf.of(

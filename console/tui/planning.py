@@ -9,9 +9,10 @@ from console.errors import OperatorError, SettingError
 from console.launch.probe import Prober
 from console.operations.base import Context
 from console.operations.run import RunOperation, prepare
-from console.planning.plan import Plan, RunPlan
+from console.planning.plan import Plan
 from console.records import CacheMode
-from console.text import dollars, printable
+from console.text import printable
+from console.views.costs import ceiling_sentences
 
 CACHE_MODES: dict[CacheMode, tuple[str, list[str]]] = {
     "use": ("reuse them, and generate the rest", []),
@@ -55,14 +56,4 @@ def try_planning(
 
 def questions_before_running(plan: Plan) -> str:
     """What the operator should have seen before time or money is spent; empty if there is nothing."""
-    parts = [str(miss) for miss in plan.near_misses]
-    if plan.max_cloud_cost_usd:
-        parts.append(f"The cloud can cost at most {dollars(plan.max_cloud_cost_usd)}.")
-    elif plan.max_cloud_cost_usd is None and any(_is_billed(run) for run in plan.runs):
-        parts.append("The cloud has no price in this job, so what it will cost is not known.")
-    return "\n\n".join(parts)
-
-
-def _is_billed(run: RunPlan) -> bool:
-    cloud = run.job.sides.get("cloud")
-    return cloud is not None and not cloud.on_this_machine and run.sides["cloud"].to_generate > 0
+    return "\n\n".join([*map(str, plan.near_misses), *ceiling_sentences(plan, only_bills=True)])

@@ -3,11 +3,13 @@
 import os
 from pathlib import Path
 
+from console.analysis.cost_notes import cost_notes
 from console.ianvs.job import IanvsJob
 from console.planning.plan import Plan
 from console.records import SIDES
 from console.run.state import run_label
-from console.text import counted, dollars
+from console.text import counted
+from console.views.costs import ceiling_sentences
 from console.views.table import Rows
 
 STAND_IN = "a local stand-in for the cloud"
@@ -66,18 +68,10 @@ def plan_notes(plan: Plan) -> list[str]:
     ]
     if isinstance(plan.document, IanvsJob):
         notes.append(f"Each finished run is added to Ianvs' rank files in {plan.document.board.folder}.")
-    ceiling = plan.max_cloud_cost_usd
-    if ceiling is None:
-        notes.append("The most the cloud can cost is n/a: cloud.price is not set.")
-    elif ceiling:
-        capped = any(run.job.sides["cloud"].max_cost_usd for run in plan.runs if "cloud" in run.sides)
-        basis = (
-            "each run stops at cloud.max_cost_usd" if capped else "a token for each prompt byte, full replies"
-        )
-        notes.append(f"The cloud can cost at most {dollars(ceiling)} ({basis}).")
-    else:
-        notes.append("The cloud will cost nothing.")
-    return notes
+    for run in plan.runs:
+        for side, settings in run.job.sides.items():
+            notes += [note for note in cost_notes(side, settings.price, False) if note not in notes]
+    return notes + ceiling_sentences(plan)
 
 
 def obstacle_lines(plan: Plan) -> list[str]:

@@ -6,7 +6,8 @@ from console.analysis.trace import Trace
 from console.config.diff import shown
 from console.config.tuning import WhatIf
 from console.operations.report import RunsReport
-from console.text import NOT_AVAILABLE, dollars, duration, percent
+from console.text import NOT_AVAILABLE, duration, percent
+from console.views.costs import entry_cost
 from console.views.run import accuracy_text, timing_source
 from console.views.table import Part, Rows, simulated
 
@@ -45,7 +46,7 @@ def _row(entry: Entry) -> list[str]:
         accuracy_text(summary) if summary else NOT_AVAILABLE,
         percent(summary.random_accuracy) if summary and len(entry.sides) > 1 else "-",
         percent(entry.cloud_share, 0),
-        dollars(entry.cost_per_1000_usd, entry.tokens_estimated),
+        entry_cost(entry, entry.cost_per_1000_usd),
         duration(entry.latency_s),
         timings_of(entry),
         entry.run.status + errors,
@@ -55,6 +56,7 @@ def _row(entry: Entry) -> list[str]:
 def board_notes(boards: list[Leaderboard], what_if: WhatIf) -> list[str]:
     entries = [entry for board in boards for entry in board.entries]
     notes = [entry.caution for entry in entries if entry.caution]
+    notes += dict.fromkeys(note for entry in entries for note in entry.cost_notes)
     if any(entry.tokens_estimated and entry.cost_per_1000_usd for entry in entries):
         notes.append("~ The token counts behind this cost are estimates.")
     return notes + ([f"* Simulated: {'; '.join(what_if.described)}."] if what_if.described else [])
@@ -80,7 +82,7 @@ def timings_of(entry: Entry) -> str:
 def figure_rows(comparison: RunComparison) -> Rows:
     def column(entry: Entry) -> list[str]:
         shares = [percent(entry.accuracy), percent(entry.cloud_share, 0)]
-        cost = dollars(entry.cost_per_1000_usd, entry.tokens_estimated)
+        cost = entry_cost(entry, entry.cost_per_1000_usd)
         return [*shares, cost, duration(entry.latency_s), duration(entry.latency_p95_s), timings_of(entry)]
 
     first, second, what_if = comparison.first, comparison.second, comparison.what_if

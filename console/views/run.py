@@ -9,7 +9,8 @@ from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.config.diff import shown
 from console.records import SIDES
 from console.run.state import RunState, SweepState
-from console.text import NOT_AVAILABLE, counted, dollars, duration, percent, rate
+from console.text import NOT_AVAILABLE, counted, duration, percent, rate
+from console.views.costs import cost, spend_text
 from console.views.plan import STAND_IN
 from console.views.table import Part, Rows
 
@@ -35,8 +36,7 @@ def result_parts(state: SweepState) -> list[Part]:
         )
     if any(run.job.sides["cloud"].loads_model for run in state.plan.runs if "cloud" in run.sides):
         parts.append(f"The cloud side is {STAND_IN}.")
-    spent = [run.summary.spent_usd for run in runs]
-    return [*parts, f"New spend: {dollars(None if None in spent else sum(usd or 0.0 for usd in spent))}"]
+    return [*parts, *state.notes, f"New spend: {spend_text([run.summary for run in runs])}"]
 
 
 def accuracy_text(summary: Summary, digits: int = 1) -> str:
@@ -50,7 +50,7 @@ def with_interval(share: float | None, interval: tuple[float, float] | None, dig
 
 
 def cost_text(summary: Summary) -> str:
-    return _estimated(summary.cloud, dollars(summary.cloud_cost_usd))
+    return cost(summary.cloud_cost_usd, summary.cloud.tokens_estimated, summary.cloud.cost_is_upper_bound)
 
 
 def _estimated(side: SideSummary, figure: str) -> str:

@@ -55,6 +55,8 @@ def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any
         **{status: summary and summary.counts[status] for status in STATUSES},
         "simulated": "; ".join(what_if.described),
         "caution": entry.caution,
+        "cost_is_upper_bound": entry.cost_is_upper_bound,
+        "cost_notes": " ".join(entry.cost_notes),
     }
 
 

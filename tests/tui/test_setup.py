@@ -107,3 +107,22 @@ async def test_nothing_runs_or_is_dropped_behind_the_forms_back(workspace, serve
         await until(pilot, "Dataset")
         await pilot.press("ctrl+q")
         await until(pilot, "Drop your edits?")
+
+
+async def test_the_price_can_be_set_to_auto_and_back_to_the_jobs_rates(workspace):
+    """It is only planned, so nothing is sent to this address."""
+    cloud = {"backend": "api", "model": "gpt-4o-mini", "base_url": "https://api.openai.com/v1"}
+    async with console(
+        workspace.write("cloud-only", cloud=cloud | {"price": {"input": 7, "output": 8}})
+    ) as pilot:
+        screen = pilot.app.screen
+        screen.query_one("#cloud Collapsible").collapsed = False
+        await until(pilot, lambda: screen.query("#cloud-price Select"))
+        await type_into(pilot, "cloud.price.input", "9")
+        for choice, rate in (("auto", 0.15), ("", 7)):
+            screen.query_one("#cloud-price Select", Select).value = choice
+            await until(
+                pilot, lambda rate=rate: planned(pilot, lambda job: job.sides["cloud"].price.input) == [rate]
+            )
+            assert screen.query_one("#cloud-price-input").display == (not choice)
+        assert screen.query_one("#cloud-price-input Input").value == "7"

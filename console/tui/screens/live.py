@@ -170,6 +170,9 @@ class LiveScreen(TabScreen):
         notices += [
             literal(f"! {one_line(text)}", "$text-warning") for text in [*run.retrying, *run.warnings]
         ]
+        if background.over and (uncalled := dict(background.state.never_called)):
+            who = f"The {' and the '.join(uncalled)} {'were' if len(uncalled) > 1 else 'was'}"
+            notices.append(literal(f"{who} never called (all cached). See --remeasure.", MUTED))
         if len(notices) > 3:
             notices[2:] = [literal(f"! and {len(notices) - 2:,} more: press i", "$text-warning")]
         view = self.query_one("#notices", Card)
@@ -250,6 +253,7 @@ class LiveScreen(TabScreen):
                 sections["In effect"] = "No engine has reported: the answers are cached, or an API's."
             sections["Failures"] = "\n".join(_failures(background))
             sections["Warnings"] = "\n".join(background.operation.warnings)
+            sections["Notes"] = "\n".join(background.state.notes)
             sections["Timings"] = "\n".join(measured_notes([run.summary]) + routing_notes([run]))
             self.app.push_screen(Detail(run.label, {name: text or None for name, text in sections.items()}))
 

@@ -179,6 +179,7 @@ class ResultsScreen(TabScreen):
             return
         view = panel.query_one(Static)
         parts = [literal(f"! {text}", "$text-warning") for text in (entry.run.error, entry.caution) if text]
+        parts += [literal(note, MUTED) for note in entry.cost_notes]
         if compared := self._comparison:
             panel.border_title = compared.title
             names = (f"run {compared.first.id}", f"run {compared.second.id}")

@@ -5,8 +5,9 @@ from textual.content import Content
 from console.operations.background import Running
 from console.records import SIDES, Side
 from console.run.state import RunState
-from console.text import NOT_AVAILABLE, clock, dollars, percent, rate
+from console.text import NOT_AVAILABLE, clock, percent, rate
 from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, inline_figures, labelled, literal, sparkline
+from console.views.costs import spend_text
 from console.views.run import (
     accuracy_text,
     cost_text,
@@ -84,7 +85,7 @@ class RoutingCard(Card):
         figures = {
             "accuracy": accuracy_text(summary),
             "cloud cost": cost_text(summary),
-            "new spend": dollars(summary.spent_usd),
+            "new spend": spend_text([summary]),
             "cached": _cache_text(run),
             "retries": f"{summary.edge.retries + summary.cloud.retries:,}",
             "failed": f"{summary.counts['error']:,}",

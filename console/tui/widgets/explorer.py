@@ -5,9 +5,10 @@ from textual.content import Content
 from console.analysis.leaderboard import Entry, Leaderboard
 from console.analysis.outcome_matrix import Point
 from console.analysis.trace import Trace
-from console.text import dollars, duration, percent
+from console.text import duration, percent
 from console.tui.drawing import MUTED, Card, inline_figures, lines, literal
 from console.tui.widgets.curve import HERE, ORACLE, RANDOM, ROUTER, Curves, Pairs, plot
+from console.views.costs import entry_cost
 from console.views.run import with_interval
 
 
@@ -71,7 +72,7 @@ class Explorer(Card, can_focus=True):
         second = {
             "cloud": percent(point.cloud_share, 0),
             "random": percent(point.random_accuracy),
-            "cost/1000": dollars(point.cost_per_1000_usd, entry.tokens_estimated),
+            "cost/1000": entry_cost(entry, point.cost_per_1000_usd),
             "latency": duration(point.latency_s),
         }
         return lines(name + "  " + inline_figures(first), inline_figures(second))

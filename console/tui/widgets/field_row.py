@@ -87,6 +87,8 @@ class FieldRow(VerticalGroup):
         default = None if self._info.is_required() else self._info.get_default(call_default_factory=True)
         if self.key.endswith(".base_url"):  # From the environment, and so not yet known to hold no key.
             default = "$OPENAI_BASE_URL" if default != OPENAI_URL else default
+        if self.key.endswith(".price"):
+            return "the rates below"
         return "unset" if default in (None, (), {}) else f"{as_typed(self.key, default)} (default)"
 
     def compose(self) -> ComposeResult:
@@ -115,6 +117,8 @@ class FieldRow(VerticalGroup):
         for name in self._choices:
             reason = self._unavailable.get(name)
             options.append((literal(f"{name} ({reason})", MUTED) if reason else literal(name), name))
+        if len(self._choices) == 1:
+            return options
         return [*options, (literal(_SEVERAL, "italic"), _SEVERAL)]
 
     @on(Input.Changed)

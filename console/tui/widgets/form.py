@@ -7,7 +7,14 @@ from textual.widget import Widget
 from textual.widgets import Button, Collapsible
 
 from console.config.document import JobDocument
-from console.config.editing import fixed_fields, form_fields, idle_fields, section_models, written_values
+from console.config.editing import (
+    fixed_fields,
+    form_fields,
+    form_values,
+    idle_fields,
+    section_models,
+    written_values,
+)
 from console.config.registry import BACKENDS, REGISTRIES
 from console.errors import SettingError
 from console.planning.checks import not_installed
@@ -56,6 +63,11 @@ class SectionForm(VerticalGroup):
             idle = idle_fields(document, self.section)
             for row in self.query(FieldRow):
                 row.display = row.key not in idle
+        elif edited == f"{self.section}.price":
+            # Choosing `auto` drops the rates that were typed, so their rows are made again.
+            await self.query(FieldRow).filter(".-rate").remove()
+            rates = [row for row in self._rows(folded=True) if row.has_class("-rate")]
+            await self.query_one(".folded").mount_all(rates, after=f"#{self.section}-price")
 
     async def reload(self, document: JobDocument) -> None:
         self._document = document
@@ -73,11 +85,11 @@ class SectionForm(VerticalGroup):
     def _rows(self, folded: bool) -> list[FieldRow]:
         idle = idle_fields(self._document, self.section)
         rows = [
-            FieldRow(key, *one, written_values(self._document, key))
-            for key, one in self._fields(folded).items()
+            FieldRow(key, *one, form_values(self._document, key)) for key, one in self._fields(folded).items()
         ]
         for row in rows:
             row.display = row.key not in idle
+            row.set_class(row.key.startswith(f"{self.section}.price."), "-rate")
         return rows
 
     def _body(self) -> list[Widget]:
@@ -87,7 +99,7 @@ class SectionForm(VerticalGroup):
             buttons = (Button(text, action=action, compact=True) for text, action in actions.items())
             body.append(HorizontalGroup(*buttons, classes="actions"))
         if folded := self._fields(folded=True):
-            changed = sum(written_values(self._document, key) != [None] for key in folded)
+            changed = sum(form_values(self._document, key) != [None] for key in folded)
             title = f"more ({changed} set)" if changed else "more"
             body.append(Collapsible(VerticalGroup(classes="folded"), title=title))
         return body

@@ -1,0 +1,21 @@
+"""What a reader must know to trust a cost: where its price came from, and why it is only a bound."""
+
+from console.config.price import ListPrice, Price
+from console.records import Side
+
+
+def cost_notes(side: Side, price: Price | None, upper_bound: bool) -> list[str]:
+    notes = [f"{side}: {price.label}"] if isinstance(price, ListPrice) else []
+    if upper_bound and price and price.cached_input is None:
+        notes.append(
+            f"{side}: its cost is an upper bound. The provider reported cached prompt tokens, and the price has "
+            f"no rate for them. Give one as {side}.price.cached_input, or as a third number in --{side}-price."
+        )
+    return notes
+
+
+def unpriced_edge_note(consequence: str) -> str:
+    return (
+        f"edge: it is on another machine and has no price, so {consequence}. Set edge.price. For a server of "
+        "your own, that is {input: 0, output: 0}."
+    )
