@@ -36,7 +36,9 @@ class NearMiss:
         if _PROMPT in names:
             return "No setting restores them: the examples or wording around the questions have changed."
         if any(f"{self.side}.{entry}" in names for entry in WEIGHTS.values()):
-            return "No setting restores them: the files in the model's folder have changed."
+            moved = any(f"{self.side}.{field}" in names for field in WEIGHTS)
+            gone = ", or it is not on this machine" if moved else ""
+            return f"No setting restores them: the files in the model's folder have changed{gone}."
         return "No setting of this release restores them."
 
     def to_dict(self) -> dict[str, Any]:

@@ -33,13 +33,10 @@ class Owners:
         if side not in self._named.get(model, {side}):
             return False
         settings = {name: value for name, value in cached.fields.items() if name not in WEIGHTS.values()}
-        if (
-            used_for := self._past.get(Identity(settings).key)
-            or self._named.get(model)
-            or self._past.get(model)
-        ):
+        by_settings = self._past.get(Identity(settings).key)
+        if used_for := by_settings or self._named.get(model) or self._past.get(model):
             return side in used_for
-        # No run tells, as after an import. A local model is then taken for an edge, and an API's for the cloud.
+        # No run tells, as after an import. A local model is then taken for an edge, and Ianvs' API for a cloud.
         backend = BACKENDS.models.get(cached.fields["backend"])
         if backend and backend.loads_model:
             return side == "edge"

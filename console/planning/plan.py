@@ -308,16 +308,13 @@ class _Planner:
         same_settings = identity.contents_key, as_imported(identity).key
         candidates = []
         for other in answers_elsewhere(self.store, misses, logprobs_for(job, side) >= Logprobs.WANTED):
-            other_style, key = (
-                style if other.same_prompts else canonical_json(other.style),
-                other.identity.contents_key,
-            )
+            other_style = style if other.same_prompts else canonical_json(other.style)
+            key = other.identity.contents_key
             if key in same_settings:
                 passed_over = other_style == style or (identity.contents_key, other_style) not in self._own
             else:
-                passed_over = key not in own_identities and self._owners.may_offer(
-                    other.identity, side, identity
-                )
+                ours = self._owners.may_offer(other.identity, side, identity)
+                passed_over = ours and key not in own_identities
             if passed_over:
                 candidates.append(other)
         return nearest_miss(side, job, identity, candidates)

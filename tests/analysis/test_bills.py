@@ -7,6 +7,8 @@ from contextlib import closing
 import pytest
 
 from console import api
+from console.analysis.tally import Tally
+from console.events import AnswerStored
 from console.records import Usage
 from console.store.answers import AnswerCache
 from console.store.database import Store
@@ -112,6 +114,9 @@ def test_a_remote_edge_without_a_price_is_an_unknown_bill(workspace):
     assert plan.max_cost_usd is None and "What the edge will cost is not known" in questions_before_running(
         plan
     )
+    tally = Tally(plan.runs[0].job, 10)
+    tally.apply(AnswerStored("edge", Usage(10, 5), answer().timing, 100.0))
+    assert tally.summary().spent_usd is None
     fill(workspace, [Usage(10, 5)] * 10)
     assert api.run(workspace.job, db=workspace.db, cache_only=True).runs[0].spent_usd == 0
     assert reported(workspace) == (None, False)

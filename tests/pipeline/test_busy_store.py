@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sqlite3
 import threading
+import time
 from contextlib import closing, contextmanager
 
 import psutil
@@ -50,11 +51,12 @@ async def test_requests_go_on_and_finish_while_the_store_is_locked(workspace, he
 
 
 @pytest.mark.parametrize("commits", [True, False], ids=["many commits", "one large transaction"])
-def test_only_a_writer_that_makes_no_progress_is_given_up_on(workspace, monkeypatch, commits):
+def test_a_writer_that_makes_progress_is_waited_for_beyond_the_timeout(workspace, monkeypatch, commits):
     now = [0.0]
 
     def pause(seconds):
         now[0] += 10
+        time.sleep(0.02)  # Longer than a tick of the file system's clock.
         other.execute("INSERT INTO file_digests VALUES (?, '', zeroblob(500000))", [now[0]])
         if commits or now[0] > 100:
             other.commit()
