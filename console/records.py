@@ -17,6 +17,10 @@ Grader = Literal["auto", "choice", "number", "math", "label", "text", "ianvs", "
 GRADERS_VERSION = 2
 """It is stored with each run. Raise it in any release that would give a stored reply another grade."""
 
+Reason = Literal["score", "fallback", "too-long"]
+"""Why a request went where it did: the router chose, the other side was down, or the edge could not hold it."""
+REASONS: tuple[Reason, ...] = get_args(Reason)
+
 RunStatus = Literal["running", "done", "failed", "stopped"]
 FinishReason = Literal["stop", "length", "content_filter"]
 Message = dict[str, Any]
@@ -276,6 +280,10 @@ class Outcome:
     """The router read the edge's whole answer before it chose."""
     discarded: Answer | None = None
     """That answer, if the router then chose the cloud."""
+    reason: Reason | None = None
+    """Why it took its route, if it has one."""
+    label: str | None = None
+    """For the `label` grader: the gold answer, spelled as a prediction would be."""
 
     @property
     def latency_s(self) -> float | None:

@@ -33,6 +33,8 @@ class RunComparison:
             FieldDiff(name, first.get(name), second.get(name), True)
             for name in first | second
             if first.get(name) != second.get(name)
+            # A run stored by an earlier release lacks the newer settings, which is as if they were empty.
+            and not ((name not in first or name not in second) and (first | second)[name] in ([], {}))
             and (name.partition(".")[0] not in lone or name.partition(".")[2] == "model")
         ]
 

@@ -20,7 +20,7 @@ from console.config.registry import ROUTERS
 from console.config.sides import Price, is_loopback
 from console.config.tuning import WhatIf
 from console.errors import SettingError
-from console.records import SIDES, Side, canonical_json
+from console.records import GRADERS_VERSION, SIDES, Side, canonical_json
 from console.routers.learned import SEEN_KEY_LENGTH, load_learned
 from console.store.claims import close_abandoned
 from console.store.database import Store
@@ -70,7 +70,11 @@ class Entry:
     def settings(self) -> dict[str, Any]:
         """By dotted name."""
         own = {".".join(path): value for path, value in flatten(self.run.job).items()}
-        return own | {"dataset contents": self.run.contents}
+        return own | {"dataset contents": self.run.contents, "graders version": self.graders_version}
+
+    @property
+    def graders_version(self) -> int | None:
+        return self.summary.graders_version if self.summary else None
 
     @property
     def prices(self) -> dict[Side, Price | None]:
@@ -98,9 +102,8 @@ class Leaderboard:
 
     @property
     def title(self) -> str:
-        dataset = self.entries[0].run.job["dataset"]
-        plain = DatasetSettings(path=dataset["path"]).model_dump(mode="json")
-        own = [f"{name} {shown(value, 40)}" for name, value in dataset.items() if plain.get(name) != value]
+        dataset = _dataset_of(self.entries[0].run)
+        own = [f"{name} {shown(value, 40)}" for name, value in dataset.items() if name != "path"]
         if self.superseded:
             own.append("since edited")
         return ", ".join(
@@ -120,7 +123,8 @@ class Leaderboard:
         values: dict[str, set[str]] = defaultdict(set)
         for entry in self.entries:
             for name, value in entry.settings.items():
-                values[name].add(canonical_json(value))
+                if name != "graders version" or value:
+                    values[name].add(canonical_json(value))
         in_label = ("name", "router.name", "router.threshold", "router.confidence")
         return [name for name, seen in values.items() if len(seen) > 1 and name not in in_label]
 
@@ -132,12 +136,36 @@ def leaderboards(
     close_abandoned(store)
     groups: dict[str, list[Entry]] = {}
     for run in sorted(stored_runs(store, ids), key=lambda run: run.id):
-        key = canonical_json([run.job["dataset"], run.questions, run.contents])
+        key = canonical_json([_dataset_of(run), run.questions, run.contents])
         groups[key] = [*groups.pop(key, []), _entry(store, run, what_if or WhatIf())]
-    latest = {canonical_json(entries[0].run.job["dataset"]): key for key, entries in groups.items()}
+    latest = {canonical_json(_dataset_of(entries[0].run)): key for key, entries in groups.items()}
     return [
         Leaderboard(sorted(group, key=_rank), key not in latest.values()) for key, group in groups.items()
     ]
+
+
+def notes_on(entries: list[Entry]) -> list[str]:
+    notes = list(dict.fromkeys(note for entry in entries for note in entry.cost_notes))
+    for version in range(1, GRADERS_VERSION):
+        if ids := sorted(entry.id for entry in entries if entry.graders_version == version):
+            runs = f"Run {ids[0]} keeps" if len(ids) == 1 else f"Runs {', '.join(map(str, ids))} keep"
+            notes.append(
+                f"{runs} the grades that version {version} of the graders gave, and today's is version "
+                f"{GRADERS_VERSION}. To grade the cached answers afresh, at no cost, run the job again."
+            )
+    return notes
+
+
+def _dataset_of(run: StoredRun) -> dict[str, Any]:
+    """Without its defaults, so that a setting which a later release added does not make it another dataset."""
+    stored = run.job["dataset"]
+    plain = DatasetSettings(path=stored["path"]).model_dump(mode="json") | {"path": None, "columns": {}}
+    columns = {
+        name: value for name, value in stored["columns"].items() if value or (name, value) == ("context", [])
+    }
+    return {
+        name: value for name, value in (stored | {"columns": columns}).items() if plain.get(name) != value
+    }
 
 
 def _rank(entry: Entry) -> tuple[bool, float, float, int]:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from console.analysis.labels import Confusion, LabelSummary
 from console.analysis.statistics import Spread
 from console.config.price import ListPrice
-from console.records import Conditions, Side, Status
+from console.records import Conditions, Reason, Side, Status
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,13 @@ class Summary:
     router_s: Spread = field(default_factory=Spread)
     router_in_effect: dict[str, Any] | None = None
     spent_is_upper_bound: bool = False
+    graders_version: int = 1
+    """Of the graders that gave its grades. Release 0.1.0 had the first, and did not store this."""
+    reasons: dict[Reason, int] = field(default_factory=dict)
+    """How many questions took their route for each reason that came up."""
+    labels: dict[str, LabelSummary] = field(default_factory=dict)
+    confusions: list[Confusion] = field(default_factory=list)
+    """The commonest first. Both are of the questions that `label` graded."""
 
     def side(self, side: Side) -> SideSummary:
         return self.edge if side == "edge" else self.cloud

@@ -4,13 +4,27 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from console.analysis.labels import LabelCounts, commonest_confusions, label_summaries
 from console.analysis.statistics import Coverage, ratio, spread, wilson_interval
 from console.analysis.summary import Measured, SideSummary, SpeculationSummary, SubjectSummary, Summary
 from console.config.job import Job
 from console.config.price import Price
 from console.config.sides import SideSettings
 from console.events import AnswerStored, BackendReady, Event, OutcomesReached, Retrying, RouterReady
-from console.records import SIDES, STATUSES, Answer, Conditions, Drafts, Outcome, Side, Status, Usage
+from console.records import (
+    GRADERS_VERSION,
+    SIDES,
+    STATUSES,
+    Answer,
+    Conditions,
+    Drafts,
+    Outcome,
+    Reason,
+    Side,
+    Status,
+    Usage,
+)
+from console.text import one_line
 
 # Answers finish in any order, and the last bits of a sum depend on that order.
 _USD_DIGITS = 12
@@ -177,6 +191,8 @@ class Tally:
         self._ttft_s: list[float] = []
         self._router_s: list[float] = []
         self._router_in_effect: dict[str, Any] | None = None
+        self._reasons: Counter[Reason] = Counter()
+        self._labels: LabelCounts = Counter()
         self._paired = 0
         self._paired_right: Counter[Side] = Counter()
 
@@ -213,6 +229,10 @@ class Tally:
         self._all.add(outcome, self._cloud_price)
         if outcome.subject:
             self._subjects[outcome.subject].add(outcome, self._cloud_price)
+        if outcome.reason:
+            self._reasons[outcome.reason] += 1
+        if outcome.label is not None:
+            self._labels[one_line(outcome.label), outcome.prediction] += 1
         for side, cached in outcome.cached.items():
             self._sides[side].cached += cached
         if outcome.route and outcome.answer:
@@ -248,6 +268,10 @@ class Tally:
             router_s=spread(self._router_s),
             router_in_effect=self._router_in_effect,
             spent_is_upper_bound=any(side.overstated(side.fresh) for side in self._sides.values()),
+            graders_version=GRADERS_VERSION,
+            reasons=dict(self._reasons),
+            labels=label_summaries(self._labels),
+            confusions=commonest_confusions(self._labels),
         )
 
     def _subject(self, outcomes: _Outcomes) -> SubjectSummary:

@@ -103,7 +103,8 @@ def trace(store: Store, board: Leaderboard, entry: Entry, what_if: WhatIf | None
 
 def _with_the_same(side: Side, entry: Entry, board: Leaderboard) -> list[Entry]:
     """Newest first. A run that lacks the side is paired with it only if the board knows of just one."""
-    others = sorted((one for one in board.entries if side in one.sides), key=lambda one: -one.id)
+    graded_alike = (one for one in board.entries if one.graders_version in (entry.graders_version, None))
+    others = sorted((one for one in graded_alike if side in one.sides), key=lambda one: -one.id)
     keys = {one.id: _identity_key(one.run.job[side]) for one in others}
     if side not in entry.sides:
         return others if len(set(keys.values())) == 1 else []

@@ -24,7 +24,7 @@ log = logging.getLogger("console.api")
 
 File = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | None
-Price = tuple[float, float] | None
+Price = tuple[float, ...] | None
 """USD for a million tokens in, and for a million out."""
 Configs = Iterable[str | CachedConfig]
 """Items of `cache_list().configs`, or the ids that `cache list` prints."""

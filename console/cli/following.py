@@ -35,7 +35,7 @@ def follow_operation(operation: Operation[AnyResult], debug: bool, on_event: Emi
 
 
 def dry_run(plan: Plan, as_json: bool) -> int:
-    print_plan(plan, terminal(sys.stderr if as_json else sys.stdout), terminal(sys.stderr))
+    print_plan(plan, terminal(sys.stderr if as_json else sys.stdout), terminal(sys.stderr), not as_json)
     print_result(plan, as_json, list)
     plan.check()
     return exits.FAILED if any(run.obstacle for run in plan.runs) else exits.DONE

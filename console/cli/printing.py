@@ -11,6 +11,7 @@ from rich.text import Text
 from console.planning.plan import Plan
 from console.text import counted, printable
 from console.views.plan import obstacle_lines, plan_lines, plan_notes, plan_rows
+from console.views.preview import preview_lines
 from console.views.table import Part, Rows, rich_table
 
 _PIPE_WIDTH = 1000
@@ -56,10 +57,11 @@ def print_parts(console: Console, parts: Iterable[Part | Text]) -> None:
             print_table(console, *part)
 
 
-def print_plan(plan: Plan, console: Console, err: Console) -> None:
+def print_plan(plan: Plan, console: Console, err: Console, with_preview: bool = False) -> None:
     title = f"Plan for {printable(plan.runs[0].job.name)}: {counted(len(plan.runs), 'run')}"
     console.print(Text(title, style="bold underline"))
     print_parts(console, [*plan_lines(plan), ("", plan_rows(plan)), "", *plan_notes(plan)])
+    print_parts(console, preview_lines(plan) if with_preview else ())
     for warning in plan.warnings:
         say(err, warning, "WARNING")
     if not all(run.obstacle for run in plan.runs):  # Otherwise the error that follows says why.

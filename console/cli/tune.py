@@ -10,7 +10,7 @@ from console.config.tuning import Target, TuneOptions, WhatIf
 from console.operations.base import Context
 from console.operations.tune import TuneOperation, TuneResult, prepare
 from console.planning.job_files import open_job, read_any_job
-from console.text import dollars
+from console.views.costs import spend_text
 from console.views.tune import parts
 
 
@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> int:
         return dry_run(operation.plan, arguments.json)
     result = follow_operation(operation, arguments.debug)
     if result.run:
-        tell(f"New spend: {dollars(result.run.spent_usd)}")
+        tell(f"New spend: {spend_text([result.run])}")
     report = result.report
     for notice in report.notices if report else ():
         tell(notice)

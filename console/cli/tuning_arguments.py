@@ -63,7 +63,9 @@ def add_report(parser: ArgumentParser) -> None:
 def _add_what_ifs(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("what-ifs, which are simulated")
     for side in SIDES:
-        group.add_argument(f"--{side}-price", type=price, metavar="IN,OUT", help="USD for a million tokens")
+        group.add_argument(
+            f"--{side}-price", type=price, metavar="IN,OUT[,CACHED]", help="USD for a million tokens"
+        )
     group.add_argument(
         "--rtt-ms", type=number(float, True), metavar="MS", help="more round-trip time to the cloud"
     )

@@ -127,9 +127,8 @@ def _dataset(draft: Draft) -> DatasetSettings:
 
 def _serve(draft: Draft) -> ServeSettings:
     settings = validate(draft, "serve", ServeSettings, section_values(draft, "serve"))
-    if settings.record is None:
-        return settings
-    return settings.model_copy(update={"record": str(_located(draft, ("serve", "record"), settings.record))})
+    located = {name: str(_located(draft, ("serve", name), path)) for name, path in settings.files.items()}
+    return settings.model_copy(update=located)
 
 
 def _with_model_folders(draft: Draft, side: Side, settings: SideSettings) -> SideSettings:

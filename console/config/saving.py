@@ -27,5 +27,5 @@ def _anywhere(spec: RunSpec) -> Flat:
     flat = {("name",): spec.job.name} | flatten(spec.written) | {("dataset", "path"): spec.job.dataset.path}
     for side, settings in spec.described_sides.items():
         flat |= {(side, *field.split(".")): name for field, name in settings.checkpoints.items()}
-    flat |= {("serve", "record"): spec.serve.record} if spec.serve.record else {}
+    flat |= {("serve", name): path for name, path in spec.serve.files.items()}
     return flat | {("router", field): name for field, name in spec.job.router.paths.items()}

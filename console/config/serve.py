@@ -24,6 +24,11 @@ class ServeSettings(Settings):
     spend_file: str | None = Field(None, min_length=1)
     """A file that keeps the spend across starts and crashes. Unset, `max_cost_usd` counts from each start."""
 
+    @property
+    def files(self) -> dict[str, str]:
+        """The paths that are set, by field."""
+        return {name: path for name in ("record", "spend_file") if (path := getattr(self, name))}
+
 
 def default_reply_limit(settings: SideSettings) -> int:
     """The tokens allowed to a request that names no limit. A benchmark's default would cut ordinary replies."""

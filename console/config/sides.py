@@ -198,7 +198,7 @@ class LocalSettings(SideSettings):
     seed: Annotated[int, Neutral(0)] = Field(0, ge=0, lt=2**63)
     """Fixes the sampled tokens, whatever else is in the batch."""
     dtype: Annotated[Literal["auto", "float32", "float16", "bfloat16"], Neutral("auto")] = "auto"
-    """The arithmetic. `auto` is float32 on a CPU and 16-bit on a GPU."""
+    """The arithmetic. `auto` is float32 on a CPU, and on a GPU 16-bit unless the model overflows in it."""
     prefix_caching: Annotated[bool | None, Neutral(None)] = None
     """Compute a prefix that prompts share only once. Unset, it is on wherever the model allows it."""
     revision: Annotated[str | None, Neutral(None)] = Field(None, min_length=1)

@@ -47,6 +47,10 @@ class Expected(NamedTuple):
         labels = labels_for(question, grader) if kind == "label" else question.labels
         return cls(kind, question.text, (gold_text(question), *question.also_right), labels=labels)
 
+    @property
+    def label(self) -> str | None:
+        return label_of(self.golds[0], self.labels) if self.grader == "label" else None
+
 
 def grade(question: Question, answer: Answer, grader: Grader) -> Grade:
     """In this process, and with no time limit. A run grades through `GradingProcess`."""

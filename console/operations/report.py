@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from console.analysis.comparison import RunComparison, compare
-from console.analysis.leaderboard import Entry, Leaderboard, leaderboards
+from console.analysis.leaderboard import Entry, Leaderboard, leaderboards, notes_on
 from console.config.tuning import WhatIf
 from console.store.database import Store
 
@@ -28,8 +28,8 @@ class RunsReport:
 
     @property
     def notes(self) -> list[str]:
-        """Where the prices came from, and why a cost is only a bound."""
-        return list(dict.fromkeys(note for entry in self.runs for note in entry.cost_notes))
+        """Where the prices came from, why a cost is only a bound, and which runs have older grades."""
+        return notes_on(self.runs)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from console.config.document import JobDocument
 from console.config.resolve import RunSpec
-from console.config.serve import ServeSettings, default_reply_limit
+from console.config.serve import default_reply_limit
 from console.config.sides import SideSettings, is_loopback
-from console.config.sweep import expand
 from console.errors import InputError
 from console.events import Event, Listening
 from console.launch.probe import Prober
@@ -73,25 +72,13 @@ def plan_serving(document: JobDocument, host: str, port: int, store: Path) -> tu
     obstacle = router_obstacle(spec.job.router, True, document, prober)
     if obstacle := obstacle or run_obstacle(sides, document, prober):
         raise InputError(obstacle)
-    settings = _with_spend_file(spec.serve, sides, document)
+    settings = spec.serve
+    if settings.spend_file and not any(one.max_cost_usd for one in sides.values()):
+        raise InputError("serve.spend_file needs a served side with max_cost_usd. Set one, or remove it.")
     task = ServeTask(spec.job, sides, settings, host, port, token, task_log(store, "serve"))
     limits = [*_budget_notes(sides, settings.spend_file), *_reply_limit_notes(sides)]
+    limits += [f"{side}: {one.list_price.label}" for side, one in sides.items() if one.list_price]
     return task, [*document.warnings, *_cautions(sides), *policy_cautions(spec), *limits]
-
-
-def _with_spend_file(
-    settings: ServeSettings, sides: dict[Side, SideSettings], document: JobDocument
-) -> ServeSettings:
-    """With its whole path, so that the file does not depend on where the gateway is started."""
-    if settings.spend_file is None:
-        return settings
-    if not any(one.max_cost_usd for one in sides.values()):
-        raise InputError("serve.spend_file needs a served side with max_cost_usd. Set one, or remove it.")
-    if "\x00" in settings.spend_file:
-        raise InputError("serve.spend_file holds a NUL character. Remove it.")
-    folder = next(iter(expand(document))).folder_for(("serve", "spend_file"))
-    file = os.path.realpath(folder / os.path.expanduser(settings.spend_file))  # noqa: PTH111
-    return settings.model_copy(update={"spend_file": file})
 
 
 def _budget_notes(sides: dict[Side, SideSettings], spend_file: str | None) -> Iterator[str]:

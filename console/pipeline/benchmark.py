@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 
 from console.config.routers import BertSettings
-from console.events import OutcomesReached
+from console.events import OutcomesReached, Warned
+from console.graders.process import GradingProcess
 from console.pipeline.question import QuestionAnswerer
 from console.pipeline.side import CachedSide, RunContext
 from console.records import Question
@@ -30,7 +31,9 @@ class Benchmark:
         self._unwritten: list[NewOutcome] = []
 
     async def run(self, questions: list[Question]) -> None:
-        answerer = QuestionAnswerer(self._context.job, await self._policy(questions), self._sides)
+        grading = GradingProcess(lambda warning: self._context.emit(Warned(warning)))
+        self._closing.push_async_callback(grading.close)
+        answerer = QuestionAnswerer(self._context.job, await self._policy(questions), self._sides, grading)
         remaining = enumerate(questions)
         width = _LOOKAHEAD + sum(settings.concurrency for settings in self._context.job.sides.values())
         try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from console.config.job import Job
-from console.errors import RequestError
+from console.errors import PromptTooLongError, RequestError
 from console.graders.grade import Expected, Grade, grade_reply
 from console.graders.process import GradingProcess
 from console.pipeline.side import CachedSide, Reply
@@ -25,13 +25,19 @@ class _QuestionSides:
     sides: Mapping[Side, CachedSide]
     replies: dict[Side, Reply] = field(default_factory=dict)
     before_cloud: Callable[[], Awaitable[None]] | None = None
+    too_long: dict[Side, PromptTooLongError] = field(default_factory=dict)
 
     async def ask(self, side: Side, whole: bool = True, last_resort: bool = True) -> Reply:
         if side == "cloud" and self.before_cloud:
             await self.before_cloud()
+        if side in self.too_long:
+            raise self.too_long[side]
         try:
             if side not in self.replies:
                 self.replies[side] = await self.sides[side].ask(self.question)
+        except PromptTooLongError as error:
+            self.too_long[side] = PromptTooLongError(f"{side}: {error}")
+            raise self.too_long[side] from error
         except RequestError as error:
             raise RequestError(f"{side}: {error}") from error
         return self.replies[side]
@@ -47,7 +53,9 @@ class _QuestionSides:
             try:
                 await self.ask(side)
             except RequestError as error:
-                failures.append(error)
+                # The policy sends on what the edge cannot hold.
+                if side != "edge" or side not in self.too_long:
+                    failures.append(error)
 
         async with asyncio.TaskGroup() as group:
             for side in self.sides:
@@ -78,14 +86,17 @@ class QuestionAnswerer:
 
     async def answer(self, position: int, question: Question) -> NewOutcome:
         sides, decision = _QuestionSides(question, self._sides), Decision()
+        expected = Expected.of(question, self._job.dataset.grader)
         try:
-            await self._route(Request(question.messages, question.text), sides, decision)
+            await self._route(Request(question.messages, question.text), expected, sides, decision)
         except RequestError as error:
             routing = self._routing_fields(sides, decision)
-            return NewOutcome(Outcome.of(position, question, "error", error=str(error), **routing))
+            return NewOutcome(
+                Outcome.of(position, question, "error", error=str(error), label=expected.label, **routing)
+            )
         assert decision.route
         known = sides.known()
-        grades = await self._grades(question, known)
+        grades = await self._grades(expected, known)
         served = known.pop(decision.route)
         outcome = Outcome.of(
             position,
@@ -93,15 +104,18 @@ class QuestionAnswerer:
             grades[decision.route].status,
             answer=served.answer,
             prediction=grades[decision.route].prediction,
-            right={} if question.gold is None or self._job.dataset.grader == "none" else _right(grades),
+            right={} if expected.grader == "none" else _right(grades),
+            label=expected.label,
             **self._routing_fields(sides, decision),
         )
         return NewOutcome(outcome, served.id, next((other.id for other in known.values()), None))
 
-    async def _route(self, request: Request, sides: _QuestionSides, decision: Decision) -> Reply:
+    async def _route(
+        self, request: Request, expected: Expected, sides: _QuestionSides, decision: Decision
+    ) -> Reply:
         if self._job.router.reads == "gold":
             await sides.ask_both()
-            request.right = _right(await self._grades(sides.question, sides.known()))
+            request.right = {"edge": False, **_right(await self._grades(expected, sides.known()))}
         if self._job.router.reads != "device":
             return await self._policy.answer(request, sides, decision)
         # The question waits until the edge could take it. Otherwise one reading would route all that are open.
@@ -116,10 +130,12 @@ class QuestionAnswerer:
             return await self._policy.answer(request, sides, decision)
 
     def _routing_fields(self, sides: _QuestionSides, decision: Decision) -> dict[str, Any]:
-        """The fields that an outcome has whether or not it failed. A question without a score has no route."""
-        discarded = self._policy.edge_first and decision.route == "cloud"
+        """The fields that an outcome has whether or not it failed. One that failed unscored has no route."""
+        routed = decision.score is not None or decision.reason == "too-long"
+        discarded = self._policy.edge_first and decision.route == "cloud" and "edge" in sides.replies
         return {
-            "route": None if decision.score is None else decision.route,
+            "route": decision.route if routed else None,
+            "reason": decision.reason if routed else None,
             "score": decision.score,
             "cached": {side: reply.cached for side, reply in sides.replies.items()},
             "router_s": decision.router_s,
@@ -127,11 +143,8 @@ class QuestionAnswerer:
             "discarded": sides.replies["edge"].stored.answer if discarded else None,
         }
 
-    async def _grades(self, question: Question, known: dict[Side, StoredAnswer]) -> dict[Side, Grade]:
-        expected, answers = (
-            Expected.of(question, self._job.dataset.grader),
-            {s: one.answer for s, one in known.items()},
-        )
+    async def _grades(self, expected: Expected, known: dict[Side, StoredAnswer]) -> dict[Side, Grade]:
+        answers = {side: stored.answer for side, stored in known.items()}
         if not self._grading or expected.grader == "none":
             return {side: grade_reply(expected, one.text, one.finish_reason) for side, one in answers.items()}
         coming = {side: self._grading.grade(expected, one) for side, one in answers.items()}

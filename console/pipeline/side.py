@@ -11,7 +11,7 @@ from console.backends.create import create_backend, start_backend
 from console.backends.measure import measure
 from console.backends.throttle import Breaker, Throttle
 from console.config.job import Job, Logprobs
-from console.errors import BackendError, RequestError
+from console.errors import BackendError, PromptTooLongError, RequestError
 from console.events import AnswerStored, Emit, PhaseChanged, Retrying, TokensMade, Warned
 from console.pipeline.device_lock import DeviceLock
 from console.pipeline.usage_warnings import usage_warnings
@@ -148,7 +148,9 @@ class CachedSide:
                     answer = await with_retries(attempt, retries, self._on_retry)
                 except RequestError as error:
                     as_before = (question.key, f"{self._side}: {error}") in self._past_failures
-                    self._breaker.failed(error, as_before)
+                    sent_on = isinstance(error, PromptTooLongError) and self._side == "edge"
+                    if not (sent_on and "cloud" in self._context.job.sides):
+                        self._breaker.failed(error, as_before)
                     raise
         return replace(answer, text=self._settings.without_key(answer.text))
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from console.config.dataset import DatasetSettings
@@ -14,14 +15,16 @@ from console.config.resolve import RunSpec, idle_settings, resolve, swept_timing
 from console.config.sides import SideSettings
 from console.datasets.loading import Dataset, load_dataset
 from console.errors import InputError, SettingError
-from console.graders.grade import grader_for
+from console.graders.choosing import grader_for
 from console.launch.probe import Prober
 from console.planning.cautions import not_carried, shared_samples
 from console.planning.checks import caution, router_obstacle, run_obstacle
 from console.planning.near_miss import NearMiss, nearest_miss
 from console.planning.owners import Owners
+from console.planning.preview import Preview, grader_counts
+from console.planning.prompt_cautions import answers_without_context, overruled_system_prompts
 from console.planning.routes import Routes, predict_routes
-from console.records import SIDES, CacheMode, Question, Side, canonical_json
+from console.records import SIDES, CacheMode, Grader, Question, Side, canonical_json
 from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache
 from console.store.catalog import answers_elsewhere
@@ -30,6 +33,7 @@ from console.store.unsaved import save_leftovers
 from console.store.weights import identify
 from console.text import counted
 
+_FITS_ANY_MODEL_BYTES = 2048
 _IMPORTS_USED = (
     "come from Ianvs, which records no address or dtype, so they match on the other fields. "
     "Their timings are Ianvs' own."
@@ -89,10 +93,21 @@ class RunPlan:
         classifier = self.job.router.paths.values() if self.scoring and self.scoring.to_score else ()
         return [*classifier, *(name for side in self.sides.values() for name in side.loads)]
 
+    @property
+    def first_question(self) -> Preview:
+        return Preview.of(self.job, self.dataset.questions[0])
+
+    @cached_property
+    def graders(self) -> dict[Grader, int]:
+        """How many questions each grader has."""
+        return grader_counts(self.job, self.dataset.questions)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "job": self.job.to_dict(),
             "questions": len(self.dataset.questions),
+            "first_question": self.first_question.to_dict(),
+            "graders": self.graders,
             "dropped": self.spec.dropped,
             "cannot_start": self.obstacle,
             "scoring": self.scoring and asdict(self.scoring),
@@ -207,6 +222,10 @@ class _Planner:
         routes = predict_routes(spec.job, dataset.questions, self.store, self.cache_mode)
         self.cautions += routes.cautions
         sides = {side: self._plan_side(spec.job, side, routes) for side in spec.job.sides}
+        self.cautions += overruled_system_prompts(spec.job, dataset)
+        for side, plan in sides.items():
+            if plan.cached < plan.asked and self.cache_mode != "remeasure":
+                self.cautions += answers_without_context(self.store, side, plan.identity, dataset)
         scoring = self._plan_scoring(routes)
         if len(sides) > 1 and len({side.identity.contents_key for side in sides.values()}) == 1:
             self.cautions.append(
@@ -282,11 +301,25 @@ class _Planner:
             to_generate=len(new),
             missing=len(misses) if only else 0,
             loads=list(settings.checkpoints.values()) if new else [],
-            max_cost_usd=_max_cost_usd(settings, list(new.values())),
+            max_cost_usd=_max_cost_usd(settings, [*new.values(), *self._overflow(job, side, routes, cache)]),
             near_miss=near_miss,
             at_most=at_most,
             list_price=settings.list_price.model_dump(mode="json") if settings.list_price else None,
         )
+
+    def _overflow(self, job: Job, side: Side, routes: Routes, cloud_cache: AnswerCache) -> list[Question]:
+        """What the cloud may be paid for because the edge cannot hold it, which only asking the edge shows."""
+        if side != "cloud" or "edge" not in job.sides or self.cache_mode == "only":
+            return []
+        edge, asked = job.sides["edge"], {question.prompt_key for question in routes.reaching("cloud")}
+        long = {
+            question.prompt_key: question
+            for question in routes.decided["edge"]
+            if question.prompt_key not in asked and edge.prompt_bytes(question) > _FITS_ANY_MODEL_BYTES
+        }
+        held = AnswerCache(self.store, identify(self.store, edge)).holds(list(long))
+        held |= cloud_cache.holds(list(long)) if self.cache_mode == "use" else set()
+        return [question for key, question in long.items() if key not in held]
 
     def _explain_lack_of_logprobs(self, job: Job, identity: Identity, misses: list[Question]) -> None:
         prompts = {question.prompt_key for question in misses}

@@ -9,7 +9,7 @@ from pathlib import Path
 from console.config.job import Job, Logprobs
 from console.config.routers import BertSettings, LearnedSettings
 from console.errors import SettingError
-from console.graders.grade import grader_for
+from console.graders.choosing import grader_for
 from console.records import CacheMode, EdgeReply, Question, Side
 from console.routers.base import RouterInput
 from console.routers.bert import cloud_index, label_names

@@ -2,11 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from console.config.job import Job
 from console.errors import PromptTooLongError
-from console.records import EdgeReply, Message, Side, text_of
+from console.records import EdgeReply, Message, Reason, Side, text_of
 from console.routers.base import RouterInput
 from console.routers.create import reads_of
 from console.routing.template import Template
@@ -14,7 +14,6 @@ from console.store.scores import Scored
 
 Reply = TypeVar("Reply")
 Scorer = Callable[[RouterInput], Awaitable[Scored]]
-Reason = Literal["score", "fallback", "too-long"]
 
 
 class SideDownError(Exception):
@@ -41,7 +40,6 @@ class Decision:
     """Why the side that answers is not the router's choice."""
     router_s: float = 0.0
     reason: Reason = "score"
-    """Why it goes there: the router chose it, the other side is down, or the edge cannot hold the prompt."""
 
 
 class Sides(Protocol[Reply]):

@@ -13,7 +13,8 @@ from console.config.diff import shown
 from console.config.sections import value_at
 from console.config.sides import SideSettings
 from console.planning.plan import Plan, RunPlan
-from console.records import Drafts, Outcome, RunStatus, Side
+from console.records import Drafts, Outcome, RunStatus, Side, Status
+from console.run.grading_warnings import grading_warnings
 from console.run.stages import Stages
 from console.text import counted
 
@@ -52,6 +53,7 @@ class RunState:
     warnings: list[str] = field(default_factory=list)
     started_at: float | None = None
     finished_at: float | None = None
+    first_with: dict[Status, Outcome] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.questions = len(self.plan.dataset.questions)
@@ -82,6 +84,8 @@ class RunState:
                     o for o in event.outcomes if o.status not in ("correct", "ungraded")
                 )
                 self.first_error = self.first_error or next((o for o in event.outcomes if o.error), None)
+                for outcome in event.outcomes:
+                    self.first_with.setdefault(outcome.status, outcome)
             case events.Retrying():
                 self.last_retry = event, time.monotonic()
             case events.Warned():
@@ -180,6 +184,11 @@ class RunState:
         if self.first_error:
             failed = counted(self.summary.counts["error"], "question")
             warnings.append(f"{failed} failed. The first was {self.first_error.id}: {self.first_error.error}")
+        warnings += grading_warnings(self.summary, self.first_with)
+        if too_long := self.summary.reasons.get("too-long"):
+            warnings.append(
+                f"the edge's context could not hold {counted(too_long, 'prompt')}, so the cloud was asked instead."
+            )
         for side, settings in self.plan.job.sides.items():
             warnings += [f"{side}: {text}" for text in _side_warnings(settings, self.summary.side(side))]
         return warnings

@@ -140,3 +140,8 @@ def answers_in_order(db: Database) -> None:
 @migrations()
 def first_text(db: Database) -> None:
     db.execute("ALTER TABLE answers ADD COLUMN first_text_s REAL")
+
+
+@migrations()
+def reasons(db: Database) -> None:
+    db.execute("ALTER TABLE outcomes ADD COLUMN reason TEXT")

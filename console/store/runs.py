@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from console.config.job import Job
-from console.records import Answer, Outcome, Question, RunStatus, Side, Status, digest, text_key
+from console.records import Answer, Outcome, Question, Reason, RunStatus, Side, Status, digest, text_key
 from console.store.answers import ANSWER_COLUMNS, stored_answer
 from console.store.claims import claim
 from console.store.database import Store
@@ -25,6 +25,7 @@ class StoredOutcome:
     error: str | None = None
     drafted: int | None = None
     accepted: int | None = None
+    reason: Reason | None = None
 
 
 class NewOutcome(NamedTuple):
@@ -66,12 +67,12 @@ def add_outcomes(store: Store, run_id: int, reached: list[NewOutcome]) -> None:
             *(outcome.gold, outcome.status, outcome.route, outcome.score, answer_id),
             outcome.cached.get(outcome.route) if outcome.route else None,
             *(outcome.prediction, outcome.error, outcome.right.get("edge"), outcome.right.get("cloud")),
-            *(other_id, outcome.edge_first, outcome.router_s),
+            *(other_id, outcome.edge_first, outcome.router_s, outcome.reason),
         )
         for outcome, answer_id, other_id in reached
     ]
     with store.writing() as db:
-        db.executemany(f"INSERT INTO outcomes VALUES ({', '.join('?' * 18)})", rows)
+        db.executemany(f"INSERT INTO outcomes VALUES ({', '.join('?' * 19)})", rows)
 
 
 def past_failures(store: Store, before_run: int) -> set[tuple[str, str]]:
@@ -83,7 +84,8 @@ def past_failures(store: Store, before_run: int) -> set[tuple[str, str]]:
 def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
     """By position in the dataset. A question that the run never reached has none."""
     rows = store.rows(
-        """SELECT position, route, score, answers.text, prediction, status, cached, error, drafted, accepted
+        """SELECT position, route, score, answers.text, prediction, status, cached, error, drafted, accepted,
+            coalesce(reason, iif(route IS NULL, NULL, 'score'))
         FROM outcomes LEFT JOIN answers ON answers.id = answer_id WHERE outcomes.run_id = ?""",
         (run_id,),
     )

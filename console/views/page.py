@@ -17,9 +17,10 @@ from console.store.database import Store
 from console.store.history import Miss, misses
 from console.text import printable
 from console.views.chart import Pairs, Series, accuracy_chart
+from console.views.labels import label_parts
 from console.views.report import board_notes, board_rows, figure_rows, setting_rows
 from console.views.run import measured_notes, subjects, when
-from console.views.table import Rows, simulated
+from console.views.table import Part, Rows, simulated
 
 _MOST_PLOTTED = 12
 _MOST_MISSES = 200
@@ -34,6 +35,7 @@ class _Section:
     plots: list[str]
     subjects: Rows
     missed: dict[str, list[Miss]]
+    labels: list[list[Part]]
 
 
 def write_page(
@@ -80,6 +82,7 @@ def _section(store: Store, board: Leaderboard, what_if: WhatIf, with_answers: bo
         plots=[one for one in plots if one],
         subjects=subjects(summaries),
         missed=dict(_missed(store, entry) for entry in board.entries if with_answers),
+        labels=[parts for entry in shown if (parts := label_parts(entry.id, entry.summary))],
     )
 
 

@@ -1,15 +1,18 @@
 """Stored runs as rows of plain text, for the command, the page and the console alike."""
 
 from console.analysis.comparison import RunComparison
-from console.analysis.leaderboard import Entry, Leaderboard
+from console.analysis.leaderboard import Entry, Leaderboard, notes_on
 from console.analysis.trace import Trace
 from console.config.diff import shown
 from console.config.tuning import WhatIf
 from console.operations.report import RunsReport
 from console.text import NOT_AVAILABLE, duration, percent
 from console.views.costs import entry_cost
+from console.views.labels import label_parts
 from console.views.run import accuracy_text, timing_source
 from console.views.table import Part, Rows, simulated
+
+_MOST_RUNS_WITH_LABELS = 2
 
 
 def report_parts(report: RunsReport) -> list[Part]:
@@ -19,6 +22,8 @@ def report_parts(report: RunsReport) -> list[Part]:
         (board.title, board_rows(board, what_if=report.what_if)) for board in report.leaderboards
     ]
     parts += board_notes(report.leaderboards, report.what_if)
+    if len(report.runs) <= _MOST_RUNS_WITH_LABELS:
+        parts += [part for entry in report.runs for part in label_parts(entry.id, entry.summary)]
     if not (comparison := report.comparison):
         return parts
     parts.append((comparison.title, figure_rows(comparison)))
@@ -56,7 +61,7 @@ def _row(entry: Entry) -> list[str]:
 def board_notes(boards: list[Leaderboard], what_if: WhatIf) -> list[str]:
     entries = [entry for board in boards for entry in board.entries]
     notes = [entry.caution for entry in entries if entry.caution]
-    notes += dict.fromkeys(note for entry in entries for note in entry.cost_notes)
+    notes += notes_on(entries)
     if any(entry.tokens_estimated and entry.cost_per_1000_usd for entry in entries):
         notes.append("~ The token counts behind this cost are estimates.")
     return notes + ([f"* Simulated: {'; '.join(what_if.described)}."] if what_if.described else [])

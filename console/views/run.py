@@ -11,6 +11,7 @@ from console.records import SIDES
 from console.run.state import RunState, SweepState
 from console.text import NOT_AVAILABLE, counted, duration, percent, rate
 from console.views.costs import cost, spend_text
+from console.views.labels import label_parts
 from console.views.plan import STAND_IN
 from console.views.table import Part, Rows
 
@@ -23,6 +24,8 @@ def result_parts(state: SweepState) -> list[Part]:
     summaries = {run.id or 0: run.summary for run in answered}
     if len(answered) <= _MOST_SUBJECT_COLUMNS and len((by_subject := subjects(summaries)).rows) > 1:
         parts.append(("Accuracy by subject", by_subject))
+    if len(answered) <= _MOST_SUBJECT_COLUMNS:
+        parts += [part for id_, summary in summaries.items() for part in label_parts(id_, summary)]
     if answered:
         parts.append(("Traffic", traffic(answered)))
         parts.append(("Speed of one request (ms: mean / p50 / p95)", timings(answered)))

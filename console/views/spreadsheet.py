@@ -57,6 +57,7 @@ def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any
         "caution": entry.caution,
         "cost_is_upper_bound": entry.cost_is_upper_bound,
         "cost_notes": " ".join(entry.cost_notes),
+        "graders_version": entry.graders_version,
     }
 
 

@@ -105,6 +105,6 @@ def _most_at_once(model: LoadedModel, questions: list[Question], max_tokens: int
         getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     )
     numbers = config.hidden_size * (2 * config.num_hidden_layers // shared + 4)
-    longest = max(len(question.messages[0]["content"].encode()) for question in questions)
+    longest = max(sum(len(one["content"].encode()) for one in question.messages) for question in questions)
     tokens = min(longest // _BYTES_PER_PROMPT_TOKEN + max_tokens, model.context_tokens or 2**31)
     return max(int(free // 3 // (tokens * numbers * getattr(torch, model.dtype).itemsize)), 1)

@@ -43,6 +43,7 @@ def _every_backend(what_it_is_sent):
         "price.input": Case(1, 2, "spent_usd", PRICED),
         "max_cost_usd": Case(1e-9, 1, "failed", PRICED),
         "price.output": Case(1, 2, "spent_usd", PRICED),
+        "price.cached_input": Case(0, 1, "spent_usd", PRICED),
     }
 
 
@@ -103,6 +104,7 @@ _API = _every_backend("api_requests") | {
     # Whether the short limit ends the connection or the reply depends on the machine. Neither gives an answer.
     "timeout_s": Case(0.001, 120, "answered", {"base_url": "<slow server>", "max_retries": 0}),
     "max_retries": Case(0, 1, "statuses", {"base_url": "<flaky server>"}),
+    "price.cached_input": Case(0, 1, "spent_usd", PRICED | {"base_url": "<caching server>"}),
     "extra_body": Case({"top_k": 1}, {"top_k": 2}, "api_requests"),
 }
 

@@ -18,7 +18,7 @@ from tests.guard.cases import section_of
 from tests.support.in_process import run_here
 from tests.support.models import give_own_code, thinking_model, tiny_model
 from tests.support.routing import fitted_file, tiny_classifier, weak
-from tests.support.server import Refusal, adds_one, asked_number
+from tests.support.server import Refusal, adds_one, asked_number, usage
 
 
 @dataclass
@@ -55,6 +55,9 @@ class Lab:
             "slow server": serve(lambda body: adds_one(body, wait_s=0.15)),
             "flaky server": serve(self._fails_once),
             "unsure server": serve(weak),
+            "caching server": serve(
+                lambda body: [*adds_one(body), usage(10, 4, prompt_tokens_details={"cached_tokens": 8})]
+            ),
         }
         self._build = cache(self._make)
         forward = LeanRunner.forward

@@ -80,7 +80,7 @@ class _Engine:
                 finish_reason=reason,
                 spec_decode_metrics=metrics,
             )
-            yield SimpleNamespace(outputs=[piece], num_cached_tokens=0)
+            yield SimpleNamespace(outputs=[piece], num_cached_tokens=1)
 
     async def reset_prefix_cache(self):
         pass

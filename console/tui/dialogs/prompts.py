@@ -7,11 +7,12 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from console.graders.choosing import grader_for
 from console.planning.plan import RunPlan
+from console.planning.preview import Preview
 from console.tui.dialogs.base import Dialog
 from console.tui.dialogs.detail import shortened
-from console.tui.drawing import MUTED, SIDE_STYLES, lines, literal
+from console.tui.drawing import MUTED, lines, literal
+from console.tui.widgets.preview import preview_content
 
 
 class Prompts(Dialog[None]):
@@ -37,14 +38,7 @@ class Prompts(Dialog[None]):
         questions, job = self._run.dataset.questions, self._run.job
         self._place = (self._place + step) % len(questions)
         question = questions[self._place]
-        about = [f"gold: {question.gold or 'none'}", f"grader: {grader_for(question, job.dataset.grader)}"]
-        about += [f"subject: {question.subject}"] if question.subject else []
-        systems = (
-            literal(f"{side}'s system prompt: ", SIDE_STYLES[side])
-            + literal(shortened(settings.system_prompt))
-            for side, settings in job.sides.items()
-            if settings.system_prompt
-        )
-        prompt = literal("\n" + shortened(question.messages[-1]["content"]))
+        about = f"id: {question.id}" + (f" · subject: {question.subject}" if question.subject else "")
         self.query_one(VerticalScroll).border_title = f"Prompt {self._place + 1:,} of {len(questions):,}"
-        self.query_one(Static).update(lines(literal(shortened(" · ".join(about)), MUTED), *systems, prompt))
+        content = preview_content(Preview.of(job, question), shortened)
+        self.query_one(Static).update(lines(literal(shortened(about) + "\n", MUTED), content))

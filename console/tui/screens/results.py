@@ -13,7 +13,8 @@ from textual.content import Content
 from textual.widgets import DataTable, Static
 
 from console.analysis.comparison import RunComparison, compare
-from console.analysis.leaderboard import Entry, Leaderboard, leaderboards
+from console.analysis.leaderboard import Entry, Leaderboard, leaderboards, notes_on
+from console.analysis.summary import Summary
 from console.analysis.trace import Trace, trace
 from console.config.editing import adopting
 from console.config.tuning import WhatIf
@@ -27,6 +28,7 @@ from console.tui.reading import from_store
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.explorer import Explorer
 from console.tui.widgets.table import Table
+from console.views.labels import confusions_text, label_rows
 from console.views.report import board_rows, figure_rows, subject_rows
 from console.views.table import Rows
 
@@ -179,7 +181,7 @@ class ResultsScreen(TabScreen):
             return
         view = panel.query_one(Static)
         parts = [literal(f"! {text}", "$text-warning") for text in (entry.run.error, entry.caution) if text]
-        parts += [literal(note, MUTED) for note in entry.cost_notes]
+        parts += [literal(note, MUTED) for note in notes_on([entry])]
         if compared := self._comparison:
             panel.border_title = compared.title
             names = (f"run {compared.first.id}", f"run {compared.second.id}")
@@ -190,6 +192,7 @@ class ResultsScreen(TabScreen):
             panel.border_title = f"Run {entry.id}"
             parts += [literal(f"{side}: {entry.run.job[side]['model']}") for side in entry.sides]
             parts += [Content(), _sent(explorer.trace, explorer.threshold)] if explorer.trace else []
+            parts += _labels(entry.summary) if entry.summary and entry.summary.labels else []
             first = "Move" if self._baseline else "Press b, then move"
             parts.append(literal(f"\n{first} to another run, to compare them.", MUTED))
         view.update(lines(*parts))
@@ -278,6 +281,11 @@ def _narrowed(rows: Rows, entries: list[Entry]) -> tuple[dict[str, int | None], 
         row[1] = " ".join([row[1] if clean else f"({row[8]}) {row[1]}", *row[9:]])
     columns = {rows.columns[n]: width for n, width in widths.items()}
     return columns, [[row[n] for n in widths] for row in rows.rows]
+
+
+def _labels(summary: Summary) -> list[Content]:
+    confusions = [literal(confusions_text(summary))] if summary.confusions else []
+    return [Content(), table_lines(label_rows(summary)), *confusions]
 
 
 def _sent(traced: Trace, threshold: float | None) -> Content:

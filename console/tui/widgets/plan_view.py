@@ -10,10 +10,13 @@ from console.planning.plan import Plan
 from console.text import counted
 from console.tui.drawing import MUTED, diff_lines, lines, literal
 from console.tui.planning import Planned
+from console.tui.widgets.preview import preview_content
 from console.views.plan import obstacle_lines, plan_lines, plan_notes, plan_rows
+from console.views.preview import graders_text
 from console.views.table import Rows, rich_table
 
 _MOST_ROWS = 40
+_OPENING_CHARS, _CLOSING_CHARS = 300, 700
 
 
 class PlanView(VerticalGroup):
@@ -29,6 +32,10 @@ class PlanView(VerticalGroup):
             yield Static(id="plan-lines")
             yield Static(id="plan-table")
             yield Static(id="plan-notes")
+        first_question = Static(id="first-question", classes="panel")
+        first_question.border_title = "First question, as it will be sent"
+        first_question.border_subtitle = "ctrl+n shows each in full"
+        yield first_question
 
     def on_resize(self) -> None:
         self.show(self._planned)
@@ -36,6 +43,7 @@ class PlanView(VerticalGroup):
     def show(self, planned: Planned) -> None:
         self._planned, plan = planned, planned.plan
         self._show_warnings(plan)
+        self._show_first_question(plan)
         summary, table, notes = (
             self.query_one(f"#plan-{part}", Static) for part in ("lines", "table", "notes")
         )
@@ -50,6 +58,14 @@ class PlanView(VerticalGroup):
         summary.update(literal("\n".join(plan_lines(plan))))
         table.update(rich_table(Rows(rows.columns, rows.rows[:_MOST_ROWS])))
         notes.update(literal("\n".join(hidden + plan_notes(plan)), MUTED))
+
+    def _show_first_question(self, plan: Plan | None) -> None:
+        panel = self.query_one("#first-question", Static)
+        panel.display = plan is not None
+        if plan:
+            run = plan.runs[0]
+            others = (literal(text, MUTED) for text in graders_text(run))
+            panel.update(lines(preview_content(run.first_question, _both_ends), *others))
 
     def _show_warnings(self, plan: Plan | None) -> None:
         misses, cautions = self.query_one("#misses", Static), self.query_one("#cautions", Static)
@@ -67,6 +83,13 @@ class PlanView(VerticalGroup):
         remedy = "Press ctrl+t to take the cached settings." if takeable else miss.remedy
         diff = diff_lines(list(miss.differing), self.size.width - 4)
         return lines(literal(f"{miss.headline}.", "bold"), diff, literal(remedy))
+
+
+def _both_ends(text: str) -> str:
+    """Worked examples can run to pages, and the question itself comes last."""
+    if (left_out := len(text) - _OPENING_CHARS - _CLOSING_CHARS) < _OPENING_CHARS:
+        return text
+    return f"{text[:_OPENING_CHARS]}\n[… {left_out:,} more characters …]\n{text[-_CLOSING_CHARS:]}"
 
 
 def plan_line(planned: Planned) -> Content:

@@ -1,0 +1,37 @@
+"""Warns where a dataset's prompts will not be what the operator expects, or will miss the cache."""
+
+from collections.abc import Iterator
+
+from console.config.identity import Identity
+from console.config.job import Job
+from console.datasets.loading import Dataset
+from console.records import Question, Side
+from console.store.catalog import answers_elsewhere
+from console.store.database import Store
+from console.text import counted
+
+
+def answers_without_context(store: Store, side: Side, identity: Identity, dataset: Dataset) -> Iterator[str]:
+    """A near miss cannot find these, because the context is part of the question that it looks for."""
+    bare = [Question("", text) for text in dataset.without_context]
+    found = (
+        other.questions
+        for other in (answers_elsewhere(store, bare) if bare else ())
+        if other.identity.contents_key == identity.contents_key
+    )
+    if count := max(found, default=0):
+        yield (
+            f"{counted(count, f'cached {side} answer')} will not be used, because their prompts lacked the "
+            "dataset's context or input column, which is now sent with each question. The model never saw it, so "
+            "new answers are better. To use the old ones anyway: --set 'dataset.columns.context=[]'"
+        )
+
+
+def overruled_system_prompts(job: Job, dataset: Dataset) -> Iterator[str]:
+    own = sum(any(role == "system" for role, _ in question.earlier) for question in dataset.questions)
+    for side, settings in job.sides.items():
+        if own and settings.system_prompt:
+            yield (
+                f"{side}.system_prompt is not sent with {counted(own, 'chat')} of the dataset, because a chat "
+                "keeps its own system message."
+            )
