@@ -1,7 +1,6 @@
 """Writes a trained head to its folder."""
 
 import json
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from safetensors.torch import save_file
 
 from console.config.speculation import TRAINING_FILE
 from console.errors import BackendError
+from console.files import scratch_folder
 from console.speculation.training.student import Student
 
 
@@ -25,8 +25,7 @@ def save_head(student: Student, folder: Path, training: dict[str, Any]) -> None:
     }
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as name:
-            draft = Path(name)
+        with scratch_folder(folder) as draft:
             save_file(stored, draft / "model.safetensors", metadata={"format": "pt"})
             for file, contents in (("config.json", config), (TRAINING_FILE, training)):
                 (draft / file).write_text(json.dumps(contents, indent=1), encoding="utf-8")
