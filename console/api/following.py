@@ -13,6 +13,8 @@ from console.operations.base import AnyResult, Operation
 
 OnEvent = Callable[[Event], object] | None
 
+_POLL_S = 0.1
+
 
 def follow(operation: Operation[AnyResult], on_event: OnEvent) -> AnyResult:
     """Each warning is logged once. An exception, such as Ctrl-C, ends the worker before it is raised again."""
@@ -34,6 +36,12 @@ def follow(operation: Operation[AnyResult], on_event: OnEvent) -> AnyResult:
     return result
 
 
+def _wait_for(event: threading.Event) -> None:
+    """Waits in short spells. One long wait would miss a Ctrl-C that the system hands to another thread."""
+    while not event.wait(_POLL_S):
+        pass
+
+
 class Gateway:
     """A gateway that takes requests at `url` until it is stopped, or until its `with` block ends."""
 
@@ -43,7 +51,7 @@ class Gateway:
         self._ended = threading.Event()
         threading.Thread(target=self._serve, name="gateway", daemon=True).start()
         try:
-            self._ready.wait()
+            _wait_for(self._ready)
         except BaseException:
             self.stop()
             raise
@@ -73,7 +81,7 @@ class Gateway:
 
     def wait(self) -> serving.ServeResult:
         """Blocks until the gateway has ended."""
-        self._ended.wait()
+        _wait_for(self._ended)
         return self._operation.result()
 
     def stop(self) -> serving.ServeResult:

@@ -16,12 +16,14 @@ from typing import Self
 import psutil
 
 from console.errors import StoreError
+from console.files import clear_abandoned
 from console.tasks import Task
 
 WORKER_MODULE = "console.worker"
 _POLL_S = 0.05
 _PATIENCE_S = 5.0
 _KILL_AFTER_S = 3.0
+_LAST_LINES_S = 5.0
 _SIGKILL = 9  # Windows has no name for it.
 
 
@@ -31,6 +33,8 @@ class WorkerProcess:
     def __init__(self, task: Task, log: Path, patience_s: float = _PATIENCE_S) -> None:
         """`patience_s` is how long it may take to stop once asked."""
         self._patience_s = patience_s
+        self._commands: queue.Queue[bytes | None] = queue.Queue()
+        self._commands.put(pickle.dumps(task))
         log.parent.mkdir(parents=True, exist_ok=True)
         # A file, because an unread pipe would fill and block. -P keeps a stray console.py from shadowing us.
         with log.open("wb") as output:
@@ -46,11 +50,12 @@ class WorkerProcess:
         self._lines: queue.Queue[bytes | None] = queue.Queue()
         self._asked_at: float | None = None
         threading.Thread(target=self._read, name="worker events", daemon=True).start()
-        self._send(pickle.dumps(task))
+        # A large task fills the pipe, and a signal could not end a write that waits for the worker to read.
+        threading.Thread(target=self._write, name="worker commands", daemon=True).start()
 
     def lines(self, stop: threading.Event) -> Iterator[bytes]:
         """Until the worker ends. Once `stop` is set it is asked to, then terminated, then killed."""
-        ended = False
+        cleared_at = None
         while True:
             if stop.is_set():
                 self.press_to_stop()
@@ -58,9 +63,11 @@ class WorkerProcess:
                 line = self._lines.get(timeout=_POLL_S)
             except queue.Empty:
                 # A child of the worker can hold the pipe open after the worker itself has died.
-                if not ended and self._process.poll() is not None:
-                    ended = True
+                if cleared_at is None and self._process.poll() is not None:
                     self._end_leftovers()
+                    cleared_at = time.monotonic()
+                elif cleared_at is not None and time.monotonic() - cleared_at > _LAST_LINES_S:
+                    return  # That child has left the worker's process group, so it was not ended.
                 continue
             if line is None:
                 return
@@ -69,7 +76,7 @@ class WorkerProcess:
     def press_to_stop(self) -> None:
         if self._asked_at is None:
             self._asked_at = time.monotonic()
-            self._send(b"stop\n")
+            self._commands.put(b"stop\n")
         elif (waited_s := time.monotonic() - self._asked_at) > self._patience_s:
             self._signal_all(kill=waited_s > self._patience_s + _KILL_AFTER_S)
 
@@ -88,11 +95,13 @@ class WorkerProcess:
                     self._lines.put(line)
         self._lines.put(None)
 
-    def _send(self, data: bytes) -> None:
+    def _write(self) -> None:
         assert self._process.stdin
-        with suppress(OSError):
-            self._process.stdin.write(data)
-            self._process.stdin.flush()
+        with suppress(OSError), self._process.stdin as pipe:
+            while command := self._commands.get():
+                pipe.write(command)
+                pipe.flush()
+                del command  # The task can take hundreds of megabytes.
 
     def _signal_all(self, kill: bool) -> None:
         with suppress(ProcessLookupError, PermissionError, psutil.Error):
@@ -107,9 +116,7 @@ class WorkerProcess:
         return self
 
     def __exit__(self, *_: object) -> None:
-        assert self._process.stdin
-        with suppress(OSError):
-            self._process.stdin.close()
+        self._commands.put(None)  # The worker stops when its stdin closes.
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(self._patience_s + _KILL_AFTER_S)
         if self._process.poll() is None:
@@ -138,6 +145,7 @@ class WorkerProcess:
 
 def start_worker(task: Task, log: Path, patience_s: float = _PATIENCE_S) -> WorkerProcess:
     """For a task whose log is beside the store."""
+    clear_abandoned()
     try:
         return WorkerProcess(task, log, patience_s)
     except OSError as error:
