@@ -5,6 +5,8 @@ APGR is the area under PGR, 0.5 for random routing. CPT(x) is the least c at whi
 """
 
 from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +15,13 @@ from console.analysis.outcome_matrix import Both, OutcomeMatrix, Point, Vector
 
 RESAMPLES = 1000
 _SHUFFLES = 2000
-_CELLS_AT_ONCE = 1_000_000
+_CELLS_AT_ONCE = 100_000
+_NEARLY_NORMAL = 0.05
+"""The Lyapunov ratio below which shuffles are not needed. A few thousand questions reach it."""
 _CURVE_STEPS = 20
 
 Interval = tuple[float, float]
+Counts = NDArray[np.intp]
 
 
 class Ranking:
@@ -70,13 +75,14 @@ def recovery(
     ranking: Ranking, gains: Vector, groups: NDArray[np.intp], resamples: int = RESAMPLES
 ) -> Recovery:
     """With 95% bootstrap intervals. Questions of one group are drawn together, and alike for every router."""
-    whole = _measures(ranking, gains, np.ones((1, len(gains))))[0]
+    measure = _Measures(ranking, gains, groups)
+    draws, count = np.random.default_rng(0), int(groups.max()) + 1
+    whole = measure(np.ones((1, count), dtype=np.intp))[0]
     if np.isnan(whole).any():
         return Recovery()
-    draws, count = np.random.default_rng(0), int(groups.max()) + 1
-    even = np.full(count, 1 / count)
-    weights = (draws.multinomial(count, even, rows)[:, groups] for rows in _in_parts(resamples, len(gains)))
-    drawn = np.concatenate([_measures(ranking, gains, part) for part in weights])
+    drawn = np.concatenate(
+        [measure(_resampled(draws, count, rows)) for rows in _in_parts(resamples, len(gains))]
+    )
     usable = drawn[~np.isnan(drawn[:, 0])]
     sure = len(usable) >= 0.975 * resamples
     bounds = [(low, high) if sure else None for low, high in _bounds(usable if sure else whole[None])]
@@ -88,19 +94,42 @@ def _bounds(samples: NDArray[np.float64]) -> list[list[float]]:
     return list(np.quantile(samples, [0.025, 0.975], axis=0).T.round(12).tolist())
 
 
-def _measures(ranking: Ranking, gains: Vector, weights: NDArray[np.generic]) -> NDArray[np.float64]:
-    """(samples, 3): APGR, CPT(50%) and CPT(80%), under each row of weights for the questions."""
-    ordered = weights[:, ranking.order].astype(float)
+def _resampled(draws: np.random.Generator, count: int, rows: int) -> Counts:
+    """(rows, count): how often each group is drawn, when `count` of them are drawn with replacement."""
+    picks = draws.integers(count, size=(rows, count)) + count * np.arange(rows)[:, None]
+    return np.bincount(picks.ravel(), minlength=rows * count).reshape(rows, count)
 
-    def running(values: NDArray[np.float64]) -> NDArray[np.float64]:  # (samples, cuts)
-        return np.pad(values.cumsum(1), ((0, 0), (1, 0)))[:, ranking.cuts]
 
-    sent, gained = running(ordered), running(ordered * gains[ranking.order])
-    ahead = gained[:, -1:] > 1e-9
-    shares, pgr = sent / sent[:, -1:], gained / np.where(ahead, gained[:, -1:], np.nan)
-    return np.stack(
-        [np.trapezoid(pgr, shares), _reaches(shares, pgr, 0.5), _reaches(shares, pgr, 0.8)], axis=1
-    )
+class _Measures:
+    """APGR, CPT(50%) and CPT(80%) of one ranking, for any number of resamples."""
+
+    def __init__(self, ranking: Ranking, gains: Vector, groups: NDArray[np.intp]) -> None:
+        self._groups, ordered = groups[ranking.order], gains[ranking.order]
+        # On most questions both models do equally well. The curve is flat there, and needs no points.
+        self._differing = np.flatnonzero(ordered)
+        self._gains = ordered[self._differing]
+        differing_above = np.searchsorted(self._differing, ranking.cuts)
+        slopes = np.diff(differing_above) > 0
+        corners = np.concatenate([[True], slopes[:-1] | slopes[1:], [True]])
+        self._cuts, self._differing_above = ranking.cuts[corners], differing_above[corners]
+
+    def __call__(self, drawn: Counts) -> NDArray[np.float64]:
+        """(samples, 3), from how often each sample drew each group."""
+        weights = drawn.take(self._groups, axis=1)
+        sent = _running(weights, self._cuts)
+        gained = _running(weights.take(self._differing, axis=1) * self._gains, self._differing_above)
+        ahead = gained[:, -1:] > 1e-9
+        shares, pgr = sent / sent[:, -1:], gained / np.where(ahead, gained[:, -1:], np.nan)
+        return np.stack(
+            [np.trapezoid(pgr, shares), _reaches(shares, pgr, 0.5), _reaches(shares, pgr, 0.8)], axis=1
+        )
+
+
+def _running(values: NDArray[Any], cuts: NDArray[np.intp]) -> NDArray[Any]:
+    """(samples, cuts): the sum of the values that come before each cut."""
+    sums = np.zeros((len(values), values.shape[1] + 1), dtype=values.dtype)
+    values.cumsum(1, out=sums[:, 1:])
+    return sums.take(cuts, axis=1)
 
 
 def _reaches(shares: NDArray[np.float64], pgr: NDArray[np.float64], level: float) -> Vector:
@@ -120,8 +149,11 @@ def chance_of_luck(scores: Vector, gains: Vector, groups: NDArray[np.intp]) -> f
 
     sizes = np.bincount(groups)
     ranks = _centred_ranks(np.bincount(groups, scores) / sizes)
+    group_gains = np.bincount(groups, gains) / sizes
+    if (chance := _normal_chance(ranks, group_gains)) is not None:
+        return max(chance, 1 / (_SHUFFLES + 1))  # No less than the shuffles could show.
     test = permutation_test(
-        [np.bincount(groups, gains) / sizes],
+        [group_gains],
         # Rounded, so that two sums that differ only in their order count as a tie.
         lambda shuffled, axis: (shuffled @ ranks).round(9),
         permutation_type="pairings",
@@ -131,6 +163,19 @@ def chance_of_luck(scores: Vector, gains: Vector, groups: NDArray[np.intp]) -> f
         random_state=np.random.default_rng(0),
     )
     return float(test.pvalue)
+
+
+def _normal_chance(ranks: Vector, gains: Vector) -> float | None:
+    """The same test from the exact mean and variance of all shuffles, or None if their leads may not be normal.
+
+    They are close to normal when no few questions carry much of the variance, which the Lyapunov ratio measures.
+    """
+    centred, count = gains - gains.mean(), len(gains)
+    deviation = np.sqrt((ranks**2).sum() * (centred**2).sum() / max(count - 1, 1))
+    third_moments = (abs(ranks) ** 3).sum() * (abs(centred) ** 3).sum() / count
+    if deviation < 1e-9 or third_moments > _NEARLY_NORMAL * deviation**3:
+        return None
+    return NormalDist().cdf(-float(ranks @ centred / deviation))
 
 
 def _centred_ranks(scores: Vector) -> Vector:

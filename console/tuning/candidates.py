@@ -1,5 +1,6 @@
 """The routers that `tune` tries, each with its scores on both parts of the questions."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +16,10 @@ from console.routers.base import Router, RouterInput
 from console.routers.cascade import CascadeRouter
 from console.routers.learned import LearnedRouter
 from console.store.scores import Scored
+from console.tuning.bulk_scoring import score_all
 from console.tuning.fitting import fit
+
+_MOST_TIMED = 500
 
 Classified = list[tuple[BertSettings, dict[str, Scored]]]
 """Each classifier, with its score for each question's text."""
@@ -44,8 +48,10 @@ def candidates(
 
     def learned(name: str, reads: Reads, with_logprobs: bool) -> Candidate:
         fitted = fit(_inputs(fit_on, reads), gains, groups, models, with_logprobs)
-        # Scored by the very code that will serve it.
-        scores, seconds = _scores(fitted.router, _inputs(held_out, reads))
+        inputs = _inputs(held_out, reads)
+        scores = score_all(fitted.router, inputs)
+        # The time is that of the code that will serve it, which scores one question at a time.
+        _, seconds = _scores(fitted.router, inputs[:: math.ceil(len(inputs) / _MOST_TIMED)])
         return Candidate(name, reads, {"name": "learned"}, fitted.scores, scores, seconds, fitted.router)
 
     yield learned("learned", "question", with_logprobs=False)

@@ -1,16 +1,11 @@
 """Fits the learned router: ridge regression of the cloud's gain on what a router may read."""
 
-from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold
 
 from console.records import Side
 from console.routers.base import RouterInput
@@ -23,12 +18,13 @@ from console.routers.learned import (
     Vocabulary,
     seen_key,
 )
-from console.routers.learning.features import reply_signals, shape, terms
+from console.routers.learning.features import reply_signals, shape
+from console.tuning.bulk_scoring import standard
+from console.tuning.ridge import cross_validated
+from console.tuning.term_counts import TermCounts, in_parts
 
 Vector = NDArray[np.float64]
 
-_PENALTIES = (3.0, 6.0, 12.0, 24.0, 48.0)
-_FOLDS = 10
 _MOST_TERMS = 50_000
 _LANDMARKS = 96
 _QUANTILES = 201
@@ -52,8 +48,7 @@ def fit(
     asked, shapes = _Terms(questions), _Shapes(questions)
     replies = _Replies(clues, with_logprobs) if clues[0].reply else None
     blocks = [asked.columns, shapes.columns, *([replies.terms.columns, replies.columns] if replies else [])]
-    weights, left_out = _ridge(sparse.hstack(blocks, format="csr"), gains, groups)
-    parts = np.split(weights, np.cumsum([block.shape[1] for block in blocks]))
+    parts, left_out = cross_validated(blocks, gains, groups)
     router = LearnedRouter(
         format=1,
         models=models,
@@ -63,40 +58,22 @@ def fit(
         reply=replies.saved(parts[2], parts[3]) if replies else None,
         fitted_on=sorted(set(map(seen_key, questions))),
     )
-    return Fitted(router, np.array([router.rank(gain) for gain in left_out]))
-
-
-def _ridge(columns: Any, gains: Vector, groups: list[str]) -> tuple[Vector, Vector]:
-    """The weights under the penalty that predicts best, and its predictions for rows that it left out.
-
-    The weights are the mean of the folds'. A fit on every row would be bolder than they are, and so would send
-    more questions past a threshold that was chosen on their predictions.
-    """
-    # No intercept: a fold's mean is lower just when the rows that it left out gain more.
-    model = Ridge(np.array(_PENALTIES), fit_intercept=False, solver="sparse_cg", tol=1e-4)
-    folds = GroupKFold(min(_FOLDS, len(set(groups))), shuffle=True, random_state=0)
-    predicted = np.zeros((len(gains), len(_PENALTIES)))
-    weights = np.zeros((len(_PENALTIES), columns.shape[1]))
-    for kept, left in folds.split(gains, groups=groups):
-        model.fit(columns[kept], np.tile((gains[kept] - gains[kept].mean())[:, None], len(_PENALTIES)))
-        predicted[left] = columns[left] @ model.coef_.T
-        weights += model.coef_ / folds.n_splits
-    best = int(((predicted - (gains - gains.mean())[:, None]) ** 2).sum(0).argmin())
-    return weights[best], predicted[:, best]
+    return Fitted(router, np.array([router.rank(gain) for gain in left_out.tolist()]))
 
 
 class _Terms:
     def __init__(self, texts: list[str]) -> None:
-        split = [terms(text) for text in texts]
-        held_by = Counter(term for one in split for term in set(one))
-        repeated = sorted((-count, term) for term, count in held_by.items() if count > 1)
-        # The vectorizer needs a term, even where no two texts share one.
-        self._names = [term for _, term in repeated[:_MOST_TERMS]] or [""]
-        self._vectorizer = TfidfVectorizer(analyzer=list, vocabulary=self._names, sublinear_tf=True)
-        self.columns = self._vectorizer.fit_transform(split)
+        counts = TermCounts(texts)
+        # A matrix needs a column, even where no two texts share a term.
+        held_by = counts.commonest(_MOST_TERMS) or {"": 0}
+        self._names = list(held_by)
+        self._idf = 1 + np.log((1 + len(texts)) / (1 + np.array(list(held_by.values()))))
+        parts = [part.astype(np.float32) for part in counts.strengths(self._names, self._idf)]
+        del counts  # Joining the parts is when memory peaks.
+        self.columns = sparse.vstack(parts, format="csr")
 
     def saved(self, weights: Vector) -> Vocabulary:
-        values = zip(self._vectorizer.idf_.round(5).tolist(), weights.round(8).tolist(), strict=True)
+        values = zip(self._idf.round(5).tolist(), weights.round(8).tolist(), strict=True)
         return Vocabulary(terms=dict(zip(self._names, values, strict=True)))
 
 
@@ -104,9 +81,13 @@ class _Shapes:
     def __init__(self, questions: list[str]) -> None:
         self._scale, points = _standardised([shape(question) for question in questions])
         self._kernel = Nystroem(gamma=SHAPE_GAMMA, n_components=min(_LANDMARKS, len(points)), random_state=0)
-        near = self._kernel.fit_transform(points) * _SHAPE_WEIGHT
-        self._means = near.mean(0)
-        self.columns = sparse.csr_matrix(near - self._means)
+        self._kernel.fit(points)
+        self.columns = np.vstack(
+            [self._kernel.transform(part) for part in in_parts(points)], dtype=np.float32
+        )
+        self.columns *= _SHAPE_WEIGHT
+        self._means = self.columns.mean(0, dtype=float)
+        self.columns -= self._means
 
     def saved(self, weights: Vector) -> Shapes:
         return Shapes(
@@ -123,7 +104,7 @@ class _Replies:
         self._with_logprobs = with_logprobs
         self.terms = _Terms([reply.text for _, reply in replies])
         self._scale, signals = _standardised([reply_signals(*pair, self._with_logprobs) for pair in replies])
-        self.columns = sparse.csr_matrix(signals * _SIGNAL_WEIGHT)
+        self.columns = (signals * _SIGNAL_WEIGHT).astype(np.float32)
 
     def saved(self, term_weights: Vector, weights: Vector) -> ReplyModel:
         return ReplyModel(
@@ -135,8 +116,9 @@ class _Replies:
 
 
 def _standardised(rows: list[list[float]]) -> tuple[Scale, Vector]:
-    deviations = np.std(rows, axis=0)
+    values = np.array(rows)
+    deviations = values.std(0)
     scale = Scale(
-        means=np.mean(rows, axis=0).tolist(), deviations=np.where(deviations > 1e-9, deviations, 1).tolist()
+        means=values.mean(0).tolist(), deviations=np.where(deviations > 1e-9, deviations, 1).tolist()
     )
-    return scale, np.array([scale.standard(row) for row in rows])
+    return scale, standard(scale, values)

@@ -1,6 +1,7 @@
 """Reads recorded outcomes: a row for each question, and for each model a column of whether it was right."""
 
 import math
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -93,9 +94,15 @@ def _pair(row: Row, question_key: str, keys: dict[Side, str], with_replies: set[
 
 def _attempt(mark: float | None, question: str, reply: str | None) -> Attempt:
     if not reply:  # A blank cell is a reply that was not kept, not one that cost nothing.
-        return Attempt(mark)
+        return _bare_attempt(mark)
     sizes = len(question.encode()), len(reply.encode())
     return Attempt(mark, estimated_tokens(sizes[0]), estimated_tokens(sizes[1]), True, sum(sizes))
+
+
+@lru_cache(maxsize=128)
+def _bare_attempt(mark: float | None) -> Attempt:
+    """Rows with the same mark share one, which saves memory here and in the worker."""
+    return Attempt(mark)
 
 
 def _text(cell: Any) -> str:

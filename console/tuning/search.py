@@ -39,7 +39,12 @@ def tune(
     different = [len({groups[place] for place in part}) for part in (fit_on, held_out)]
     if min(different) < FEWEST_QUESTIONS:
         return TuningReport(*too_few(*different), asked.target, len(fit_on), len(held_out))
-    search = RouterSearch([pairs[place] for place in fit_on], [pairs[place] for place in held_out], asked)
+    search = RouterSearch(
+        [pairs[place] for place in fit_on],
+        [pairs[place] for place in held_out],
+        asked,
+        [groups[place] for place in fit_on + held_out],
+    )
     tried = []
     for candidate in search.candidates(classified or []):
         on_router(candidate.name)
@@ -59,18 +64,27 @@ def tune(
 
 
 class RouterSearch:
-    def __init__(self, fit_on: list[Pair], held_out: list[Pair], asked: TuneOptions) -> None:
+    def __init__(
+        self, fit_on: list[Pair], held_out: list[Pair], asked: TuneOptions, groups: list[str] | None = None
+    ) -> None:
+        """`groups` are those of `fit_on` and then `held_out`, if they have been worked out already."""
         self._fit_on, self._held_out, self._asked = fit_on, held_out, asked
         self._fitting, self._judging, self._everything = (
             OutcomeMatrix.of(part, asked.prices, asked.what_if)
             for part in (fit_on, held_out, fit_on + held_out)
         )
-        self._groups = np.unique([group_of(pair.question) for pair in held_out], return_inverse=True)[1]
+        groups = groups or [group_of(pair.question) for pair in fit_on + held_out]
+        self._fit_groups = groups[: len(fit_on)]
+        self._groups = np.unique(groups[len(fit_on) :], return_inverse=True)[1]
 
     def candidates(self, classified: Classified) -> Iterator[Candidate]:
-        groups = [group_of(pair.question) for pair in self._fit_on]
         return candidates(
-            self._fit_on, self._held_out, self._fitting.gains, groups, self._asked.models, classified
+            self._fit_on,
+            self._held_out,
+            self._fitting.gains,
+            self._fit_groups,
+            self._asked.models,
+            classified,
         )
 
     def figures(self, candidate: Candidate) -> RouterFigures:

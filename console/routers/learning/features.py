@@ -12,13 +12,20 @@ SHAPE_SIZE = 8
 _READ_CHARS = 8000
 # Chinese and Japanese put no spaces between words, so each of their characters is a term.
 _TOKEN = re.compile(r"[^\W\u3040-\u30ff\u3400-\u9fff]+|\S")
+_ASCII_TOKEN = re.compile(r"[0-9a-z_]+|\S")  # It finds the same in such text, in little over half the time.
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 
 
+def tokens(text: str) -> list[str]:
+    """Words and signs, in lower case."""
+    part = _ends(text).lower()
+    return (_ASCII_TOKEN if part.isascii() else _TOKEN).findall(part)
+
+
 def terms(text: str) -> list[str]:
-    """Words and signs, and each pair of neighbours."""
-    tokens = _TOKEN.findall(_ends(text).lower())
-    return tokens + [f"{first} {second}" for first, second in pairwise(tokens)]
+    """The tokens, and each pair of neighbours."""
+    found = tokens(text)
+    return found + [f"{first} {second}" for first, second in pairwise(found)]
 
 
 def shape(text: str) -> list[float]:
@@ -40,12 +47,12 @@ def shape(text: str) -> list[float]:
 def reply_signals(question: str, reply: EdgeReply, with_logprobs: bool) -> list[float]:
     """Signs of a reply that has gone wrong, none of which takes the right answer."""
     asked, text = _ends(question), _ends(reply.text)
-    asked_words = set(_TOKEN.findall(asked.lower()))
+    asked_words = set(tokens(question))
     sums = list(sums_hold(text))
     return [
         *shape(reply.text),
         *_number_signals(_numbers(asked), _numbers(text)),
-        len(asked_words.intersection(_TOKEN.findall(text.lower()))) / max(len(asked_words), 1),
+        len(asked_words.intersection(tokens(reply.text))) / max(len(asked_words), 1),
         math.log((len(reply.text) + 1) / (len(question) + 1)),
         float(reply.cut_off),
         float(not re.fullmatch(r"[.!?\d]", text.rstrip()[-1:])),

@@ -1,0 +1,58 @@
+"""Scores many questions with a fitted router at once. The scores are those that the router gives one by one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from console.analysis.outcome_matrix import Vector
+from console.routers.base import RouterInput
+from console.routers.learned import (
+    MOST_DEVIATIONS,
+    SHAPE_GAMMA,
+    LearnedRouter,
+    ReplyModel,
+    Scale,
+    Shapes,
+    Vocabulary,
+)
+from console.routers.learning.features import reply_signals, shape
+from console.tuning.term_counts import TermCounts, in_parts
+
+
+def score_all(router: LearnedRouter, inputs: Sequence[RouterInput]) -> Vector:
+    questions = [one.question for one in inputs]
+    gains = _term_gains(router.vocabulary, questions)
+    gains += np.concatenate([_shape_gains(router.shapes, part) for part in in_parts(questions)])
+    if router.reply:
+        gains += _term_gains(router.reply.vocabulary, [one.reply.text for one in inputs if one.reply])
+        gains += np.concatenate([_signal_gains(router.reply, part) for part in in_parts(inputs)])
+    return np.array([router.rank(gain) for gain in gains.tolist()])
+
+
+def standard(scale: Scale, rows: Vector) -> Vector:
+    """`Scale.standard`, for each row."""
+    return np.asarray(np.clip((rows - scale.means) / scale.deviations, -MOST_DEVIATIONS, MOST_DEVIATIONS))
+
+
+def _term_gains(vocabulary: Vocabulary, texts: list[str]) -> Vector:
+    idf, weights = np.array(list(vocabulary.terms.values())).T
+    return np.concatenate(
+        [part @ weights for part in TermCounts(texts).strengths(list(vocabulary.terms), idf)]
+    )
+
+
+def _shape_gains(shapes: Shapes, questions: Sequence[str]) -> Vector:
+    points = standard(shapes.scale, np.array([shape(question) for question in questions]))
+    nearness = np.exp(-SHAPE_GAMMA * cdist(points, shapes.landmarks, "sqeuclidean"))
+    return shapes.offset + _weighted(nearness, shapes.weights)
+
+
+def _signal_gains(model: ReplyModel, inputs: Sequence[RouterInput]) -> Vector:
+    signals = [reply_signals(one.question, one.reply, model.with_logprobs) for one in inputs if one.reply]
+    return _weighted(standard(model.scale, np.array(signals)), model.weights)
+
+
+def _weighted(rows: Vector, weights: list[float]) -> Vector:
+    # Not a matrix product, whose rounding depends on a row's place. Copies of a question must stay tied.
+    return np.asarray((rows * weights).sum(1))
