@@ -1,5 +1,7 @@
 """CPU time and memory of `tune --table`, on RouteLLM's tables and on copies of them.
 
+The APGR serves to compare two versions. On a table of copies it flatters the router, which has met them.
+
 python -m benchmarks.tuning [mmlu | mmlu-x10 | gsm8k-x10]...
 """
 

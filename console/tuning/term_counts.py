@@ -7,7 +7,7 @@ token's number, if it has one, in the low 32.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +21,13 @@ _ROWS_AT_ONCE = 1000
 _BITS = 32
 
 Codes = NDArray[np.int64]
-Row = TypeVar("Row")
+Rows = TypeVar("Rows", bound=Sequence[Any] | Vector)
 
 
-def in_parts(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+def in_parts(rows: Rows) -> Iterator[Rows]:
     """Few enough rows at a time that what is worked out for them takes little memory."""
-    return (rows[first : first + _ROWS_AT_ONCE] for first in range(0, len(rows), _ROWS_AT_ONCE))
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        yield cast(Rows, rows[first : first + _ROWS_AT_ONCE])
 
 
 class TermCounts:
