@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import signal
 import sys
 import time
 import traceback
@@ -24,6 +25,9 @@ def main(argv: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    if argv is None:
+        # It then cleans up as on Ctrl-C. A container's first process would otherwise ignore it.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     module = f"console.cli.{arguments.command.replace('-', '_')}"
     try:
         code: int = importlib.import_module(module).run(arguments)

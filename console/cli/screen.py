@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 
 from console.cli import exits, printing
+from console.cli.signals import stopping_on_signals
 from console.config.resolve import resolve
 from console.errors import InputError
 from console.planning.job_files import open_job
@@ -20,7 +21,8 @@ def run(arguments: Namespace, first_screen: str = "setup") -> int:
 
     app = ConsoleApp(document, arguments.db, getattr(arguments, "cache_mode", "use"), first_screen)
     app.attach_at_start = getattr(arguments, "attach", None)
-    app.run()
+    with stopping_on_signals(app.exit):
+        app.run()
     if app.crash:
         raise getattr(app.crash, "error", app.crash)  # A worker's fault comes wrapped.
     return app.return_code or exits.DONE

@@ -1,12 +1,11 @@
 """Asks a worker what this machine can run, since the operator's process imports no engine itself."""
 
-import tempfile
 import threading
-from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from console.errors import OperatorError
+from console.files import scratch_folder
 from console.launch.process import WorkerProcess
 from console.store.location import first_error
 from console.tasks import Machine, ProbeTask
@@ -31,8 +30,8 @@ class Prober:
         self._stop.set()
 
     def _ask(self, task: ProbeTask) -> Machine:
-        with tempfile.TemporaryDirectory() as folder:
-            log = Path(folder) / "probe.log"
+        with scratch_folder() as folder:
+            log = folder / "probe.log"
             with WorkerProcess(task, log) as worker:
                 lines = list(worker.lines(self._stop))
             if not lines:
