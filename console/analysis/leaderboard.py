@@ -159,7 +159,10 @@ def notes_on(entries: list[Entry]) -> list[str]:
 def _dataset_of(run: StoredRun) -> dict[str, Any]:
     """Without its defaults, so that a setting which a later release added does not make it another dataset."""
     stored = run.job["dataset"]
-    plain = DatasetSettings(path=stored["path"]).model_dump(mode="json") | {"path": None, "columns": {}}
+    plain: dict[str, Any] = DatasetSettings(path=stored["path"]).model_dump(mode="json") | {
+        "path": None,
+        "columns": {},
+    }
     columns = {
         name: value for name, value in stored["columns"].items() if value or (name, value) == ("context", [])
     }

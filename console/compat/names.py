@@ -87,6 +87,7 @@ MOVED_NAMES = {
     "cli.progress.showing": "compat.v0_1.commands.showing",
     "cli.progress.Progress": "compat.v0_1.commands.Progress",
     "config.tuning.Tuning": "config.tuning.TuneOptions",
+    "datasets.number_grader.parse_number": "graders.values.parse_number",
     "datasets.text_grader.places": "compat.v0_1.words.places",
     "datasets.text_grader.words": "compat.v0_1.words.words",
     "datasets.grading.check_gradable": "graders.choosing.check_gradable",

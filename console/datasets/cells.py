@@ -1,12 +1,20 @@
 """The text of one cell, whatever the file's format made of it."""
 
+import ast
 import datetime
 import json
 import math
+import re
+from contextlib import suppress
 from typing import Any, Self
 
 from console.datasets.rows import Row
 from console.text import encodable
+
+_PRINTED = re.compile(
+    r"""(?P<text>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(?P<gap>\s+(?=['"]))?"""
+    r"|\}(?=\s+\{)|array\(|,\s+dtype=[\w'<]+"
+)
 
 
 class FailedFormula(str):
@@ -22,6 +30,32 @@ class Rounded(str):
         number = super().__new__(cls, exact)
         number.shown = shown
         return number
+
+
+def nested(row: Row, column: str, always: bool = False) -> Any:
+    """A table can hold a list or an object only as text, in JSON or as Python and numpy print it."""
+    value = row.cells.get(column)
+    if (row.padded or always) and isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return literal(value)
+    return value
+
+
+def literal(text: str) -> Any:
+    """Raises ValueError."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, parse_float=str)
+    try:
+        return ast.literal_eval(_PRINTED.sub(_as_python, text.strip()))
+    except (SyntaxError, TypeError, RecursionError, MemoryError) as error:
+        raise ValueError(text) from error
+
+
+def _as_python(found: re.Match[str]) -> str:
+    """numpy wraps a list in array(...), or leaves out its commas."""
+    if found["text"]:
+        return found["text"] + ("," if found["gap"] else "")
+    return "}," if found[0] == "}" else "(" if found[0] == "array(" else ""
 
 
 def listed(value: Any) -> list[Any]:

@@ -1,24 +1,29 @@
 """Reads a row that holds chat messages. Its last message from the user is the question."""
 
-import json
-from contextlib import suppress
 from typing import Any
 
+from console.datasets.cells import nested
 from console.datasets.rows import Row
 from console.records import text_of
 from console.text import encodable
 
 Turn = tuple[str, str]
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+_ROLES |= {"human": "user", "gpt": "assistant"}
+CHAT_COLUMNS = ("messages", "conversations", "conversation")
 
 
-def messages_in(column: str, value: Any) -> list[Any] | None:
-    """The cell's messages, if that is what it holds. A CSV file holds them as JSON."""
-    if column == "messages" and isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    is_chat = isinstance(value, list) and any(isinstance(one, dict) and "role" in one for one in value)
-    return value if is_chat else None
+def messages_in(row: Row, column: str) -> list[Any] | None:
+    """The cell's messages, if that is what it holds. ShareGPT has names of its own for their fields."""
+    value = nested(row, column, always=True) if column in CHAT_COLUMNS else row.cells.get(column)
+    if not isinstance(value, list) or not any(
+        isinstance(one, dict) and one.keys() & {"role", "from"} for one in value
+    ):
+        return None
+    return [
+        {"role": one["from"], "content": one.get("value")} if isinstance(one, dict) and "from" in one else one
+        for one in value
+    ]
 
 
 def split_chat(row: Row, messages: list[Any]) -> tuple[tuple[Turn, ...], str]:

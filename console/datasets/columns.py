@@ -13,13 +13,14 @@ from console.text import nearest
 COMMON_NAMES = {
     "question": (
         "question", "query", "prompt", "problem", "instruction", "input", "turns", "questions", "text",
-        "messages", "questionstem", "ctx", "goal", "sentence", "inputs",
+        "messages", "conversations", "conversation", "questionstem", "ctx", "goal", "sentence", "inputs",
     ),
     "answer": (
         "answer", "correctanswer", "gold", "goldanswer", "answerkey", "finalanswer", "groundtruth", "answers",
         "target", "label", "correct", "expected", "expectedanswer", "response", "solution", "output",
         "bestanswer", "answersspans", "answerindex", "answeridx", "answernumber", "correctanswernum", "cop",
-        "ideal", "targets", "expectedoutput", "sentiment", "intent",
+        "ideal", "targets", "expectedoutput", "sentiment", "intent", "finaldecision", "possibleanswers",
+        "rewardmodel",
     ),
     "choices": ("choices", "options", "endings"),
     "subject": ("subject", "level4dim", "subdomain", "category", "topic", "domain", "activitylabel"),
@@ -30,9 +31,10 @@ CONTEXT_NAMES = (
     "documents", "background", "scenario", "body", "premise", "ctx", "florespassage",
     "retrievedcontexts", "input",
 )  # fmt: skip
+_SURELY_TEXT = ("context", "passage", "premise", "input")
 _MARKED_OPTIONS = ("mc1targets", "targetscores")
 _OPTION_COLUMN = re.compile(
-    r"(?:choice|option|answer|ending|sol|mcanswer)(\d\d?)|(?:choice|option|answer|op)?([a-j])"
+    r"(?:choice|option|answer|ending|mcanswer)(\d\d?)|(?:choice|option|answer|op)?([a-j])"
 )
 _WRONG_OPTION = re.compile(r"(?:incorrectanswer|distractor)\d")
 
@@ -137,8 +139,9 @@ def _with_context(roles: Roles, header: "_Header", columns: Columns) -> Roles:
         if roles.ianvs or not roles.question
         else [n for n in header.names if n in CONTEXT_NAMES and n not in taken]
     )
-    context = tuple(name for name in found if name != "input")
-    return replace(roles, context=context, detail="input" if "input" in found else None)
+    context = tuple(name for name in found if name != "input" and header.holds_prose(name))
+    has_input = "input" in found and (roles.question == "instruction" or header.holds_prose("input"))
+    return replace(roles, context=context, detail="input" if has_input else None)
 
 
 def _with_template(roles: Roles, header: "_Header", fields: dict[str, str]) -> Roles:
@@ -173,7 +176,11 @@ class _Header:
     def __init__(self, rows: list[Row], columns: Columns, warnings: list[str]) -> None:
         self.path, self._columns, self._warnings = rows[0].path, columns, warnings
         self.names = list({name: None for row in rows for name in row.cells})
-        self.lettered = _option_columns(self.names)
+        self._rows = rows
+        # PIQA's two solutions.
+        self.lettered = (
+            ("sol1", "sol2") if {"goal", "sol1", "sol2"} <= set(self.names) else _option_columns(self.names)
+        )
 
     def __str__(self) -> str:
         return ", ".join([name for name in self.names if name][:20])
@@ -182,8 +189,15 @@ class _Header:
     def is_ianvs(self) -> bool:
         """Someone else's file with Ianvs' two names may have options or a context, which Ianvs does not read."""
         present = set(self.names)
-        has_more = self.lettered or {"question", *COMMON_NAMES["choices"], *CONTEXT_NAMES} & present
+        has_more = self.lettered or {"question", *COMMON_NAMES["choices"]} & present
+        has_more = has_more or ("prompt" not in present and any(map(self.holds_prose, CONTEXT_NAMES)))
         return {"query", "response"} <= present and ("level4dim" in present or not has_more)
+
+    def holds_prose(self, name: str) -> bool:
+        """A column such as `document` or `paragraph` may hold only a file's name or a number."""
+        values = (row.cells.get(name) for row in self._rows)
+        prose = re.compile(r"[^\W\d]" if name in _SURELY_TEXT else r"[^\W\d] \w|[^\x00-\u024f]")
+        return any(value and (isinstance(value, list | dict) or prose.search(str(value))) for value in values)
 
     def first_of(self, names: tuple[str, ...]) -> str | None:
         return next((name for name in names if name in self.names), None)
@@ -201,6 +215,11 @@ class _Header:
             return self.named(role, (given,))[0]
         ignored = set(map(column_key, self._columns.ignore))
         found = [name for name in COMMON_NAMES[role] if name in self.names and name not in ignored]
+        if role == "answer" and len(found) > 1:
+            # MGSM and AGIEval have a column named answer, and leave it empty.
+            found = [
+                name for name in found if any(row.cells.get(name) not in (None, "") for row in self._rows)
+            ] or found
         passed_over = [name for name in found[1:] if name not in CONTEXT_NAMES]
         if role in ("question", "answer") and passed_over and found[0] != role:
             self._warnings.append(

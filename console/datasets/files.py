@@ -90,6 +90,7 @@ def _parquet_rows(path: Path, data: bytes) -> list[Row]:
         raise InputError(
             f"{path} is not a whole parquet file ({one_line(str(error))}). Copy it again."
         ) from error
+    written = {column_key(name): name for name in table.column_names}
     records = table.rename_columns([column_key(name) for name in table.column_names]).to_pylist()
-    rows = (Row(path, number, cells) for number, cells in enumerate(records, start=1))
+    rows = (Row(path, number, cells, written=written) for number, cells in enumerate(records, start=1))
     return [row for row in rows if any(value not in (None, "") for value in row.cells.values())]

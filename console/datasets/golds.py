@@ -3,24 +3,34 @@
 import re
 from typing import Any
 
-from console.datasets.cells import Rounded, cell_text, listed
+from console.datasets.cells import Rounded, cell_text, listed, nested
 from console.datasets.columns import Roles
 from console.datasets.item import Item
 from console.datasets.rows import Row
-from console.graders.boxes import last_boxes
+from console.graders.boxes import boxed_text, last_boxes
 
-_WORKED_ANSWER = re.compile(r"(?:^|\n)#{3,4} *(.+)\Z")
+_WORKED_ANSWER = re.compile(r"(?:^|\n)#{3,4} *(.+)(?:\nThe answer is.*)?\Z")
+# A contest's solution boxes the option's letter too, as in \textbf{(B) }12.
+_OPTION_LETTER = re.compile(r"\A\\(?:textbf|text|mathrm)\{ ?\([A-E]\)[\\ ]*\}[\\ ]*(?=[^\\ ]|\\[a-z])")
 # Where an object keeps its answers: as in SQuAD, DROP and TriviaQA.
-_INNER_NAMES = ("text", "spans", "value", "aliases", "answer")
+_INNER_NAMES = ("text", "spans", "value", "aliases", "answer", "ground_truth")
 _SPREADSHEET_ERROR = re.compile(r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
 
 
 def read_golds(row: Row, roles: Roles) -> tuple[str, ...]:
-    values = _accepted(row.cells.get(roles.answer or "?"))
+    values = _accepted(_answers_in(row, roles.answer or "?"))
     # TruthfulQA gives further right answers, which its CSV separates with semicolons.
-    more = row.cells.get(roles.more_answers or "?")
+    more = _answers_in(row, roles.more_answers or "?")
     values += more.split(";") if isinstance(more, str) else _accepted(more)
     return tuple(dict.fromkeys(filter(None, (cell_text(row, "answer", value) for value in values))))
+
+
+def _answers_in(row: Row, column: str) -> Any:
+    """An answer such as [1, 2] or {"a": 1} is itself the answer, and no list of them."""
+    value = nested(row, column, always=column == "possibleanswers")
+    lists_texts = isinstance(value, list) and all(isinstance(one, str | dict) for one in value)
+    is_known = isinstance(value, dict) and value.keys() & {"answer_start", "aliases", "spans", "ground_truth"}
+    return value if is_known or (lists_texts and value) else row.cells.get(column)
 
 
 def _accepted(value: Any) -> list[Any]:
@@ -39,7 +49,7 @@ def take_final_answer(row: Row, item: Item, roles: Roles) -> None:
     if worked := _WORKED_ANSWER.search(gold):
         item.solution, item.golds = gold, (worked[1].strip(),)
     elif boxes := last_boxes(gold):
-        item.solution, item.golds = gold, (", ".join(dict.fromkeys(box.text for box in boxes)),)
+        item.solution, item.golds = gold, (_OPTION_LETTER.sub("", boxed_text(boxes)),)
     elif isinstance(cell := row.cells.get(roles.answer or "?"), Rounded) and not item.choices:
         item.golds = (cell.shown, gold)
 

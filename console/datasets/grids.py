@@ -53,11 +53,19 @@ def grid_rows(path: Path, records: list[Record], question_names: list[str], deli
     names = [name for name in header if name]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"{path}:{header_line}: two columns are named {repeated}. Rename one.")
-    rows = []
+    as_written = (
+        str(cell).strip()
+        for line, cells in records[:_HEADER_WITHIN_ROWS]
+        if line == header_line
+        for cell in cells
+    )
+    rows, written = [], dict(zip(header, as_written, strict=False))
     for line, cells in records:
         if line <= header_line or _repeats(cells, header):
             continue
-        rows.append(Row(path, line, dict(zip(header, cells, strict=False)), delimiter == ";"))
+        rows.append(
+            Row(path, line, dict(zip(header, cells, strict=False)), delimiter == ";", written=written)
+        )
         if _holds_anything(cells[len(header) :]):
             fix = f"Put text that holds {delimiter!r} in quotes" if delimiter else "Name every column"
             raise rows[-1].error(f"{len(cells)} cells under {len(header)} columns. {fix}.")

@@ -1,10 +1,12 @@
 """From rows to items: a question with its context, its options and its gold answer."""
 
+import re
 from dataclasses import replace
+from typing import Any
 
 from console.config.dataset import DatasetSettings
-from console.datasets.cells import all_text, cell_text, listed
-from console.datasets.chats import messages_in, split_chat
+from console.datasets.cells import all_text, cell_text, listed, nested
+from console.datasets.chats import CHAT_COLUMNS, messages_in, split_chat
 from console.datasets.columns import Roles, find_roles
 from console.datasets.golds import read_golds, settle_golds, take_final_answer
 from console.datasets.item import Item
@@ -18,6 +20,7 @@ from console.text import counted, encodable, one_line
 # The number that stands for option A, in layouts that are known by a column: HellaSwag, PIQA, MMLU-Pro, MedQA
 # and Belebele. A few rows may be too few to show it.
 _FIRST_OPTION = {"endings": 0, "sol1": 0, "answerindex": 0, "answeridx": 0, "correctanswernum": 1}
+_NO_INPUT = re.compile(r"<no ?input>", re.IGNORECASE)
 
 
 def read_items(
@@ -43,7 +46,7 @@ def read_items(
 
 def _flattened(row: Row) -> Row:
     """The authors' own files of ARC and CommonsenseQA keep the options inside the question."""
-    asked = row.cells.get("question")
+    asked = nested(row, "question")
     if not (isinstance(asked, dict) and "stem" in asked):
         return row
     return replace(row, cells=row.cells | {"question": asked["stem"], "choices": asked.get("choices")})
@@ -59,7 +62,7 @@ def _item(row: Row, roles: Roles, number: int, warnings: list[str]) -> Item:
     )
     _read_question(row, item, roles)
     if roles.marked_options:
-        if read_marked_options(row, item, row.cells.get(roles.marked_options)):
+        if read_marked_options(row, item, nested(row, roles.marked_options)):
             warnings.append(
                 f"{row.path}: a question with over {len(OPTION_LETTERS)} options keeps the right one and "
                 f"the first {len(OPTION_LETTERS) - 1} wrong ones."
@@ -77,18 +80,18 @@ def _item(row: Row, roles: Roles, number: int, warnings: list[str]) -> Item:
     ):
         # Untrimmed, since that string is the key of Ianvs' cache.
         before, _, after = encodable(asked).partition(item.stem)
-        if roles.question != "messages":
+        if roles.question not in CHAT_COLUMNS:
             item.around = encodable(str(row.cells.get("prompt") or "") if roles.ianvs else "") + before, after
     return item
 
 
 def _read_question(row: Row, item: Item, roles: Roles) -> None:
     def text_of(columns: tuple[str, ...], unless_in: str = "") -> str:
-        texts = (all_text(row, name, row.cells.get(name)) for name in columns)
-        return "\n\n".join(text for text in texts if text not in unless_in)
+        texts = (all_text(row, name, _passages(row, name)) for name in columns)
+        return "\n\n".join(text for text in texts if text and not (" " in text and text in unless_in))
 
     asked = row.cells.get(roles.question) if roles.question else None
-    if messages := messages_in(roles.question, asked):
+    if messages := messages_in(row, roles.question):
         item.earlier, asked = split_chat(row, messages)
     elif roles.question == "turns":
         asked = next(iter(listed(asked)), None)
@@ -99,7 +102,14 @@ def _read_question(row: Row, item: Item, roles: Roles) -> None:
     # Some files give a finished prompt, and beside it the context that it holds already.
     item.context = text_of(roles.context, unless_in=item.stem)
     detail = text_of((roles.detail,)) if roles.detail else ""
-    item.detail = "" if detail == item.stem else detail
+    item.detail = "" if detail == item.stem or _NO_INPUT.fullmatch(detail) else detail
+
+
+def _passages(row: Row, column: str) -> Any:
+    """Passages that Python printed into a table's cell are unpacked. Other text, even JSON, is sent as it is."""
+    value = row.cells.get(column)
+    is_printed = column != "input" and isinstance(value, str) and value.startswith(("['", "{'", "[{'", "[['"))
+    return nested(row, column) if is_printed else value
 
 
 def _make_ids_unique(rows: list[Row], items: list[Item], insist: bool) -> None:

@@ -27,8 +27,10 @@ def json_rows(path: Path, text: str) -> list[Row]:
     if found and all(_is_squad_article(cells) for _, cells in found):
         found = [(line, asked) for line, article in found for asked in _asked_in_squad(article)]
     check_rows(path, len(found))
+    keys = {name: column_key(name) for name in {name: None for _, cells in found for name in cells}}
+    written = {key: name for name, key in keys.items()}
     return [
-        Row(path, line, {column_key(k): v for k, v in cells.items()}, padded=False)
+        Row(path, line, {keys[name]: value for name, value in cells.items()}, padded=False, written=written)
         for line, cells in found
         if cells
     ]
@@ -70,7 +72,7 @@ def _skip(text: str, place: int) -> int:
 def _unwrapped(path: Path, text: str, line: int, whole: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
     """Rows that are inside the file's one object: under a key such as `data`, or a column to each key."""
     lists = [key for key, one in whole.items() if isinstance(one, list) and one and isinstance(one[0], dict)]
-    is_chat = any("role" in whole[key][0] for key in lists)
+    is_chat = any(whole[key][0].keys() & {"role", "from"} for key in lists)
     if len(lists) == 1 and not is_chat and not whole.keys() & {"question", "config", "paragraphs"}:
         start = re.search(re.escape(json.dumps(lists[0])) + r"\s*:\s*(?=\[)", text)
         return list(_objects(path, text, start.end(), one_array=True)) if start else [(line, whole)]

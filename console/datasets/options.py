@@ -1,21 +1,19 @@
 """Reads a question's options, in each of the ways that datasets list them."""
 
-import ast
-import json
 import re
 from typing import Any
 
-from console.datasets.cells import cell_text
+from console.datasets.cells import cell_text, literal, nested
 from console.datasets.item import Item
 from console.datasets.rows import Row
 from console.records import OPTION_LETTERS, digest
-
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
 def read_options(row: Row, item: Item, columns: tuple[str, ...]) -> None:
     """From one column that lists them, or a column for each. Where they have labels, the answer is a label."""
     values = [row.cells.get(name) for name in columns]
+    if len(values) == 1 and isinstance(values[0], str) and re.match(r"\s*\[?\{", values[0]):
+        values = [nested(row, columns[0])]
     if len(values) == 1 and (labelled := _labelled(values[0])):
         values, labels = list(labelled.values()), list(labelled)
         item.golds = tuple(
@@ -89,13 +87,6 @@ def _option_list(row: Row, listed: Any) -> list[Any]:
     if not listed.strip().startswith("["):
         return list(listed.split("|"))
     try:
-        return list(json.loads(listed, parse_float=str))
-    except (ValueError, RecursionError):
-        pass
-    try:
-        # pandas writes a list in Python's own notation, and an array in the same without the commas.
-        quoted = _QUOTED.findall(listed)
-        without_commas = len(quoted) > 1 and not _QUOTED.sub("", listed).strip("[] \n")
-        return list(map(str, ast.literal_eval(f"[{','.join(quoted)}]" if without_commas else listed.strip())))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return [str(option) if isinstance(option, float) else option for option in literal(listed)]
+    except (ValueError, TypeError):
         raise row.error('choices is not a valid list. Write it as ["red", "green"] or red|green.') from None

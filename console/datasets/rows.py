@@ -1,7 +1,8 @@
 """A row of a dataset file, whatever the file's format."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ class Row:
     """Spreadsheets save with them where the comma is the decimal mark."""
     padded: bool = True
     """Spaces around a cell's text may be an accident of saving, which in JSON they are not."""
+    written: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """Each column's name as the file has it, for messages. All the rows of a file share it."""
 
     def error(self, reason: str) -> InputError:
         return InputError(f"{self.path}:{self.line}: {reason}")

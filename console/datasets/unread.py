@@ -25,7 +25,7 @@ def _left_out(rows: list[Row], items: list[Item], roles: Roles) -> str | None:
         if name in accounted_for or _BOOKKEEPING.fullmatch(name):
             continue
         if any(_adds_text(row.cells.get(name), item) for row, item in zip(rows, items, strict=True)):
-            left_out.append(one_line(name, 40) or "(no name)")
+            left_out.append(one_line(rows[0].written.get(name, name), 40) or "(no name)")
     if not left_out:
         return None
     names = ", ".join(left_out[:_MOST_NAMED])

@@ -20,6 +20,8 @@ _BASE = re.compile(r"\d_\{?(\d+)\}?\Z")
 
 def same_formula(gold: str, prediction: str) -> bool:
     gold, prediction = as_latex(gold), as_latex(prediction)
+    if _tight(gold) == _tight(prediction):
+        return True  # It cannot read everything, such as O(n^2).
     # math-verify drops a number's base, so that 101_2 would equal 101_3.
     if len({found[1] for found in map(_BASE.search, (gold, prediction)) if found}) > 1:
         return False
@@ -34,3 +36,7 @@ def same_formula(gold: str, prediction: str) -> bool:
 def _parsed(latex: str) -> list[Any]:
     r"""Without the dollar signs it would read 2\sqrt{2} as 2."""
     return list(parse(f"${latex}$", [LatexExtractionConfig()], parsing_timeout=None))
+
+
+def _tight(latex: str) -> str:
+    return re.sub(r"\{(\w)\}", r"\1", latex.replace(" ", ""))

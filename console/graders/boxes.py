@@ -38,3 +38,7 @@ def _spans(text: str) -> list[tuple[int, int, int]]:
             if not holds_a_box and text[opening.end() : brace.start()].strip():
                 spans.append((opening.start(), opening.end(), brace.end()))
     return spans
+
+
+def boxed_text(boxes: list[Box]) -> str:
+    return ", ".join(dict.fromkeys(box.text for box in boxes))

@@ -15,6 +15,9 @@ _DECORATION = (
 _IN_A_WORD = r"[0-9A-Za-zÀ-ɏḀ-ỿ]"
 _LETTER = re.compile(rf"{_DECORATION}([A-Ja-j])(?!{_IN_A_WORD}|['\u2019-]\w|\.{_IN_A_WORD}|[+#])")
 _PICKS = re.compile(rf"{ANSWER_MARKER.pattern}|\\boxed\{{|{I_CHOOSE}", re.IGNORECASE)
+# Russian and Arabic letter their options in their own alphabets. Cyrillic's third looks like B, so is unread.
+_OTHER_LETTERS = dict(zip("АБГأبجد", "ABDABCD", strict=True))
+_OTHER_LETTER = re.compile(rf"(?<!\w)[{''.join(_OTHER_LETTERS)}](?=[.)*\n]|\Z)")
 _OPTION_LIST = re.compile(r"^[ \t(]*A[.)].*\n+[ \t(]*B[.)].*(?:\n+[ \t(]*[C-J][.)].*)*", re.MULTILINE)
 _SECOND_LETTER = re.compile(
     rf"[)*]{{0,4}}\s?(?:[,/、，和]|and|{'|'.join(sorted(OR))})\s?[(*]{{0,4}}[A-J](?!{_IN_A_WORD}|\s+[a-z]|{IS_WRONG})"
@@ -32,6 +35,8 @@ def find_choice(reply: str, choices: tuple[str, ...], cut_off: bool) -> str | No
     letters = OPTION_LETTERS[: len(choices)] if choices else OPTION_LETTERS
     if len(reply) == 1 and reply in letters:
         return reply
+    if not reply.isascii():
+        reply = _OTHER_LETTER.sub(lambda found: _OTHER_LETTERS[found[0]], reply)
     # A list of options after an answer is an invented next question; before one, the question repeated.
     listing = _OPTION_LIST.search(reply)
     if listing and (early := _stated(reply[: listing.start()], letters)):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from console.errors import SettingError
 from console.graders.formula import is_formula, is_latex
 from console.graders.label import is_yes_or_no
-from console.graders.number import number_in
+from console.graders.values import number_in
 from console.records import Grader, Question
 from console.text import one_line
 
@@ -16,6 +16,11 @@ _LABEL_CHARS = 60
 _MOST_RIVALS = 30
 # In a closed set, few questions have a gold answer that no other question has.
 _MOST_UNIQUE_SHARE = 1 / 3
+_USUAL_LABELS = frozenset(
+    "positive negative neutral mixed spam ham toxic non-toxic safe unsafe "
+    "entailment contradiction yes no maybe".split()
+)
+"""A few rows are enough to show that these are labels."""
 # With this share of LaTeX among its golds, a dataset is mathematics, and 4t is a formula and not a weight.
 _LEAST_LATEX_SHARE = 0.05
 
@@ -34,7 +39,7 @@ def grader_for(question: Question, grader: Grader) -> Grader:
         return "number"
     if all(map(is_yes_or_no, golds)):
         return "label"
-    return "math" if is_formula(question.gold) else "text"
+    return "math" if is_formula(question.gold, question.text) else "text"
 
 
 def _lists_options(text: str) -> bool:
@@ -86,7 +91,8 @@ def _is_closed(golds: list[str]) -> bool:
     plain_words = not all(len(gold) == 1 and gold.isascii() for gold in counts) and not any(
         map(is_formula, counts)
     )
-    return len(counts) > 1 and unique <= _MOST_UNIQUE_SHARE * len(golds) and plain_words
+    well_known = all(gold.split()[-1] in _USUAL_LABELS for gold in counts)
+    return len(counts) > 1 and plain_words and (well_known or unique <= _MOST_UNIQUE_SHARE * len(golds))
 
 
 def labels_for(question: Question, grader: Grader) -> tuple[str, ...]:

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 from console.graders.wording import ANSWER_MARKER, NEXT_QUESTION
 
-_THOUGHT = r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reason|reasoning|reflection|scratchpad|analysis)"
+_THOUGHT = r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reason|reasoning|reflection|scratchpad|analysis|思考)"
 _OPENS = (
-    rf"[<\[◁]\|?(?:begin_of_|start_)?{_THOUGHT}\|?[>\]▷]",
+    rf"[<◁]\|?(?:begin_of_|start_)?{_THOUGHT}\|?[>▷]|\[(?:think|thinking|thought)\]",
+    r"<unused94>|\A#{1,3} Thinking\n|\A```think(?:ing)?\n",
     r"<\|channel\|?>(?:analysis|thought)|<\|inner_prefix\|>|<details type=.reasoning.",
     # gpt-oss, from a server that drops its special tokens; then Granite, Apriel and Ollama's terminal.
     r"\A(?:(?-i:analysis(?=[A-Z]))|Here is my thought process:|Here are my reasoning steps:|Thinking\.\.\.\n)",
 )
 _CLOSES = (
+    r"<unused95>|\n#{1,3} Final (?:Response|Answer)\n|\n```",
     rf"[<\[◁](?:\|?/|\|?end_(?:of_)?){_THOUGHT}\|?[>\]▷]",
     r"<\|channel\|>final|<channel\|>|<\|inner_suffix\|>|</details>",
     r"assistantfinal|Here is my response:|\[BEGIN FINAL RESPONSE\]|\.\.\.done thinking\.",
@@ -33,6 +35,7 @@ _RESULT = (
 _ASIDE = re.compile(
     r"reason|expla|confiden|thought|think|step|rational|justif|score|prob|note|unit", re.IGNORECASE
 )
+_STATUSES = {(name, value) for name in ("result", "status") for value in ("success", "ok")}
 _NAMES = [re.compile(names, re.IGNORECASE) for names in (_ANSWER, _RESULT)]
 _TAGS = [
     re.compile(rf"(?:<|\[|<\|begin_of_)({names})\|?[>\]]", re.IGNORECASE) for names in (_ANSWER, _RESULT)
@@ -72,15 +75,23 @@ def _tidied(reply: str) -> str:
 
 def _outside_thinking(reply: str) -> str:
     """The last text that is in no block of thinking. A block may lack its opening mark, or its closing one."""
-    outside, start, thinking = "", 0, False
+    outside, start, opening = "", 0, None
     for mark in _THINKING_MARK.finditer(reply):
-        if mark["opens"] and not thinking:
+        if mark["opens"] and not opening:
             outside = reply[start : mark.start()].strip() or outside
-        elif not mark["opens"] and not thinking and mark[0] == "</details>":
+        elif not mark["opens"] and not _closes(mark, opening):
             continue
-        start, thinking = mark.end(), bool(mark["opens"])
-    rest = "" if thinking else reply[start:].strip()
+        start, opening = mark.end(), mark["opens"]
+    rest = "" if opening else reply[start:].strip()
     return rest if _SPECIAL_TOKEN.sub("", rest).strip() else outside
+
+
+def _closes(mark: re.Match[str], opening: str | None) -> bool:
+    """Markdown's and HTML's marks have other uses, so they close only a block that one of their kind opened."""
+    kinds = {"</details>": "<details", "\n```": "```", "\n#": "#"}
+    return all(
+        (opening or "").startswith(opens) for closes, opens in kinds.items() if mark[0].startswith(closes)
+    )
 
 
 def _before_next_question(part: FinalPart, question: str) -> FinalPart:
@@ -110,10 +121,13 @@ def _inside_json(part: FinalPart) -> FinalPart:
     if "{" not in text or ("}" in text and ANSWER_MARKER.search(text, text.rindex("}"))):
         return part
     fields = [(found[1], _value(found)) for found in _FIELD.finditer(text)]
+    fields = [(name, value) for name, value in fields if (name, value.lower()) not in _STATUSES]
     named = [[value for name, value in fields if names.fullmatch(name)] for names in _NAMES]
     others = [value for name, value in fields if not _ASIDE.search(name)]
     # Other names than "answer" count only in a reply that is JSON, and not in prose that quotes some.
-    is_json = re.match(r"(?:```\w*\s)?\[?\s?\{", text) or text.rstrip("`\n").endswith("}")
+    is_json = not ANSWER_MARKER.search(text, 0, text.index("{")) and (
+        re.match(r"(?:```\w*\s)?\[?\s?\{", text) or text.rstrip("`\n").endswith("}")
+    )
     values = named[0] or (is_json and (named[1] or (len(others) == 1 and others)))
     return FinalPart(values[-1], False) if values else part
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from console.graders.boxes import last_boxes
+from console.graders.boxes import boxed_text, last_boxes
 from console.graders.text import SENTENCE_CHARS, first_sentence
 from console.graders.wording import ANSWER_MARKER, SENTENCE_END
 
@@ -29,6 +29,9 @@ _SYMBOLS |= {
     "√": "sqrt",
 }
 _SYMBOLS |= {"°": r"^\circ", "\u2212": "-", "\u2013": "-", "**": "^", "<=": r"\le ", ">=": r"\ge "}
+_ASKS_FOR_AN_ORDER = re.compile(
+    r"\b(?:sort|order|rank|arrange|[ad]e?scending|sequence|reverse|next|first)", re.IGNORECASE
+)
 _COMMAND = re.compile(
     rf"\\(?:[dt]?frac|{_FUNCTIONS}|infty|text|mbox|mathrm|begin|left|pm|cup|cdot|times|circ|binom|overline"
     r"|[lg]eq?|in|theta|alpha|beta|lambda|mathbb|langle)(?![A-Za-z])|\\\{"
@@ -39,7 +42,7 @@ def is_latex(gold: str) -> bool:
     return bool(_COMMAND.search(gold))
 
 
-def is_formula(gold: str) -> bool:
+def is_formula(gold: str, question: str = "") -> bool:
     """Whether it can only be mathematics. A date, a score of 3-1, H2O and C++ are text."""
     if len(gold) > SENTENCE_CHARS or is_latex(gold):
         return len(gold) <= SENTENCE_CHARS
@@ -49,14 +52,17 @@ def is_formula(gold: str) -> bool:
     sum_with_a_variable = (
         r"(?:\d|\b)[a-z] ?[-+/] ?\d|\d ?[-+] ?\d*[a-z]\b|\b[a-z] [-+] [a-z]\b|\b[a-z]\+[a-z]\b"
     )
-    list_of_numbers = r"\A-?\d+(?:(?:, -?|,-)\d+)+\Z"
-    return any(re.search(pattern, gold) for pattern in (signs, sum_with_a_variable, list_of_numbers))
+    product_or_function = r"\A-?\d+[abinxyz]\Z|\A[A-Za-z]\(.+\)\Z"
+    if any(re.search(pattern, gold) for pattern in (signs, sum_with_a_variable, product_or_function)):
+        return True
+    # As a formula, a list is a set, in which the order does not count.
+    return bool(re.fullmatch(r"-?\d+(?:(?:, -?|,-)\d+)+", gold) and not _ASKS_FOR_AN_ORDER.search(question))
 
 
 def find_formula(reply: str, cut_off: bool) -> str | None:
     """What is boxed last, else what follows the last "answer is", else the formula that ends the reply."""
     if boxes := last_boxes(reply):
-        return ", ".join(dict.fromkeys(box.text for box in boxes))[:SENTENCE_CHARS]
+        return boxed_text(boxes)[:SENTENCE_CHARS]
     # A display spans lines, and must not be taken for several sentences.
     reply = _MATH.sub(lambda found: f"${' '.join((found[found.lastindex or 0]).split())}$", reply)
     if markers := list(ANSWER_MARKER.finditer(reply)):
@@ -68,7 +74,8 @@ def find_formula(reply: str, cut_off: bool) -> str | None:
     sentences = [sentence for sentence in SENTENCE_END.split(reply) if sentence.strip()]
     for sentence in reversed(sentences[-2:]):
         if found := _formulas(sentence[-SENTENCE_CHARS:]):
-            return found[-1]
+            # The gold answer is a formula, so a plain number or letter beside one is an aside.
+            return next((one for one in reversed(found) if not re.fullmatch(r"-?[\d.]+|\w", one)), found[-1])
     return None
 
 
@@ -79,7 +86,7 @@ def _formulas(sentence: str) -> list[str]:
     )
     found = [math[math.lastindex or 0] for math in _MATH.finditer(sentence)]
     found = found or [
-        part for part in _WORD.split(sentence) if re.search(r"[\dπ∞\\=<>+^]|\bpi\b|\w ?[-/] ?\w", part)
+        part for part in _WORD.split(sentence) if re.search(r"[²³\dπ∞\\=<>+^]|\bpi\b|\w ?[-/(] ?\w", part)
     ]
     return [bare for part in found if (bare := part.strip(" ,.;:`$"))]
 

@@ -11,8 +11,10 @@ from console.graders.choosing import gold_text, grader_for, labels_for
 from console.graders.final import FinalPart, final_part
 from console.graders.formula import find_formula, words_in
 from console.graders.label import find_label, label_of
-from console.graders.number import equals_gold, find_number, number_in, parse_number
+from console.graders.mentions import APPROXIMATELY
+from console.graders.number import find_number
 from console.graders.text import SENTENCE_CHARS, find_phrase, hedges, says
+from console.graders.values import equals_gold, number_in, parse_number
 from console.graders.wording import SENTENCE_END
 from console.records import Answer, FinishReason, Grader, Question, Status
 from console.text import one_line
@@ -102,15 +104,19 @@ def _read(expected: Expected, part: FinalPart, same_formula: SameFormula) -> Rea
 
 def _read_number(expected: Expected, part: FinalPart, same_formula: SameFormula) -> Reading:
     number = find_number(part.text, expected.question, part.cut_off)
-    if number is None or parse_number(number) is not None:
-        return number, number is not None and any(
-            equals_gold(number, gold, part.text) for gold in expected.golds
-        )
+    if number is None:
+        return None, False
+    # In "1/3 ≈ 0.33", either may be the gold answer.
+    forms = re.split(APPROXIMATELY, number)
+    if any(equals_gold(form, gold, part.text) for form in forms for gold in expected.golds):
+        return number, True
+    if parse_number(forms[0]) is not None:
+        return number, False
     # 2^{10} is a way to write 1024. But 17 + 25 is not yet an answer, and nor is the question's own formula.
     finished = expected.grader == "math" or re.search(r"\^|frac|sqrt|√|binom", number)
     if not finished or _squeezed(number) in _squeezed(expected.question):
         return number, False
-    return number, any(same_formula(number_in(gold) or gold, number) for gold in expected.golds)
+    return number, any(same_formula(number_in(gold) or gold, forms[0]) for gold in expected.golds)
 
 
 def _squeezed(formula: str) -> str:
@@ -127,7 +133,9 @@ def _read_text(expected: Expected, part: FinalPart) -> Reading:
     rivals = tuple(
         label for label in expected.labels if label.casefold() not in map(str.casefold, expected.golds)
     )
-    if phrase is None or hedges(phrase, expected.golds[0], expected.question, rivals):
+    if phrase is None or (
+        not expected.golds[1:] and hedges(phrase, expected.golds[0], expected.question, rivals)
+    ):
         return None, False
     for gold in expected.golds:
         # A gold answer of several sentences, or with an abbreviation, cannot be within one sentence.

@@ -19,6 +19,7 @@ _LATEX = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"\{,\}", ","),
+        (r"\{(-?\d{1,20}) ?\\over ?(\d{1,20})\}", r"{\1/\2}"),
         (r"(?<=\d),\\! ?", ","),
         (r"\\[,;: ]|(?<=\d)~", " "),
         (r"\\!|\\left\b|\\right\b|\\displaystyle\b|\^\\circ|\^\{\\circ\}", ""),
@@ -32,7 +33,9 @@ _FRACTION = re.compile(rf"(-?)(?:(?<![\d.^])(\d{{1,9}}) ?)?\\[dtc]?frac{_ARGUMEN
 _MIXED = re.compile(r"(?<![\d,./])(\d{1,9}) {1,2}(?:and )?(\d\d?)/([1-9]\d?)\b", re.ASCII)
 _POWER_OF_TEN = re.compile(r"(?<=\d) ?(?:\\times|\\cdot|[×x*·]) ?10\^([{(])?([-+]?\d\d?)(?!\d)(?(1)[})])")
 _NEGATIVE = re.compile(
-    r"(?=[NnMm负零マ])(?:\b[Nn]egative |(?:\A|(?<=is )|(?<=ist )|(?<=: ))[Mm]inus |负|零下|マイナス)(?=\d)"
+    r"(?=[NnMmм负零マ])(?:\b[Nn]egative |(?:\A|(?<=is )|(?<=st )|(?<=es )|(?<=[:éè] ))"
+    r"(?:[Mm]inus|moins|menos?|минус) "
+    r"|负|零下|マイナス)(?=\d)"
 )
 
 _SPACED_GROUPS = re.compile(r"(?<![\d.,/])[1-9]\d{0,2}(?:[ '\u2019，]\d{3}){1,12}(?![\d/-])")
@@ -40,7 +43,7 @@ _INDIAN_GROUPS = re.compile(r"(?<![\d.,])[1-9]\d?(?:,\d\d){1,6},\d{3}(?!\d)")
 _WITH_SEPARATORS = re.compile(r"(?<![\d.,])\d{1,40}(?:[.,]\d{1,40}){1,12}")
 
 _SCALES = {
-    **dict.fromkeys(("thousand", "tausend", "千", "천"), 10**3),
+    **dict.fromkeys(("thousand", "tausend", "mil", "mille", "千", "천"), 10**3),
     **dict.fromkeys(("万", "萬", "만"), 10**4),
     **dict.fromkeys(("lakh", "lakhs"), 10**5),
     **dict.fromkeys(("million", "millions", "millionen", "millones", "milioni", "milhões", "百万"), 10**6),
@@ -48,6 +51,7 @@ _SCALES = {
     **dict.fromkeys(("亿", "億", "억"), 10**8),
     **dict.fromkeys(("billion", "milliards", "milliarden"), 10**9),
 }
+_THOUSANDS_OF_MONEY = re.compile(r"([$€£]\d{1,9}(?:\.\d{1,9})?)[kK]\b")
 # 千克 is a kilogram, and 千米 a kilometre.
 _SCALED = re.compile(
     rf"(?<![\d,.])(\d{{1,9}}(?:\.\d{{1,9}})?) ?({'|'.join(sorted(_SCALES, key=len, reverse=True))})"
@@ -76,6 +80,7 @@ def plain_numbers(text: str, decimal_commas: bool = False) -> str:
     for grouped in (_SPACED_GROUPS, _INDIAN_GROUPS):
         text = grouped.sub(lambda found: re.sub(r"\D", "", found[0]), text)
     text = _WITH_SEPARATORS.sub(lambda found: _without_separators(found, decimal_commas), text)
+    text = _THOUSANDS_OF_MONEY.sub(r"\1 thousand", text)
     text = _SCALED.sub(_scaled, _NEGATIVE.sub("-", text))
     text = _MIXED.sub(lambda found: f"{int(found[1]) * int(found[3]) + int(found[2])}/{found[3]}", text)
     return _POWER_OF_TEN.sub(r"e\2", re.sub(r"(?<=\d)\*\*(?=\d)", "^", text))

@@ -20,7 +20,8 @@ DENIED = "¬"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _TOKEN = regex.compile(
     rf"(?V1)(?P<denies_last>{NEGATION_AFTER})"
-    rf"|(?P<word>[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+(?:\.\d+)?[+#]*)"
+    rf"|(?P<word>[{_UNSPACED}]\p{{M}}*|\b[a-z]-(?![\w-])"
+    rf"|(?:(?<![0-9a-z-])-(?=\d))?[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+(?:\.\d+)?[+#]*)"
     r"|[,.;:!?\n()。、\u2013\u2014]|\s-\s"
 )
 _CONTRACTED = regex.compile(r"n['\u2019]t\b|\bnon(?=\p{L}{3})", regex.IGNORECASE)
@@ -29,29 +30,30 @@ _PREPOSITION = regex.compile(r"\bno (?=\p{Lu})")
 # Writers add or leave out these at will: Arabic and Hebrew vowels, Russian stress, and invisible joiners.
 _OPTIONAL = regex.compile(r"(?V1)[\u064b-\u0652\u0640\p{Cf}[\u0591-\u05c7&&\p{M}]]|(?<=\p{Cyrillic})\u0301")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{M}+|(?<=\u0435)\u0308")
-_ARTICLES = frozenset({"a", "an", "the"})
+# An A is a name, and no article, where it ends a clause ("vitamin a.") or is a capital in mid-sentence.
+_ARTICLE = regex.compile(r"\b(?:(?i:the|an)\b|(?:a|(?<!\w )A)(?= +\W?\w)|A(?= +\p{Lu}))")
+# Arabic and Persian have several ways to type these letters.
+_SAME_LETTERS = str.maketrans("أإآیىک\u2212", "اااييك-")
 
 
 def terms(text: str) -> list[str]:
-    """Lower-case words without punctuation or articles. C++ and C# keep their signs."""
+    """Lower-case words without punctuation or articles. C++, B- and -5 keep their signs."""
     text = _PREPOSITION.sub("", _CONTRACTED.sub(" not ", unicodedata.normalize("NFKC", text)))
-    text = _OPTIONAL.sub("", text.casefold())
+    bare = _OPTIONAL.sub("", _ARTICLE.sub("", text).casefold()).translate(_SAME_LETTERS)
     found: list[str] = []
     denying = False
-    for token in _TOKEN.finditer(text):
+    for token in _TOKEN.finditer(bare):
         word = token["word"]
         if token["denies_last"]:
             found[-1:] = [*(DENIED + last for last in found[-1:]), token[0]]
         elif word in NEGATIONS:
             found.append("not")
-        elif word in _ARTICLES:
-            continue
         elif word:
             found.append(DENIED + word if denying else word)
         denying = (
             word in NEGATIONS or word in NEGATING_CHARACTERS or (denying and word in NEGATION_PASSES_OVER)
         )
-    return found or text.strip(" .*\n").split() or text.split()
+    return found or text.casefold().strip(" .*\n").split() or text.split()
 
 
 @lru_cache(maxsize=4096)

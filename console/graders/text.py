@@ -10,7 +10,7 @@ from console.graders.wording import ANSWER_MARKER, OR, SENTENCE_END
 SENTENCE_CHARS = 2000
 """No more of a sentence is read. A model that repeats itself until it is cut off can write a very long one."""
 
-_FILLER = re.compile(r"Sure|Certainly|Of course|\d\d?")
+_FILLER = re.compile(r"Sure|Certainly|Of course|Okay|(?:Great|Good) question|\d\d?")
 
 
 def first_sentence(text: str) -> str:
@@ -40,8 +40,17 @@ def says(phrase: str, gold: str, question: str, rivals: tuple[str, ...] = ()) ->
 
 
 def hedges(phrase: str, gold: str, question: str, rivals: tuple[str, ...]) -> bool:
-    """Whether the phrase lists the gold answer beside a rival, as in "positive or negative"."""
-    said = _without_question(phrase.replace("/", " or "), question) if rivals else []
+    """Whether the phrase offers the gold answer as one of several, as in "Paris or Lyon"."""
+    # After a comma, "or" gives another name for the same thing.
+    said = _without_question(re.sub(r"[,(] ?or\b", ",", phrase), question) if " or " in phrase else []
+    for places in occurrences(terms(gold), said):
+        if "or" in (*said[max(places.start - 1, 0) : places.start], *said[places.stop : places.stop + 1]):
+            return True
+    return bool(rivals) and _lists_a_rival(phrase, gold, question, rivals)
+
+
+def _lists_a_rival(phrase: str, gold: str, question: str, rivals: tuple[str, ...]) -> bool:
+    said = _without_question(phrase.replace("/", " or "), question)
     for (first, before), (second, after) in pairwise(named(spellings_of((gold, *rivals)), said)):
         between, rival = "".join(said[before.stop : after.start]), second if first == gold else first
         if (first == gold) == (second == gold):

@@ -9,11 +9,27 @@ _SAME_UNITS = (
     *("ml millilitre milliliter", "l litre liter", "gal gallon"),
     *("ms millisecond", "s sec second", "min minute", "h hr hour", "day", "week", "month", "yr year"),
     *("am a.m", "pm p.m", "cent", "dollar usd", "euro eur"),
+    *(
+        "c celsius",
+        "f fahrenheit",
+        "k kelvin",
+        "v volt",
+        "w watt",
+        "kw kilowatt",
+        "n newton",
+        "j joule",
+        "hz hertz",
+    ),
+    *("north", "south", "east", "west", "bc bce", "ad ce"),
 )
+SYMBOLS = "C|F|K|V|W|kW|N|J|Hz|L|mL|BCE?|AD|CE"
+"""The units that are written with capitals."""
 _UNITS = {name: names for names in _SAME_UNITS for name in names.split()}
 
 
 def unit_after(number: str, text: str) -> str | None:
     """The known unit that follows the last mention of the number."""
-    found = re.findall(rf"(?<![\d.]){re.escape(number)}[ $*(]{{0,4}}([ap]\.m|[a-z/]{{1,12}})", text.lower())
+    found = re.findall(
+        rf"(?<![\d.]){re.escape(number)}[ $*(]{{0,4}}(?:degrees )?([ap]\.m|[a-z/]{{1,12}})", text.lower()
+    )
     return (_UNITS.get(found[-1]) or _UNITS.get(found[-1].removesuffix("s"))) if found else None

@@ -18,7 +18,8 @@ _ANSWER_IS = (
     # Not "to find the answer: ...". A heading counts.
     r"answer(?<!find the answer)(?<!get the answer)(?:\s{1,4}(?:is|would be|should be)\b|[ *]{0,6}[:=]"
     r"|(?<![a-z] answer)[ *]{0,6}\n|(?<=final answer)[ *]{0,6}\n)",
-    r"(?:antwort|antwoord|svaret)(?: (?:ist|lautet|is|är)\b|[ *]{0,6}:)|(?:ergebnis|lösung) (?:ist|lautet)\b",
+    r"(?:antwort|antwoord|svaret|svar)(?: (?:ist|lautet|is|är)\b|[ *]{0,6}:)",
+    r"(?:ergebnis|lösung) (?:ist|lautet)\b",
     r"(?:réponse|respuesta|resposta|risposta)(?: (?:final|corre|esatt|giust|cert)\w{0,4})?"
     r"(?: (?:est|es|é|è)\b(?: donc)?|[ *\u00a0]{0,6}:)",
     r"(?:ответ|відповідь|odpowiedź|cevap|yanıt)(?:[ *]{0,6}:| [\u2013\u2014]| это\b| to\b|(?= (?-i:[A-J\d])))",
@@ -34,7 +35,7 @@ ANSWER_MARKER = re.compile(
 )
 
 # A full stop after an initial or a title ends nothing.
-SENTENCE_END = re.compile(r"[.!?](?<!\b[A-Z].)(?<!\b(?:Mt|St|Dr|Mr).)(?=\s|\Z)|[\n。！？।؟]")
+SENTENCE_END = re.compile(r"[.!?](?<!\b[A-Z].)(?<!\b(?:Mt|St|Dr|Mr).)(?=[*\"]{0,3}(?:\s|\Z))|[\n。！？।؟]")
 
 NEXT_QUESTION = (
     "Question|Q|Problem|User|Human|Frage|Aufgabe|Vraag|Pregunta|Pergunta|Domanda|Pytanie|Soru|Câu hỏi|Pertanyaan"
@@ -43,7 +44,7 @@ NEXT_QUESTION = (
 
 OPTION = (
     "option|choice|letter|opción|opção|opzione|alternativa|alternative|letra|lettre|lettera|buchstabe|optie"
-    "|вариант|选项|選項|選択肢|विकल्प|الخيار"
+    "|вариант|选项|選項|選択肢|विकल्प|الخيار|ข้อ"
 )
 I_CHOOSE = _any_of(
     (
@@ -69,7 +70,7 @@ OR = frozenset("or oder ou o oppure of lub veya hoặc atau или या أو �
 AND = frozenset("and und et y e en и 和 either but also maybe perhaps possibly".split())
 
 NEGATIONS = frozenset(
-    "not no non never neither nor without cannot nicht kein keine keinen keiner niet geen pas não nie "
+    "not no non never neither nor cannot nicht kein keine keinen keiner niet geen pas não nie "
     "không bukan tidak не нет ليس ليست غير".split()
 )
 NEGATING_CHARACTERS = frozenset("不没沒非无無未")
@@ -82,7 +83,7 @@ NEGATION_AFTER = r"では(?:ない|なく|ありません)|じゃ(?:ない|あ�
 """Japanese, Korean, Hindi and Turkish deny a word by what follows it."""
 
 KOREAN_ENDINGS = frozenset(
-    "입니다 이다 다 예요 이에요 요 야 이야 임 였습니다 이었습니다 이며 이고 라고 이라고 "
+    "입니다 적 적입니다 적인 이다 다 예요 이에요 요 야 이야 임 였습니다 이었습니다 이며 이고 라고 이라고 "
     "은 는 이 가 을 를 의 에 에서 로 으로 와 과 도".split()
 )
 
@@ -98,8 +99,16 @@ NO = (
 
 ENGLISH = frozenset("the is are of and to what how many much answer so it that".split())
 DECIMAL_COMMA_LANGUAGES = frozenset(
-    "der die das ist sind und wie viele antwort le les est sont combien réponse el los las es cuántos cuántas "
+    "der die das ein eine einen hat von für mit ist sind und wie viele antwort de un une que "
+    "le les est sont combien réponse el los las es cuántos cuántas "
     "respuesta é são quantos quantas resposta il è sono quanti risposta het zijn hoeveel antwoord "
     "ответ сколько это ile odpowiedź kaç cevap adalah berapa jawabannya là nhiêu".split()
 )
 """Common words of the languages that write 1.234,5 for 1,234.5."""
+
+
+DOUBT = re.compile(
+    r"(?:\bnot|n['\u2019]t) (?:really )?(?:think|believe|say|call|consider|sure)\b|\bwhether\b|\bfar from\b",
+    re.IGNORECASE,
+)
+"""What follows these in a clause is not asserted."""

@@ -187,7 +187,7 @@ class RunState:
         warnings += grading_warnings(self.summary, self.first_with)
         if too_long := self.summary.reasons.get("too-long"):
             warnings.append(
-                f"the edge's context could not hold {counted(too_long, 'prompt')}, so the cloud was asked instead."
+                f"the edge's context could not hold {counted(too_long, 'prompt')}, so the cloud was asked."
             )
         for side, settings in self.plan.job.sides.items():
             warnings += [f"{side}: {text}" for text in _side_warnings(settings, self.summary.side(side))]

@@ -94,7 +94,7 @@ def test_outcomes_are_in_dataset_order_whatever_order_they_finish_in(workspace, 
             "status": "correct",
             "cached": False,
         },
-        **{"error": None, "drafted": None, "accepted": None},
+        **{"error": None, "drafted": None, "accepted": None, "reason": "score"},
     }
 
 

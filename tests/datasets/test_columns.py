@@ -181,3 +181,15 @@ def test_chats_that_differ_in_any_field_have_different_keys_and_plain_ones_keep_
     ]
     assert len({messages_key([turn]) for turn in turns}) == len(turns)
     assert messages_key([{"role": "user", "content": "Hi", "name": None}]) == text_key("user:2:Hi")
+
+
+def test_a_files_name_or_a_number_is_no_context_and_a_column_is_named_as_it_is_written(load):
+    for saved in (
+        jsonl,
+        lambda row: parquet_bytes([row]),
+        lambda row: xlsx_bytes([list(row), list(row.values())]),
+    ):
+        dataset = load(saved(MILL | {"document": "mills.pdf", "paragraph": 3, "Editor's Notes": "Old."}))
+        assert prompt(dataset) == "Who built it?"
+        assert "columns document, Editor's Notes." in dataset.warnings[0]
+    assert prompt(load(jsonl({"instruction": "Greet me.", "input": "<noinput>"}))) == "Greet me."

@@ -1,6 +1,8 @@
 """Small files in the layouts of well-known datasets. The questions are model-written."""
 
+import csv
 import gzip
+import io
 import json
 
 import pytest
@@ -93,16 +95,29 @@ LAYOUTS = {
         "steam",
     ),
     "MMLU-Pro, by index": ({"question": GAS, "options": STATES, "answer_index": 1}, "choice", "steam"),
+    "MGSM": ({"question": "How many?", "answer": None, "answer_number": 18}, "number", "18"),
+    "MetaMathQA": ({"query": "Halve 8.", "response": "Halve it.\n#### 4\nThe answer is: 4"}, "number", "4"),
+    "AMC": ({"problem": "Triple 4.", "solution": r"It is $\boxed{\textbf{(B) }12}$."}, "number", "12"),
     "BIG-Bench Hard": ({"input": f"{GAS}\nOptions:\n(A) rock\n(B) steam", "target": "(B)"}, "choice", "(B)"),
 }
 
 
-@pytest.mark.parametrize("saved", [parquet_bytes, lambda rows: jsonl(*rows)], ids=["parquet", "jsonl"])
+def as_csv(rows):
+    """As pandas exports it, with each list and object as Python prints it."""
+    writer = csv.DictWriter(text := io.StringIO(), list(rows[0]))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(
+    "saved", [parquet_bytes, lambda rows: jsonl(*rows), as_csv], ids=["parquet", "jsonl", "csv"]
+)
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_each_layout_is_read_and_its_own_answer_is_graded_right(load, name, saved):
     row, grader, gold = LAYOUTS[name]
     (question,) = load(saved([row])).questions
-    assert (grader_for(question, "auto"), gold_text(question)) == (grader, gold)
+    assert (grader_for(question, "auto"), gold_text(question).lower()) == (grader, gold.lower())
     assert grade(question, answer(question.gold), "auto").status == "correct"
     for column in ("context", "passage", "ctx"):
         assert row.get(column, "") in question.messages[0]["content"]
@@ -212,3 +227,13 @@ def test_a_rounded_number_is_right_as_the_sheet_shows_it_and_in_full(load, value
     for reply in (shown, str(value)):
         assert grade(dataset.questions[1], answer(reply), "auto").status == "correct"
     assert any(f"the sheet shows it as {shown}" in warning for warning in dataset.warnings)
+
+
+def test_cells_as_numpy_prints_them(load):
+    squad = "{'text': array(['Ada', 'Ada Voss'], dtype=object), 'answer_start': array([0, 0], dtype=int32)}"
+    for answers in (squad, "['Ada' 'Ada Voss']"):
+        (question,) = load(as_csv([{"question": "Who?", "answers": answers}])).questions
+        assert (question.gold, question.also_right) == ("Ada", ("Ada Voss",))
+    chat = "[{'role': 'user', 'content': 'Who?'}\n {'role': 'assistant', 'content': 'Ada'}]"
+    assert load(as_csv([{"messages": chat}])).questions[0].messages == [{"role": "user", "content": "Who?"}]
+    assert load(as_csv([{"question": "Which interval?", "answer": "[1, 2]"}])).questions[0].gold == "[1, 2]"

@@ -25,6 +25,9 @@ THINKING = [
     ("<|channel>thought\n", "<channel|>"),
     ("<|inner_prefix|>", "<|inner_suffix|>"),
     ("analysis", "assistantfinal"),
+    ("<unused94>thought\n", "<unused95>"),
+    ("## Thinking\n", "\n## Final Response\n"),
+    ("```thinking\n", "\n```\n"),
     ("Here is my thought process:\n", "\nHere is my response:\n"),
     ("Thinking...\n", "\n...done thinking.\n\n"),
     ('<details type="reasoning" done="true">', "</details>"),
@@ -51,6 +54,7 @@ SHAPES = [
     "<output>RIGHT</output>",
     "Hmm, WRONG? <|begin_of_box|>RIGHT<|end_of_box|>",
     "RIGHT<|im_end|>",
+    'The answer is RIGHT.\n```python\nd = {"result": "WRONG"}\n```',
     "Not WRONG. So \\boxed{RIGHT}",
     "Let me see. **Final Answer:** RIGHT",
     *(
@@ -135,6 +139,7 @@ def test_a_gold_answer_in_json_is_compared_whole(graded):
             (reply, "B")
             for reply in ("It conducts.\nIt is soft.\n\n**B**", "Tin is soft.\nIt bends.\nB. copper")
         ),
+        *((reply, "B") for reply in ("Ответ: Б", "الإجابة: ب", "คำตอบคือข้อ B")),
         ("The answer is B. I would not pick C.", "B"),
         ("The answer is B. Many students choose C.", "B"),
         ("Answer: B\n\nThe rest:\nD. tin", "B"),

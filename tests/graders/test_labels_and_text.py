@@ -21,6 +21,9 @@ SENTIMENTS = ["positive", "negative", "neutral", "very positive"] * 2
         ("It is not negative but positive.", "positive"),
         ("It is neither positive nor negative, so it is neutral.", "neutral"),
         ("I find it very positive.", "very positive"),
+        ("This review is **positive**. Its author dismisses the negative press.", "positive"),
+        ('I would classify it as negative. Words like "great" are usually positive.', "negative"),
+        *((reply, None) for reply in ("Positive: 10%\nNegative: 85%", "I wouldn't call this positive.")),
         *((reply, None) for reply in ("positive, negative or neutral", "Positive/negative", "Not positive.")),
         *(
             (reply, None)
@@ -96,6 +99,12 @@ def test_labels_that_hold_one_another_or_are_spelled_otherwise(labels, reply, la
             (reply, None)
             for reply in ("I have no idea.", "No idea.", "No one knows.", "Yes and no.", "Yes/No")
         ),
+        *(
+            (reply, "no")
+            for reply in ("Actually, no, it shut.", "I would say no.", "**No.** Some say yes.", "0")
+        ),
+        ("1. The mill shut.\n2. So it does not work.\n\nNo, it is not working.", "no"),
+        *((reply, None) for reply in ("I cannot say yes or no.", "I don't think that is true.")),
         *((reply, None) for reply in ("True or false?", "Not sure.", "Yes. No.")),
     ],
 )
@@ -120,6 +129,7 @@ def test_a_label_mentioned_on_the_way_to_a_cut_is_not_guessed_at(graded):
         (["spam", "ham", "Spam", "ham"], "label"),
         ([f"intent_{chr(97 + n % 26)}{chr(97 + n // 26)}" for n in range(77)] * 3, "label"),
         (["Lima", "Quito", "Oslo", "Lima"], "text"),
+        (["positive", "negative", "neutral"], "label"),
         (["A", "B", "A", "B"], "text"),
         (["1", "2", "1", "2"], "number"),
     ],
@@ -165,6 +175,11 @@ def test_label_can_be_asked_for_but_not_of_open_answers(graded):
         ("Berlin", "Es ist Berlin.", "Es ist nicht Berlin."),
         ("fraud", "No, it is fraud.", "There is no evidence of fraud."),
         ("toxic", "It is toxic.", "Non-toxic"),
+        ("vitamin A", "Vitamin A is the one.", "It is vitamin C."),
+        ("Once Upon A Time", "once upon a time", "once"),
+        ("oxygen", "Great question! We cannot live without oxygen.", "Not oxygen."),
+        ("B-", "She got a B-.", "B"),
+        ("أحمد", "احمد", "محمد"),
         ("Dr. No", "Dr. No was the first.", "Dr. Who"),
         ("It is cold. Wear a coat.", "It is cold. Wear a coat.", "It is cold."),
     ],
@@ -174,14 +189,10 @@ def test_text_keeps_what_changes_a_word(gold, right, wrong, graded):
 
 
 def test_a_dataset_too_small_to_show_a_closed_set_is_still_not_fooled(graded):
-    others = ["negative", "neutral", "very positive"]
-    for reply in (
-        "positive, negative or neutral",
-        "positive or negative",
-        "positive/negative",
-        "positive, negative",
-    ):
-        assert graded(reply, "positive", others).status == "unparsed"
-    assert graded("very positive", "positive", others).status == "wrong"
+    others = ["refund", "shipping", "late billing"]
+    for reply in ("billing, refund or shipping", "billing or tax", "billing/refund", "billing, refund"):
+        assert graded(reply, "billing", others).status == "unparsed"
+    assert graded("late billing", "billing", others).status == "wrong"
+    assert graded("It is table salt, or halite.", "halite").status == "correct"
     assert graded("Paris, France.", "Paris", ["France", "Lima"], "Capital of France?").status == "correct"
     assert graded("Mars lies between Earth and Jupiter.", "Mars", ["Earth", "Jupiter"]).status == "correct"

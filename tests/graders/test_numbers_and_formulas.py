@@ -38,6 +38,15 @@ from console.records import Question
         ("Es sind 1,250 Liter.", "1.25"),
         ("It is 1.250 litres.", "1.25"),
         ("0,125", "0.125"),
+        *(
+            (rf"\boxed{{{boxed}}}", "18")
+            for boxed in (r"18 \text{ N}", r"18\ \Omega", r"\approx 18", "18 分钟")
+        ),
+        ("The answer is 12, since 12 / 3 = 4.", "12"),
+        ("She makes **$18** by selling 9 eggs.", "18"),
+        *((r"It is $\frac{1}{3} \approx 0.33$.", gold) for gold in ("1/3", "0.33")),
+        *((reply, "0.75") for reply in ("three quarters", r"${3 \over 4}$", "四分之三")),
+        ("It is 100 degrees Celsius.", "100°C"),
         (r"1 + 2 = 3, so \boxed{120^\circ}", "120"),
         (r"1 + 2 = 3, so \boxed{4.5\times10^3}", "4500"),
         (r"$2 \times 10^{-3}$", "0.002"),
@@ -98,6 +107,11 @@ def test_a_number_is_read_however_it_is_written(reply, gold, graded):
         ("It is 2½.", "2 1 0.5"),
         ("Die Antwort ist 2,5.", "2 5 25"),
         ("It is 2.500 metres.", "2500"),
+        *(
+            (f"The answer is {said}.", "2")
+            for said in ("ln 2", "x/2", "2(x+1)", "2t + 1", "x > 2", "not 2", "2-3")
+        ),
+        *((reply, "0 1") for reply in ("0 or 1", "It is between 0 and 1.", "0, 1", "one half")),
         ("0.333", "1/3"),
         ("0.0000671", "0.0000672"),
         ("The answer is 1234567.", "1234568"),
@@ -110,7 +124,13 @@ def test_a_number_inside_something_larger_is_not_the_answer(reply, golds, graded
 
 def test_another_unit_is_another_answer(graded):
     assert graded("It takes 3 weeks.", "3 days").status == "wrong"
-    assert graded("4 June", "4 July").status == "wrong"
+    for reply, gold in (("4 June", "4 July"), ("40°C", "-40°C"), ("30 °F", "30 degrees celsius")):
+        assert graded(reply, gold).status == "wrong"
+
+
+def test_a_list_is_a_set_unless_its_order_is_asked_for(graded):
+    assert graded("3, 2, 1", "1, 2, 3", text="Which are the roots?").status == "correct"
+    assert graded("3, 2, 1", "1, 2, 3", text="Sort 2, 3 and 1.").status == "wrong"
 
 
 def test_the_questions_own_formula_is_no_answer(graded):
@@ -132,6 +152,8 @@ def test_the_questions_own_formula_is_no_answer(graded):
         ("2π", r"Final answer:\n\[\n2\pi\n\]".replace(r"\n", "\n"), "2"),
         ("x^2-1", "It factors as (x-1)(x+1).", "x²+1"),
         ("x^10", r"\boxed{x^{10}}", r"\boxed{x}"),
+        ("2x", "The derivative of $x^2$ is $2x$ for any $x$.", "It is 2x + 1."),
+        ("O(n^2)", "It takes O(n²) time.", "O(n)"),
         ("2k+2", "2(k+1)", "2k"),
         ("6 - 5i", r"\boxed{-5i + 6}", r"\boxed{6 + 5i}"),
         ("y = 2x + 3", r"\boxed{y = 3 + 2x}", r"\boxed{y = 2x - 3}"),

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from console.analysis.leaderboard import leaderboards
 from console.cli.main import main
-from console.records import EdgeReply
+from console.records import GRADERS_VERSION, EdgeReply
 from console.routers.base import RouterInput
 from console.routers.learned import load_learned
 from console.store.database import Store
@@ -72,3 +73,28 @@ def test_a_store_of_the_first_schema_is_migrated(tmp_path):
         db.execute("INSERT INTO runs (status, started_at, job, questions) VALUES ('done', 1, '{}', 3)")
     with Store(file) as store:
         assert store.rows("SELECT questions, contents FROM runs") == [(3, None)]
+
+
+def test_its_runs_keep_their_grades_say_whose_they_are_and_share_a_leaderboard_with_new_ones(release, capsys):
+    def output(*arguments):
+        assert main([*map(str, arguments), "--db", str(release / "store.db"), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    before = contents(release / "store.db")["outcomes"]
+    new = output("--batch", release / "job.yaml", "--cache-only")["runs"]
+    report = output("report")
+    versions = {run["id"]: run["graders_version"] for run in report["runs"]}
+    assert {versions[run["id"]] for run in new} == {GRADERS_VERSION} and versions[1] == 1
+    assert "the grades that version 1 of the graders gave" in " ".join(report["notes"])
+    after = contents(release / "store.db")["outcomes"]
+    assert [one["status"] for one in after[: len(before)]] == [one["status"] for one in before]
+    with closing(sqlite3.connect(release / "store.db")) as db, db:
+        db.execute("UPDATE runs SET job = json_set(job, '$.dataset.path', 'moved.jsonl')")
+    with Store(release / "store.db") as store:
+        (board,) = leaderboards(store)
+    assert "columns" not in board.title
+    assert output("report", 1, new[0]["id"])["comparison"]["settings"].keys() <= {
+        "graders version",
+        "router.file",
+        "router.model",
+    }
