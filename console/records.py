@@ -59,7 +59,11 @@ def _spelled_out(message: Message) -> str:
 
     Any other message, such as one with tool calls, counts whole. It starts with a brace, which no role does.
     """
-    given = {name: value for name, value in message.items() if value is not None}
+    given = (
+        message
+        if len(message) == 2
+        else {name: value for name, value in message.items() if value is not None}
+    )
     if len(given) == 2 and isinstance(content := given.get("content"), str):
         return f"{given['role']}:{len(content)}:{content}"
     return canonical_json(given)
@@ -96,8 +100,12 @@ class Question:
 
     @property
     def messages(self) -> list[Message]:
-        turns = (*self.earlier, ("user", self.before + self.text + self.after))
-        return [{"role": role, "content": content} for role, content in turns]
+        asked = [{"role": "user", "content": self.before + self.text + self.after}]
+        return (
+            [{"role": role, "content": text} for role, text in self.earlier] + asked
+            if self.earlier
+            else asked
+        )
 
     @property
     def key(self) -> str:

@@ -28,6 +28,8 @@ class Item:
     @property
     def asked(self) -> str:
         """The question with its context, and without its options."""
+        if not (self.context or self.detail):
+            return self.stem
         return "\n\n".join(filter(None, (self.context, "\n".join(filter(None, (self.stem, self.detail))))))
 
     @property

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from console.errors import SettingError
 from console.graders.formula import is_formula, is_latex
-from console.graders.label import is_yes_or_no
 from console.graders.values import number_in
 from console.records import Grader, Question
 from console.text import one_line
@@ -21,6 +20,8 @@ _USUAL_LABELS = frozenset(
     "entailment contradiction yes no maybe".split()
 )
 """A few rows are enough to show that these are labels."""
+# The one-word golds that make a question one of yes or no, whatever else its dataset holds.
+_PLAIN_TRUTH = frozenset({"yes", "no", "true", "false"})
 # With this share of LaTeX among its golds, a dataset is mathematics, and 4t is a formula and not a weight.
 _LEAST_LATEX_SHARE = 0.05
 
@@ -37,9 +38,13 @@ def grader_for(question: Question, grader: Grader) -> Grader:
     golds = (question.gold, *question.also_right)
     if all(number_in(gold) is not None for gold in golds):
         return "number"
-    if all(map(is_yes_or_no, golds)):
+    if all(map(_is_yes_or_no, golds)):
         return "label"
     return "math" if is_formula(question.gold, question.text) else "text"
+
+
+def _is_yes_or_no(gold: str) -> bool:
+    return gold.casefold().rstrip(".") in _PLAIN_TRUTH
 
 
 def _lists_options(text: str) -> bool:
@@ -98,7 +103,7 @@ def _is_closed(golds: list[str]) -> bool:
 def labels_for(question: Question, grader: Grader) -> tuple[str, ...]:
     """The set that a reply chooses from. Yes and no are one, unless the dataset has a larger set."""
     has_a_set = question.labels and "label" in (grader, question.grader)
-    if is_yes_or_no(gold_text(question)) and (not has_a_set or all(map(is_yes_or_no, question.labels))):
+    if _is_yes_or_no(gold_text(question)) and (not has_a_set or all(map(_is_yes_or_no, question.labels))):
         in_truth = has_a_set and all(label.casefold() in ("true", "false") for label in question.labels)
         return ("false", "true") if in_truth else ("no", "yes")
     return question.labels or (gold_text(question),)

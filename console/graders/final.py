@@ -47,6 +47,9 @@ _FIELD = re.compile(
 # Not json.loads: models leave LaTeX's backslashes single, and it would read \frac as a form feed and "rac".
 _ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|(["'\\/])|n(?!eq?\b))""")
 
+# A few words without any mark are their own final part. The word "analysis" can open a block of thinking.
+_PLAIN_WORDS = re.compile(r"(?!analysis)[A-Za-z0-9]{1,12}(?: [A-Za-z0-9]{1,12}){0,4}\.?")
+
 # Full-width letters, digits and brackets. Chinese and Japanese commas and sentence ends stay what they are.
 _HALF_WIDTH = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F) if chr(wide) not in "！？，；｜"}
 _HALF_WIDTH[0x3000] = ord(" ")
@@ -60,6 +63,8 @@ class FinalPart(NamedTuple):
 
 def final_part(reply: str, cut_off: bool, question: str, unwrap: bool = True) -> FinalPart:
     """The reply without its thinking, an invented next question, or the JSON or tags around its answer."""
+    if _PLAIN_WORDS.fullmatch(reply):
+        return FinalPart(reply, cut_off)
     part = _before_next_question(FinalPart(_outside_thinking(_tidied(reply)), cut_off), question)
     if unwrap:
         part = _inside_tags(part)

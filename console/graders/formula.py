@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from console.graders.boxes import boxed_text, last_boxes
-from console.graders.text import SENTENCE_CHARS, first_sentence
+from console.graders.sentences import SENTENCE_CHARS, first_sentence
 from console.graders.wording import ANSWER_MARKER, SENTENCE_END
 
 _MATH = re.compile(

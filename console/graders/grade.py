@@ -13,7 +13,8 @@ from console.graders.formula import find_formula, words_in
 from console.graders.label import find_label, label_of
 from console.graders.mentions import APPROXIMATELY
 from console.graders.number import find_number
-from console.graders.text import SENTENCE_CHARS, find_phrase, hedges, says
+from console.graders.sentences import SENTENCE_CHARS, find_phrase
+from console.graders.text import hedges, says
 from console.graders.values import equals_gold, number_in, parse_number
 from console.graders.wording import SENTENCE_END
 from console.records import Answer, FinishReason, Grader, Question, Status

@@ -3,15 +3,14 @@
 import re
 from functools import lru_cache
 
+from console.graders.sentences import SENTENCE_CHARS, first_sentence
 from console.graders.terms import DENIED, named, terms
-from console.graders.text import SENTENCE_CHARS, first_sentence, spellings_of
+from console.graders.text import spellings_of
 from console.graders.wording import AND, ANSWER_MARKER, DOUBT, NO, OR, SENTENCE_END, YES
 
 Spellings = dict[tuple[str, ...], str]
 
 _TRUTH = {**dict.fromkeys(YES, "yes"), **dict.fromkeys(NO, "no")}
-# The one-word golds that make a question one of yes or no, whatever else its dataset holds.
-_PLAIN_TRUTH = frozenset({"yes", "no", "true", "false"})
 # Unlike "no" or "si", these mean the same in the middle of a sentence.
 _TRUTH_IN_PASSING = {
     **dict.fromkeys(("yes", "true", "is correct", "wahr", "vrai", "verdadero", "not false"), "yes"),
@@ -35,10 +34,6 @@ _LEAD_IN = re.compile(r"\A(?:.*, |\W{0,4})(?:so|thus|hence|therefore|overall)\b"
 _LIST_NUMBER = re.compile(r"^\d\d?[.)] (?=\S)", re.MULTILINE)
 _SCORED = re.compile(r"(?:\A|(?<=[\n,;{]))([^\n,;:{]{1,80}): ?\d")
 _JOINING = frozenset(term for word in OR | AND for term in terms(word))
-
-
-def is_yes_or_no(gold: str) -> bool:
-    return gold.casefold().rstrip(".") in _PLAIN_TRUTH
 
 
 def label_of(gold: str, labels: tuple[str, ...]) -> str:

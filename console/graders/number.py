@@ -7,15 +7,15 @@ from fractions import Fraction
 from console.graders.boxes import Box, boxed_text, last_boxes
 from console.graders.mentions import mentions
 from console.graders.notation import plain_numbers, writes_decimal_commas
+from console.graders.sentences import SENTENCE_CHARS
 from console.graders.spelled import english_numbers, opening_numeral
-from console.graders.text import SENTENCE_CHARS
 from console.graders.values import value_of
 from console.graders.wording import ANSWER_MARKER, SENTENCE_END
 
 _MARKERS = re.compile(
     ANSWER_MARKER.pattern + r"|#{4}(?= {0,2}[-$]{0,2}[0-9][0-9,.]{0,60}(?:\s?\n|.{0,200}\Z))", re.IGNORECASE
 )
-_MOST_MARKERS = 500
+_MOST_MARKERS = 50
 _ASIDE = re.compile(r", (?:which|since|because|representing|as) | because | \(")
 _PREMISE = re.compile(r"\A.*, so |\A\s*(?:Since|Because) .*?, ")
 # In a box, these beside a number make it a formula, and anything else is its unit or its decoration.

@@ -32,12 +32,21 @@ class GradingProcess:
         self._waiting: deque[tuple[_Task, asyncio.Future[Grade]]] = deque()
         self._unsent: list[_Task] = []
         self._child: asyncio.subprocess.Process | None = None
-        self._supervisor = asyncio.create_task(self._supervise())
+        self._supervisor: asyncio.Task[None] | None = None
         self._failure: OperatorError | None = None
+
+    @property
+    def started(self) -> bool:
+        return self._supervisor is not None
+
+    def start(self) -> None:
+        """The first reply would start it too, but by then a model may be being timed."""
+        self._supervisor = self._supervisor or asyncio.create_task(self._supervise())
 
     def grade(self, expected: Expected, answer: Answer) -> asyncio.Future[Grade]:
         if self._failure:
             raise self._failure
+        self.start()
         loop, task = asyncio.get_running_loop(), (expected, answer.text, answer.finish_reason)
         self._waiting.append((task, graded := loop.create_future()))
         self._unsent.append(task)
@@ -48,9 +57,10 @@ class GradingProcess:
         return graded
 
     async def close(self) -> None:
-        self._supervisor.cancel()
-        with suppress(asyncio.CancelledError):
-            await self._supervisor
+        if self._supervisor:
+            self._supervisor.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._supervisor
 
     def _send(self) -> None:
         if self._child and self._child.stdin and self._unsent:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 
 from console.config.routers import BertSettings
-from console.events import OutcomesReached, Warned
-from console.graders.process import GradingProcess
+from console.events import OutcomesReached
 from console.pipeline.question import QuestionAnswerer
 from console.pipeline.side import CachedSide, RunContext
 from console.records import Question
@@ -28,21 +27,21 @@ class Benchmark:
         self._sides = {side: CachedSide(side, context) for side in context.job.sides}
         for side in self._sides.values():
             self._closing.push_async_callback(side.close)
+        self._closing.push_async_callback(context.grading.close)
         self._unwritten: list[NewOutcome] = []
 
     async def run(self, questions: list[Question]) -> None:
-        grading = GradingProcess(lambda warning: self._context.emit(Warned(warning)))
-        self._closing.push_async_callback(grading.close)
-        answerer = QuestionAnswerer(self._context.job, await self._policy(questions), self._sides, grading)
+        context = self._context
+        answerer = QuestionAnswerer(context.job, await self._policy(questions), self._sides, context.grading)
         remaining = enumerate(questions)
-        width = _LOOKAHEAD + sum(settings.concurrency for settings in self._context.job.sides.values())
+        width = _LOOKAHEAD + sum(settings.concurrency for settings in context.job.sides.values())
         try:
             async with asyncio.TaskGroup() as group:
                 flusher = group.create_task(self._flush_regularly())
                 await asyncio.wait([group.create_task(self._work(answerer, remaining)) for _ in range(width)])
                 flusher.cancel()
         finally:
-            self._context.writer.finish()
+            context.writer.finish()
             self._flush(wait=True)
 
     async def _policy(self, questions: list[Question]) -> RoutingPolicy:

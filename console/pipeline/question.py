@@ -1,7 +1,7 @@
 """Answers one question of a dataset: routes it, gets its answer through the cache, and grades it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,10 +11,12 @@ from console.errors import PromptTooLongError, RequestError
 from console.graders.grade import Expected, Grade, grade_reply
 from console.graders.process import GradingProcess
 from console.pipeline.side import CachedSide, Reply
-from console.records import EdgeReply, Outcome, Question, Side
+from console.records import Answer, EdgeReply, Outcome, Question, Side
 from console.routing.policy import Decision, Request, RoutingPolicy
 from console.store.answers import StoredAnswer
 from console.store.runs import NewOutcome
+
+_QUICK_CHARS = 100
 
 
 @dataclass(slots=True)
@@ -145,10 +147,16 @@ class QuestionAnswerer:
 
     async def _grades(self, expected: Expected, known: dict[Side, StoredAnswer]) -> dict[Side, Grade]:
         answers = {side: stored.answer for side, stored in known.items()}
-        if not self._grading or expected.grader == "none":
-            return {side: grade_reply(expected, one.text, one.finish_reason) for side, one in answers.items()}
-        coming = {side: self._grading.grade(expected, one) for side, one in answers.items()}
-        return {side: await grade for side, grade in coming.items()}
+        # Until a backend is opened, which starts the process, there is no timing or commit to delay.
+        if self._grading and (self._grading.started or not _is_quick(expected, answers.values())):
+            coming = {side: self._grading.grade(expected, one) for side, one in answers.items()}
+            return {side: await grade for side, grade in coming.items()}
+        return {side: grade_reply(expected, one.text, one.finish_reason) for side, one in answers.items()}
+
+
+def _is_quick(expected: Expected, answers: Iterable[Answer]) -> bool:
+    """Grading these takes microseconds, which is less than sending them to another process."""
+    return expected.grader in ("choice", "none") and all(len(one.text) <= _QUICK_CHARS for one in answers)
 
 
 def _right(grades: dict[Side, Grade]) -> dict[Side, bool]:

@@ -13,6 +13,7 @@ from console.backends.throttle import Breaker, Throttle
 from console.config.job import Job, Logprobs
 from console.errors import BackendError, PromptTooLongError, RequestError
 from console.events import AnswerStored, Emit, PhaseChanged, Retrying, TokensMade, Warned
+from console.graders.process import GradingProcess
 from console.pipeline.device_lock import DeviceLock
 from console.pipeline.usage_warnings import usage_warnings
 from console.pipeline.writer import StoreWriter
@@ -45,6 +46,7 @@ class RunContext:
 
     def __post_init__(self) -> None:
         self.writer = StoreWriter(self.store, self.run_id, self.emit)
+        self.grading = GradingProcess(lambda warning: self.emit(Warned(warning)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +178,7 @@ class CachedSide:
 
     async def _open(self) -> tuple[Backend, frozenset[str]]:
         self._context.emit(PhaseChanged(self._side, "load"))
+        self._context.grading.start()
         self._backend = await asyncio.to_thread(create_backend, self._settings)
         if devices := await self._backend.devices():
             self._context.emit(PhaseChanged(self._side, "wait"))
