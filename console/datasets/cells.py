@@ -63,6 +63,8 @@ def listed(value: Any) -> list[Any]:
 
 
 def cell_text(row: Row, column: str, value: Any) -> str:
+    if value is None:
+        return ""
     if isinstance(value, FailedFormula):
         raise row.error(f"{column} is the spreadsheet error {value}. Mend its formula, or type the value.")
     if isinstance(value, str):
@@ -75,7 +77,7 @@ def cell_text(row: Row, column: str, value: Any) -> str:
         raise row.error(f"{column} should be text or a number, not a list or an object.")
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.15g}"
-    return "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
+    return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
 def all_text(row: Row, column: str, value: Any) -> str:

@@ -18,7 +18,10 @@ _SPREADSHEET_ERROR = re.compile(r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|S
 
 
 def read_golds(row: Row, roles: Roles) -> tuple[str, ...]:
-    values = _accepted(_answers_in(row, roles.answer or "?"))
+    answers = _answers_in(row, roles.answer or "?")
+    if isinstance(answers, str) and not roles.more_answers:
+        return (gold,) if (gold := cell_text(row, "answer", answers)) else ()
+    values = _accepted(answers)
     # TruthfulQA gives further right answers, which its CSV separates with semicolons.
     more = _answers_in(row, roles.more_answers or "?")
     values += more.split(";") if isinstance(more, str) else _accepted(more)
@@ -28,6 +31,8 @@ def read_golds(row: Row, roles: Roles) -> tuple[str, ...]:
 def _answers_in(row: Row, column: str) -> Any:
     """An answer such as [1, 2] or {"a": 1} is itself the answer, and no list of them."""
     value = nested(row, column, always=column == "possibleanswers")
+    if isinstance(value, str):
+        return value
     lists_texts = isinstance(value, list) and all(isinstance(one, str | dict) for one in value)
     is_known = isinstance(value, dict) and value.keys() & {"answer_start", "aliases", "spans", "ground_truth"}
     return value if is_known or (lists_texts and value) else row.cells.get(column)

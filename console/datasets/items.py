@@ -100,7 +100,7 @@ def _read_question(row: Row, item: Item, roles: Roles) -> None:
     if not (item.stem if roles.question else any(item.fields.values())):
         raise row.error("the question is missing or empty. Fill it in or remove the row.")
     # Some files give a finished prompt, and beside it the context that it holds already.
-    item.context = text_of(roles.context, unless_in=item.stem)
+    item.context = text_of(roles.context, unless_in=item.stem) if roles.context else ""
     detail = text_of((roles.detail,)) if roles.detail else ""
     item.detail = "" if detail == item.stem or _NO_INPUT.fullmatch(detail) else detail
 

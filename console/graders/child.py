@@ -4,10 +4,9 @@ import json
 import os
 import pickle
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-
-from console.graders.grade import SameFormula, grade_reply
 
 LOADING, READY = "loading", "ready"
 """Lines that stop and start the time limit's clock, since importing a library is no fault of a reply's."""
@@ -18,7 +17,7 @@ def _say(line: str) -> None:
 
 
 @cache
-def _algebra() -> SameFormula:
+def _algebra() -> Callable[[str, str], bool]:
     _say(LOADING)
     # Algebra is the only heavy grading, and it must not take a core from a model that is being timed.
     if sys.platform != "win32":
@@ -31,6 +30,9 @@ def _algebra() -> SameFormula:
 
 
 def main() -> None:
+    # Imported here, because the worker imports this module too.
+    from console.graders.grade import grade_reply
+
     sys.stdout = sys.stderr  # Whatever a library prints goes to the log.
     _say(READY)
     with suppress(EOFError, BrokenPipeError):

@@ -18,8 +18,6 @@ _PICKS = re.compile(rf"{ANSWER_MARKER.pattern}|\\boxed\{{|{I_CHOOSE}", re.IGNORE
 # Russian and Arabic letter their options in their own alphabets. Cyrillic's third looks like B, so is unread.
 _OTHER_LETTERS = dict(zip("АБГأبجد", "ABDABCD", strict=True))
 _OTHER_LETTER = re.compile(rf"(?<!\w)[{''.join(_OTHER_LETTERS)}](?=[.)*\n]|\Z)")
-# Most replies are just this, and need none of the patterns below.
-_PLAIN_ANSWER = re.compile(r" ?(?:The answer is |Answer: )?\(?([A-J])\)?\.?")
 _OPTION_LIST = re.compile(r"^[ \t(]*A[.)].*\n+[ \t(]*B[.)].*(?:\n+[ \t(]*[C-J][.)].*)*", re.MULTILINE)
 _SECOND_LETTER = re.compile(
     rf"[)*]{{0,4}}\s?(?:[,/、，和]|and|{'|'.join(sorted(OR))})\s?[(*]{{0,4}}[A-J](?!{_IN_A_WORD}|\s+[a-z]|{IS_WRONG})"
@@ -35,8 +33,6 @@ _AFTER_A_LETTER = frozenset({"is", "because", "since", "as", "and", "which", "bu
 
 def find_choice(reply: str, choices: tuple[str, ...], cut_off: bool) -> str | None:
     letters = OPTION_LETTERS[: len(choices)] if choices else OPTION_LETTERS
-    if (plain := _PLAIN_ANSWER.fullmatch(reply)) and plain[1] in letters:
-        return plain[1]
     if not reply.isascii():
         reply = _OTHER_LETTER.sub(lambda found: _OTHER_LETTERS[found[0]], reply)
     # A list of options after an answer is an invented next question; before one, the question repeated.

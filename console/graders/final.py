@@ -26,8 +26,10 @@ _SPECIAL_TOKEN = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|</s>|<end_of_turn>|\[E
 _RUN_ON = re.compile(rf"\n[ \t*#]{{0,12}}(?:{NEXT_QUESTION})(?: ?\d{{1,4}})?\*{{0,2}} ?:[*\s]{{0,12}}")
 
 # The names that models give to an answer, as a tag or as a field. The first kind is the surer.
-_ANSWER = r"(?:final|correct|my)?[ _-]?(?:answer|ans)(?:[ _-]?(?:letter|choice|key))?"
-r"|答案|antwort|réponse|respuesta"
+_ANSWER = (
+    r"(?:final|correct|my)?[ _-]?(?:answer|ans)(?:[ _-]?(?:letter|choice|key))?"
+    r"|答案|antwort|réponse|respuesta"
+)
 _RESULT = (
     r"(?:final|correct|selected|predicted)?[ _-]?(?:result|choice|option|letter|label|prediction|verdict"
     r"|sentiment|intent|category|class|classification|value|solution|output|response)|final|box"
@@ -47,9 +49,6 @@ _FIELD = re.compile(
 # Not json.loads: models leave LaTeX's backslashes single, and it would read \frac as a form feed and "rac".
 _ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|(["'\\/])|n(?!eq?\b))""")
 
-# A few words without any mark are their own final part. The word "analysis" can open a block of thinking.
-_PLAIN_WORDS = re.compile(r"(?!analysis)[A-Za-z0-9]{1,12}(?: [A-Za-z0-9]{1,12}){0,4}\.?")
-
 # Full-width letters, digits and brackets. Chinese and Japanese commas and sentence ends stay what they are.
 _HALF_WIDTH = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F) if chr(wide) not in "！？，；｜"}
 _HALF_WIDTH[0x3000] = ord(" ")
@@ -63,8 +62,6 @@ class FinalPart(NamedTuple):
 
 def final_part(reply: str, cut_off: bool, question: str, unwrap: bool = True) -> FinalPart:
     """The reply without its thinking, an invented next question, or the JSON or tags around its answer."""
-    if _PLAIN_WORDS.fullmatch(reply):
-        return FinalPart(reply, cut_off)
     part = _before_next_question(FinalPart(_outside_thinking(_tidied(reply)), cut_off), question)
     if unwrap:
         part = _inside_tags(part)

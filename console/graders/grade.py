@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
 
+from console.graders.as_ianvs import read_as_ianvs
 from console.graders.boxes import last_boxes
 from console.graders.choice import find_choice
-from console.graders.choosing import gold_text, grader_for, labels_for
+from console.graders.expected import Expected, Grade, plain_grade
 from console.graders.final import FinalPart, final_part
 from console.graders.formula import find_formula, words_in
 from console.graders.label import find_label, label_of
@@ -17,42 +16,12 @@ from console.graders.sentences import SENTENCE_CHARS, find_phrase
 from console.graders.text import hedges, says
 from console.graders.values import equals_gold, number_in, parse_number
 from console.graders.wording import SENTENCE_END
-from console.records import Answer, FinishReason, Grader, Question, Status
+from console.records import Answer, FinishReason, Grader, Question
 from console.text import one_line
 
 SameFormula = Callable[[str, str], bool]
 Reading = tuple[str | None, bool]
 """The answer that was found, if any, and whether it is right."""
-
-
-@dataclass(frozen=True, slots=True)
-class Grade:
-    status: Status
-    prediction: str | None = None
-
-
-class Expected(NamedTuple):
-    """What grading needs to know of a question. It leaves out the prompt, so it is cheap to send to a process."""
-
-    grader: Grader
-    question: str
-    golds: tuple[str, ...]
-    choices: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, question: Question, grader: Grader) -> "Expected":
-        kind, gold = grader_for(question, grader), question.gold or ""
-        if kind in ("choice", "none"):
-            return cls(kind, question.text, (gold.strip("()").upper(),), question.choices)
-        if kind == "ianvs":
-            return cls(kind, "", (question.solution or gold,))
-        labels = labels_for(question, grader) if kind == "label" else question.labels
-        return cls(kind, question.text, (gold_text(question), *question.also_right), labels=labels)
-
-    @property
-    def label(self) -> str | None:
-        return label_of(self.golds[0], self.labels) if self.grader == "label" else None
 
 
 def grade(question: Question, answer: Answer, grader: Grader) -> Grade:
@@ -69,12 +38,10 @@ def _by_algebra(gold: str, prediction: str) -> bool:
 def grade_reply(
     expected: Expected, reply: str, finish_reason: FinishReason, same_formula: SameFormula = _by_algebra
 ) -> Grade:
-    if finish_reason == "content_filter":
-        return Grade("blocked")
-    if expected.grader == "none":
-        return Grade("ungraded")
+    if plain := plain_grade(expected, reply, finish_reason):
+        return plain
     if expected.grader == "ianvs":
-        return _as_ianvs(expected.golds[0], reply, finish_reason)
+        return read_as_ianvs(expected.golds[0], reply, finish_reason)
     # A gold answer that is itself JSON or XML is compared with the reply's own.
     unwrap = not re.match(r'\s*(?:\[?\s*\{\s*"|<\w+>)', expected.golds[0])
     part = final_part(reply, finish_reason == "length", expected.question, unwrap)
@@ -145,22 +112,3 @@ def _read_text(expected: Expected, part: FinalPart) -> Reading:
         if says(within, gold, expected.question, rivals):
             return phrase, True
     return None if part.cut_off and phrase == part.text else phrase, False
-
-
-def last_capital(text: str) -> str | None:
-    return next((letter for letter in reversed(text) if letter in "ABCD"), None)
-
-
-def grade_as_ianvs(question: Question, answer: Answer) -> Grade:
-    return _as_ianvs(question.solution or question.gold or "", answer.text, answer.finish_reason)
-
-
-def _as_ianvs(gold: str, reply: str, finish_reason: FinishReason) -> Grade:
-    """The last capital from A to D anywhere in the reply, against the same of the gold answer.
-
-    It finds letters inside words, and with none in either it counts the reply as correct.
-    """
-    found, wanted = last_capital(reply), last_capital(gold)
-    if found == wanted or found:
-        return Grade("correct" if found == wanted else "wrong", found)
-    return Grade("truncated" if finish_reason == "length" else "unparsed")

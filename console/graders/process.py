@@ -12,7 +12,7 @@ import psutil
 
 from console.errors import OperatorError
 from console.graders import child
-from console.graders.grade import Expected, Grade
+from console.graders.expected import Expected, Grade
 from console.records import Answer, FinishReason
 
 TIME_LIMIT_S = 5.0
@@ -34,10 +34,6 @@ class GradingProcess:
         self._child: asyncio.subprocess.Process | None = None
         self._supervisor: asyncio.Task[None] | None = None
         self._failure: OperatorError | None = None
-
-    @property
-    def started(self) -> bool:
-        return self._supervisor is not None
 
     def start(self) -> None:
         """The first reply would start it too, but by then a model may be being timed."""

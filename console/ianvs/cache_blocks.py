@@ -9,7 +9,7 @@ from typing import Any
 from console.config.identity import Identity, as_imported, identity_of
 from console.config.registry import BACKENDS
 from console.config.sides import OPENAI_URL
-from console.graders.grade import last_capital
+from console.graders.as_ianvs import last_capital
 from console.ianvs.hyperparameters import API_NAMES, DEFAULTS, SYSTEM_PROMPT, meant
 from console.records import Answer, Conditions, Question, Timing, Usage, canonical_json
 from console.text import encodable

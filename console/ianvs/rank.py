@@ -11,7 +11,7 @@ from typing import Any
 
 from console.errors import InputError
 from console.files import replacing
-from console.graders.grade import grade_as_ianvs
+from console.graders.as_ianvs import grade_as_ianvs
 from console.records import Answer, Question, Side
 from console.text import read_text, spreadsheet_cell
 

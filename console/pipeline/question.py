@@ -1,22 +1,20 @@
 """Answers one question of a dataset: routes it, gets its answer through the cache, and grades it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
 from console.config.job import Job
 from console.errors import PromptTooLongError, RequestError
-from console.graders.grade import Expected, Grade, grade_reply
+from console.graders.expected import Expected, Grade, plain_grade
 from console.graders.process import GradingProcess
 from console.pipeline.side import CachedSide, Reply
 from console.records import Answer, EdgeReply, Outcome, Question, Side
 from console.routing.policy import Decision, Request, RoutingPolicy
 from console.store.answers import StoredAnswer
 from console.store.runs import NewOutcome
-
-_QUICK_CHARS = 100
 
 
 @dataclass(slots=True)
@@ -146,17 +144,16 @@ class QuestionAnswerer:
         }
 
     async def _grades(self, expected: Expected, known: dict[Side, StoredAnswer]) -> dict[Side, Grade]:
-        answers = {side: stored.answer for side, stored in known.items()}
-        # Until a backend is opened, which starts the process, there is no timing or commit to delay.
-        if self._grading and (self._grading.started or not _is_quick(expected, answers.values())):
-            coming = {side: self._grading.grade(expected, one) for side, one in answers.items()}
-            return {side: await grade for side, grade in coming.items()}
-        return {side: grade_reply(expected, one.text, one.finish_reason) for side, one in answers.items()}
+        return {side: await self._grade(expected, stored.answer) for side, stored in known.items()}
 
+    async def _grade(self, expected: Expected, answer: Answer) -> Grade:
+        if plain := plain_grade(expected, answer.text, answer.finish_reason):
+            return plain
+        if self._grading:
+            return await self._grading.grade(expected, answer)
+        from console.graders.grade import grade_reply
 
-def _is_quick(expected: Expected, answers: Iterable[Answer]) -> bool:
-    """Grading these takes microseconds, which is less than sending them to another process."""
-    return expected.grader in ("choice", "none") and all(len(one.text) <= _QUICK_CHARS for one in answers)
+        return grade_reply(expected, answer.text, answer.finish_reason)
 
 
 def _right(grades: dict[Side, Grade]) -> dict[Side, bool]:

@@ -44,6 +44,8 @@ SHAPES = [
     '{"result": {"value": "RIGHT"}, "confidence": 0.5}',
     '{"my_pick": "RIGHT", "confidence": 0.5}',
     '{"answer": ["RIGHT"]}',
+    '{"答案": "RIGHT", "解释": "WRONG"}',
+    "<antwort>RIGHT</antwort> WRONG",
     '[{"answer": "RIGHT"}]',
     '<think>{"answer": "WRONG"}</think><answer>{"answer": "RIGHT"}</answer>',
     "It is not WRONG.\n<answer>RIGHT</answer>\nThat took 3 steps.",
