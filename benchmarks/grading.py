@@ -5,6 +5,8 @@ python -m benchmarks.grading
 
 import json
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 from benchmarks.workloads import data_path
@@ -54,12 +56,12 @@ def recorded_replies() -> None:
 
 
 def slowest_s(kind: Expected, length: int) -> float:
-    times_s = []
-    for piece in REPEATED:
-        started = time.process_time()
-        grade_reply(kind, f"x {piece * (length // len(piece))} x", "stop", lambda gold, prediction: False)
-        times_s.append(time.process_time() - started)
-    return max(times_s)
+    """Each reply counts at its best of three, since one pause to collect garbage outweighs most of them."""
+    replies = [f"x {piece * (length // len(piece))} x" for piece in REPEATED]
+    gradings = [
+        partial(grade_reply, kind, reply, "stop", lambda gold, prediction: False) for reply in replies
+    ]
+    return max(min(timeit.repeat(one, timer=time.process_time, repeat=3, number=1)) for one in gradings)
 
 
 def main() -> None:

@@ -189,7 +189,7 @@ class _Header:
     def is_ianvs(self) -> bool:
         """Someone else's file with Ianvs' two names may have options or a context, which Ianvs does not read."""
         present = set(self.names)
-        has_more = self.lettered or {"question", *COMMON_NAMES["choices"]} & present
+        has_more = bool(self.lettered or {"question", *COMMON_NAMES["choices"]} & present)
         has_more = has_more or ("prompt" not in present and any(map(self.holds_prose, CONTEXT_NAMES)))
         return {"query", "response"} <= present and ("level4dim" in present or not has_more)
 

@@ -21,7 +21,7 @@ FAULTS = [
     Refusal(408, headers={"retry-after": "0"}),
     [],
     [WRONG],
-    [WRONG, b"data: [DONE]\n\n"],
+    [b"data: [DONE]\n\n"],
     [WRONG, {"error": {"message": "overloaded"}}],
     [WRONG, b"error: slot lost\n\n"],
     [WRONG, chunk(finish="error")],
