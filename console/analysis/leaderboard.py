@@ -105,7 +105,9 @@ class Leaderboard:
         dataset = _dataset_of(self.entries[0].run)
         own = [f"{name} {shown(value, 40)}" for name, value in dataset.items() if name != "path"]
         if self.superseded:
-            own.append("since edited")
+            # An earlier release may have read the same file otherwise, as when it left out a context column.
+            is_older = any(entry.graders_version not in (GRADERS_VERSION, None) for entry in self.entries)
+            own.append("since edited or read differently" if is_older else "since edited")
         return ", ".join(
             [PurePath(dataset["path"]).name, counted(self.entries[0].run.questions, "question"), *own]
         )
@@ -151,7 +153,7 @@ def notes_on(entries: list[Entry]) -> list[str]:
             runs = f"Run {ids[0]} keeps" if len(ids) == 1 else f"Runs {', '.join(map(str, ids))} keep"
             notes.append(
                 f"{runs} the grades that version {version} of the graders gave, and today's is version "
-                f"{GRADERS_VERSION}. To grade the cached answers afresh, at no cost, run the job again."
+                f"{GRADERS_VERSION}. To grade afresh, run the job again. Cached answers cost nothing."
             )
     return notes
 

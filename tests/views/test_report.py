@@ -1,5 +1,7 @@
 import csv
 import json
+import sqlite3
+from contextlib import closing
 from html.parser import HTMLParser
 
 import pytest
@@ -136,4 +138,8 @@ def test_runs_on_an_edited_file_are_not_ranked_together(workspace, server, repor
     workspace.questions({"question": f"What is {n} + 1?", "answer": 0} for n in range(10))
     workspace.batch()
     printed = report(workspace, 1, 2)
-    assert "10 questions, since edited" in printed and "~ dataset contents" in printed
+    assert "10 questions, since edited\n" in printed and "~ dataset contents" in printed
+
+    with closing(sqlite3.connect(workspace.db)) as db, db:
+        db.execute("UPDATE runs SET summary = json_remove(summary, '$.graders_version') WHERE id = 1")
+    assert "10 questions, since edited or read differently" in report(workspace, 1, 2)
