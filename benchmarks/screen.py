@@ -95,7 +95,7 @@ def _fill_with_a_million(file: Path) -> None:
         )
         db.executemany("INSERT INTO configs (key, identity) VALUES (?, ?)", enumerate(identities))
         asked = [(n, str(n), texts[n % 9973]) for n in range(QUESTIONS)]
-        db.executemany("INSERT INTO questions VALUES (?, ?, NULL, ?)", asked)
+        db.executemany("INSERT INTO questions VALUES (?, ?, NULL, ?, NULL)", asked)
         db.executemany(
             "INSERT INTO prompts VALUES (?1, ?2, ?1, '{}', json_array(json_object('content', ?3)))", asked
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from console.conversation import NO_CONVERSATION, Conversation
 from console.records import EdgeReply, Side
 
 
@@ -29,6 +30,8 @@ class Pair:
     """A run may know only the side that it served."""
     reply: EdgeReply | None = None
     """The cloud's reply and the gold answer are not kept here, so no router can be fitted to them."""
+    conversation: Conversation = NO_CONVERSATION
+    session: str | None = None
 
     @property
     def whole(self) -> bool:

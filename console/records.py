@@ -7,15 +7,25 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
 
+from console.conversation import NO_CONVERSATION, NO_FORM, Conversation, ReplyForm, ToolCall, with_calls
+from console.conversation import Message as Message
+from console.conversation import text_of as text_of
+from console.judgments import Judgment
+
 Side = Literal["edge", "cloud"]
 SIDES: tuple[Side, ...] = get_args(Side)
 
 Status = Literal["correct", "wrong", "unparsed", "truncated", "blocked", "error", "ungraded", "pending"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
-Grader = Literal["auto", "choice", "number", "math", "label", "text", "ianvs", "none"]
+Grader = Literal[
+    "auto", "choice", "number", "math", "label", "text", "json", "tool", "judge", "ianvs", "none"
+]
 GRADERS_VERSION = 2
 """It is stored with each run. Raise it in any release that would give a stored reply another grade."""
+
+Source = Literal["gold", "log", "cloud"]
+"""Where the reference comes from, with which a reply is compared."""
 
 Reason = Literal["score", "fallback", "too-long"]
 """Why a request went where it did: the router chose, the other side was down, or the edge could not hold it."""
@@ -23,8 +33,6 @@ REASONS: tuple[Reason, ...] = get_args(Reason)
 
 RunStatus = Literal["running", "done", "failed", "stopped"]
 FinishReason = Literal["stop", "length", "content_filter"]
-Message = dict[str, Any]
-"""One turn of a chat: `role` and `content`, and from a gateway's client whatever else an API takes."""
 
 CacheMode = Literal["use", "only", "remeasure"]
 """How a run treats cached answers: as usual, with `--cache-only`, or with `--remeasure`."""
@@ -50,8 +58,13 @@ def digest(value: Any) -> str:
     return text_key(canonical_json(value))
 
 
-def messages_key(messages: list[Message]) -> str:
-    return text_key("".join(map(_spelled_out, messages)))
+def messages_key(messages: list[Message], form: ReplyForm = NO_FORM) -> str:
+    return text_key("".join(map(_spelled_out, messages)) + form.to_json())
+
+
+def question_key(question: str, conversation: Conversation) -> str:
+    """It tells apart the same words in two conversations. A question on its own has the key of its text."""
+    return text_key(f"{conversation.to_json()}{question}" if conversation else question)
 
 
 def _spelled_out(message: Message) -> str:
@@ -69,11 +82,33 @@ def _spelled_out(message: Message) -> str:
     return canonical_json(given)
 
 
-def text_of(message: Message) -> str:
-    """Its content may be missing, or a list of parts of which only some are text."""
-    if isinstance(content := message.get("content"), list):
-        return "\n".join(part["text"] for part in content if isinstance(part.get("text"), str))
-    return content or ""
+@dataclass(frozen=True, slots=True)
+class Usage:
+    prompt_tokens: int
+    completion_tokens: int
+    estimated: bool = False
+    """The server sent no counts, so these come from the length of the text."""
+    reused_tokens: int | None = None
+    """Prompt tokens that the backend had already computed for another request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """A reply with which others are compared. None is what its log does not say."""
+
+    text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish_reason: FinishReason | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    latency_s: float | None = None
+    ttft_s: float | None = None
+    side: Side | None = None
+    """Which side gave it, where the log is a gateway's own record."""
+
+    @property
+    def shown(self) -> str:
+        return with_calls(self.text, self.tool_calls)
 
 
 @dataclass(frozen=True)
@@ -91,30 +126,32 @@ class Question:
     before: str = ""
     """What the prompt puts ahead of the question. One string serves a whole subject."""
     after: str = ""
-    earlier: tuple[tuple[str, str], ...] = ()
-    """The role and text of each message that comes before the question, where the row is a chat."""
+    conversation: Conversation = field(default=NO_CONVERSATION, hash=False)
     labels: tuple[str, ...] = ()
     """The different gold answers of its dataset, where there are few."""
     grader: Grader = "auto"
     """The grader that its dataset calls for, where the question alone does not show it."""
+    recorded: Reference | None = None
+    """The reply that its log holds."""
+    session: str | None = None
+    """The name that its log gives to its conversation."""
+    asked_at: float | None = None
+    """In seconds since the epoch, where its log says."""
+    compared_with: Source = "gold"
+    """The plan sets it, together with the `grader` that makes the comparison."""
 
     @property
     def messages(self) -> list[Message]:
-        asked = [{"role": "user", "content": self.before + self.text + self.after}]
-        return (
-            [{"role": role, "content": text} for role, text in self.earlier] + asked
-            if self.earlier
-            else asked
-        )
+        return self.conversation.messages(self.before + self.text + self.after)
 
     @property
     def key(self) -> str:
         """The same however the question is prompted."""
-        return text_key(self.text)
+        return question_key(self.text, self.conversation)
 
     @cached_property
     def prompt_key(self) -> str:
-        return messages_key(self.messages)
+        return messages_key(self.messages, self.conversation.form)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +170,8 @@ class Sampling:
     """Other fields of a gateway's request, for an API."""
     live: bool = False
     """It is a client's request, whose reply is not cached, so its chat template may be told today's date."""
+    form: ReplyForm = NO_FORM
+    """A backend honours all of it, or refuses the request."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,16 +192,6 @@ class Conditions:
         if self.commit:
             parts.append(f"commit {self.commit[:7]}")
         return ", ".join(part for part in parts if part)
-
-
-@dataclass(frozen=True, slots=True)
-class Usage:
-    prompt_tokens: int
-    completion_tokens: int
-    estimated: bool = False
-    """The server sent no counts, so these come from the length of the text."""
-    reused_tokens: int | None = None
-    """Prompt tokens that the backend had already computed for another request."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -213,6 +242,8 @@ class Finish:
     logprobs: tuple[float, ...] | None = None
     """Of the whole reply, where they do not come with the deltas."""
     warning: str | None = None
+    tool_calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
+    """All that the reply made, each of them whole. No delta's text holds them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -248,6 +279,11 @@ class Answer:
     logprobs: tuple[float, ...] | None = None
     """Of each generated token, before temperature and penalties."""
     drafts: Drafts | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+
+    @property
+    def shown(self) -> str:
+        return with_calls(self.text, self.tool_calls)
 
 
 @dataclass(frozen=True, slots=True)
@@ -292,6 +328,18 @@ class Outcome:
     """Why it took its route, if it has one."""
     label: str | None = None
     """For the `label` grader: the gold answer, spelled as a prediction would be."""
+    conversation: Conversation = NO_CONVERSATION
+    session: str | None = None
+    reference: Reference | None = None
+    """What its replies were compared with, unless that is the gold answer."""
+    from_log: bool = False
+    """The reference stood in for the cloud's answer, so the cloud was not asked."""
+    judgments: Mapping[Side, Judgment] = field(default_factory=dict)
+    """For each side whose answer a judge compared with the reference."""
+
+    @property
+    def key(self) -> str:
+        return question_key(self.question, self.conversation)
 
     @property
     def latency_s(self) -> float | None:
@@ -312,4 +360,5 @@ class Outcome:
 
     @classmethod
     def of(cls, position: int, question: Question, status: Status, **fields: Any) -> "Outcome":
+        fields |= {"conversation": question.conversation, "session": question.session}
         return cls(position, question.id, question.text, question.gold, question.subject, status, **fields)

@@ -48,7 +48,8 @@ async def measure(
     )
     logprobs = logprobs_of(deltas, finish)
     text = encodable("".join(delta.text for delta in deltas))
-    return Answer(text, finish.reason, finish.usage, timing, conditions, time.time(), logprobs, finish.drafts)
+    made = (conditions, time.time(), logprobs, finish.drafts, finish.tool_calls)
+    return Answer(text, finish.reason, finish.usage, timing, *made)
 
 
 def logprobs_of(deltas: list[Delta], finish: Finish) -> tuple[float, ...] | None:

@@ -1,5 +1,6 @@
 """The settings of one side, edge or cloud: a model for each backend."""
 
+import json
 import os
 import re
 from typing import Annotated, Any, ClassVar, Literal
@@ -136,7 +137,11 @@ class SideSettings(Choice):
         return [{"role": "system", "content": self.system_prompt}, *messages]
 
     def prompt_bytes(self, question: Question) -> int:
-        return sum(len(message["content"].encode()) for message in self.messages(question))
+        if not (conversation := question.conversation):
+            return sum(len(message["content"].encode()) for message in self.messages(question))
+        # As JSON, so that the calls count, and each turn has room for the template's own tokens.
+        turns = json.dumps(self.messages(question), ensure_ascii=False)
+        return len((turns + conversation.form.to_json()).encode())
 
     def without_key(self, text: str, shortest: int = _SHORTEST_SECRET) -> str:
         """A key that is shorter is a stand-in, such as `ollama`, which a reply may hold in its own right."""

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from console.config.template import Wording, filled, wording_of
+from console.conversation import Conversation
 from console.datasets.item import Item
 from console.datasets.rows import column_key
 from console.records import Question
@@ -33,7 +34,7 @@ def render(item: Item, prefix: str, template: str | None) -> Question:
         subject=item.subject,
         before=_joined(prefix, lead),
         after=after,
-        earlier=item.earlier,
+        conversation=Conversation(tuple({"role": role, "content": text} for role, text in item.earlier)),
     )
 
 

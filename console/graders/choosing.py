@@ -27,6 +27,8 @@ _LEAST_LATEX_SHARE = 0.05
 
 
 def grader_for(question: Question, grader: Grader) -> Grader:
+    if question.compared_with != "gold":
+        return question.grader
     if question.gold is None:
         return "none"
     if grader != "auto" or question.grader != "auto":

@@ -168,7 +168,8 @@ class CachedSide:
             return answer
 
     async def _measure(self, backend: Backend, ready: Ready, question: Question) -> Answer:
-        messages, sampling = self._settings.messages(question), self._sampling_for(question)
+        messages = self._settings.messages(question)
+        sampling = replace(self._sampling_for(question), form=question.conversation.form)
         measuring = measure(backend, messages, sampling, ready.conditions, self._count_tokens, self._warn)
         if self._meter is None:
             return await measuring

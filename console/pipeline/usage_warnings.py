@@ -25,7 +25,7 @@ def usage_warnings(settings: SideSettings, question: Question, answer: Answer) -
         )
     expected = (len(question.before) + len(question.text) + len(question.after)) / _CHARS_PER_TOKEN
     if _SHORTEST_CUT <= usage.prompt_tokens < expected:
-        words = len(question.messages[-1]["content"].split())
+        words = len((question.before + question.text + question.after).split())
         if usage.prompt_tokens < max(words * _TOKENS_PER_WORD, expected / 2):
             counts = f"has {words:,} words, and the server counted {usage.prompt_tokens:,} tokens"
             advice = "Raise its context length, and then add --remeasure."

@@ -28,7 +28,7 @@ def answers_without_context(store: Store, side: Side, identity: Identity, datase
 
 
 def overruled_system_prompts(job: Job, dataset: Dataset) -> Iterator[str]:
-    own = sum(any(role == "system" for role, _ in question.earlier) for question in dataset.questions)
+    own = sum(any(turn["role"] == "system" for turn in q.conversation.earlier) for q in dataset.questions)
     for side, settings in job.sides.items():
         if own and settings.system_prompt:
             yield (

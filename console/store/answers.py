@@ -8,12 +8,13 @@ from functools import lru_cache
 from typing import Any
 
 from console.config.identity import Identity, as_imported
+from console.conversation import calls_from_json, calls_to_json
 from console.records import Answer, Conditions, Drafts, Question, Timing, Usage, canonical_json
 from console.store.database import Store
 
 ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditions.description, logprobs,
     prompt_tokens, completion_tokens, estimated, reused_tokens, latency_s, ttft_s, decode_s, decode_tokens,
-    energy_j, first_text_s, drafted, accepted, passes, window_passes"""
+    energy_j, first_text_s, drafted, accepted, passes, window_passes, answers.tool_calls"""
 # Not by id alone, since a merge adds answers that are older than those held.
 NEWEST_FIRST = "answers.created_at DESC, answers.id DESC"
 
@@ -101,14 +102,14 @@ class AnswerCache:
     def _row(
         self, db: sqlite3.Connection, question: Question, style: dict[str, Any], answer: Answer
     ) -> dict[str, Any]:
-        gold = question.solution or question.gold
+        asked = {"key": question.key, "gold": question.solution or question.gold, "text": question.text}
         row = {
             "config_id": config_id(db, self._key, self._identity),
             "prompt_id": _row_id(
                 db,
                 "prompts",
                 key=question.prompt_key,
-                question_id=_row_id(db, "questions", key=question.key, gold=gold, text=question.text),
+                question_id=_row_id(db, "questions", **asked, conversation=question.conversation.to_json()),
                 style=canonical_json(style),
                 messages=json.dumps(question.messages, ensure_ascii=False),
             ),
@@ -116,6 +117,7 @@ class AnswerCache:
             "created_at": answer.created_at,
             "finish_reason": answer.finish_reason,
             "text": answer.text,
+            "tool_calls": calls_to_json(answer.tool_calls),
             "logprobs": _packed(answer.logprobs),
         }
         for record in (answer.usage, answer.timing, answer.drafts):
@@ -182,6 +184,7 @@ def stored_answer(row: tuple[Any, ...]) -> StoredAnswer:
     answer_id, text, finish_reason, created_at, conditions, packed, prompt, completion, estimated = row[:9]
     logprobs = unpacked(packed)
     usage, timing = Usage(prompt, completion, bool(estimated), row[9]), Timing(*row[10:16])
-    drafts = None if row[16] is None else Drafts(*row[16:])
-    answer = Answer(text, finish_reason, usage, timing, _conditions(conditions), created_at, logprobs, drafts)
+    drafts = None if row[16] is None else Drafts(*row[16:20])
+    made = (_conditions(conditions), created_at, logprobs, drafts, calls_from_json(row[20]))
+    answer = Answer(text, finish_reason, usage, timing, *made)
     return StoredAnswer(answer_id, answer)

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from console.conversation import Conversation
 from console.errors import InputError
 from console.pairs import Attempt, Pair
 from console.records import SIDES, EdgeReply, RunStatus, Side, Status
@@ -96,9 +97,7 @@ def cached_tokens(store: Store, run_id: int, side: Side) -> int:
 
 def routed_questions(store: Store, run_id: int, with_text: bool = False) -> list[Routed]:
     """In dataset order. Without `with_text`, each pair's question is only its key, and it has no reply."""
-    texts = (
-        "(SELECT text FROM questions WHERE key = question_key), edge.text, edge.finish_reason, edge.logprobs"
-    )
+    texts = "questions.text, edge.text, edge.finish_reason, edge.logprobs, conversation"
     rows = store.rows(
         f"""WITH own AS MATERIALIZED (
             SELECT outcomes.*, length(CAST(messages AS BLOB)) AS prompt_bytes FROM outcomes
@@ -107,15 +106,15 @@ def routed_questions(store: Store, run_id: int, with_text: bool = False) -> list
         )
         SELECT question_key, status, route, score, edge_first, router_s, subject,
             edge_right, {_ATTEMPT_COLUMNS.format("edge")}, cloud_right, {_ATTEMPT_COLUMNS.format("cloud")},
-            {texts if with_text else "NULL, NULL, NULL, NULL"}, own.gold
-        FROM own
+            {texts if with_text else "NULL, NULL, NULL, NULL, NULL"}, session, own.gold
+        FROM own LEFT JOIN questions ON questions.key = question_key
         LEFT JOIN answers AS edge ON edge.id = iif(route = 'edge', answer_id, other_answer_id)
         LEFT JOIN answers AS cloud ON cloud.id = iif(route = 'cloud', answer_id, other_answer_id)
         ORDER BY position""",
         [run_id],
     )
     return [
-        Routed(row[0], row[1], row[2], row[3], bool(row[4]), row[5], row[6], _pair(row), row[27])
+        Routed(row[0], row[1], row[2], row[3], bool(row[4]), row[5], row[6], _pair(row), row[29])
         for row in rows
     ]
 
@@ -128,9 +127,9 @@ def _pair(row: tuple[Any, ...]) -> Pair:
         )
         if right is not None or prompt is not None
     }
-    question, reply, finish_reason, logprobs = row[23:27]
+    question, reply, finish_reason, logprobs, conversation, session = row[23:29]
     edge_reply = None if reply is None else EdgeReply(reply, finish_reason != "stop", unpacked(logprobs))
-    return Pair(question or row[0], attempts, edge_reply)
+    return Pair(question or row[0], attempts, edge_reply, Conversation.from_json(conversation), session)
 
 
 def results(store: Store, run_id: int) -> list[tuple[str, bool]]:

@@ -145,3 +145,52 @@ def first_text(db: Database) -> None:
 @migrations()
 def reasons(db: Database) -> None:
     db.execute("ALTER TABLE outcomes ADD COLUMN reason TEXT")
+
+
+_REAL_TRAFFIC = (
+    # The other turns, the tools and the response format, as JSON. A question on its own has none.
+    "ALTER TABLE questions ADD COLUMN conversation TEXT",
+    "ALTER TABLE answers ADD COLUMN tool_calls TEXT",
+    "ALTER TABLE outcomes ADD COLUMN session TEXT",
+    "ALTER TABLE outcomes ADD COLUMN reference_key TEXT",
+    # The reference is a log's reply, and it stood in for the cloud's answer.
+    "ALTER TABLE outcomes ADD COLUMN from_log INTEGER NOT NULL DEFAULT 0",
+    # They are apart from the answers, because no job made them and so no job may be served them.
+    """CREATE TABLE reference_replies (
+        id INTEGER PRIMARY KEY,
+        key TEXT NOT NULL UNIQUE,
+        model TEXT,
+        prompt_tokens INTEGER,
+        completion_tokens INTEGER,
+        estimated INTEGER,
+        reused_tokens INTEGER,
+        latency_s REAL,
+        text TEXT NOT NULL,
+        tool_calls TEXT
+    )""",
+    # The two ids are those of the judge's own answers, which hold its reasons.
+    """CREATE TABLE judgments (
+        run_id INTEGER NOT NULL REFERENCES runs (id),
+        position INTEGER NOT NULL,
+        side TEXT NOT NULL,
+        reply_first TEXT,
+        reference_first TEXT,
+        longer TEXT NOT NULL,
+        reply_first_id INTEGER,
+        reference_first_id INTEGER,
+        PRIMARY KEY (run_id, position, side)
+    ) WITHOUT ROWID""",
+    # A pair's key comes from its texts, so an operator's verdict checks every judge that sees that pair.
+    """CREATE TABLE own_verdicts (
+        id INTEGER PRIMARY KEY,
+        pair_key TEXT NOT NULL UNIQUE,
+        better TEXT NOT NULL,
+        given_at REAL NOT NULL
+    )""",
+)
+
+
+@migrations()
+def real_traffic(db: Database) -> None:
+    for statement in _REAL_TRAFFIC:
+        db.execute(statement)

@@ -2,16 +2,17 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from console.config.job import Job
-from console.records import Answer, Outcome, Question, Reason, RunStatus, Side, Status, digest, text_key
+from console.records import Answer, Outcome, Question, Reason, RunStatus, Side, Status, digest
 from console.store.answers import ANSWER_COLUMNS, stored_answer
 from console.store.claims import claim
 from console.store.database import Store
+from console.store.judged import add_judgments, add_reference
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,8 @@ class NewOutcome(NamedTuple):
     answer_id: int | None = None
     other_answer_id: int | None = None
     """The answer of the side that was not served, if it is known."""
+    verdict_ids: Mapping[Side, tuple[int, int]] = {}
+    """For each of the outcome's judgments, the judge's answers: with the reply first, and with it second."""
 
 
 @contextmanager
@@ -61,18 +64,22 @@ def finish_run(
 
 
 def add_outcomes(store: Store, run_id: int, reached: list[NewOutcome]) -> None:
-    rows = [
-        (
-            *(run_id, outcome.position, outcome.id, text_key(outcome.question), outcome.subject),
-            *(outcome.gold, outcome.status, outcome.route, outcome.score, answer_id),
-            outcome.cached.get(outcome.route) if outcome.route else None,
-            *(outcome.prediction, outcome.error, outcome.right.get("edge"), outcome.right.get("cloud")),
-            *(other_id, outcome.edge_first, outcome.router_s, outcome.reason),
-        )
-        for outcome, answer_id, other_id in reached
-    ]
     with store.writing() as db:
-        db.executemany(f"INSERT INTO outcomes VALUES ({', '.join('?' * 19)})", rows)
+        rows = [
+            (
+                *(run_id, outcome.position, outcome.id, outcome.key, outcome.subject),
+                *(outcome.gold, outcome.status, outcome.route, outcome.score, answer_id),
+                outcome.cached.get(outcome.route) if outcome.route else None,
+                *(outcome.prediction, outcome.error, outcome.right.get("edge"), outcome.right.get("cloud")),
+                *(other_id, outcome.edge_first, outcome.router_s, outcome.reason, outcome.session),
+                *(outcome.reference and add_reference(db, outcome.reference), outcome.from_log),
+            )
+            for outcome, answer_id, other_id, _ in reached
+        ]
+        db.executemany(f"INSERT INTO outcomes VALUES ({', '.join('?' * 22)})", rows)
+        for one in reached:
+            if one.outcome.judgments:
+                add_judgments(db, run_id, one.outcome, one.verdict_ids)
 
 
 def past_failures(store: Store, before_run: int) -> set[tuple[str, str]]:
