@@ -20,6 +20,13 @@ def literal(text: str, style: str = "") -> Content:
     return Content.styled(printable(text), style)
 
 
+def shortened(text: str, most: int = 20_000) -> str:
+    """Wrapping a megabyte would freeze the screen."""
+    if (over := len(text) - most) <= 0:
+        return text
+    return f"{text[: most // 2]}\n… {over:,} characters not shown …\n{text[-most // 2 :]}"
+
+
 def lines(*parts: Content) -> Content:
     return Content("\n").join(parts)
 

@@ -11,10 +11,8 @@ from textual.widgets import Static
 from console.records import Answer, Outcome
 from console.text import duration, printable
 from console.tui.dialogs.base import Dialog
-from console.tui.drawing import literal
+from console.tui.drawing import literal, shortened
 from console.views.run import when
-
-_MOST_CHARS = 20_000
 
 
 class Detail(Dialog[None]):
@@ -42,13 +40,6 @@ class Detail(Dialog[None]):
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(printable("\n\n".join(map("\n".join, self._sections.items()))))
-
-
-def shortened(text: str) -> str:
-    """Wrapping a megabyte would freeze the screen."""
-    if (over := len(text) - _MOST_CHARS) <= 0:
-        return text
-    return f"{text[: _MOST_CHARS // 2]}\n… {over:,} characters not shown …\n{text[-_MOST_CHARS // 2 :]}"
 
 
 def answer_sections(answer: Answer) -> dict[str, str]:

@@ -10,8 +10,7 @@ from textual.widgets import Static
 from console.planning.plan import RunPlan
 from console.planning.preview import Preview
 from console.tui.dialogs.base import Dialog
-from console.tui.dialogs.detail import shortened
-from console.tui.drawing import MUTED, lines, literal
+from console.tui.drawing import MUTED, lines, literal, shortened
 from console.tui.widgets.preview import preview_content
 
 
