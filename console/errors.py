@@ -55,6 +55,10 @@ class PromptTooLongError(RequestError):
     """It does not fit in the model's context."""
 
 
+class CapabilityError(RequestError):
+    """The model or its server cannot take tools or a response format. It still answers other requests."""
+
+
 class TransientError(RequestError):
     """A fault that may pass, so the request is worth sending again."""
 

@@ -17,6 +17,7 @@ from console.backends.api_faults import Refusal, lost_connection
 from console.backends.api_reply import Reply, StreamedError, read_chunks
 from console.backends.base import OnPhase, Ready
 from console.config.sides import MAX_CONCURRENCY, OPENAI_KEY_ENV, ApiSettings
+from console.conversation import ReplyForm
 from console.errors import RequestError, TransientError
 from console.records import Conditions, Delta, Finish, Message, Sampling
 
@@ -85,7 +86,7 @@ class ApiBackend:
                 raise lost_connection(error, self._settings) from None
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             raise self._unreadable(body) from None
-        finish = reply.finish(messages)
+        finish = reply.finish(messages, ReplyForm.of(body))
         if finish.reason != "content_filter":
             self._dialect.succeeded(body, sampling)
         yield finish

@@ -6,7 +6,7 @@ from typing import Any
 
 from console.backends.api_faults import Refusal
 from console.config.sides import ApiSettings
-from console.errors import OperatorError, RequestError, RewordedError, UnwantedSettingError
+from console.errors import CapabilityError, OperatorError, RequestError, RewordedError, UnwantedSettingError
 from console.records import NO_TOKEN_LIMIT, Message, Sampling, text_key
 
 _UNWANTED = re.compile(
@@ -19,6 +19,15 @@ _BAD_VALUE = re.compile(
 )
 # Without the field, such a server would use a value of its own, and the job's setting would be untrue.
 _FIXED_VALUE = re.compile(r"(only|must be|fixed (at|to)) 0\.\d*[1-9]")
+# Servers that can call tools once they are started with some flag say that the request "requires" it.
+_NOT_SET_UP = re.compile(r"requires? --|not enabled|no endpoints found")
+_FORM_WORDS = {
+    "parallel_tool_calls": re.compile(r"parallel (tool|function) call"),
+    "response_format": re.compile(r"response format|json (schema|object|mode)|structured output"),
+    "tool_choice": re.compile(r"tool choice"),
+    "tools": re.compile(r"\btools?\b|function call"),
+}
+_ON_THE_SCHEMA = re.compile(r"invalid schema")
 _ONLY_ASKS = ("stream_options", "logprobs")
 _NEUTRAL = {"top_p": 1, "temperature": 1}
 _DECIDING = ("top_p", "temperature", "stop", "seed")
@@ -66,14 +75,25 @@ class Dialect:
         }
         dropped = {name for name in wording.dropped if _can_go(name, sampling)}
         sent = {name: value for name, value in body.items() if value is not None and name not in dropped}
-        return sent | self._settings.extra_body | dict(sampling.extra)
+        return sent | self._settings.extra_body | self._form_fields(sampling) | dict(sampling.extra)
+
+    def _form_fields(self, sampling: Sampling) -> dict[str, Any]:
+        """`extra_body` may add to a request's form. Where they differ, sending either would make the other untrue."""
+        fields, extra_body = sampling.form.fields, self._settings.extra_body
+        for name, value in fields.items():
+            if extra_body.get(name, value) != value:
+                raise UnwantedSettingError(
+                    f"extra_body sets {name}, and a question has a different {name} of its own. "
+                    "Remove it from extra_body, or from the dataset."
+                )
+        return fields
 
     def _proven(self, sampling: Sampling) -> _Wording:
-        return _Wording(self._limit_name, self._dropped.get(frozenset(sampling.extra), frozenset()))
+        return _Wording(self._limit_name, self._dropped.get(_other_fields(sampling), frozenset()))
 
     def succeeded(self, sent: dict[str, Any], sampling: Sampling) -> None:
         if self._trials and (trial := self._trials.pop(_request_key(sent["messages"], sampling), None)):
-            self._dropped[frozenset(sampling.extra)] = self._proven(sampling).dropped | trial.dropped
+            self._dropped[_other_fields(sampling)] = self._proven(sampling).dropped | trial.dropped
             if trial.renamed_after:
                 self._limit_name = trial.limit_name
 
@@ -82,7 +102,7 @@ class Dialect:
         # OpenAI refuses log-probabilities with a 403, and llama.cpp some fields with a 500.
         unwanted = bool(_UNWANTED.search(refusal.everything))
         if refusal.status not in ((400, 403, 422, 500, 501) if unwanted else (400, 422)):
-            return None
+            return _lacking(refusal, sampling)
         key = _request_key(sent["messages"], sampling)
         tried = self._trials.pop(key, None) or self._proven(sampling)
         if refusal.on_length:
@@ -94,7 +114,7 @@ class Dialect:
             return RewordedError(f"{refusal} The request is sent again in other words.")
         if tried.renamed_after and tried.limit_name in refusal.fields:
             return RequestError(tried.renamed_after)
-        return self._lasting(refusal, sent, sampling) if unwanted else None
+        return _lacking(refusal, sampling) or (self._lasting(refusal, sent, sampling) if unwanted else None)
 
     def _reworded(
         self, tried: _Wording, refusal: Refusal, sent: dict[str, Any], sampling: Sampling
@@ -130,6 +150,22 @@ class Dialect:
         # Sending it again would not help, whatever its status says.
         is_lasting = (refusal.status or 0) >= 500 and "support" in refusal.everything
         return RequestError(str(refusal)) if is_lasting else None
+
+
+def _lacking(refusal: Refusal, sampling: Sampling) -> CapabilityError | None:
+    """If the server cannot take a part of the request's form at all, as opposed to finding a mistake in it."""
+    is_lack = _UNWANTED.search(refusal.words) or _NOT_SET_UP.search(refusal.everything)
+    if refusal.status not in (400, 404, 422, 500, 501) or not is_lack or _ON_THE_SCHEMA.search(refusal.words):
+        return None
+    for name, words in _FORM_WORDS.items():
+        if name in sampling.form.fields and words.search(refusal.words):
+            fix = f"Choose a model and a server that take {name}, or leave such requests out."
+            return CapabilityError(f"{refusal} The request needs {name}, so it is not sent without. {fix}")
+    return None
+
+
+def _other_fields(sampling: Sampling) -> frozenset[str]:
+    return frozenset((*sampling.extra, *sampling.form.fields))
 
 
 def _request_key(messages: list[Message], sampling: Sampling) -> str:

@@ -8,12 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from console.backends.api_pieces import CallNumbers, Fields, tool_calls_in
 from console.backends.api_usage import Billed, billed_tokens, count_in
 from console.backends.api_wording import ending_of, is_ending
 from console.config.sides import ApiSettings
+from console.conversation import NO_FORM, ReplyForm, ToolCall, with_calls
 from console.errors import TransientError
 from console.records import NO_TOKEN_LIMIT, Delta, Drafts, Finish, FinishReason, Message, Usage
-from console.text import estimated_tokens, one_line
+from console.text import encodable, estimated_tokens, one_line
 
 _TOKENS_PER_MESSAGE = 4
 _FEWEST_BYTES_PER_TOKEN = 2
@@ -162,6 +164,8 @@ class Reply:
         """llama.cpp gives them beside its timings."""
         self._done = False
         self._since_delta: list[Any] = []
+        self._call_numbers = CallNumbers()
+        self._call_pieces: list[Fields] = []
 
     @property
     def ended(self) -> bool:
@@ -185,9 +189,10 @@ class Reply:
         if not (text or reasoning or delta.get("tool_calls")):
             return None
         self.chunks += 1
-        self.streamed_bytes += len((text + reasoning).encode(errors="replace"))
+        self._call_pieces += self._call_numbers.numbered(delta.get("tool_calls") or ())
+        self.streamed_bytes += _size(text + reasoning)
         self._reasoning_chunks += bool(reasoning)
-        self._reasoning_bytes += len(reasoning.encode(errors="replace"))
+        self._reasoning_bytes += _size(reasoning)
         chunks, self._since_delta = tuple(self._since_delta), []
         return ApiDelta(text, choice=choice, chunks=chunks)
 
@@ -207,24 +212,33 @@ class Reply:
             if self.reason is None or ending_of(reason) not in ("stop", None):
                 self.reason = reason
 
-    def finish(self, messages: list[Message]) -> Finish:
+    def finish(self, messages: list[Message], form: ReplyForm = NO_FORM) -> Finish:
         if not self.ended:
             raise TransientError("the reply broke off before its end.")
-        billed = billed_tokens(self.usage, self.streamed_bytes - self._reasoning_bytes)
+        calls = tool_calls_in(self._call_pieces)
+        text_bytes, call_bytes = self.streamed_bytes - self._reasoning_bytes, _size(with_calls("", calls))
+        billed = billed_tokens(self.usage, text_bytes + call_bytes)
         if billed is None or (self.chunks and not billed.output):
-            usage, unstreamed, drafts = self._estimate(messages), 0, None
+            usage, unstreamed, drafts = self._estimate(messages, form, call_bytes), 0, None
         else:
             cached = self._cache_hits if billed.cached is None else billed.cached
             usage = Usage(billed.prompt, billed.output, reused_tokens=cached and min(cached, billed.prompt))
             unstreamed, drafts = self._unstreamed(billed), self._drafts(billed.output)
         reason = self._finish_reason(usage)
         # A reply with no text has none to give, which is not the server's failing.
-        given = self.logprobs is not None and (self.logprobs or not self.chunks or reason == "content_filter")
+        no_text = not self.chunks or reason == "content_filter" or (calls and not text_bytes)
+        given = self.logprobs is not None and (self.logprobs or no_text)
         logprobs = tuple(self.logprobs or ()) if given else None
         warning = self._other_model() or self._unknown_ending()
-        return ApiFinish(
-            reason, usage, unstreamed, drafts, logprobs, warning, tuple(self._since_delta), self.usage
-        )
+        as_sent, made = (tuple(self._since_delta), self.usage), self._whole_calls(calls, reason)
+        return ApiFinish(reason, usage, unstreamed, drafts, logprobs, warning, *as_sent, tool_calls=made)
+
+    def _whole_calls(self, calls: list[ToolCall], reason: FinishReason) -> tuple[ToolCall, ...]:
+        """Without the key, and without a last call that was cut off."""
+        if calls and reason != "stop" and not _has_arguments(calls[-1]):
+            calls = calls[:-1]
+        safe = (map(self._settings.without_key, (call.name, call.arguments)) for call in calls)
+        return tuple(ToolCall(*map(encodable, texts)) for texts in safe)
 
     def _finish_reason(self, usage: Usage) -> FinishReason:
         ending = None if self.reason is None else ending_of(self.reason)
@@ -271,15 +285,25 @@ class Reply:
             return None
         return Drafts.of(drafted, accepted, count_in(counts, "num_spec_steps") or 0, completion_tokens)
 
-    def _estimate(self, messages: list[Message]) -> Usage:
-        prompt_bytes = sum(
-            len(str(message.get("content") or "").encode(errors="replace")) for message in messages
-        )
+    def _estimate(self, messages: list[Message], form: ReplyForm, call_bytes: int) -> Usage:
+        parts = (message.get(name) for message in messages for name in ("content", "tool_calls"))
+        prompt_bytes = sum(_size(str(part or "")) for part in parts) + _size(form.to_json())
         return Usage(
             prompt_tokens=estimated_tokens(prompt_bytes) + _TOKENS_PER_MESSAGE * len(messages),
-            completion_tokens=max(self.chunks, estimated_tokens(self.streamed_bytes)),
+            completion_tokens=max(self.chunks, estimated_tokens(self.streamed_bytes + call_bytes)),
             estimated=True,
         )
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def _has_arguments(call: ToolCall) -> bool:
+    try:
+        return bool(json.loads(call.arguments))
+    except (ValueError, RecursionError):
+        return False
 
 
 def text_and_thought(content: Any) -> tuple[str, str]:

@@ -4,11 +4,12 @@ import secrets
 import time
 from typing import Any
 
+from console.backends.api_pieces import CallNumbers, Fields, joined, joined_fields
 from console.backends.api_reply import ApiFinish
 from console.config.sides import SideSettings
 from console.gateway.chat import Chat
 from console.gateway.masking import KeyMask
-from console.gateway.relay import Fields, beside_text, joined, joined_fields
+from console.gateway.relay import beside_text
 from console.gateway.thinking import ThinkingSplitter
 from console.records import Delta, Finish
 from console.routing.policy import Decision
@@ -30,9 +31,7 @@ class ChatCompletion:
         self._in_chunks: Fields = {}
         self._in_choices: list[Fields] = []
         """With `_in_chunks`, the fields that an API sent beside its deltas."""
-        self._call_ids: list[Any] = []
-        self._call_at: dict[Any, int] = {}
-        """The place in `_call_ids` of the latest call with each of the server's indices."""
+        self._calls = CallNumbers()
         self._logprobs: list[Any] = []
         self._held_logprobs: list[Any] = []
         self._wants_logprobs = "logprobs" in chat.other_fields
@@ -65,7 +64,7 @@ class ChatCompletion:
 
     def whole(self) -> dict[str, Any]:
         assert self.finish
-        content = self.text or (None if self._call_ids else "")
+        content = self.text or (None if self._calls else "")
         message = {"role": "assistant"} | joined(self._deltas) | {"content": content}
         logprobs = {"content": self._logprobs} if self._logprobs else None
         reason, usage = self._reason(self.finish), self._usage(self.finish)
@@ -99,14 +98,7 @@ class ChatCompletion:
         return deltas
 
     def _numbered(self, delta: Fields) -> Fields:
-        """Ollama gives every tool call index 0, and Gemini gives none. A new id is a new call."""
-        pieces = []
-        for piece in delta.get("tool_calls", ()):
-            place = self._call_at.get(index := piece.get("index"))
-            if place is None or piece.get("id") not in (None, "", self._call_ids[place]):
-                place = self._call_at[index] = len(self._call_ids)
-                self._call_ids.append(piece.get("id"))
-            pieces.append(piece | {"index": place})
+        pieces = self._calls.numbered(delta.get("tool_calls", ()))
         return delta | {"tool_calls": pieces} if pieces else delta
 
     def _next_logprobs(self, item: Delta | Finish, spelt_key: bool) -> Fields | None:
@@ -122,7 +114,7 @@ class ChatCompletion:
         return sent | {"content": tokens}
 
     def _reason(self, finish: Finish) -> str:
-        return "tool_calls" if self._call_ids and finish.reason == "stop" else finish.reason
+        return "tool_calls" if self._calls and finish.reason == "stop" else finish.reason
 
     def _usage(self, finish: Finish) -> dict[str, Any]:
         """As the API sent it, but with all billed tokens in the three main counts, as OpenAI has them."""

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+from console.backends.api_pieces import LABELS, NESTED_TEXTS
 from console.config.sides import SideSettings
 
-# A delta's own strings come in pieces, unless they are labels. Deeper down, only those with these names do.
-LABELS = ("name", "channel", "id", "type")
-NESTED_TEXTS = ("arguments", "input", "text", "summary", "thinking", "transcript")
 _HARMLESS_CHARS = 3
 
 # Each step is a field's name, or the `index` and `type` of an item in a list.

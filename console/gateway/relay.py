@@ -1,13 +1,10 @@
-"""Picks out what an API sent beside its text, and joins a reply's pieces into one message."""
+"""Picks out what an API sent beside its text."""
 
-from collections import defaultdict
 from typing import Any
 
+from console.backends.api_pieces import Fields
 from console.backends.api_reply import ApiDelta, ApiFinish, choice_of, delta_of, text_and_thought
-from console.gateway.masking import LABELS, NESTED_TEXTS
 from console.records import Delta, Finish
-
-Fields = dict[str, Any]
 
 # The gateway writes these itself. `obfuscation` only pads the server's own chunks.
 _OWN_IN_CHUNK = frozenset(
@@ -41,41 +38,3 @@ def _chunks_of(item: Delta | Finish) -> tuple[Any, ...]:
 
 def _others(fields: Fields, own: frozenset[str]) -> Fields:
     return {name: value for name, value in fields.items() if name not in own and value not in (None, "")}
-
-
-def joined(deltas: list[Fields]) -> Fields:
-    """The message that a client would put together from these deltas."""
-    message = joined_fields(deltas, nested=False)
-    pieces_by_call = defaultdict(list)
-    for piece in message.pop("tool_calls", ()):
-        pieces_by_call[piece["index"]].append(piece)
-    calls = [_joined_call(pieces) for pieces in pieces_by_call.values()]
-    return message | ({"tool_calls": calls} if calls else {})
-
-
-def _joined_call(pieces: list[Fields]) -> Fields:
-    call: Fields = {"type": "function"} | joined_fields(pieces)
-    del call["index"]
-    if call["type"] == "function":
-        call["function"] = {"name": "", "arguments": ""} | call.get("function", {})
-    return call
-
-
-def joined_fields(pieces: list[Fields], nested: bool = True) -> Fields:
-    """Lists and pieces of text add up. Of any other value, the last one counts."""
-    values = defaultdict(list)
-    for piece in pieces:
-        for name, value in piece.items():
-            if value not in (None, ""):
-                values[name].append(value)
-    return {name: _joined_values(name, found, nested) for name, found in values.items()}
-
-
-def _joined_values(name: str, values: list[Any], nested: bool) -> Any:
-    kinds = set(map(type, values))
-    if kinds == {dict}:
-        return joined_fields(values)
-    if kinds == {list}:
-        return [item for items in values for item in items]
-    in_pieces = name in (*NESTED_TEXTS, "name", "data") if nested else name not in LABELS
-    return "".join(values) if kinds == {str} and in_pieces else values[-1]

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from console.backends.api_pieces import joined
 from console.backends.api_reply import Reply
 from console.config.sides import ApiSettings, HuggingFaceSettings
 from console.engine.thinking import MARKS
 from console.gateway.chat import Chat
 from console.gateway.completion import ChatCompletion
-from console.gateway.relay import joined
 from console.gateway.thinking import ThinkingSplitter
 from console.records import Delta, Finish, Usage
 from console.routing.policy import Decision
