@@ -78,7 +78,7 @@ class Dialect:
         return sent | self._settings.extra_body | self._form_fields(sampling) | dict(sampling.extra)
 
     def _form_fields(self, sampling: Sampling) -> dict[str, Any]:
-        """`extra_body` may add to a request's form. Where they differ, sending either would make the other untrue."""
+        """`extra_body` may add to the form. Where they differ, sending either would make the other untrue."""
         fields, extra_body = sampling.form.fields, self._settings.extra_body
         for name, value in fields.items():
             if extra_body.get(name, value) != value:
