@@ -97,7 +97,7 @@ MOVED_NAMES = {
     "datasets.grading.grade_as_ianvs": "graders.as_ianvs.grade_as_ianvs",
     "datasets.grading.last_capital": "graders.as_ianvs.last_capital",
     "datasets.grading.grader_for": "graders.choosing.grader_for",
-    "datasets.grading.check_gradable": "graders.choosing.check_gradable",
+    "datasets.grading.check_gradable": "graders.gradable.check_gradable",
     "gateway.completion.Completion": "compat.v0_1.gateway.Completion",
     "gateway.dispatch.Dispatcher": "compat.v0_1.gateway.Dispatcher",
     "gateway.dispatch.Passage": "routing.policy.Decision",

@@ -18,8 +18,9 @@ from console.datasets.limits import check_rows
 from console.datasets.prompts import few_shot_prefix, render
 from console.datasets.rows import column_key
 from console.errors import SettingError
-from console.graders.choosing import check_gradable, grader_for, in_their_dataset
+from console.graders.choosing import grader_for, in_their_dataset
 from console.graders.formula import is_latex
+from console.graders.gradable import check_gradable
 from console.records import Question, digest
 from console.text import counted, nearest
 

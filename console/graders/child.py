@@ -37,8 +37,8 @@ def main() -> None:
     _say(READY)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            for expected, reply, finish_reason in pickle.load(sys.stdin.buffer):
-                grade = grade_reply(expected, reply, finish_reason, lambda *pair: _algebra()(*pair))
+            for expected, reply, finish_reason, calls in pickle.load(sys.stdin.buffer):
+                grade = grade_reply(expected, reply, finish_reason, lambda *pair: _algebra()(*pair), calls)
                 _say(json.dumps([grade.status, grade.prediction]))
 
 

@@ -1,23 +1,31 @@
-"""Chooses each question's grader, and refuses one that cannot grade the dataset."""
+"""Chooses each question's grader, and the labels that its reply must choose from."""
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
+from console.conversation import ReplyForm
 from console.errors import SettingError
+from console.graders.calls import gold_calls
 from console.graders.formula import is_formula, is_latex
+from console.graders.json_text import parse_json
 from console.graders.values import number_in
 from console.records import Grader, Question
-from console.text import one_line
 
 MOST_LABELS = 200
 _LABEL_CHARS = 60
 _MOST_RIVALS = 30
 # In a closed set, few questions have a gold answer that no other question has.
 _MOST_UNIQUE_SHARE = 1 / 3
-_USUAL_LABELS = frozenset(
-    "positive negative neutral mixed spam ham toxic non-toxic safe unsafe "
-    "entailment contradiction yes no maybe".split()
+USUAL_LABELS = (
+    ("mixed", "negative", "neutral", "positive"),
+    ("ham", "spam"),
+    ("non-toxic", "toxic"),
+    ("safe", "unsafe"),
+    ("contradiction", "entailment", "neutral"),
+    ("maybe", "no", "yes"),
 )
 """A few rows are enough to show that these are labels."""
 # The one-word golds that make a question one of yes or no, whatever else its dataset holds.
@@ -30,9 +38,14 @@ def grader_for(question: Question, grader: Grader) -> Grader:
     if question.compared_with != "gold":
         return question.grader
     if question.gold is None:
-        return "none"
+        has_a_schema = schema_of(question.conversation.form) is not None
+        return "json" if grader == "json" and has_a_schema else "none"
     if grader != "auto" or question.grader != "auto":
         return question.grader if grader == "auto" else grader
+    if question.conversation.form and (
+        structured := _for_structure(question.conversation.form, question.gold)
+    ):
+        return structured
     if question.choices or (
         re.fullmatch(r"[A-J]|\([A-J]\)", question.gold) and _lists_options(question.text)
     ):
@@ -43,6 +56,34 @@ def grader_for(question: Question, grader: Grader) -> Grader:
     if all(map(_is_yes_or_no, golds)):
         return "label"
     return "math" if is_formula(question.gold, question.text) else "text"
+
+
+def _for_structure(form: ReplyForm, gold: str) -> Grader | None:
+    """A plain gold answer keeps its usual grader, which also finds it inside a JSON reply."""
+    with suppress(ValueError):
+        if form.tools and gold_calls(gold) is not None:
+            return "tool"
+    with suppress(ValueError):
+        if schema_of(form) is not None and isinstance(parse_json(gold), dict | list):
+            return "json"
+    return None
+
+
+def grader_without_gold(question: Question) -> Grader:
+    """What `auto` stands for when a reply is compared with a reference."""
+    form = question.conversation.form
+    if form.tools and form.tool_choice != "none":
+        return "tool"
+    return "json" if schema_of(form) is not None else "choice" if question.choices else "none"
+
+
+def schema_of(form: ReplyForm) -> Any:
+    """The JSON Schema that the reply's text must meet. None if it need not be JSON."""
+    wanted = form.response_format or {}
+    if wanted.get("type") == "json_schema":
+        named = wanted.get("json_schema")
+        return named["schema"] if isinstance(named, dict) and named.get("schema") is not None else {}
+    return {"type": "object"} if wanted.get("type") == "json_object" else None
 
 
 def _is_yes_or_no(gold: str) -> bool:
@@ -71,7 +112,21 @@ def in_their_dataset(questions: list[Question], grader: Grader) -> list[Question
         }
     else:
         changed = {}
-    return [changed.get(place, question) for place, question in enumerate(questions)]
+    questions = [changed.get(place, question) for place, question in enumerate(questions)]
+    return _with_recorded_labels(questions) if grader == "label" else questions
+
+
+def _with_recorded_labels(questions: list[Question]) -> list[Question]:
+    """A question with no gold answer takes the labels of those that have one, or else of the recorded replies."""
+    if all(one.labels for one in questions):
+        return questions
+    from console.graders.agreement import answer_part, bare_label
+
+    recorded = (bare_label(answer_part(one.recorded, one.text)) for one in questions if one.recorded)
+    labels = next((one.labels for one in questions if one.labels), ()) or _labels(
+        [label for label in recorded if label], "label"
+    )
+    return [one if one.labels or len(labels) < 2 else replace(one, labels=labels) for one in questions]
 
 
 def _in_symbols(question: Question) -> bool:
@@ -98,12 +153,14 @@ def _is_closed(golds: list[str]) -> bool:
     plain_words = not all(len(gold) == 1 and gold.isascii() for gold in counts) and not any(
         map(is_formula, counts)
     )
-    well_known = all(gold.split()[-1] in _USUAL_LABELS for gold in counts)
+    well_known = {gold.split()[-1] for gold in counts} <= set().union(*USUAL_LABELS)
     return len(counts) > 1 and plain_words and (well_known or unique <= _MOST_UNIQUE_SHARE * len(golds))
 
 
 def labels_for(question: Question, grader: Grader) -> tuple[str, ...]:
     """The set that a reply chooses from. Yes and no are one, unless the dataset has a larger set."""
+    if question.compared_with != "gold":
+        return question.labels
     has_a_set = question.labels and "label" in (grader, question.grader)
     if _is_yes_or_no(gold_text(question)) and (not has_a_set or all(map(_is_yes_or_no, question.labels))):
         in_truth = has_a_set and all(label.casefold() in ("true", "false") for label in question.labels)
@@ -114,23 +171,4 @@ def labels_for(question: Question, grader: Grader) -> tuple[str, ...]:
 def gold_text(question: Question) -> str:
     """For a multiple-choice question, the text of the right option."""
     gold = question.gold or ""
-    return question.choices[ord(gold) - ord("A")] if question.choices else gold
-
-
-def check_gradable(questions: list[Question], grader: Grader) -> None:
-    """Refuse a grader that would mark every reply to some question wrong."""
-    for question in questions if grader in ("choice", "number") else ():
-        if question.gold is None:
-            continue
-        gold = gold_text(question)
-        if grader == "choice" and not re.fullmatch(r"\(?[A-Ja-j]\)?", question.gold):
-            wanted, gold = "a letter", question.gold
-        elif grader == "number" and number_in(gold) is None:
-            wanted = "a number"
-        else:
-            continue
-        raise SettingError(
-            "dataset.grader",
-            f"{grader} needs {wanted}, and the answer to question {one_line(question.id, 40)} is "
-            f"{one_line(gold, 40)}. Use auto.",
-        )
+    return question.choices[ord(gold) - ord("A")] if question.choices and gold else gold

@@ -7,8 +7,9 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from console.conversation import NO_FORM, ReplyForm, ToolCall
 from console.graders.choosing import gold_text, grader_for, labels_for
-from console.records import OPTION_LETTERS, FinishReason, Grader, Question, Status
+from console.records import OPTION_LETTERS, FinishReason, Grader, Question, Reference, Status
 
 # Most replies to a multiple-choice question are just this.
 _PLAIN_CHOICE = re.compile(r" ?(?:The answer is |Answer: )?\(?([A-J])\)?\.?")
@@ -28,10 +29,22 @@ class Expected(NamedTuple):
     golds: tuple[str, ...]
     choices: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
+    form: ReplyForm = NO_FORM
+    """For `json` and `tool`, which need the schemas in it."""
+    reference: Reference | None = None
+    """It takes the place of `golds`. Its answer is read when a reply is graded, since that takes as long."""
 
     @classmethod
-    def of(cls, question: Question, grader: Grader) -> "Expected":
+    def of(cls, question: Question, grader: Grader, reference: Reference | None = None) -> "Expected":
+        """A question that is not compared with its gold answer needs `reference`, or it is ungraded."""
         kind, gold = grader_for(question, grader), question.gold or ""
+        form = question.conversation.form if kind in ("json", "tool") else NO_FORM
+        if question.compared_with != "gold":
+            if reference is None:
+                return cls(kind if kind == "judge" else "none", question.text, ())
+            return cls(kind, question.text, (), question.choices, question.labels, form, reference)
+        if kind in ("json", "tool"):
+            return cls(kind, "", (gold, *question.also_right) if gold else (), form=form)
         if kind in ("choice", "none"):
             return cls(kind, question.text, (gold.strip("()").upper(),), question.choices)
         if kind == "ianvs":
@@ -43,17 +56,25 @@ class Expected(NamedTuple):
     def label(self) -> str | None:
         if self.grader != "label":
             return None
+        from console.graders.agreement import with_golds
         from console.graders.label import label_of
 
-        return label_of(self.golds[0], self.labels)
+        known = with_golds(self, self.reference) if self.reference else self
+        return label_of(known.golds[0], known.labels) if known else None
 
 
-def plain_grade(expected: Expected, reply: str, finish_reason: FinishReason) -> Grade | None:
-    """The grade, if it takes only a glance."""
+def plain_grade(
+    expected: Expected, reply: str, finish_reason: FinishReason, tool_calls: tuple[ToolCall, ...] = ()
+) -> Grade | None:
+    """The grade, if it takes only a glance. A judge's grades are not given here."""
+    if expected.reference and expected.grader not in ("none", "judge"):
+        return Grade("ungraded") if expected.reference.finish_reason == "content_filter" else None
     if finish_reason == "content_filter":
         return Grade("blocked")
-    if expected.grader == "none":
+    if expected.grader in ("none", "judge"):
         return Grade("ungraded")
+    if tool_calls and not reply and expected.grader != "tool":
+        return Grade("unparsed")
     plain = _PLAIN_CHOICE.fullmatch(reply) if expected.grader == "choice" else None
     if plain and plain[1] in OPTION_LETTERS[: len(expected.choices) or None]:
         return Grade("correct" if plain[1] in expected.golds else "wrong", plain[1])

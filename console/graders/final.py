@@ -62,7 +62,7 @@ class FinalPart(NamedTuple):
 
 def final_part(reply: str, cut_off: bool, question: str, unwrap: bool = True) -> FinalPart:
     """The reply without its thinking, an invented next question, or the JSON or tags around its answer."""
-    part = _before_next_question(FinalPart(_outside_thinking(_tidied(reply)), cut_off), question)
+    part = _before_next_question(FinalPart(outside_thinking(_tidied(reply)), cut_off), question)
     if unwrap:
         part = _inside_tags(part)
         part = _inside_json(part)
@@ -75,7 +75,7 @@ def _tidied(reply: str) -> str:
     return re.sub(r"\s{2,}", lambda run: "\n" * min(run[0].count("\n"), 2) or " ", reply).strip()
 
 
-def _outside_thinking(reply: str) -> str:
+def outside_thinking(reply: str) -> str:
     """The last text that is in no block of thinking. A block may lack its opening mark, or its closing one."""
     outside, start, opening = "", 0, None
     for mark in _THINKING_MARK.finditer(reply):

@@ -1,10 +1,12 @@
-"""Finds a reply's final answer, and compares it with the gold answer. No answer is ever guessed at."""
+"""Finds a reply's final answer, and compares it with the gold answer or the reference's. It never guesses."""
 
 import re
 from collections.abc import Callable
 
+from console.conversation import ToolCall
+from console.graders.agreement import answer_part, bare_label, with_golds
 from console.graders.as_ianvs import read_as_ianvs
-from console.graders.boxes import last_boxes
+from console.graders.as_json import grade_json
 from console.graders.choice import find_choice
 from console.graders.expected import Expected, Grade, plain_grade
 from console.graders.final import FinalPart, final_part
@@ -12,11 +14,12 @@ from console.graders.formula import find_formula, words_in
 from console.graders.label import find_label, label_of
 from console.graders.mentions import APPROXIMATELY
 from console.graders.number import find_number
-from console.graders.sentences import SENTENCE_CHARS, find_phrase
-from console.graders.text import hedges, says
+from console.graders.sentences import SENTENCE_CHARS
+from console.graders.text import answering_phrase, hedges, says
+from console.graders.tool import grade_calls
 from console.graders.values import equals_gold, number_in, parse_number
 from console.graders.wording import SENTENCE_END
-from console.records import Answer, FinishReason, Grader, Question
+from console.records import Answer, FinishReason, Grader, Question, Reference
 from console.text import one_line
 
 SameFormula = Callable[[str, str], bool]
@@ -24,9 +27,10 @@ Reading = tuple[str | None, bool]
 """The answer that was found, if any, and whether it is right."""
 
 
-def grade(question: Question, answer: Answer, grader: Grader) -> Grade:
+def grade(question: Question, answer: Answer, grader: Grader, reference: Reference | None = None) -> Grade:
     """In this process, and with no time limit. A run grades through `GradingProcess`."""
-    return grade_reply(Expected.of(question, grader), answer.text, answer.finish_reason)
+    expected = Expected.of(question, grader, reference)
+    return grade_reply(expected, answer.text, answer.finish_reason, tool_calls=answer.tool_calls)
 
 
 def _by_algebra(gold: str, prediction: str) -> bool:
@@ -36,10 +40,18 @@ def _by_algebra(gold: str, prediction: str) -> bool:
 
 
 def grade_reply(
-    expected: Expected, reply: str, finish_reason: FinishReason, same_formula: SameFormula = _by_algebra
+    expected: Expected,
+    reply: str,
+    finish_reason: FinishReason,
+    same_formula: SameFormula = _by_algebra,
+    tool_calls: tuple[ToolCall, ...] = (),
 ) -> Grade:
-    if plain := plain_grade(expected, reply, finish_reason):
+    if plain := plain_grade(expected, reply, finish_reason, tool_calls):
         return plain
+    if expected.grader in ("json", "tool"):
+        return _grade_structure(expected, reply, finish_reason, tool_calls)
+    if expected.reference:
+        return _grade_agreement(expected, expected.reference, reply, finish_reason, same_formula)
     if expected.grader == "ianvs":
         return read_as_ianvs(expected.golds[0], reply, finish_reason)
     # A gold answer that is itself JSON or XML is compared with the reply's own.
@@ -49,6 +61,42 @@ def grade_reply(
     if prediction is None:
         return Grade("truncated" if part.cut_off else "unparsed")
     return Grade("correct" if right else "wrong", one_line(prediction))
+
+
+def _grade_structure(
+    expected: Expected, reply: str, finish_reason: FinishReason, tool_calls: tuple[ToolCall, ...]
+) -> Grade:
+    cut_off = finish_reason == "length"
+    try:
+        if expected.grader == "json":
+            found = grade_json(expected, reply, cut_off)
+        else:
+            found = grade_calls(expected, reply, tool_calls, cut_off)
+    except RecursionError:
+        return Grade("unparsed")
+    # A question whose reference is unsound is left out for every reply alike, even a blocked one.
+    return Grade("blocked") if finish_reason == "content_filter" and found.status != "ungraded" else found
+
+
+def _grade_agreement(
+    expected: Expected,
+    reference: Reference,
+    reply: str,
+    finish_reason: FinishReason,
+    same_formula: SameFormula,
+) -> Grade:
+    if (as_gold := with_golds(expected, reference)) is None:
+        return Grade("ungraded")
+    found = grade_reply(as_gold, reply, finish_reason, same_formula)
+    if found.status in ("correct", "blocked"):
+        return found
+    part = final_part(reply, finish_reason == "length", expected.question)
+    # A reference may hedge, which a gold answer never does. The same words still agree with it.
+    if part.text == answer_part(reference, expected.question).text:
+        return Grade("correct", one_line(as_gold.golds[0]))
+    # Without a set of labels, another label cannot be told from no label, unless it stands alone.
+    other = bare_label(part) if expected.grader == "label" and not expected.labels else None
+    return Grade("wrong", one_line(other)) if other and found.status == "unparsed" else found
 
 
 def _read(expected: Expected, part: FinalPart, same_formula: SameFormula) -> Reading:
@@ -92,12 +140,7 @@ def _squeezed(formula: str) -> str:
 
 
 def _read_text(expected: Expected, part: FinalPart) -> Reading:
-    boxes = last_boxes(part.text)
-    phrase = (
-        re.sub(r"\\text\w{0,2}\{(.*)\}", r"\1", boxes[-1].text[:SENTENCE_CHARS])
-        if boxes
-        else find_phrase(part.text)
-    )
+    phrase = answering_phrase(part.text)
     rivals = tuple(
         label for label in expected.labels if label.casefold() not in map(str.casefold, expected.golds)
     )

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import psutil
 
+from console.conversation import ToolCall
 from console.errors import OperatorError
 from console.graders import child
 from console.graders.expected import Expected, Grade
@@ -21,7 +22,7 @@ _CHECK_EVERY_S = 0.25
 # A batch is sent once it is this large, so that the child grades it while the next is read from the cache.
 _BATCH = 64
 
-_Task = tuple[Expected, str, FinishReason]
+_Task = tuple[Expected, str, FinishReason, tuple[ToolCall, ...]]
 
 
 class GradingProcess:
@@ -43,7 +44,8 @@ class GradingProcess:
         if self._failure:
             raise self._failure
         self.start()
-        loop, task = asyncio.get_running_loop(), (expected, answer.text, answer.finish_reason)
+        loop = asyncio.get_running_loop()
+        task = (expected, answer.text, answer.finish_reason, answer.tool_calls)
         self._waiting.append((task, graded := loop.create_future()))
         self._unsent.append(task)
         if len(self._unsent) == 1:

@@ -4,9 +4,17 @@ import re
 from functools import lru_cache
 from itertools import pairwise
 
-from console.graders.sentences import SENTENCE_CHARS
+from console.graders.boxes import last_boxes
+from console.graders.sentences import SENTENCE_CHARS, find_phrase
 from console.graders.terms import named, occurrences, terms
 from console.graders.wording import OR
+
+
+def answering_phrase(reply: str) -> str | None:
+    """What the reply boxes, or else the sentence that gives its answer."""
+    if boxes := last_boxes(reply):
+        return re.sub(r"\\text\w{0,2}\{(.*)\}", r"\1", boxes[-1].text[:SENTENCE_CHARS])
+    return find_phrase(reply)
 
 
 def says(phrase: str, gold: str, question: str, rivals: tuple[str, ...] = ()) -> bool:

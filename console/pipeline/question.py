@@ -147,13 +147,13 @@ class QuestionAnswerer:
         return {side: await self._grade(expected, stored.answer) for side, stored in known.items()}
 
     async def _grade(self, expected: Expected, answer: Answer) -> Grade:
-        if plain := plain_grade(expected, answer.text, answer.finish_reason):
+        if plain := plain_grade(expected, answer.text, answer.finish_reason, answer.tool_calls):
             return plain
         if self._grading:
             return await self._grading.grade(expected, answer)
         from console.graders.grade import grade_reply
 
-        return grade_reply(expected, answer.text, answer.finish_reason)
+        return grade_reply(expected, answer.text, answer.finish_reason, tool_calls=answer.tool_calls)
 
 
 def _right(grades: dict[Side, Grade]) -> dict[Side, bool]:
