@@ -14,6 +14,7 @@ _TEST_FILES = (
     # SQuAD, BoolQ and TruthfulQA publish no test split.
     *(f"{folder}validation-*.parquet" for folder in ("", "data/", "multiple_choice/", "*/")),
     "validation.*",
+    "BFCL_v*.json",
 )
 
 
@@ -30,7 +31,7 @@ def test_files(path: Path) -> list[Path]:
         if files:
             return files
     raise InputError(
-        f"{path} has no test or validation file, and is not laid out as MMLU, GPQA or an Ianvs dataset. "
+        f"{path} has no test or validation file, and is not laid out as MMLU, GPQA, BFCL or an Ianvs dataset. "
         "Name the file itself."
     )
 

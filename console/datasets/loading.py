@@ -9,6 +9,7 @@ from pathlib import Path
 
 from console.config.dataset import HUB_DATASETS, STARTER, DatasetSettings
 from console.datasets import layouts
+from console.datasets.bfcl import is_bfcl, read_bfcl
 from console.datasets.columns import question_names
 from console.datasets.files import read_rows
 from console.datasets.hub import fetch_dataset
@@ -69,7 +70,14 @@ def _grading_warnings(path: Path, chosen: list[Question], settings: DatasetSetti
         warnings.append(
             f"{path}: every answer is a letter, but no options were found. Name them in dataset.columns."
         )
-    in_words = [one.gold or "" for one in chosen if not one.choices and " " in (one.gold or "")]
+    in_words = [
+        one.gold
+        for one in chosen
+        if one.gold
+        and " " in one.gold
+        and not one.choices
+        and grader_for(one, "auto") not in ("json", "tool")
+    ]
     sentences = sum(len(gold.split()) > _LONGEST_PHRASE_WORDS and not is_latex(gold) for gold in in_words)
     if sentences > len(chosen) / 2 and settings.grader in ("auto", "text"):
         warnings.append(
@@ -115,6 +123,8 @@ class _Reader:
         self.without_context: dict[str, None] = {}
 
     def questions(self, file: Path) -> list[Question]:
+        if is_bfcl(file):
+            return read_bfcl(file, self._settings, self.warnings, self._several)
         subject, template = layouts.mmlu_subject(file, self._several), self._settings.template
         items = self._items(file, subject)
         changed = (item for item in items if item.context or item.detail)

@@ -16,6 +16,8 @@ _TYPES = {
     "array": list,
     "object": dict,
 }
+# Where BFCL lets a text or a list be left out, it also accepts an empty one.
+_EMPTY: dict[str, tuple[Any, ...]] = {"string": ("",), "array": ([],)}
 # Marks that only separate words. Before a digit they would be a sign, a decimal point or part of a date.
 _SEPARATORS = re.compile(r"[,.](?!\d)|(?<=[^\W\d])[-_](?=[^\W\d])")
 _SPACES = re.compile(r"(?<!\d) | (?!\d)")
@@ -91,12 +93,14 @@ def _in_field(
 ) -> str | None:
     inner, place = schema.at("properties", name), f"{path}.{one_line(name, _SHOWN_CHARS)}"
     accepted = wanted.get(name, Accepted((), omittable=True))
-    omittable = (isinstance(accepted, Accepted) and accepted.omittable) or any(
-        not difference(default, accepted, place, inner) for default in inner.defaults
-    )
+    as_if_omitted = inner.defaults
+    omittable = any(not difference(default, accepted, place, inner) for default in as_if_omitted)
+    if isinstance(accepted, Accepted) and accepted.omittable:
+        omittable = True
+        as_if_omitted += _EMPTY.get(str(inner.rules.get("type")), ()) if name in wanted else ()
     if name not in said:
         return None if omittable and not schema.requires(name) else f"{place} is missing"
-    if omittable and any(not difference(said[name], default, place, inner) for default in inner.defaults):
+    if omittable and any(not difference(said[name], one, place, inner) for one in as_if_omitted):
         return None
     return difference(said[name], accepted, place, inner)
 

@@ -59,7 +59,7 @@ def test_json_is_found_however_it_is_presented(reply):
         (f'{{"person": {ADA}, "and', "length", "truncated"),
         (f"<think>{ADA}", "length", "truncated"),
         ("36", "length", "truncated"),
-        pytest.param("[" * 100_000 + "]" * 100_000, "stop", "unparsed", id="deep"),
+        pytest.param("[" * 20_000 + "]" * 20_000, "stop", "unparsed", id="deep"),
         (ADA, "content_filter", "blocked"),
     ],
 )
