@@ -33,8 +33,11 @@ class ToolCall:
 
 
 def calls_of(message: Message) -> tuple[ToolCall, ...]:
-    functions = (call.get("function") or {} for call in message.get("tool_calls") or ())
-    return tuple(ToolCall(one.get("name") or "", one.get("arguments") or "") for one in functions)
+    """A client of the gateway can send anything here, and it is for the model's server to refuse that."""
+    calls = given if isinstance(given := message.get("tool_calls"), list | tuple) else ()
+    functions = (call.get("function") if isinstance(call, dict) else None for call in calls)
+    named = (one if isinstance(one, dict) else {} for one in functions)
+    return tuple(ToolCall(one.get("name") or "", one.get("arguments") or "") for one in named)
 
 
 def calls_to_json(calls: Iterable[ToolCall]) -> str | None:

@@ -293,10 +293,12 @@ class EdgeReply:
     text: str
     cut_off: bool = False
     logprobs: tuple[float, ...] | None = None
+    calls_tools: bool = False
+    """No router can judge a tool call, so such a reply is served as it is, without a score."""
 
     @classmethod
     def of(cls, answer: Answer) -> "EdgeReply":
-        return cls(answer.text, answer.finish_reason != "stop", answer.logprobs)
+        return cls(answer.text, answer.finish_reason != "stop", answer.logprobs, bool(answer.tool_calls))
 
 
 @dataclass(frozen=True, slots=True)

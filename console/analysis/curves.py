@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from console.analysis.outcome_matrix import Both, OutcomeMatrix, Point, Vector
+from console.routers.base import UNSCORED
 
 RESAMPLES = 1000
 _SHUFFLES = 2000
@@ -45,6 +46,8 @@ class Ranking:
         if cut in (0, len(self.order)):
             return float(cut == 0)
         kept, sent = float(self._sorted[cut]), float(self._sorted[cut - 1])
+        if kept == UNSCORED:
+            return 0.0
         middles = (round((kept + sent) / 2, digits) for digits in range(2, 16))
         return next((middle for middle in middles if kept < middle <= sent), sent)
 

@@ -14,6 +14,7 @@ from console.config.identity import identity_of
 from console.config.registry import BACKENDS
 from console.config.tuning import WhatIf
 from console.records import SIDES, Side
+from console.routers.base import UNSCORED
 from console.store.database import Store
 from console.store.history import Routed, routed_questions
 
@@ -35,7 +36,7 @@ class Trace:
     def __init__(self, entry: Entry, routed: list[Routed], plain: OutcomeMatrix) -> None:
         self._routed, self._plain = routed, plain
         self._matrix = plain.behind(routed[0].edge_first, np.array([one.router_s for one in routed]))
-        self._scores = np.array([one.score for one in routed], dtype=float)
+        self._scores = np.array([_score(one) for one in routed], dtype=float)
         self._served = np.array([float(one.route == "cloud") for one in routed])
         self.threshold: float | None = entry.run.job["router"].get("threshold")
         """The run's own. None for a router that has none."""
@@ -80,6 +81,13 @@ class Trace:
             places[one.subject or ""].append(place)
         edge, cloud = self._plain.right
         return {name: (float(edge[own].mean()), float(cloud[own].mean())) for name, own in places.items()}
+
+
+def _score(one: Routed) -> float:
+    """A question without a score takes the same route at any threshold."""
+    if one.score is not None:
+        return one.score
+    return 1.0 if one.route == "cloud" else UNSCORED
 
 
 def trace(store: Store, board: Leaderboard, entry: Entry, what_if: WhatIf | None = None) -> Trace | None:

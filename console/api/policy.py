@@ -17,6 +17,7 @@ from console.config.document import JobDocument, Override
 from console.config.editing import written_values
 from console.config.job import Logprobs
 from console.config.resolve import RunSpec
+from console.conversation import ReplyForm
 from console.errors import InputError, PromptTooLongError
 from console.events import Event, Warned
 from console.launch.probe import Prober
@@ -35,7 +36,7 @@ _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 class Route:
     side: Side
     score: float | None
-    """None only if the router reads the edge's answer, and the prompt was too long for the edge to give one."""
+    """None only if the router reads the edge's answer, and that was a tool call or the prompt was too long."""
     reason: str
     """Why the request goes to that side: `score` if the router's score decided, or `too-long`."""
     messages: list[Message]
@@ -104,13 +105,22 @@ class Policy:
         return self._sides[side].with_system_prompt(messages) if side in self._sides else messages
 
     def route(
-        self, messages: Sequence[Any], edge_reply: str | EdgeReply | None = None, too_long: bool = False
+        self,
+        messages: Sequence[Any],
+        edge_reply: str | EdgeReply | None = None,
+        too_long: bool = False,
+        *,
+        tools: Sequence[dict[str, Any]] | None = None,
+        response_format: dict[str, Any] | None = None,
     ) -> Route:
-        """`messages` are those of a chat completion. No model is asked.
+        """`messages`, `tools` and `response_format` are those of a chat completion. No model is asked.
 
         If the edge refuses them as too long, route them again with `too_long` set.
         """
-        request, decision = self._routing.request(_messages(messages)), Decision()
+        request, decision = (
+            self._routing.request(_messages(messages), _form(tools, response_format)),
+            Decision(),
+        )
         sides = _CallersSides(None if too_long else self._readable(edge_reply), too_long)
         try:
             side = self._wait(self._routing.answer(request, sides, decision))
@@ -129,6 +139,8 @@ class Policy:
             raise InputError(
                 f"this {router} router reads the edge's answer. Ask the edge, and pass edge_reply."
             )
+        if reply.calls_tools:
+            return reply
         if reply.logprobs is not None:
             return replace(reply, logprobs=_as_stored(reply.logprobs))
         if logprobs_for(self._job, "edge") == Logprobs.REQUIRED:
@@ -182,6 +194,16 @@ def _messages(given: Sequence[Any]) -> list[Message]:
     if not messages or not all(map(_is_message, messages)):
         raise InputError('messages should be a list such as [{"role": "user", "content": "Hello"}].')
     return messages
+
+
+def _form(tools: Any, response_format: Any) -> ReplyForm:
+    if not isinstance(tools or [], list | tuple) or not all(isinstance(one, dict) for one in tools or ()):
+        raise InputError(
+            'tools should be a list such as [{"type": "function", "function": {"name": "add"}}].'
+        )
+    if not isinstance(response_format or {}, dict):
+        raise InputError('response_format should be a mapping such as {"type": "json_object"}.')
+    return ReplyForm.of({"tools": tools, "response_format": response_format})
 
 
 def _is_message(given: Any) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from console.backends.measure import logprobs_of
 from console.config.job import Job, Logprobs
 from console.config.serve import ServeSettings
+from console.conversation import ReplyForm
 from console.gateway.chat import Chat, HttpError
 from console.gateway.side import DownError, ServedSide, StartedReply, relayed
 from console.records import Delta, EdgeReply, Finish, Side
@@ -24,7 +25,9 @@ class ServedPolicy:
         self.needs_logprobs = logprobs_for(job, "edge") == Logprobs.REQUIRED
 
     async def begin(self, chat: Chat, decision: Decision) -> StartedReply:
-        request = self.routing.request(chat.as_sent)
+        fields = chat.other_fields
+        form = ReplyForm.of(fields if isinstance(fields.get("tools"), list) else fields | {"tools": None})
+        request = self.routing.request(chat.as_sent, form)
         return await self.routing.answer(request, _ChatSides(self, chat, request), decision)
 
 

@@ -9,6 +9,7 @@ from console.events import OutcomesReached
 from console.pipeline.question import QuestionAnswerer
 from console.pipeline.side import CachedSide, RunContext
 from console.records import Question
+from console.routers.base import RouterInput
 from console.routing.policy import RoutingPolicy
 from console.routing.scoring import classify, start_scorer
 from console.store.database import StoreBusyError
@@ -48,8 +49,8 @@ class Benchmark:
         """It has no fallbacks, since an answer from the other side would not be what the router chose."""
         context, job, scores = self._context, self._context.job, None
         if isinstance(job.router, BertSettings):
-            texts = [question.text for question in questions]
-            scores = await classify(job.router, texts, context.store, context.cache_mode, context.emit)
+            inputs = [RouterInput(one.text, conversation=one.conversation) for one in questions]
+            scores = await classify(job.router, inputs, context.store, context.cache_mode, context.emit)
         return RoutingPolicy(job, await start_scorer(job, context.emit, self._closing, scores))
 
     async def close(self) -> None:

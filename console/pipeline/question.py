@@ -88,7 +88,8 @@ class QuestionAnswerer:
         sides, decision = _QuestionSides(question, self._sides), Decision()
         expected = Expected.of(question, self._job.dataset.grader)
         try:
-            await self._route(Request(question.messages, question.text), expected, sides, decision)
+            request = Request(question.messages, question.text, conversation=question.conversation)
+            await self._route(request, expected, sides, decision)
         except RequestError as error:
             routing = self._routing_fields(sides, decision)
             return NewOutcome(
@@ -131,7 +132,12 @@ class QuestionAnswerer:
 
     def _routing_fields(self, sides: _QuestionSides, decision: Decision) -> dict[str, Any]:
         """The fields that an outcome has whether or not it failed. One that failed unscored has no route."""
-        routed = decision.score is not None or decision.reason == "too-long"
+        called = "edge" in sides.replies and sides.edge_reply(sides.replies["edge"]).calls_tools
+        routed = (
+            decision.score is not None
+            or decision.reason == "too-long"
+            or (self._policy.edge_first and called)
+        )
         discarded = self._policy.edge_first and decision.route == "cloud" and "edge" in sides.replies
         return {
             "route": decision.route if routed else None,

@@ -97,7 +97,7 @@ class CachedSide:
             raise type(error)(f"{self._side}: {error}") from error
         finally:
             self._context.in_flight.pop(key).set()
-        if answer.logprobs is None and self._logprobs == Logprobs.REQUIRED:
+        if answer.logprobs is None and not answer.tool_calls and self._logprobs == Logprobs.REQUIRED:
             raise BackendError(
                 f"{self._side}: {answer.conditions.hardware} gives no log-probabilities, and the "
                 f"{self._context.job.router.name} router reads them. Use a server or backend that does, or let "

@@ -25,6 +25,7 @@ from console.planning.preview import Preview, grader_counts
 from console.planning.prompt_cautions import answers_without_context, overruled_system_prompts
 from console.planning.routes import Routes, predict_routes
 from console.records import SIDES, CacheMode, Grader, Question, Side, canonical_json
+from console.routers.bert import score_key
 from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache
 from console.store.catalog import answers_elsewhere
@@ -245,7 +246,7 @@ class _Planner:
     def _plan_scoring(self, routes: Routes) -> Scoring | None:
         if routes.scorer is None:
             return None
-        unscored = {question.key for question in routes.undecided}
+        unscored = {score_key(one.text, one.conversation) for one in routes.undecided}
         new = set() if self.cache_mode == "only" else unscored
         if self.cache_mode == "use":
             new = new - self._coming[routes.scorer]

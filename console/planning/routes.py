@@ -11,8 +11,8 @@ from console.config.routers import BertSettings, LearnedSettings
 from console.errors import SettingError
 from console.graders.choosing import grader_for
 from console.records import CacheMode, EdgeReply, Question, Side
-from console.routers.base import RouterInput
-from console.routers.bert import cloud_index, label_names
+from console.routers.base import UNSCORED, RouterInput
+from console.routers.bert import cloud_index, label_names, score_key
 from console.routers.create import create_router, logprobs_for, reads_of
 from console.routers.learned import LearnedRouter, load_learned, seen_key
 from console.routers.resource import absent_sensors
@@ -61,10 +61,14 @@ def predict_routes(job: Job, questions: list[Question], store: Store, cache_mode
             routes = _by_edge_answer(job, questions, store, cache_mode)
         case "question":
             score = create_router(router).score
-            routes = _routes_by(job, questions, lambda question: score(RouterInput(question.text)))
+            routes = _routes_by(job, questions, lambda question: score(_input(question)))
     if isinstance(router, LearnedSettings) and router.file:
         routes.cautions += _fit_cautions(load_learned(router.file), job, questions)
     return routes
+
+
+def _input(question: Question, reply: EdgeReply | None = None) -> RouterInput:
+    return RouterInput(question.text, reply, conversation=question.conversation)
 
 
 def _routes_by(job: Job, questions: list[Question], score: Callable[[Question], float | None]) -> Routes:
@@ -81,7 +85,10 @@ def _by_edge_answer(job: Job, questions: list[Question], store: Store, cache_mod
 
     def score(question: Question) -> float | None:
         stored = cache.find(question.prompt_key) if edge.use_cache and cache_mode != "remeasure" else None
-        return router.score(RouterInput(question.text, EdgeReply.of(stored.answer))) if stored else None
+        if stored is None:
+            return None
+        reply = EdgeReply.of(stored.answer)
+        return UNSCORED if reply.calls_tools else router.score(_input(question, reply))
 
     routes = _routes_by(job, questions, score)
     # Under --cache-only a question that the edge cannot answer goes no further.
@@ -93,8 +100,14 @@ def _by_classifier(
     job: Job, settings: BertSettings, questions: list[Question], store: Store, cache_mode: CacheMode
 ) -> Routes:
     scorer = scorer_key(store, settings)
-    known = {} if cache_mode == "remeasure" else stored_scores(store, scorer, [one.key for one in questions])
-    routes = _routes_by(job, questions, lambda one: known[one.key].score if one.key in known else None)
+    keys = [score_key(one.text, one.conversation) for one in questions]
+    known = {} if cache_mode == "remeasure" else stored_scores(store, scorer, keys)
+
+    def score(question: Question) -> float | None:
+        found = known.get(score_key(question.text, question.conversation))
+        return found.score if found else None
+
+    routes = _routes_by(job, questions, score)
     routes.scorer, routes.cautions = scorer, label_cautions(settings)
     if cache_mode == "only" and routes.undecided:
         unscored = counted(len(routes.undecided), "question")
@@ -135,7 +148,7 @@ def other_models(router: LearnedRouter, job: Job) -> list[str]:
 
 def _fit_cautions(router: LearnedRouter, job: Job, questions: list[Question]) -> list[str]:
     cautions, fitted_on = other_models(router, job), set(router.fitted_on)
-    if seen := sum(seen_key(question.text) in fitted_on for question in questions):
+    if seen := sum(seen_key(question.text, question.conversation) in fitted_on for question in questions):
         cautions.append(
             f"router: it was fitted on {seen:,} of these {counted(len(questions), 'question')}, so this run "
             "flatters it. `tune` reported it on the others."

@@ -4,8 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from console.conversation import NO_CONVERSATION, Conversation
 from console.records import EdgeReply, Side
 from console.telemetry.pressure import Pressure
+
+UNSCORED = -1.0
+"""Where routes are calculated, it stands for an edge reply that is a tool call. It is below every threshold."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +21,7 @@ class RouterInput:
     pressure: Pressure | None = None
     right: Mapping[Side, bool] | None = None
     """Whether each side answered correctly, which takes the gold answer."""
+    conversation: Conversation = NO_CONVERSATION
 
 
 class Router(Protocol):

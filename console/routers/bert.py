@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from console.conversation import NO_CONVERSATION, Conversation
 from console.errors import RequestError, SettingError
 from console.records import text_key
 from console.routers.base import RouterInput
+from console.routers.turns import user_turns
 from console.store.scores import Scored
 from console.text import one_line
 
@@ -21,15 +23,27 @@ class BertRouter:
     """The classifier runs ahead of the questions, in batches. This only looks up what it said."""
 
     scores: dict[str, Scored] = field(default_factory=dict)
-    """By the question's key."""
+    """By `score_key`."""
 
     def score(self, clues: RouterInput) -> float:
-        return self.scored(clues.question).score
+        return self.scored(clues.question, clues.conversation).score
 
-    def scored(self, question: str) -> Scored:
-        if (found := self.scores.get(text_key(question))) is None:
+    def scored(self, question: str, conversation: Conversation = NO_CONVERSATION) -> Scored:
+        if (found := self.scores.get(score_key(question, conversation))) is None:
             raise RequestError("router: its score is not in the cache, and --cache-only loads no classifier.")
         return found
+
+
+def classified_text(question: str, conversation: Conversation) -> str:
+    """The user's turns, newest first, so that the end of the classifier's window cuts off only the oldest.
+
+    Such classifiers are trained on what users write, and a long reply or system prompt would fill the window.
+    """
+    return "\n\n".join(user_turns(question, conversation))
+
+
+def score_key(question: str, conversation: Conversation) -> str:
+    return text_key(classified_text(question, conversation))
 
 
 def label_names(config: Mapping[str, Any]) -> list[str]:

@@ -34,6 +34,7 @@ class Classifier:
         if loading["missing_keys"]:
             # transformers would fill them with random numbers, and the scores would mean nothing.
             raise BackendError(f"{settings.model} has no trained classification head. Choose a classifier.")
+        self._tokenizer.truncation_side = "right"  # A conversation's latest turn comes first.
         self._model = model.to(self._device).eval()
         labels = label_names(model.config.to_dict())
         self._cloud = cloud_index(labels, settings.cloud_label)

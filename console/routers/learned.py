@@ -10,10 +10,13 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from console.config.routers import Reads
+from console.conversation import NO_CONVERSATION, Conversation
 from console.errors import InputError, SettingError
-from console.records import EdgeReply, Side, text_key
+from console.records import EdgeReply, Side, question_key
 from console.routers.base import RouterInput
+from console.routers.learning.context import Part, context_texts, turn_weights
 from console.routers.learning.features import SHAPE_SIZE, reply_signals, shape, terms
+from console.routers.turns import user_turns
 from console.store.stamps import stamp_of
 from console.text import read_text
 
@@ -35,12 +38,16 @@ class Vocabulary(_Data):
     """Each with its inverse document frequency and its weight."""
 
     def gain(self, text: str) -> float:
+        return self.read(text)[0]
+
+    def read(self, text: str) -> tuple[float, float]:
+        """Its gain, and its mass: the sum of the squares of its known terms' TF-IDF."""
         total = squares = 0.0
         for term, count in Counter(terms(text)).items():
             if known := self.terms.get(term):
                 strength = (1 + math.log(count)) * known[0]
                 total, squares = total + strength * known[1], squares + strength**2
-        return total / math.sqrt(squares) if squares else 0.0
+        return total / math.sqrt(squares) if squares else 0.0, squares
 
 
 class Scale(_Data):
@@ -80,8 +87,19 @@ class ReplyModel(_Data):
         return self.vocabulary.gain(reply.text) + weighted
 
 
+class ConversationModel(_Data):
+    typical_mass: Positive
+    """Of one of the user's turns. A turn with as much counts as a whole question."""
+    context: dict[Part, Vocabulary]
+    """For each part that varied among the requests that it was fitted on."""
+
+    def gain(self, clues: RouterInput) -> float:
+        texts = context_texts(clues.question, clues.conversation) if self.context else {}
+        return sum(vocabulary.gain(texts[part]) for part, vocabulary in self.context.items())
+
+
 class LearnedRouter(_Data):
-    format: Literal[1]
+    format: Literal[1, 2]
     models: dict[Side, str]
     """The pair that it was fitted to."""
     quantiles: list[Number] = Field(min_length=2)
@@ -91,11 +109,15 @@ class LearnedRouter(_Data):
     reply: ReplyModel | None
     fitted_on: list[str]
     """The `seen_key` of each of its questions."""
+    conversations: ConversationModel | None = None
+    """Format 1 has none, and reads only the last message from the user."""
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         if self.quantiles != sorted(self.quantiles):
             raise ValueError("its quantiles are out of order")
+        if (self.format == 1) != (self.conversations is None):
+            raise ValueError("its parts are not those of its format")
         self.gain(RouterInput("", EdgeReply("")))  # Raises if any list has the wrong length.
         return self
 
@@ -109,11 +131,18 @@ class LearnedRouter(_Data):
 
     def gain(self, clues: RouterInput) -> float:
         """How much more likely the cloud is to be right than the edge, less the mean of that."""
-        gain = self.vocabulary.gain(clues.question) + self.shapes.gain(clues.question)
+        model = self.conversations
+        turns = user_turns(clues.question, clues.conversation) if model else [clues.question]
+        gains, masses = zip(*map(self.vocabulary.read, turns), strict=True)
+        weights = turn_weights(list(masses), model.typical_mass) if model else [1.0]
+        weighted = zip(turns, gains, weights, strict=True)
+        gain = sum(weight * (own + self.shapes.gain(turn)) for turn, own, weight in weighted)
+        gain += model.gain(clues) if model else 0.0
         if self.reply is None:
             return gain
         assert clues.reply is not None
-        return gain + self.reply.gain(clues.question, clues.reply)
+        # The reply to "yes, do that" is an answer to the turn that carries the weight.
+        return gain + self.reply.gain(turns[weights.index(max(weights))], clues.reply)
 
     def score(self, clues: RouterInput) -> float:
         return self.rank(self.gain(clues))
@@ -129,8 +158,8 @@ class LearnedRouter(_Data):
         return (low - 1 + (gain - knots[low - 1]) / (knots[low] - knots[low - 1])) / last
 
 
-def seen_key(question: str) -> str:
-    return text_key(question)[:SEEN_KEY_LENGTH]
+def seen_key(question: str, conversation: Conversation = NO_CONVERSATION) -> str:
+    return question_key(question, conversation)[:SEEN_KEY_LENGTH]
 
 
 def load_learned(file: str) -> LearnedRouter:

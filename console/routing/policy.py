@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from console.config.job import Job
+from console.conversation import NO_CONVERSATION, NO_FORM, Conversation, ReplyForm
 from console.errors import PromptTooLongError
-from console.records import EdgeReply, Message, Reason, Side, text_of
+from console.records import EdgeReply, Message, Reason, Side
 from console.routers.base import RouterInput
 from console.routers.create import reads_of
 from console.routing.template import Template
@@ -28,6 +29,8 @@ class Request:
     """What the router reads, without any template."""
     right: Mapping[Side, bool] | None = None
     """For the oracle only: whether each side answers it correctly."""
+    conversation: Conversation = NO_CONVERSATION
+    """The rest of what the router reads. A side's own system prompt is no part of it."""
 
 
 @dataclass
@@ -52,7 +55,7 @@ class Sides(Protocol[Reply]):
         """
 
     def edge_reply(self, reply: Reply) -> EdgeReply | None:
-        """What the router may read of a whole reply. None if it is a tool call, which no router can judge."""
+        """What the router may read of a whole reply. A tool call, or None, stays on the edge without a score."""
 
 
 class RoutingPolicy:
@@ -70,18 +73,15 @@ class RoutingPolicy:
         self.sends_long_prompts_on = "cloud" in job.sides or "edge" in self._fallbacks
         self._template, self._apply_template = Template(job.dataset.template), apply_template
 
-    def request(self, messages: list[Message]) -> Request:
-        """For a client's messages, of which the router reads the last one from the user."""
-        last = max((place for place, one in enumerate(messages) if one["role"] == "user"), default=None)
-        if last is None:
-            return Request(messages, "")
-        text = text_of(messages[last]).strip()  # A dataset's questions are stripped too.
-        if (question := self._template.question_in(text)) is not None:
-            return Request(messages, question)
-        if self._apply_template:
+    def request(self, messages: list[Message], form: ReplyForm = NO_FORM) -> Request:
+        """For a client's messages, whose question is the last one from the user."""
+        conversation, text = Conversation.around_question(messages, form)
+        text, last = text.strip(), len(conversation.earlier)  # A dataset's questions are stripped too.
+        question = self._template.question_in(text)
+        if question is None and self._apply_template and last < len(messages):
             messages = list(messages)
             messages[last] = self._template.applied_to(messages[last], text)
-        return Request(messages, text)
+        return Request(messages, text if question is None else question, conversation=conversation)
 
     async def answer(self, request: Request, sides: Sides[Reply], decision: Decision) -> Reply:
         from_edge = readable = None
@@ -89,9 +89,12 @@ class RoutingPolicy:
             if self.edge_first:
                 decision.route = "edge"
                 from_edge = await sides.ask("edge", True, "edge" not in self._fallbacks)
-                if (readable := sides.edge_reply(from_edge)) is None:
+                if (readable := sides.edge_reply(from_edge)) is None or readable.calls_tools:
                     return from_edge
-            scored = await self._score(RouterInput(request.question, readable, right=request.right))
+            given = RouterInput(
+                request.question, readable, right=request.right, conversation=request.conversation
+            )
+            scored = await self._score(given)
             decision.score, decision.router_s = scored.score, scored.seconds
             decision.route = self._router.route(scored.score)
             if from_edge is not None and decision.route == "edge":

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from console.errors import BackendError
 from console.events import Emit, Progressed, RouterReady, Warned
 from console.records import CacheMode, text_key
 from console.routers.base import Router, RouterInput
-from console.routers.bert import BertRouter
+from console.routers.bert import BertRouter, classified_text
 from console.routers.create import create_router
 from console.routers.resource import ResourceRouter
 from console.routing.device_watch import DeviceWatch
@@ -42,7 +42,8 @@ async def start_scorer(
 
         async def classify_one(given: RouterInput) -> Scored:
             started = time.perf_counter()
-            (score,) = await thread.run(partial(classifier.scores, [given.question]))
+            text = classified_text(given.question, given.conversation)
+            (score,) = await thread.run(partial(classifier.scores, [text]))
             return Scored(score, time.perf_counter() - started)
 
         return classify_one
@@ -57,7 +58,8 @@ async def start_scorer(
 def scorer_of(router: Router, watch: DeviceWatch | None = None) -> Scorer:
     async def score(given: RouterInput) -> Scored:
         if isinstance(router, BertRouter):
-            return router.scored(given.question)  # With the time that the classifier took.
+            # With the time that the classifier took.
+            return router.scored(given.question, given.conversation)
         started = time.perf_counter()
         found = router.score(replace(given, pressure=watch.pressure) if watch else given)
         return Scored(found, time.perf_counter() - started)
@@ -66,15 +68,22 @@ def scorer_of(router: Router, watch: DeviceWatch | None = None) -> Scorer:
 
 
 async def classify(
-    settings: BertSettings, questions: list[str], store: Store, cache_mode: CacheMode, emit: Emit
+    settings: BertSettings,
+    questions: Sequence[str | RouterInput],
+    store: Store,
+    cache_mode: CacheMode,
+    emit: Emit,
 ) -> dict[str, Scored]:
-    """By each question's key. It ends before any model loads, so it neither slows one nor takes its memory."""
-    scorer, by_key = scorer_key(store, settings), {text_key(question): question for question in questions}
+    """By `score_key`. It ends before any model loads, so it neither slows one nor takes its memory."""
+    inputs = [RouterInput(one) if isinstance(one, str) else one for one in questions]
+    texts = [classified_text(one.question, one.conversation) for one in inputs]
+    scorer, by_key = scorer_key(store, settings), {text_key(text): text for text in texts}
     scores = {} if cache_mode == "remeasure" else stored_scores(store, scorer, list(by_key))
     missing = [question for key, question in by_key.items() if key not in scores]
     if missing and cache_mode != "only":
         try:
-            scores |= await _score(settings, missing, lambda batch: add_scores(store, scorer, batch), emit)
+            with_turns = any(text != one.question for text, one in zip(texts, inputs, strict=True))
+            scores |= await _score(settings, missing, partial(add_scores, store, scorer), emit, with_turns)
         except BackendError as error:
             raise BackendError(f"router: {error}").with_reason(str(error)) from error
     return scores
@@ -97,7 +106,11 @@ async def load_classifier(settings: BertSettings, emit: Emit) -> tuple["Classifi
 
 
 async def _score(
-    settings: BertSettings, questions: list[str], keep: Callable[[dict[str, Scored]], None], emit: Emit
+    settings: BertSettings,
+    questions: list[str],
+    keep: Callable[[dict[str, Scored]], None],
+    emit: Emit,
+    with_turns: bool,
 ) -> dict[str, Scored]:
     classifier, thread = await load_classifier(settings, emit)
     import torch
@@ -113,7 +126,8 @@ async def _score(
         emit(Progressed("router", len(scores) / len(questions), f"{len(scores):,}/{len(questions):,} scored"))
     if classifier.cut:
         read, cut = classifier.in_effect["max_length"], counted(classifier.cut, "question")
-        emit(Warned(f"router: it read only the first {read:,} tokens of {cut}."))
+        order = " It reads a conversation's latest turn first." if with_turns else ""
+        emit(Warned(f"router: it read only the first {read:,} tokens of {cut}.{order}"))
     del classifier
     gc.collect()
     torch.cuda.empty_cache()

@@ -17,6 +17,8 @@ ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditi
     energy_j, first_text_s, drafted, accepted, passes, window_passes, answers.tool_calls"""
 # Not by id alone, since a merge adds answers that are older than those held.
 NEWEST_FIRST = "answers.created_at DESC, answers.id DESC"
+# Servers give no log-probabilities for a tool call, and no router reads one.
+ROUTABLE = "(logprobs IS NOT NULL OR tool_calls IS NOT NULL)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +38,8 @@ class AnswerCache:
     ) -> None:
         """`with_logprobs` hides the answers that lack them, and `prefer_logprobs` only puts those last."""
         self._store = store
-        self._usable = "logprobs IS NOT NULL" if with_logprobs else "1"
-        self._order = f"logprobs IS NULL, {NEWEST_FIRST}" if prefer_logprobs else NEWEST_FIRST
+        self._usable = ROUTABLE if with_logprobs else "1"
+        self._order = f"NOT {ROUTABLE}, {NEWEST_FIRST}" if prefer_logprobs else NEWEST_FIRST
         self._identity = identity
         self._key = identity.key
         self._own_keys = list({self._key, *(one.key for one in same_contents(store, identity))})

@@ -10,7 +10,7 @@ from typing import Any
 from console.config.identity import Identity
 from console.errors import InputError
 from console.records import Answer, Question
-from console.store.answers import ANSWER_COLUMNS, NEWEST_FIRST, stored_answer
+from console.store.answers import ANSWER_COLUMNS, NEWEST_FIRST, ROUTABLE, stored_answer
 from console.store.database import Store
 
 _PAGE = 500
@@ -67,7 +67,7 @@ def answers_elsewhere(
     An import knows only the whole prompt, so that is looked for as well as the bare question.
     """
     rows = store.rows(
-        """WITH wanted AS MATERIALIZED (
+        f"""WITH wanted AS MATERIALIZED (
             SELECT key AS place, json_extract(value, '$[0]') AS question, json_extract(value, '$[1]') AS prompt
             FROM json_each(?)
         ), found AS (
@@ -75,10 +75,10 @@ def answers_elsewhere(
             CROSS JOIN questions ON questions.key = question CROSS JOIN prompts ON question_id = questions.id
             UNION SELECT place, prompts.id, 1 FROM wanted CROSS JOIN prompts ON prompts.key = prompt
         )
-        SELECT identity, iif(same, '{}', style) AS how, same, count(DISTINCT place)
+        SELECT identity, iif(same, '{{}}', style) AS how, same, count(DISTINCT place)
         FROM found CROSS JOIN prompts ON prompts.id = found.id CROSS JOIN answers ON prompt_id = found.id
         JOIN configs ON configs.id = config_id
-        WHERE NOT ? OR logprobs IS NOT NULL GROUP BY config_id, how, same""",
+        WHERE NOT ? OR {ROUTABLE} GROUP BY config_id, how, same""",
         (json.dumps([(question.key, question.prompt_key) for question in questions]), with_logprobs),
     )
     return [

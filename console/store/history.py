@@ -106,7 +106,8 @@ def routed_questions(store: Store, run_id: int, with_text: bool = False) -> list
         )
         SELECT question_key, status, route, score, edge_first, router_s, subject,
             edge_right, {_ATTEMPT_COLUMNS.format("edge")}, cloud_right, {_ATTEMPT_COLUMNS.format("cloud")},
-            {texts if with_text else "NULL, NULL, NULL, NULL, NULL"}, session, own.gold
+            {texts if with_text else "NULL, NULL, NULL, NULL, NULL"}, session, own.gold,
+            edge.tool_calls IS NOT NULL
         FROM own LEFT JOIN questions ON questions.key = question_key
         LEFT JOIN answers AS edge ON edge.id = iif(route = 'edge', answer_id, other_answer_id)
         LEFT JOIN answers AS cloud ON cloud.id = iif(route = 'cloud', answer_id, other_answer_id)
@@ -128,7 +129,8 @@ def _pair(row: tuple[Any, ...]) -> Pair:
         if right is not None or prompt is not None
     }
     question, reply, finish_reason, logprobs, conversation, session = row[23:29]
-    edge_reply = None if reply is None else EdgeReply(reply, finish_reason != "stop", unpacked(logprobs))
+    cut_off, calls_tools = finish_reason != "stop", bool(row[30])
+    edge_reply = None if reply is None else EdgeReply(reply, cut_off, unpacked(logprobs), calls_tools)
     return Pair(question or row[0], attempts, edge_reply, Conversation.from_json(conversation), session)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from console.analysis.outcome_matrix import Vector
+from console.records import EdgeReply
 from console.routers.base import RouterInput
 from console.routers.learned import (
     MOST_DEVIATIONS,
@@ -18,15 +19,28 @@ from console.routers.learned import (
 )
 from console.routers.learning.features import reply_signals, shape
 from console.tuning.term_counts import TermCounts, in_parts
+from console.tuning.turn_mix import TurnMix
 
 
 def score_all(router: LearnedRouter, inputs: Sequence[RouterInput]) -> Vector:
-    questions = [one.question for one in inputs]
-    gains = _term_gains(router.vocabulary, questions)
-    gains += np.concatenate([_shape_gains(router.shapes, part) for part in in_parts(questions)])
+    model = router.conversations
+    turns = TurnMix(inputs if model else [RouterInput(one.question) for one in inputs])
+    counts = TermCounts(turns.texts)
+    gains = _term_gains(router.vocabulary, counts)
+    gains += np.concatenate([_shape_gains(router.shapes, part) for part in in_parts(turns.texts)])
+    if model and (context := turns.context()):
+        terms = router.vocabulary.terms
+        turns.weigh(
+            counts.masses(list(terms), np.array([idf for idf, _ in terms.values()])), model.typical_mass
+        )
+        gains = turns.mixed(gains)
+        for part, vocabulary in model.context.items():
+            gains += _term_gains(vocabulary, TermCounts(context[part]))
+    del counts
     if router.reply:
-        gains += _term_gains(router.reply.vocabulary, [one.reply.text for one in inputs if one.reply])
-        gains += np.concatenate([_signal_gains(router.reply, part) for part in in_parts(inputs)])
+        replies = [(asked, one.reply) for asked, one in zip(turns.asked, inputs, strict=True) if one.reply]
+        gains += _term_gains(router.reply.vocabulary, TermCounts([reply.text for _, reply in replies]))
+        gains += np.concatenate([_signal_gains(router.reply, part) for part in in_parts(replies)])
     return np.array([router.rank(gain) for gain in gains.tolist()])
 
 
@@ -35,11 +49,9 @@ def standard(scale: Scale, rows: Vector) -> Vector:
     return np.asarray(np.clip((rows - scale.means) / scale.deviations, -MOST_DEVIATIONS, MOST_DEVIATIONS))
 
 
-def _term_gains(vocabulary: Vocabulary, texts: list[str]) -> Vector:
+def _term_gains(vocabulary: Vocabulary, counts: TermCounts) -> Vector:
     idf, weights = np.array(list(vocabulary.terms.values())).T
-    return np.concatenate(
-        [part @ weights for part in TermCounts(texts).strengths(list(vocabulary.terms), idf)]
-    )
+    return np.concatenate([part @ weights for part in counts.strengths(list(vocabulary.terms), idf)])
 
 
 def _shape_gains(shapes: Shapes, questions: Sequence[str]) -> Vector:
@@ -48,8 +60,8 @@ def _shape_gains(shapes: Shapes, questions: Sequence[str]) -> Vector:
     return shapes.offset + _weighted(nearness, shapes.weights)
 
 
-def _signal_gains(model: ReplyModel, inputs: Sequence[RouterInput]) -> Vector:
-    signals = [reply_signals(one.question, one.reply, model.with_logprobs) for one in inputs if one.reply]
+def _signal_gains(model: ReplyModel, replies: Sequence[tuple[str, EdgeReply]]) -> Vector:
+    signals = [reply_signals(asked, reply, model.with_logprobs) for asked, reply in replies]
     return _weighted(standard(model.scale, np.array(signals)), model.weights)
 
 

@@ -12,17 +12,19 @@ from console.analysis.outcome_matrix import Vector
 from console.config.routers import BertSettings, Reads
 from console.pairs import Pair
 from console.records import Side
-from console.routers.base import Router, RouterInput
+from console.routers.base import UNSCORED, Router, RouterInput
+from console.routers.bert import classified_text
 from console.routers.cascade import CascadeRouter
 from console.routers.learned import LearnedRouter
 from console.store.scores import Scored
 from console.tuning.bulk_scoring import score_all
 from console.tuning.fitting import fit
+from console.tuning.report import FEWEST_QUESTIONS
 
 _MOST_TIMED = 500
 
 Classified = list[tuple[BertSettings, dict[str, Scored]]]
-"""Each classifier, with its score for each question's text."""
+"""Each classifier, with its score for each `classified_text`."""
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,22 @@ def candidates(
     """`gains` and `groups` are those of `fit_on`. Those that need no edge answer come first, and so win a tie."""
 
     def learned(name: str, reads: Reads, with_logprobs: bool) -> Candidate:
-        fitted = fit(_inputs(fit_on, reads), gains, groups, models, with_logprobs)
+        places = _scored(fit_on, reads)
+        fitted = fit(
+            _inputs(fit_on, reads), gains[places], [groups[i] for i in places], models, with_logprobs
+        )
         inputs = _inputs(held_out, reads)
-        scores = score_all(fitted.router, inputs)
+        first = _for_all(fit_on, reads, fitted.scores)
+        second = _for_all(held_out, reads, score_all(fitted.router, inputs))
         # The time is that of the code that will serve it, which scores one question at a time.
         _, seconds = _scores(fitted.router, inputs[:: math.ceil(len(inputs) / _MOST_TIMED)])
-        return Candidate(name, reads, {"name": "learned"}, fitted.scores, scores, seconds, fitted.router)
+        return Candidate(name, reads, {"name": "learned"}, first, second, seconds, fitted.router)
 
     yield learned("learned", "question", with_logprobs=False)
     for number, (settings, scored) in enumerate(classified, start=1):
         first, second = (
-            np.array([scored[pair.question].score for pair in part]) for part in (fit_on, held_out)
+            np.array([scored[classified_text(pair.question, pair.conversation)].score for pair in part])
+            for part in (fit_on, held_out)
         )
         own = settings.model_dump(exclude_defaults=True, exclude={"threshold"})
         seconds = float(np.mean([one.seconds for one in scored.values()]))
@@ -65,15 +72,17 @@ def candidates(
         yield Candidate(
             name, "question", {"name": "bert", "model": settings.model} | own, first, second, seconds
         )
+    if not has_replies(fit_on + held_out) or mostly_tool_calls(fit_on, held_out, groups):
+        return
     with_logprobs = has_logprobs(fit_on + held_out)
     for confidence in ("mean", "least") if with_logprobs else ():
         router, name = CascadeRouter(confidence), "cascade" if confidence == "mean" else "cascade+least"
         (first, _), (second, seconds) = (
             _scores(router, _inputs(part, "answer")) for part in (fit_on, held_out)
         )
+        first, second = _for_all(fit_on, "answer", first), _for_all(held_out, "answer", second)
         yield Candidate(name, "answer", {"name": "cascade", "confidence": confidence}, first, second, seconds)
-    if has_replies(fit_on + held_out):
-        yield learned("learned+answer", "answer", with_logprobs)
+    yield learned("learned+answer", "answer", with_logprobs)
 
 
 def has_replies(pairs: list[Pair]) -> bool:
@@ -81,11 +90,32 @@ def has_replies(pairs: list[Pair]) -> bool:
 
 
 def has_logprobs(pairs: list[Pair]) -> bool:
-    return all(pair.reply and pair.reply.logprobs is not None for pair in pairs)
+    return all(pair.reply and (pair.reply.logprobs is not None or pair.reply.calls_tools) for pair in pairs)
+
+
+def mostly_tool_calls(fit_on: list[Pair], held_out: list[Pair], groups: list[str]) -> bool:
+    """Whether the edge's tool calls leave a router too few replies to read. `groups` are those of `fit_on`."""
+    readable = {groups[place] for place in _scored(fit_on, "answer")}
+    return len(readable) < min(len(set(groups)), FEWEST_QUESTIONS) or not _scored(held_out, "answer")
+
+
+def _scored(pairs: list[Pair], reads: Reads) -> list[int]:
+    """The places of those that such a router scores. A tool call stays on the edge without a score."""
+    unread = (reads == "answer" and pair.reply and pair.reply.calls_tools for pair in pairs)
+    return [place for place, skipped in enumerate(unread) if not skipped]
+
+
+def _for_all(pairs: list[Pair], reads: Reads, scores: Vector) -> Vector:
+    whole = np.full(len(pairs), UNSCORED)
+    whole[_scored(pairs, reads)] = scores
+    return whole
 
 
 def _inputs(pairs: list[Pair], reads: Reads) -> list[RouterInput]:
-    return [RouterInput(pair.question, pair.reply if reads == "answer" else None) for pair in pairs]
+    return [
+        RouterInput(pair.question, pair.reply if reads == "answer" else None, conversation=pair.conversation)
+        for pair in map(pairs.__getitem__, _scored(pairs, reads))
+    ]
 
 
 def _scores(router: Router, inputs: list[RouterInput]) -> tuple[Vector, float]:

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.kernel_approximation import Nystroem
 
-from console.records import Side
+from console.records import EdgeReply, Side
 from console.routers.base import RouterInput
 from console.routers.learned import (
     SHAPE_GAMMA,
+    ConversationModel,
     LearnedRouter,
     ReplyModel,
     Scale,
@@ -22,6 +23,7 @@ from console.routers.learning.features import reply_signals, shape
 from console.tuning.bulk_scoring import standard
 from console.tuning.ridge import cross_validated
 from console.tuning.term_counts import TermCounts, in_parts
+from console.tuning.turn_mix import TurnMix
 
 Vector = NDArray[np.float64]
 
@@ -31,6 +33,7 @@ _QUANTILES = 201
 # One penalty serves all the columns, so these say how far each kind is trusted beside a row of terms.
 _SHAPE_WEIGHT = 0.55
 _SIGNAL_WEIGHT = 0.15
+_CONTEXT_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,36 +47,51 @@ def fit(
     clues: list[RouterInput], gains: Vector, groups: list[str], models: dict[Side, str], with_logprobs: bool
 ) -> Fitted:
     """It reads the edge's answer if the clues hold it. Questions of one group never score each other."""
-    questions = [one.question for one in clues]
-    asked, shapes = _Terms(questions), _Shapes(questions)
-    replies = _Replies(clues, with_logprobs) if clues[0].reply else None
-    blocks = [asked.columns, shapes.columns, *([replies.terms.columns, replies.columns] if replies else [])]
+    turns = TurnMix(clues)
+    asked, shapes = _Terms(turns.texts), _Shapes(turns.texts)
+    turns.weigh(asked.masses, typical_mass := turns.typical(asked.masses))
+    # What every request has in common, such as a single system prompt, tells nothing.
+    varied = {part: texts for part, texts in turns.context().items() if len(set(texts)) > 1}
+    context = {part: _Terms(texts, _CONTEXT_WEIGHT) for part, texts in varied.items()}
+    answered = [(text, one.reply) for text, one in zip(turns.asked, clues, strict=True) if one.reply]
+    replies = _Replies(answered, with_logprobs) if answered else None
+    blocks = [
+        turns.mixed(asked.columns),
+        turns.mixed(shapes.columns),
+        *(one.columns for one in context.values()),
+    ]
+    blocks += [replies.terms.columns, replies.columns] if replies else []
     parts, left_out = cross_validated(blocks, gains, groups)
+    vocabularies = {
+        part: terms.saved(own) for (part, terms), own in zip(context.items(), parts[2:], strict=False)
+    }
     router = LearnedRouter(
-        format=1,
+        format=2,
         models=models,
         quantiles=np.quantile(left_out, np.linspace(0, 1, _QUANTILES)).tolist(),
         vocabulary=asked.saved(parts[0]),
         shapes=shapes.saved(parts[1]),
-        reply=replies.saved(parts[2], parts[3]) if replies else None,
-        fitted_on=sorted(set(map(seen_key, questions))),
+        reply=replies.saved(parts[-2], parts[-1]) if replies else None,
+        fitted_on=sorted({seen_key(one.question, one.conversation) for one in clues}),
+        conversations=ConversationModel(typical_mass=typical_mass, context=vocabularies),
     )
     return Fitted(router, np.array([router.rank(gain) for gain in left_out.tolist()]))
 
 
 class _Terms:
-    def __init__(self, texts: list[str]) -> None:
-        counts = TermCounts(texts)
+    def __init__(self, texts: list[str], trust: float = 1.0) -> None:
+        counts, self._trust = TermCounts(texts), trust
         # A matrix needs a column, even where no two texts share a term.
         held_by = counts.commonest(_MOST_TERMS) or {"": 0}
         self._names = list(held_by)
         self._idf = 1 + np.log((1 + len(texts)) / (1 + np.array(list(held_by.values()))))
-        parts = [part.astype(np.float32) for part in counts.strengths(self._names, self._idf)]
+        self.masses = counts.masses(self._names, self._idf)
+        parts = [part.astype(np.float32) * trust for part in counts.strengths(self._names, self._idf)]
         del counts  # Joining the parts is when memory peaks.
         self.columns = sparse.vstack(parts, format="csr")
 
     def saved(self, weights: Vector) -> Vocabulary:
-        values = zip(self._idf.round(5).tolist(), weights.round(8).tolist(), strict=True)
+        values = zip(self._idf.round(5).tolist(), (weights * self._trust).round(8).tolist(), strict=True)
         return Vocabulary(terms=dict(zip(self._names, values, strict=True)))
 
 
@@ -99,8 +117,7 @@ class _Shapes:
 
 
 class _Replies:
-    def __init__(self, inputs: list[RouterInput], with_logprobs: bool) -> None:
-        replies = [(one.question, one.reply) for one in inputs if one.reply]
+    def __init__(self, replies: list[tuple[str, EdgeReply]], with_logprobs: bool) -> None:
         self._with_logprobs = with_logprobs
         self.terms = _Terms([reply.text for _, reply in replies])
         self._scale, signals = _standardised([reply_signals(*pair, self._with_logprobs) for pair in replies])

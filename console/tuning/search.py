@@ -14,9 +14,17 @@ from console.pairs import Pair
 from console.routers.base import RouterInput
 from console.routers.random import RandomRouter
 from console.text import counted
-from console.tuning.candidates import Candidate, Classified, candidates, has_logprobs, has_replies
+from console.tuning.candidates import (
+    Candidate,
+    Classified,
+    candidates,
+    has_logprobs,
+    has_replies,
+    mostly_tool_calls,
+)
+from console.tuning.conversations import Asked, design_effect, groups_of
 from console.tuning.report import FEWEST_QUESTIONS, Policy, RouterFigures, TuningReport
-from console.tuning.splitting import group_of, split
+from console.tuning.splitting import split
 from console.tuning.thresholds import choose_threshold, meets
 from console.tuning.verdict import Evidence, judge, too_few, too_many_failed
 
@@ -24,6 +32,7 @@ _NO_LOGPROBS = (
     "not every edge answer has log-probabilities. If the server gives them, --set router.name=cascade "
     "generates those answers again."
 )
+_TOOL_CALLS = "it cannot judge a tool call, and too few of the edge's replies are anything else."
 
 
 def tune(
@@ -34,7 +43,7 @@ def tune(
 ) -> TuningReport:
     if asked.left_out_failed and (finding := too_many_failed(asked.left_out, len(pairs))):
         return TuningReport(*finding, asked.target, 0, 0)
-    groups = [group_of(pair.question) for pair in pairs]
+    groups = _groups(pairs)
     fit_on, held_out = split(groups, asked.train_size or len(pairs) // 2, asked.seed)
     different = [len({groups[place] for place in part}) for part in (fit_on, held_out)]
     if min(different) < FEWEST_QUESTIONS:
@@ -55,7 +64,7 @@ def tune(
         tuned,
         sentence=tuned.sentence + (left_out if asked.left_out else ""),
         routers=[figures for _, figures in tried] + search.baselines(),
-        skipped=_skipped(pairs),
+        skipped=search.skipped(),
         simulated=asked.what_if.described,
         simulates_cost=bool(asked.what_if.prices),
         simulates_latency=asked.what_if.changes_latency,
@@ -73,9 +82,13 @@ class RouterSearch:
             OutcomeMatrix.of(part, asked.prices, asked.what_if)
             for part in (fit_on, held_out, fit_on + held_out)
         )
-        groups = groups or [group_of(pair.question) for pair in fit_on + held_out]
+        groups = groups or _groups(fit_on + held_out)
         self._fit_groups = groups[: len(fit_on)]
         self._groups = np.unique(groups[len(fit_on) :], return_inverse=True)[1]
+        self._fit_effect = self._whole_effect = 1.0
+        if any(pair.conversation or pair.session for pair in fit_on + held_out):
+            self._fit_effect = design_effect(self._fitting.gains, self._fit_groups)
+            self._whole_effect = design_effect(self._everything.gains, groups)
 
     def candidates(self, classified: Classified) -> Iterator[Candidate]:
         return candidates(
@@ -113,7 +126,9 @@ class RouterSearch:
             for name, share in (("edge-only", 0.0), ("cloud-only", 1.0))
         )
         verdict, sentence = judge(
-            Evidence(target, self._everything, count, best, fit_share, p_value, random, edge)
+            Evidence(
+                target, self._everything, count, best, fit_share, p_value, random, edge, self._whole_effect
+            )
         )
         policies = {"route": best, "no-better-than-random": random, "edge-only": edge, "cloud-only": cloud}
         fitted = winner.fitted if winner and verdict == "route" else None
@@ -132,16 +147,19 @@ class RouterSearch:
         gains, target = self._fitting.gains, self._asked.target
         for one in sorted(tried, key=lambda one: -round(lead_over_random(one.fit_scores, gains), 9)):
             edge_first = one.reads == "answer"
-            if chosen := choose_threshold(self._fitting.behind(edge_first), one.fit_scores, target):
+            if chosen := choose_threshold(
+                self._fitting.behind(edge_first), one.fit_scores, target, self._fit_effect
+            ):
                 matrix, settings = self._judging.behind(edge_first, one.score_s), {"threshold": chosen[0]}
                 to_cloud = (one.held_out_scores >= chosen[0]).astype(float)
                 return one, self._policy(one.name, one.settings | settings, matrix, to_cloud), chosen[1]
         return None, None, 0.0
 
     def _at_random(self) -> Policy | None:
-        if not (chosen := choose_threshold(self._fitting, None, self._asked.target)):
+        if not (chosen := choose_threshold(self._fitting, None, self._asked.target, self._fit_effect)):
             return None
-        scores = np.array([RandomRouter(0).score(RouterInput(pair.question)) for pair in self._held_out])
+        inputs = (RouterInput(pair.question, conversation=pair.conversation) for pair in self._held_out)
+        scores = np.array([RandomRouter(0).score(one) for one in inputs])
         settings = {"name": "random", "threshold": chosen[0]}
         return self._policy("random", settings, self._judging, (scores >= chosen[0]).astype(float))
 
@@ -150,11 +168,17 @@ class RouterSearch:
         met, threshold = meets(point, self._asked.target), settings.get("threshold")
         return Policy(**vars(point), name=name, threshold=threshold, router=settings, meets_target=met)
 
+    def skipped(self) -> dict[str, str]:
+        skipped = {"resource": "it reads the device, so recorded answers say nothing of it."}
+        pairs, reading_replies = self._fit_on + self._held_out, ("cascade", "learned+answer")
+        if not has_replies(pairs):
+            return skipped | dict.fromkeys(reading_replies, "the edge's replies are not recorded.")
+        if mostly_tool_calls(self._fit_on, self._held_out, self._fit_groups):
+            return skipped | dict.fromkeys(reading_replies, _TOOL_CALLS)
+        if not has_logprobs(pairs):
+            return skipped | {"cascade": _NO_LOGPROBS}
+        return skipped
 
-def _skipped(pairs: list[Pair]) -> dict[str, str]:
-    skipped = {"resource": "it reads the device, so recorded answers say nothing of it."}
-    if not has_replies(pairs):
-        return skipped | dict.fromkeys(("cascade", "learned+answer"), "the edge's replies are not recorded.")
-    if not has_logprobs(pairs):
-        return skipped | {"cascade": _NO_LOGPROBS}
-    return skipped
+
+def _groups(pairs: list[Pair]) -> list[str]:
+    return groups_of([Asked(pair.question, pair.conversation, pair.session) for pair in pairs])

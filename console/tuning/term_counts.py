@@ -60,7 +60,14 @@ class TermCounts:
         return dict(sorted(found, key=lambda term: (-term[1], term[0]))[:most])
 
     def strengths(self, names: Sequence[str], idf: Vector) -> Iterator[Any]:
-        """The TF-IDF of the named terms, as a sparse matrix of (texts, names) for each part of the texts."""
+        """The named terms' TF-IDF at unit length, as a sparse matrix of (texts, names) for each part."""
+        return (normalize(part, copy=False) for part in self._tf_idf(names, idf))
+
+    def masses(self, names: Sequence[str], idf: Vector) -> Vector:
+        """For each text, as `Vocabulary.read` gives it."""
+        return np.concatenate([part.power(2).sum(1) for part in self._tf_idf(names, idf)])
+
+    def _tf_idf(self, names: Sequence[str], idf: Vector) -> Iterator[Any]:
         wanted = np.array([self._code(name) for name in names], dtype=np.int64)
         order = wanted.argsort()
         for codes, counts in self._parts:
@@ -69,9 +76,7 @@ class TermCounts:
             found = counts[:, own].tocsr()
             columns = named[own][found.indices].astype(np.int32)
             values = (1 + np.log(found.data, dtype=float)) * idf[columns]
-            yield normalize(
-                sparse.csr_array((values, columns, found.indptr), (found.shape[0], len(names))), copy=False
-            )
+            yield sparse.csr_array((values, columns, found.indptr), (found.shape[0], len(names)))
 
     def _code(self, name: str) -> int:
         """A token that no text holds gets a new number, and so matches nothing."""

@@ -27,16 +27,19 @@ class _AtRandom:
 
 
 def choose_threshold(
-    ledger: OutcomeMatrix, scores: Vector | None, target: Target
+    ledger: OutcomeMatrix, scores: Vector | None, target: Target, design_effect: float = 1.0
 ) -> tuple[float, float] | None:
-    """The threshold and its cloud share, or None if none is within the budget. No scores means random."""
+    """The threshold and its cloud share, or None if none is within the budget. No scores means random.
+
+    `design_effect` widens the margin, for the turns of a conversation tend to go well or badly together.
+    """
     cuts = _AtRandom() if scores is None else Ranking(scores)
     edge, cloud = ledger.right
 
     def with_margin(values: Both, sign: int) -> Vector:
         means = cuts.means(values)
         variances = np.maximum(cuts.means((values[0] ** 2, values[1] ** 2)) - means**2, 0.0)
-        return np.asarray(means + sign * np.sqrt(variances / len(edge)))
+        return np.asarray(means + sign * np.sqrt(variances * design_effect / len(edge)))
 
     if target.kind == "keep":
         met = with_margin((edge - target.value * cloud, (1 - target.value) * cloud), -1) >= -_ROUNDING

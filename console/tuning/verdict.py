@@ -35,12 +35,15 @@ class Evidence:
     p_value: float
     random: Policy | None
     edge: Policy
+    design_effect: float = 1.0
+    """How many times greater a variance is because questions belong to conversations."""
 
 
 def too_few(fit_on: int, held_out: int) -> Finding:
     return "too-few-questions", (
         f"Too few questions to judge a router: it takes {FEWEST_QUESTIONS} different ones to fit on and as many "
-        f"to test on, and there are {fit_on:,} and {held_out:,}. A few hundred give a useful answer."
+        f"to test on, and there are {fit_on:,} and {held_out:,}. A few hundred give a useful answer. "
+        "A conversation or a session counts as one."
     )
 
 
@@ -81,7 +84,8 @@ def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | Non
         return "edge-only", f"The cloud adds nothing: {both}. Check the gold answers and the grader."
     edge_right, cloud_right = evidence.everything.right
     # The delta method's interval for a ratio, with one more disagreement lest it shrink to nothing.
-    error = np.sqrt(((edge_right - edge.kept * cloud_right) ** 2).sum() + 1) / cloud_right.sum()
+    squares = ((edge_right - edge.kept * cloud_right) ** 2).sum() + 1
+    error = np.sqrt(squares * evidence.design_effect) / cloud_right.sum()
     least = max(edge.kept - Z_95 * float(error), 0.0)
     keeps = f"keeps {percent(edge.kept, 0)} of the cloud's accuracy, or as little as {percent(least, 0)}"
     if least < keep - _MOST_DOUBT:

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 
@@ -25,6 +26,7 @@ from console.store.answers import AnswerCache
 from console.store.database import Store
 from console.store.weights import identify
 from console.tasks import HeadReport, ReplyCounts, TrainTask
+from console.tuning.conversations import Asked, groups_of
 from console.worker.lifecycle import run_task
 from console.worker.link import Link
 from console.worker.replies import Replies
@@ -83,6 +85,18 @@ async def train(task: TrainTask, emit: Emit) -> None:
             raise explain(error) from error
 
 
+def held_out_places(questions: list[Question]) -> set[int]:
+    """Every tenth conversation, with all its turns. One that is most of the questions is needed for training."""
+    groups = groups_of([Asked(one.text, one.conversation, one.session) for one in questions])
+    small = [group for group, size in Counter(groups).items() if size <= len(groups) / 2]
+    if not (chosen := set(small[::_HOLD_OUT_EVERY][:_MOST_HELD_OUT])):
+        raise BackendError(
+            "all the replies belong to one question or conversation, so none can be held out to test the head. "
+            "Give it more questions, or more --minutes."
+        )
+    return {place for place, group in enumerate(groups) if group in chosen}
+
+
 def _taps(kind: str, layers: int) -> tuple[int, ...]:
     if kind == "eagle3" and layers < _EAGLE3_FEWEST_LAYERS:
         raise BackendError(
@@ -103,9 +117,9 @@ class _Fitting:
         emit: Callable[[Event], object],
     ) -> None:
         self._task, self._model, self._stop, self._emit = task, model, stop, emit
-        held_out = {question.key for question, _ in gathered[::_HOLD_OUT_EVERY][:_MOST_HELD_OUT]}
-        self._held_out = [example for question, example in gathered if question.key in held_out]
-        self._trained_on = [pair for pair in gathered if pair[0].key not in held_out]
+        held_out = held_out_places([question for question, _ in gathered])
+        self._held_out = [example for place, (_, example) in enumerate(gathered) if place in held_out]
+        self._trained_on = [pair for place, pair in enumerate(gathered) if place not in held_out]
 
     def run(self, started: float, replies: Replies) -> None:
         task, examples = self._task, [example for _, example in self._trained_on]

@@ -6,6 +6,8 @@ from dataclasses import asdict, replace
 from console.errors import BackendError, SettingError
 from console.events import Emit, Progressed, Reported
 from console.records import text_key
+from console.routers.base import RouterInput
+from console.routers.bert import classified_text
 from console.routing.scoring import classify
 from console.store.database import Store
 from console.tasks import TuneTask
@@ -38,15 +40,16 @@ async def _tune(task: TuneTask, emit: Emit) -> None:
 async def _classify(task: TuneTask, emit: Emit) -> tuple[Classified, dict[str, str]]:
     if not task.classifiers:
         return [], {"bert": "it is tried only when the job names it, since it has a classifier to download."}
-    questions = [pair.question for pair in task.pairs]
+    inputs = [RouterInput(pair.question, conversation=pair.conversation) for pair in task.pairs]
+    texts = [classified_text(pair.question, pair.conversation) for pair in task.pairs]
     classified: Classified = []
     skipped = {}
     with Store(task.store) as store:
         for settings in task.classifiers:
             name = "bert" if len(task.classifiers) == 1 else f"bert with {settings.model}"
             try:
-                scores = await classify(settings, questions, store, task.cache_mode, emit)
-                classified.append((settings, {text: scores[text_key(text)] for text in questions}))
+                scores = await classify(settings, inputs, store, task.cache_mode, emit)
+                classified.append((settings, {text: scores[text_key(text)] for text in texts}))
             except KeyError:
                 skipped[name] = "its scores are not all cached, and --cache-only loads no classifier."
             except BackendError as error:
