@@ -21,6 +21,10 @@ class FailedFormula(str):
     """A spreadsheet's error, such as #DIV/0!. It stops the job only if its column is used."""
 
 
+class WrittenNumber(str):
+    """A decimal in JSON. It stays as it is written, since 3.10 is not 3.1 to a text grader."""
+
+
 class Rounded(str):
     """A spreadsheet's number in full, where the sheet shows it rounded."""
 
@@ -44,7 +48,7 @@ def nested(row: Row, column: str, always: bool = False) -> Any:
 def literal(text: str) -> Any:
     """Raises ValueError."""
     with suppress(ValueError, RecursionError):
-        return json.loads(text, parse_float=str)
+        return json.loads(text, parse_float=WrittenNumber)
     try:
         return ast.literal_eval(_PRINTED.sub(_as_python, text.strip()))
     except (SyntaxError, TypeError, RecursionError, MemoryError) as error:
@@ -56,6 +60,32 @@ def _as_python(found: re.Match[str]) -> str:
     if found["text"]:
         return found["text"] + ("," if found["gap"] else "")
     return "}," if found[0] == "}" else "(" if found[0] == "array(" else ""
+
+
+def as_data(row: Row, column: str) -> Any:
+    """A cell's list or object with its numbers as numbers, as a schema or a tool's arguments need them."""
+    value = nested(row, column, always=True)
+    is_parquet = row.padded and value is row.cells.get(column)
+    return without_nulls(value) if is_parquet else with_numbers(value)
+
+
+def with_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: with_numbers(one) for name, one in value.items()}
+    if isinstance(value, list):
+        return [with_numbers(one) for one in value]
+    return float(value) if isinstance(value, WrittenNumber) else value
+
+
+def without_nulls(value: Any) -> Any:
+    """Parquet gives each object every field that any other in its column has, and gives a map as pairs."""
+    if isinstance(value, list):
+        if value and isinstance(value[0], tuple):
+            return without_nulls(dict(value))
+        return [without_nulls(one) for one in value]
+    if isinstance(value, dict):
+        return {name: without_nulls(one) for name, one in value.items() if one is not None}
+    return value
 
 
 def listed(value: Any) -> list[Any]:

@@ -31,6 +31,9 @@ CONTEXT_NAMES = (
     "documents", "background", "scenario", "body", "premise", "ctx", "florespassage",
     "retrievedcontexts", "input",
 )  # fmt: skip
+CHAT_COLUMNS = ("messages", "conversations", "conversation")
+REPLY_COLUMNS = ("response", "responsebody", "output", "completion", "reply")
+"""Beside a chat they hold its recorded reply, which is no gold answer."""
 _SURELY_TEXT = ("context", "passage", "premise", "input")
 _MARKED_OPTIONS = ("mc1targets", "targetscores")
 _OPTION_COLUMN = re.compile(
@@ -111,7 +114,8 @@ def find_roles(rows: list[Row], columns: Columns, warnings: list[str], template:
     choices = header.named("choices", columns.choices)
     if not choices and not ianvs:
         choices = (listed,) if (listed := header.find("choices")) else header.lettered
-    answer = "response" if ianvs and not columns.answer else header.find("answer")
+    replies = REPLY_COLUMNS if question in CHAT_COLUMNS else ()
+    answer = "response" if ianvs and not columns.answer else header.find("answer", but_not=replies)
     roles = Roles(
         question,
         answer,
@@ -210,10 +214,10 @@ class _Header:
                 )
         return tuple(map(column_key, names))
 
-    def find(self, role: str) -> str | None:
+    def find(self, role: str, but_not: tuple[str, ...] = ()) -> str | None:
         if role != "choices" and (given := getattr(self._columns, role)):
             return self.named(role, (given,))[0]
-        ignored = set(map(column_key, self._columns.ignore))
+        ignored = {*map(column_key, self._columns.ignore), *but_not}
         found = [name for name in COMMON_NAMES[role] if name in self.names and name not in ignored]
         if role == "answer" and len(found) > 1:
             # MGSM and AGIEval have a column named answer, and leave it empty.

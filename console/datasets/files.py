@@ -14,7 +14,7 @@ from console.datasets.sheets import workbook_rows
 from console.errors import InputError
 from console.text import decoded, one_line, size
 
-_PARQUET, _ZIP, _OLD_EXCEL, _GZIP = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
+PARQUET, _ZIP, _OLD_EXCEL, GZIP = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
 # xz, Zstandard, bzip2 and 7-Zip.
 _OTHER_ARCHIVES = (b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY", b"7z\xbc\xaf")
 
@@ -36,10 +36,10 @@ def _rows(path: Path, question_names: list[str], encoding: str | None, warnings:
         raise InputError(f"{path} is an old or password-protected Excel file. Save it as .xlsx or CSV.")
     if data.startswith(_OTHER_ARCHIVES) or data[257:263] in (b"ustar\x00", b"ustar "):
         raise InputError(f"{path} is an archive, and only a single file in gzip is read. Unpack it.")
-    if data.startswith((_PARQUET, _ZIP)):
+    if data.startswith((PARQUET, _ZIP)):
         if encoding:
             raise InputError(f"{path} is not a text file, so dataset.encoding does not apply. Remove it.")
-        is_parquet = data.startswith(_PARQUET)
+        is_parquet = data.startswith(PARQUET)
         return (
             _parquet_rows(path, data) if is_parquet else workbook_rows(path, data, question_names, warnings)
         )
@@ -58,7 +58,7 @@ def _contents(path: Path) -> bytes:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    return _unpacked(path, data) if data.startswith(_GZIP) else data
+    return _unpacked(path, data) if data.startswith(GZIP) else data
 
 
 def _unpacked(path: Path, data: bytes) -> bytes:

@@ -1,13 +1,16 @@
 """Reads each question's gold answers, and notices where a file has none."""
 
+import json
 import re
 from typing import Any
 
-from console.datasets.cells import Rounded, cell_text, listed, nested
+from console.datasets.cells import Rounded, as_data, cell_text, listed, nested
 from console.datasets.columns import Roles
 from console.datasets.item import Item
 from console.datasets.rows import Row
 from console.graders.boxes import boxed_text, last_boxes
+from console.records import Grader
+from console.text import encodable
 
 _WORKED_ANSWER = re.compile(r"(?:^|\n)#{3,4} *(.+)(?:\nThe answer is.*)?\Z")
 # A contest's solution boxes the option's letter too, as in \textbf{(B) }12.
@@ -15,6 +18,19 @@ _OPTION_LETTER = re.compile(r"\A\\(?:textbf|text|mathrm)\{ ?\([A-E]\)[\\ ]*\}[\\
 # Where an object keeps its answers: as in SQuAD, DROP and TriviaQA.
 _INNER_NAMES = ("text", "spans", "value", "aliases", "answer", "ground_truth")
 _SPREADSHEET_ERROR = re.compile(r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
+
+
+def json_gold(row: Row, item: Item, roles: Roles, grader: Grader) -> str | None:
+    """An answer that is an object or a list of calls, as JSON text. None if it is text, or a list of texts."""
+    if not isinstance(value := nested(row, roles.answer or "?"), dict | list):
+        return None
+    form = item.conversation.form
+    holds_objects = all(isinstance(one, dict) for one in listed(value))
+    is_wanted = grader in ("json", "tool") or form.response_format or (form.tools and holds_objects)
+    answers = _accepted(_answers_in(row, roles.answer or "?"))
+    if not is_wanted and not any(isinstance(one, dict | list) for one in answers):
+        return None
+    return encodable(json.dumps(as_data(row, roles.answer or "?"), ensure_ascii=False, default=str))
 
 
 def read_golds(row: Row, roles: Roles) -> tuple[str, ...]:

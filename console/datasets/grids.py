@@ -13,22 +13,26 @@ from console.errors import InputError
 from console.text import nearest, one_line
 
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN_ROWS = 20
+HEADER_WITHIN_ROWS = 20
 _MMLU_COLUMNS = ["question", "a", "b", "c", "d", "answer"]
 
 Record = tuple[int, list[Any]]
 """A line, and the cells of the row that starts on it."""
 
 
-def csv_rows(path: Path, text: str, question_names: list[str], warnings: list[str]) -> list[Row]:
+def delimiter_of(path: Path, text: str, question_names: list[str]) -> str:
     csv.field_size_limit(MAX_ROW_CHARS + 1)
 
     def width(delimiter: str) -> int:
-        records = list(islice(_records(path, text[:200_000], delimiter, strict=False), _HEADER_WITHIN_ROWS))
-        header = _header(records, question_names)
+        records = list(islice(_records(path, text[:200_000], delimiter, strict=False), HEADER_WITHIN_ROWS))
+        header = find_header(records, question_names)
         return len(header[1]) if header else 0
 
-    delimiter = max(_DELIMITERS, key=width)
+    return max(_DELIMITERS, key=width)
+
+
+def csv_rows(path: Path, text: str, question_names: list[str], warnings: list[str]) -> list[Row]:
+    delimiter = delimiter_of(path, text, question_names)
     records = list(islice(_records(path, text, delimiter, strict=True), MAX_ROWS + 2))
     check_rows(path, len(records) - 1)
     # Much TSV is written with no quoting at all, and there a stray quote swallows the rows up to the next.
@@ -41,13 +45,13 @@ def csv_rows(path: Path, text: str, question_names: list[str], warnings: list[st
 
 
 def has_header(records: list[Record], question_names: list[str]) -> bool:
-    return _header(records[:_HEADER_WITHIN_ROWS], question_names) is not None
+    return find_header(records[:HEADER_WITHIN_ROWS], question_names) is not None
 
 
 def grid_rows(path: Path, records: list[Record], question_names: list[str], delimiter: str = "") -> list[Row]:
     if not records:
         return []
-    if not (found := _header(records[:_HEADER_WITHIN_ROWS], question_names)):
+    if not (found := find_header(records[:HEADER_WITHIN_ROWS], question_names)):
         raise _no_header(path, records[0], question_names)
     header_line, header = found
     names = [name for name in header if name]
@@ -55,13 +59,13 @@ def grid_rows(path: Path, records: list[Record], question_names: list[str], deli
         raise InputError(f"{path}:{header_line}: two columns are named {repeated}. Rename one.")
     as_written = (
         str(cell).strip()
-        for line, cells in records[:_HEADER_WITHIN_ROWS]
+        for line, cells in records[:HEADER_WITHIN_ROWS]
         if line == header_line
         for cell in cells
     )
     rows, written = [], dict(zip(header, as_written, strict=False))
     for line, cells in records:
-        if line <= header_line or _repeats(cells, header):
+        if line <= header_line or is_header(cells, header):
             continue
         rows.append(
             Row(path, line, dict(zip(header, cells, strict=False)), delimiter == ";", written=written)
@@ -72,7 +76,7 @@ def grid_rows(path: Path, records: list[Record], question_names: list[str], deli
     return rows
 
 
-def _header(records: list[Record], question_names: list[str]) -> Record | None:
+def find_header(records: list[Record], question_names: list[str]) -> Record | None:
     """The widest of the rows that name a question column, since a title may be that one word."""
     keyed = [
         (line, [column_key(cell) if len(str(cell)) < 100 else "?" for cell in cells])
@@ -106,7 +110,7 @@ def _no_header(path: Path, first: Record, question_names: list[str]) -> InputErr
     return InputError(f"{reason}. {hint}, or name yours in dataset.columns.question.").with_reason(reason)
 
 
-def _repeats(cells: list[Any], header: list[str]) -> bool:
+def is_header(cells: list[Any], header: list[str]) -> bool:
     """Files joined end to end repeat their header."""
     return len(cells) == len(header) and all(
         len(str(cell)) < 100 and column_key(cell) == name for cell, name in zip(cells, header, strict=True)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from console.records import OPTION_LETTERS
+from console.conversation import NO_CONVERSATION, Conversation
+from console.records import OPTION_LETTERS, Reference
 
 
 @dataclass(slots=True)
@@ -20,8 +21,10 @@ class Item:
     context: str = ""
     detail: str = ""
     """Alpaca's `input`, which follows the question."""
-    earlier: tuple[tuple[str, str], ...] = ()
-    """The role and text of each message before the question, where the row is a chat."""
+    conversation: Conversation = NO_CONVERSATION
+    recorded: Reference | None = None
+    session: str | None = None
+    asked_at: float | None = None
     fields: dict[str, str | None] = field(default_factory=dict)
     """The text for each of the template's fields, or None where it stands for the question or its options."""
 

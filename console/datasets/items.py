@@ -1,35 +1,40 @@
 """From rows to items: a question with its context, its options and its gold answer."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
 from console.config.dataset import DatasetSettings
 from console.datasets.cells import all_text, cell_text, listed, nested
-from console.datasets.chats import CHAT_COLUMNS, messages_in, split_chat
+from console.datasets.chats import RequestReader, refuse_a_log
 from console.datasets.columns import Roles, find_roles
-from console.datasets.golds import read_golds, settle_golds, take_final_answer
+from console.datasets.golds import json_gold, read_golds, settle_golds, take_final_answer
 from console.datasets.item import Item
+from console.datasets.logs.alpaca import NO_INPUT
 from console.datasets.option_golds import letter_golds
 from console.datasets.options import read_marked_options, read_options, shuffle_options
 from console.datasets.rows import Row
 from console.datasets.unread import unread_warnings
-from console.records import OPTION_LETTERS
+from console.records import OPTION_LETTERS, Grader
 from console.text import counted, encodable, one_line
 
 # The number that stands for option A, in layouts that are known by a column: HellaSwag, PIQA, MMLU-Pro, MedQA
 # and Belebele. A few rows may be too few to show it.
 _FIRST_OPTION = {"endings": 0, "sol1": 0, "answerindex": 0, "answeridx": 0, "correctanswernum": 1}
-_NO_INPUT = re.compile(r"<no ?input>", re.IGNORECASE)
 
 
 def read_items(
     rows: list[Row], settings: DatasetSettings, first_option: int | None, warnings: list[str]
 ) -> list[Item]:
     """`first_option` is the number that stands for option A, where that is known."""
+    if not settings.columns.question:
+        refuse_a_log(rows[0])
     rows = [_flattened(row) for row in rows]
     roles = find_roles(rows, settings.columns, warnings, settings.template)
-    items = [_item(row, roles, number, warnings) for number, row in enumerate(rows, start=1)]
+    requests = RequestReader(roles, with_history=settings.columns.context != ())
+    items = [
+        _item(row, roles, requests, settings.grader, number, warnings)
+        for number, row in enumerate(rows, start=1)
+    ]
     settle_golds(rows, items, roles, warnings)
     if not (roles.wrong_options or roles.marked_options):
         known = (_FIRST_OPTION[name] for name in (*roles.choices, roles.answer) if name in _FIRST_OPTION)
@@ -40,7 +45,7 @@ def read_items(
         warnings.append(
             f"{rows[0].path}: only the first turn is asked, of {counted(chats, 'chat')} with more."
         )
-    warnings += unread_warnings(rows, items, roles)
+    warnings += unread_warnings(rows, items, replace(roles, ignored=(*roles.ignored, *requests.used)))
     return items
 
 
@@ -52,15 +57,21 @@ def _flattened(row: Row) -> Row:
     return replace(row, cells=row.cells | {"question": asked["stem"], "choices": asked.get("choices")})
 
 
-def _item(row: Row, roles: Roles, number: int, warnings: list[str]) -> Item:
+def _item(
+    row: Row, roles: Roles, requests: RequestReader, grader: Grader, number: int, warnings: list[str]
+) -> Item:
     item = Item(
         id=cell_text(row, "id", row.cells.get(roles.id or "?")) or str(number),
         stem="",
         choices=(),
         subject=cell_text(row, "subject", row.cells.get(roles.subject or "?")) or None,
-        golds=read_golds(row, roles),
+        golds=(),
     )
-    _read_question(row, item, roles)
+    from_chat = requests.read(row, item)
+    asked = row.cells.get(roles.question) if from_chat is None else from_chat
+    structured = json_gold(row, item, roles, grader)
+    item.golds = (structured,) if structured else read_golds(row, roles)
+    _read_question(row, item, roles, asked if roles.question else None)
     if roles.marked_options:
         if read_marked_options(row, item, nested(row, roles.marked_options)):
             warnings.append(
@@ -73,27 +84,24 @@ def _item(row: Row, roles: Roles, number: int, warnings: list[str]) -> Item:
         )
     else:
         read_options(row, item, roles.choices)
-        take_final_answer(row, item, roles)
-    asked = row.cells.get(roles.question)
+        if not structured:
+            take_final_answer(row, item, roles)
+    is_padded = row.padded and from_chat is None
     if isinstance(asked, str) and (
-        roles.ianvs or not (row.padded or item.choices or item.context or item.detail)
+        roles.ianvs or not (is_padded or item.choices or item.context or item.detail)
     ):
         # Untrimmed, since that string is the key of Ianvs' cache.
         before, _, after = encodable(asked).partition(item.stem)
-        if roles.question not in CHAT_COLUMNS:
-            item.around = encodable(str(row.cells.get("prompt") or "") if roles.ianvs else "") + before, after
+        item.around = encodable(str(row.cells.get("prompt") or "") if roles.ianvs else "") + before, after
     return item
 
 
-def _read_question(row: Row, item: Item, roles: Roles) -> None:
+def _read_question(row: Row, item: Item, roles: Roles, asked: Any) -> None:
     def text_of(columns: tuple[str, ...], unless_in: str = "") -> str:
         texts = (all_text(row, name, _passages(row, name)) for name in columns)
         return "\n\n".join(text for text in texts if text and not (" " in text and text in unless_in))
 
-    asked = row.cells.get(roles.question) if roles.question else None
-    if messages := messages_in(row, roles.question):
-        item.earlier, asked = split_chat(row, messages)
-    elif roles.question == "turns":
+    if roles.question == "turns":
         asked = next(iter(listed(asked)), None)
     item.stem = cell_text(row, "question", asked)
     item.fields = {name: text_of(columns) if columns else None for name, columns in roles.templated.items()}
@@ -102,7 +110,7 @@ def _read_question(row: Row, item: Item, roles: Roles) -> None:
     # Some files give a finished prompt, and beside it the context that it holds already.
     item.context = text_of(roles.context, unless_in=item.stem) if roles.context else ""
     detail = text_of((roles.detail,)) if roles.detail else ""
-    item.detail = "" if detail == item.stem or _NO_INPUT.fullmatch(detail) else detail
+    item.detail = "" if detail == item.stem or NO_INPUT.fullmatch(detail) else detail
 
 
 def _passages(row: Row, column: str) -> Any:

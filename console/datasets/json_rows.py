@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from console.datasets.cells import WrittenNumber
 from console.datasets.limits import MAX_ROWS, check_rows
 from console.datasets.rows import Row, column_key
 from console.errors import InputError
@@ -14,8 +15,10 @@ from console.errors import InputError
 _GAP = r"(?:[\s\ufeff]+|(?:#|//).*)*+"
 JSON_START = re.compile(_GAP + r"(?:\{|\[\s*[{\]])")
 _BETWEEN = re.compile(rf"{_GAP},?{_GAP}")
-# A decimal stays as written: 3.10 is not 3.1 to a text grader. pandas writes NaN for an empty cell.
-_DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda name: None if name == "NaN" else name)
+# pandas writes NaN for an empty cell.
+_DECODER = json.JSONDecoder(
+    parse_float=WrittenNumber, parse_constant=lambda name: None if name == "NaN" else name
+)
 
 
 def json_rows(path: Path, text: str) -> list[Row]:
@@ -73,7 +76,7 @@ def _unwrapped(path: Path, text: str, line: int, whole: dict[str, Any]) -> list[
     """Rows that are inside the file's one object: under a key such as `data`, or a column to each key."""
     lists = [key for key, one in whole.items() if isinstance(one, list) and one and isinstance(one[0], dict)]
     is_chat = any(whole[key][0].keys() & {"role", "from"} for key in lists)
-    if len(lists) == 1 and not is_chat and not whole.keys() & {"question", "config", "paragraphs"}:
+    if len(lists) == 1 and not is_chat and not whole.keys() & {"question", "tools", "config", "paragraphs"}:
         start = re.search(re.escape(json.dumps(lists[0])) + r"\s*:\s*(?=\[)", text)
         return list(_objects(path, text, start.end(), one_array=True)) if start else [(line, whole)]
     columns = [dict(enumerate(value)) if isinstance(value, list) else value for value in whole.values()]

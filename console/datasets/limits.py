@@ -10,12 +10,10 @@ MAX_ROWS = 1_000_000
 MAX_ROW_CHARS = 10_000_000
 
 
-def check_bytes(path: Path, count: int) -> None:
+def check_bytes(path: Path, count: int, fix: str = "Save a sample of it") -> None:
     """Of the file, or of what it unpacks to."""
     if count > MAX_BYTES:
-        raise InputError(
-            f"{path} holds {size(count)}, and the limit is {size(MAX_BYTES)}. Save a sample of it."
-        )
+        raise InputError(f"{path} holds {size(count)}, and the limit is {size(MAX_BYTES)}. {fix}.")
 
 
 def check_rows(path: Path, count: int) -> None:

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,14 +16,16 @@ from console.datasets.hub import fetch_dataset
 from console.datasets.item import Item
 from console.datasets.items import read_items
 from console.datasets.limits import check_rows
+from console.datasets.logs.reading import Skipped, read_log
+from console.datasets.logs.sources import find_logs
 from console.datasets.prompts import few_shot_prefix, render
-from console.datasets.rows import column_key
+from console.datasets.sampling import sampled_places, wanted_subjects
 from console.errors import SettingError
 from console.graders.choosing import grader_for, in_their_dataset
 from console.graders.formula import is_latex
 from console.graders.gradable import check_gradable
 from console.records import Question, digest
-from console.text import counted, nearest
+from console.text import counted
 
 _LONGEST_PHRASE_WORDS = 6
 _MMLU_PARQUET = {"question", "subject", "choices", "answer"}
@@ -37,6 +39,8 @@ class Dataset:
     warnings: list[str]
     without_context: tuple[str, ...] = ()
     """The text that each question had without its context. Answers to those may be in the cache."""
+    skipped: Mapping[str, Skipped] = field(default_factory=dict)
+    """The rows of a log that cannot be replayed, by their reason. They are not in `total`."""
 
 
 def load_dataset(
@@ -47,17 +51,30 @@ def load_dataset(
         path = Path(__file__).with_name("starter.jsonl")
     elif settings.path in HUB_DATASETS:
         path = fetch_dataset(settings.path, on_download)
+    warnings: list[str] = []
+    if sources := find_logs(path, settings, warnings):
+        log = read_log(sources, settings, warnings)
+        questions = in_their_dataset(log.questions, settings.grader)
+        dataset = Dataset(questions, log.total, warnings, log.without_context, log.skipped)
+    else:
+        dataset = _table(path, settings)
+    check_gradable(dataset.questions, settings.grader)
+    warnings = [*dict.fromkeys(dataset.warnings), *_grading_warnings(path, dataset.questions, settings)]
+    return replace(dataset, warnings=warnings)
+
+
+def _table(path: Path, settings: DatasetSettings) -> Dataset:
     files = layouts.test_files(path)
     reader = _Reader(settings, several=len(files) > 1)
-    questions = _of_subjects([question for file in files for question in reader.questions(file)], settings)
+    questions = [question for file in files for question in reader.questions(file)]
+    wanted = wanted_subjects({question.subject for question in questions}, settings)
+    questions = [question for question in questions if question.subject in wanted]
     check_rows(path, len(questions))
     questions = in_their_dataset(questions, settings.grader)
-    chosen = questions if settings.limit is None else sample(questions, settings.limit, settings.seed)
-    check_gradable(chosen, settings.grader)
     if settings.first_option is not None and not any(question.choices for question in questions):
         raise SettingError("dataset.first_option", "no question here has options. Remove it.")
-    warnings = [*dict.fromkeys(reader.warnings), *_grading_warnings(path, chosen, settings)]
-    return Dataset(chosen, len(questions), warnings, tuple(reader.without_context))
+    chosen = questions if settings.limit is None else sample(questions, settings.limit, settings.seed)
+    return Dataset(chosen, len(questions), reader.warnings, tuple(reader.without_context))
 
 
 def _grading_warnings(path: Path, chosen: list[Question], settings: DatasetSettings) -> list[str]:
@@ -88,32 +105,9 @@ def _grading_warnings(path: Path, chosen: list[Question], settings: DatasetSetti
 
 
 def sample(questions: list[Question], limit: int, seed: int) -> list[Question]:
-    """A sample in which each subject has its share, in dataset order.
-
-    Every question gets a rank that does not depend on `limit`, so a larger sample holds a smaller one.
-    """
-    subjects: dict[str | None, list[tuple[str, int]]] = defaultdict(list)
-    for position, question in enumerate(questions):
-        subjects[question.subject].append((digest([seed, question.text]), position))
-    ranks = []
-    for subject, members in subjects.items():
-        # Each subject's questions are spaced evenly over [0, 1), from a seeded offset.
-        offset = int(digest([seed, subject])[:8], 16) / 16**8
-        ranks += [((i + offset) / len(members), position) for i, (_, position) in enumerate(sorted(members))]
-    return [questions[position] for position in sorted(position for _, position in sorted(ranks)[:limit])]
-
-
-def _of_subjects(questions: list[Question], settings: DatasetSettings) -> list[Question]:
-    if not settings.subjects:
-        return questions
-    keys = {name: column_key(name) for name in {question.subject for question in questions} if name}
-    for name in settings.subjects:
-        if column_key(name) not in keys.values():
-            match, held = nearest(name, keys), ", ".join(sorted(keys)[:60]) or "no subjects"
-            hint = f"Did you mean {match}?" if match else f"It has {held}."
-            raise SettingError("dataset.subjects", f"the dataset has no subject {name}. {hint}")
-    wanted = set(map(column_key, settings.subjects))
-    return [question for question in questions if keys.get(question.subject or "") in wanted]
+    """In dataset order. A larger sample holds a smaller one."""
+    ranked = ((question.subject, digest([seed, question.text])) for question in questions)
+    return [questions[place] for place in sampled_places(ranked, limit, seed)]
 
 
 class _Reader:

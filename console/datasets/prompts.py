@@ -4,7 +4,6 @@ import re
 from functools import lru_cache
 
 from console.config.template import Wording, filled, wording_of
-from console.conversation import Conversation
 from console.datasets.item import Item
 from console.datasets.rows import column_key
 from console.records import Question
@@ -34,7 +33,10 @@ def render(item: Item, prefix: str, template: str | None) -> Question:
         subject=item.subject,
         before=_joined(prefix, lead),
         after=after,
-        conversation=Conversation(tuple({"role": role, "content": text} for role, text in item.earlier)),
+        conversation=item.conversation,
+        recorded=item.recorded,
+        session=item.session,
+        asked_at=item.asked_at,
     )
 
 

@@ -160,14 +160,13 @@ def test_a_chat_is_asked_up_to_its_last_question_and_its_reply_is_no_gold_answer
 @pytest.mark.parametrize(
     ("message", "problem"),
     [
-        ({"role": "tool", "content": "7"}, "such as a tool call"),
-        ({"role": "user", "content": [{"type": "image_url"}]}, "or an image"),
-        ({"role": "system", "content": "Hi"}, "none of the messages is from the user"),
+        ({"role": "tool", "content": "7"}, "no user message"),
+        ({"role": "user", "content": [{"type": "image_url"}]}, "image, audio or file"),
     ],
 )
-def test_a_chat_that_cannot_be_asked_again_is_refused_with_its_line(load, message, problem):
+def test_a_quiz_whose_chat_cannot_be_asked_again_is_refused_with_its_line(load, message, problem):
     with pytest.raises(InputError, match=f"data:2: .*{problem}"):
-        load(jsonl({"messages": CHAT}, {"messages": [message]}))
+        load(jsonl({"messages": CHAT, "answer": "Lima"}, {"messages": [message]}))
 
 
 def test_chats_that_differ_in_any_field_have_different_keys_and_plain_ones_keep_theirs():

@@ -1,0 +1,94 @@
+"""Reads a recorded reply, from the response of any API or from the message alone."""
+
+from dataclasses import replace
+from typing import Any
+
+from console.conversation import Message, calls_of
+from console.datasets.logs.entry import Skip, UnusableError
+from console.datasets.logs.fields import Fields, fields_of
+from console.datasets.logs.turns import checked, joined, read_turns
+from console.records import FinishReason, Reference, Usage
+
+_FINISH_REASONS: dict[str, FinishReason] = {
+    **dict.fromkeys(("stop", "end_turn", "stop_sequence", "completed"), "stop"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"), "length"),
+    **dict.fromkeys(("content_filter", "refusal"), "content_filter"),
+}
+_MOST_TOKENS = 10**9
+
+
+def reply_turn(response: Any) -> Message | None:
+    """`response` is a whole body, a message, a list of either's items, or the text itself."""
+    if not response:
+        return None
+    if isinstance(response, str):
+        return {"role": "assistant", "content": checked(response)}
+    if isinstance(response, list):
+        return joined(read_turns([_as_message(item) for item in response]))
+    check_succeeded(fields := Fields(response))
+    if choices := fields.get("choices"):
+        if "message" not in choices[0]:
+            raise UnusableError(Skip.NOT_CHAT)
+        return reply_turn([{"role": "assistant"} | choices[0]["message"]])
+    if "output" in fields or "message" in fields:
+        return reply_turn(fields.get("output", "message"))
+    if fields.get("content", "parts", "tool_calls", "function_call", "refusal"):
+        return reply_turn([response | {"role": "assistant"}])
+    return reply_turn(fields.get("text"))
+
+
+def _as_message(item: Any) -> Any:
+    is_part = isinstance(item, str) or ("role" not in item and item.get("type") in ("text", "thinking"))
+    return {"role": "assistant", "content": [item]} if is_part else item
+
+
+def check_succeeded(logged: Fields) -> None:
+    status = logged.get("status_code", "status")
+    code = logged.number("status_code", "status") or 0
+    said = str(status).lower() in ("failure", "failed", "error", "cancelled")
+    if said or code >= 400 or logged.nested("error") not in (None, False, {}, "null"):
+        raise UnusableError(Skip.FAILED)
+
+
+def reference(turn: Message | None, response: Any = None) -> Reference | None:
+    """With what its response says about it. An empty reply is nothing to compare with."""
+    if turn is None or not ((turn["content"] or "").strip() or "tool_calls" in turn):
+        return None
+    if not isinstance(response, dict):
+        return Reference(turn["content"] or "", calls_of(turn))
+    body = Fields(response)
+    first = fields_of((body.get("choices") or [None])[0])
+    reason = first.get("finish_reason") or body.part("incomplete_details").get("reason")
+    reason = reason or body.get("stop_reason", "finish_reason", "status")
+    usage = read_usage(body.part("usage"))
+    return Reference(turn["content"] or "", calls_of(turn), finish_reason(reason), body.name("model"), usage)
+
+
+def with_facts(reply: Reference | None, **facts: Any) -> Reference | None:
+    """Adds what the row around a response says, where the response itself does not."""
+    if reply is None:
+        return None
+    return replace(reply, **{name: value for name, value in facts.items() if getattr(reply, name) is None})
+
+
+def finish_reason(logged: Any) -> FinishReason | None:
+    return _FINISH_REASONS.get(str(logged).lower())
+
+
+def read_usage(counts: Fields) -> Usage | None:
+    prompt = counts.number("prompt_tokens", "input_tokens")
+    details = counts.part("prompt_tokens_details", "input_tokens_details")
+    cached = details.number("cached_tokens") if details else counts.number("cache_read_input_tokens")
+    if prompt is not None and not details and "prompt_tokens" not in counts:
+        # Anthropic's count leaves out the tokens that were read from its cache or written to it.
+        prompt += (cached or 0) + (counts.number("cache_creation_input_tokens") or 0)
+    usage = usage_of(prompt, counts.number("completion_tokens", "output_tokens"), cached)
+    return replace(usage, estimated=True) if usage and counts.is_true("estimated") else usage
+
+
+def usage_of(prompt: float | None, completion: float | None, cached: float | None = None) -> Usage | None:
+    """Proxies write 0 for a count that they do not know, and no request or reply has no tokens."""
+    if not prompt or not completion or prompt + completion > _MOST_TOKENS:
+        return None
+    return Usage(int(prompt), int(completion), False, None if cached is None else int(min(cached, prompt)))
