@@ -6,7 +6,7 @@ from console.conversation import Conversation
 from console.datasets.cells import as_data, nested
 from console.datasets.columns import CHAT_COLUMNS, REPLY_COLUMNS, Roles
 from console.datasets.item import Item
-from console.datasets.logs import alpaca, sharegpt
+from console.datasets.logs import alpaca, record, sharegpt
 from console.datasets.logs.bodies import is_chat
 from console.datasets.logs.entry import UnusableError
 from console.datasets.logs.fields import Fields
@@ -34,7 +34,10 @@ class RequestReader:
             with wrong_shape_is_malformed():
                 if column := self._chat_column(row):
                     return self._read_chat(row, item, column)
-                self._read_question(row, item)
+                if self._with_history and "sent" in row.cells and is_chat(nested(row, "sent")):
+                    self._read_record(row, item)
+                else:
+                    self._read_question(row, item)
                 return None
         except UnusableError as error:
             raise row.error(f"this row cannot be asked ({error.reason}). Mend it or remove it.") from None
@@ -54,6 +57,12 @@ class RequestReader:
         item.conversation, asked = Conversation.around_question(whole_chat(entry), entry.form)
         item.recorded, item.session = entry.reply, entry.session
         return asked
+
+    def _read_record(self, row: Row, item: Item) -> None:
+        """A gateway's record to which gold answers were added. Its question is in a column, as in any table."""
+        entry = record.read(Fields(self._cells(row, tuple(row.cells))))
+        item.conversation, _ = Conversation.around_question(whole_chat(entry), entry.form)
+        item.recorded, item.session, item.asked_at = entry.reply, entry.session, entry.asked_at
 
     def _read_question(self, row: Row, item: Item) -> None:
         earlier = []

@@ -18,6 +18,7 @@ from console.gateway.chat import Chat, HttpError
 from console.gateway.completion import ChatCompletion
 from console.gateway.dispatch import ServedPolicy
 from console.gateway.meter import Meter
+from console.gateway.recording import reply_fields, request_fields
 from console.gateway.side import Item, StartedReply
 from console.routing.policy import Decision
 from console.telemetry.traffic import Exchange
@@ -54,7 +55,7 @@ class _Exchange:
     def __init__(self, endpoint: ChatEndpoint, request: Request, send: Send) -> None:
         self._endpoint, self._request, self._send = endpoint, request, send
         self._decision, self._started = Decision(), time.perf_counter()
-        self._outcome = "cancelled"
+        self._arrived_at, self._outcome = time.time(), "cancelled"
         self._ttft_s: float | None = None
         """Set once a stream has begun, after which no status can be sent."""
         self._tokens: int | None = None
@@ -126,10 +127,25 @@ class _Exchange:
             except (RequestError, BackendError) as error:
                 raise side.explained(error) from None
         self._tokens = completion.finish.usage.completion_tokens if completion.finish else None
-        if record := self._endpoint.record:
-            question = self._endpoint.dispatcher.routing.request(sent := chat.as_sent).question
-            asked = {"at": time.time(), "question": question, "sent": sent}
-            record(asked | {"route": side.name, "score": self._decision.score, "reply": completion.text})
+        if (record := self._endpoint.record) and completion.finish:
+            record(self._record_line(chat, completion))
+
+    def _record_line(self, chat: Chat, completion: ChatCompletion) -> dict[str, Any]:
+        """It starts with `at`, by which the recorder knows a line of its own that was left unfinished."""
+        decision = self._decision
+        return {
+            "at": time.time(),
+            "arrived_at": self._arrived_at,
+            "session": self._request.headers.get("x-cloudedge-session"),
+            "question": self._endpoint.dispatcher.routing.request(chat.as_sent).question,
+            **request_fields(chat),
+            "route": decision.route,
+            "score": decision.score,
+            "reason": decision.reason,
+            **reply_fields(completion),
+            "latency_s": time.perf_counter() - self._started,
+            "ttft_s": self._ttft_s,
+        }
 
     async def _whole(self, reply: StartedReply, completion: ChatCompletion) -> None:
         for item in reply.so_far:

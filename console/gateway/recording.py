@@ -9,8 +9,36 @@ from typing import Any
 
 from console.errors import InputError
 from console.events import Emit, Warned
+from console.gateway.chat import Chat
+from console.gateway.completion import ChatCompletion
 
 _LINE_START = b'{"at":'
+_FORM = ("tools", "tool_choice", "parallel_tool_calls", "response_format")
+_SAMPLING = (
+    *("temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens", "stop", "seed"),
+    *("frequency_penalty", "presence_penalty", "repetition_penalty", "logit_bias", "reasoning_effort"),
+)
+
+
+def request_fields(chat: Chat) -> dict[str, Any]:
+    """What the client sent that shapes a reply. Labels such as `user` are not kept."""
+    given = chat.model_dump(include={*_FORM, *_SAMPLING}, exclude_none=True)
+    form = {name: given[name] for name in _FORM if name in given}
+    sampling = {name: given[name] for name in _SAMPLING if name in given}
+    return {"sent": chat.as_sent, **form, "sampling": sampling}
+
+
+def reply_fields(completion: ChatCompletion) -> dict[str, Any]:
+    """As the client got them, and so without any key that a server let slip."""
+    whole = completion.whole()
+    choice = whole["choices"][0]
+    return {
+        "model": whole["model"],
+        "reply": completion.text,
+        "tool_calls": choice["message"].get("tool_calls", []),
+        "finish_reason": choice["finish_reason"],
+        "usage": whole["usage"],
+    }
 
 
 class Recorder:
