@@ -7,7 +7,7 @@ from console.graders.choice import find_choice
 from console.graders.choosing import USUAL_LABELS
 from console.graders.expected import Expected
 from console.graders.final import FinalPart, final_part
-from console.graders.formula import find_formula
+from console.graders.formula import find_formula, is_formula
 from console.graders.label import find_label, label_of
 from console.graders.mentions import APPROXIMATELY
 from console.graders.notation import plain_numbers
@@ -19,6 +19,7 @@ from console.graders.values import number_in
 from console.records import Reference
 
 _IS = re.compile(r" (?:is|are|was|were) ")
+_CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")
 _LEAD_IN = re.compile(r".*(?:\bis\b|:) ")
 _BARE_LABEL = re.compile(r"(?!I\b|Sorry\b)[^\s,.!?]{1,60}(?:[ .][^\s,.!?]{1,40}){0,3}")
 
@@ -38,7 +39,7 @@ def with_golds(expected: Expected, reference: Reference) -> Expected | None:
     else:
         golds = _numbers(part, expected.question)
         formula = find_formula(part.text, part.cut_off) if expected.grader == "math" else None
-        golds = (formula,) if formula and not (golds and _only_states_a_number(formula)) else golds
+        golds = (formula,) if formula and (not golds or _is_more_than_a_number(formula)) else golds
     found = tuple(filter(None, golds))
     return expected._replace(golds=found, reference=None) if found else None
 
@@ -58,10 +59,13 @@ def _numbers(part: FinalPart, question: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _only_states_a_number(formula: str) -> bool:
-    """As in "17 + 25 = 42" or "x = 5", and not "x = 2, x = 3"."""
-    working, _, result = formula.rpartition("=")
-    return number_in(result) is not None and not re.search(r"[<>]|=.*(?:,|\bor\b|\band\b)", working)
+def _is_more_than_a_number(formula: str) -> bool:
+    """As "x = 2, x = 3" and "x > 2" are, and "17 + 25 = 42" and "x = 5" are not."""
+    working, _, result = _CALCULATOR_NOTE.sub("", formula).rpartition("=")
+    has_several = re.search(r"[<>]|=.*(?:,|\bor\b|\band\b)", working) or re.search(
+        r"\d (?:and|or) -?\d", result
+    )
+    return bool(has_several) or (number_in(result) is None and is_formula(result.strip()))
 
 
 def _words(part: FinalPart, question: str) -> str | None:
