@@ -28,14 +28,13 @@ _LONGEST_FIRST_LINE = 2**20
 
 
 def is_bfcl(file: Path) -> bool:
-    if file.is_file() and _FILE_NAME.fullmatch(file.name):
-        return True
-    with suppress(OSError, ValueError, RecursionError), file.open("rb") as lines:
+    if not file.is_file():
+        return False  # A look at a pipe would use up its first line.
+    with suppress(OSError, LookupError, TypeError, ValueError, RecursionError), file.open("rb") as lines:
         row = json.loads(lines.readline(_LONGEST_FIRST_LINE))
-        return isinstance(row, dict) and all(
-            isinstance(row.get(name), list) for name in ("question", "function")
-        )
-    return False
+        if isinstance(row["question"][0], list) and isinstance(row["function"], list):
+            return True
+    return bool(_FILE_NAME.fullmatch(file.name))
 
 
 def read_bfcl(

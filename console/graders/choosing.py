@@ -8,7 +8,7 @@ from typing import Any
 
 from console.conversation import ReplyForm
 from console.errors import SettingError
-from console.graders.calls import gold_calls
+from console.graders.calls import gold_calls, offered
 from console.graders.formula import is_formula, is_latex
 from console.graders.json_text import parse_json
 from console.graders.values import number_in
@@ -60,11 +60,14 @@ def grader_for(question: Question, grader: Grader) -> Grader:
 
 def _for_structure(form: ReplyForm, gold: str) -> Grader | None:
     """A plain gold answer keeps its usual grader, which also finds it inside a JSON reply."""
+    wants_json = schema_of(form) is not None
     with suppress(ValueError):
-        if form.tools and gold_calls(gold) is not None:
+        # Where either kind of reply may be right, {"name": "Ada"} is a call only if Ada is a function.
+        calls_its_tools = {call.name for call in gold_calls(gold)} <= offered(form).keys()
+        if form.tools and (calls_its_tools or not wants_json):
             return "tool"
     with suppress(ValueError):
-        if schema_of(form) is not None and isinstance(parse_json(gold), dict | list):
+        if wants_json and isinstance(parse_json(gold), dict | list):
             return "json"
     return None
 

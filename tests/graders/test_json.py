@@ -88,6 +88,11 @@ def test_the_first_field_that_differs_is_named(gold, reply, fault):
     assert grade(asked(gold, None), answer(reply), "json") == Grade("wrong", fault)
 
 
+def test_a_prediction_is_plain_text_that_the_store_can_hold():
+    found = grade(asked("{}", None), answer(r'{"\ud800\u001b[31m": 1}'), "json")
+    assert found.status == "wrong" and found.prediction.isprintable()
+
+
 def test_a_broken_rule_is_named_and_spoils_a_reference():
     negative = '{"name": "Ada", "age": -1}'
     found = grade(asked(ADA), answer(negative), "auto")

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -174,6 +175,9 @@ def test_auto_chooses_by_the_request_and_the_gold_answer():
         ReplyForm(),
     )
     questions = [Question("q", "?", conversation=Conversation(form=form)) for form in forms]
+    assert [
+        grader_for(replace(questions[0], gold=f'{{"name": "{name}"}}'), "auto") for name in ("now", "Ada")
+    ] == ["tool", "json"]
     questions.append(Question("q", "?", choices=("a", "b")))
     assert list(map(grader_without_gold, questions)) == ["tool", "json", "none", "choice"]
 
