@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from console.errors import OperatorError
-from console.records import Conditions, Drafts, Outcome, RunStatus, Side, Timing, Usage
+from console.records import Conditions, Drafts, Outcome, Role, RunStatus, Timing, Usage
 
 Phase = Literal["wait", "download", "load", "warm-up", "generate"]
 """`wait`: for the other side to finish its turn on a shared device."""
@@ -25,7 +25,7 @@ class RunStarted:
 
 @dataclass(frozen=True, slots=True)
 class PhaseChanged:
-    side: Side
+    side: Role
     phase: Phase
     share: float | None = None
     """How far a download has come."""
@@ -34,7 +34,7 @@ class PhaseChanged:
 
 @dataclass(frozen=True, slots=True)
 class BackendReady:
-    side: Side
+    side: Role
     conditions: Conditions
     in_effect: dict[str, Any]
     """Read back from the loaded engine, not copied from the job."""
@@ -52,7 +52,7 @@ class RouterReady:
 class AnswerStored:
     """A fresh answer is committed. It may never be served: the oracle asks both sides."""
 
-    side: Side
+    side: Role
     usage: Usage
     timing: Timing
     created_at: float
@@ -64,7 +64,7 @@ class AnswerStored:
 class TokensMade:
     """Since the last such event, finished replies or not. It feeds the live rate and no stored figure."""
 
-    side: Side
+    side: Role
     tokens: int
     drafts: Drafts | None = None
     kind: Literal["tokens"] = "tokens"
@@ -78,7 +78,7 @@ class OutcomesReached:
 
 @dataclass(frozen=True, slots=True)
 class Retrying:
-    side: Side
+    side: Role
     wait_s: float
     reason: str
     kind: Literal["retry"] = "retry"

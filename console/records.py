@@ -14,6 +14,9 @@ from console.judgments import Judgment
 
 Side = Literal["edge", "cloud"]
 SIDES: tuple[Side, ...] = get_args(Side)
+Role = Literal["edge", "cloud", "judge"]
+"""A model's part in a job. The judge takes the settings of a side, but no request is routed to it."""
+ROLES: tuple[Role, ...] = get_args(Role)
 
 Status = Literal["correct", "wrong", "unparsed", "truncated", "blocked", "error", "ungraded", "pending"]
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -139,6 +142,11 @@ class Question:
     """In seconds since the epoch, where its log says."""
     compared_with: Source = "gold"
     """The plan sets it, together with the `grader` that makes the comparison."""
+
+    @property
+    def log_stands_in(self) -> bool:
+        """Whether its recorded reply is taken for the cloud's answer, so that the cloud is not asked."""
+        return self.compared_with == "log" and self.recorded is not None and self.recorded.side != "edge"
 
     @property
     def messages(self) -> list[Message]:
@@ -333,11 +341,19 @@ class Outcome:
     conversation: Conversation = NO_CONVERSATION
     session: str | None = None
     reference: Reference | None = None
-    """What its replies were compared with, unless that is the gold answer."""
+    """What its replies were compared with, unless a grader's rules compared them with the gold answer."""
     from_log: bool = False
     """The reference stood in for the cloud's answer, so the cloud was not asked."""
     judgments: Mapping[Side, Judgment] = field(default_factory=dict)
     """For each side whose answer a judge compared with the reference."""
+    verdict_usage: tuple[Usage, ...] = ()
+    """Of each answer that the judge gave for those."""
+    verdicts_cached: int = 0
+
+    @property
+    def recorded(self) -> Reference | None:
+        """The log's reply, if that is what was served."""
+        return self.reference if self.from_log and self.route == "cloud" else None
 
     @property
     def key(self) -> str:
@@ -346,15 +362,17 @@ class Outcome:
     @property
     def latency_s(self) -> float | None:
         """From the question to the end of the served answer."""
-        return self._lead_s + self.answer.timing.latency_s if self.answer else None
+        served = self.answer.timing if self.answer else self.recorded
+        return None if served is None or served.latency_s is None else self._lead_s + served.latency_s
 
     @property
     def ttft_s(self) -> float | None:
         """From the question to the first text that could be shown."""
-        if self.answer is None or self.answer.timing.ttft_s is None:
+        served = self.answer.timing if self.answer else self.recorded
+        if served is None or served.ttft_s is None:
             return None
         held_back = self.edge_first and self.route == "edge"
-        return self.latency_s if held_back else self._lead_s + self.answer.timing.ttft_s
+        return self.latency_s if held_back else self._lead_s + served.ttft_s
 
     @property
     def _lead_s(self) -> float:

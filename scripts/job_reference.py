@@ -47,7 +47,7 @@ def render() -> str:
         "Every field of a [job file](jobs.md). `make docs` writes this page from the settings models.\n",
         "## dataset\n",
         *_table(DatasetSettings, list(DatasetSettings.model_fields)),
-        "## edge and cloud\n",
+        "## edge, cloud and judge\n",
         "Every backend takes these fields.\n",
         *_table(SideSettings, list(shared)),
     ]

@@ -48,6 +48,8 @@ class RunComparison:
         chance = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
         verdict = "more accurate" if found.difference > 0 else "less accurate"
         verdict = verdict if found.p_value < _SIGNIFICANT else "not surely different"
+        if any(one.summary and one.summary.judge for one in (self.first, self.second)):
+            verdict += " (model-judged)"
         return (
             f"Run {second} is {verdict}: {figures} on {counted(found.questions, 'shared question')}, {chance}. "
             f"It alone got {found.only_second_right:,} right, and run {first} alone {found.only_first_right:,}."

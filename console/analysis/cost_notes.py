@@ -1,15 +1,16 @@
 """What a reader must know to trust a cost: where its price came from, and why it is only a bound."""
 
 from console.config.price import ListPrice, Price
-from console.records import Side
+from console.records import Role
 
 
-def cost_notes(side: Side, price: Price | None, upper_bound: bool) -> list[str]:
+def cost_notes(side: Role, price: Price | None, upper_bound: bool) -> list[str]:
     notes = [f"{side}: {price.label}"] if isinstance(price, ListPrice) else []
     if upper_bound and price and price.cached_input is None:
+        flag = "" if side == "judge" else f", or as a third number in --{side}-price"
         notes.append(
             f"{side}: its cost is an upper bound. The provider reported cached prompt tokens, and the price has "
-            f"no rate for them. Give one as {side}.price.cached_input, or as a third number in --{side}-price."
+            f"no rate for them. Give one as {side}.price.cached_input{flag}."
         )
     return notes
 

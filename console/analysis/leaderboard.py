@@ -182,10 +182,13 @@ def _summaries() -> TypeAdapter[Summary]:
     return TypeAdapter(Summary)
 
 
+def summary_of(run: StoredRun) -> Summary | None:
+    return None if run.summary is None else _summaries().validate_python(run.summary)
+
+
 def _entry(store: Store, run: StoredRun, what_if: WhatIf) -> Entry:
-    if run.summary is None:
+    if (summary := summary_of(run)) is None:
         return Entry(run)
-    summary = _summaries().validate_python(run.summary)
     mean_s, tail_s = summary.latency_s.mean, summary.latency_s.p95
     if what_if.changes_latency and summary.cloud.served:
         mean_s, tail_s = _simulated_latency(store, run.id, what_if)

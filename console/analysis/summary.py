@@ -1,12 +1,16 @@
 """A run's figures. The field names are those of the JSON output, and None is a figure that is not known."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
+from console.analysis.judging import JudgeSummary
 from console.analysis.labels import Confusion, LabelSummary
 from console.analysis.statistics import Spread
 from console.config.price import ListPrice
 from console.records import Conditions, Reason, Side, Status
+
+Basis = Literal["gold", "reference", "judge"]
+"""What an accuracy rests on: gold answers, agreement with a reference reply, or a judge's verdicts."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ class SideSummary:
     cost_is_upper_bound: bool = False
     list_price: dict[str, Any] | None = None
     """What `price: auto` found, as plain data."""
+    from_log: int = 0
+    """Of those served, the replies that a log had recorded. The model was not asked for them."""
 
     @property
     def listed(self) -> ListPrice | None:
@@ -105,6 +111,8 @@ class Summary:
     labels: dict[str, LabelSummary] = field(default_factory=dict)
     confusions: list[Confusion] = field(default_factory=list)
     """The commonest first. Both are of the questions that `label` graded."""
+    accuracy_basis: Basis = "gold"
+    judge: JudgeSummary | None = None
 
     def side(self, side: Side) -> SideSummary:
         return self.edge if side == "edge" else self.cloud

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from console.analysis.judging import JudgeCounts, JudgeSummary
 from console.analysis.labels import LabelCounts, commonest_confusions, label_summaries
-from console.analysis.statistics import Coverage, ratio, spread, wilson_interval
+from console.analysis.statistics import Coverage, Spread, ratio, spread, wilson_interval
 from console.analysis.summary import Measured, SideSummary, SpeculationSummary, SubjectSummary, Summary
 from console.config.job import Job
 from console.config.price import Price
@@ -13,6 +14,7 @@ from console.config.sides import SideSettings
 from console.events import AnswerStored, BackendReady, Event, OutcomesReached, Retrying, RouterReady
 from console.records import (
     GRADERS_VERSION,
+    ROLES,
     SIDES,
     STATUSES,
     Answer,
@@ -20,6 +22,8 @@ from console.records import (
     Drafts,
     Outcome,
     Reason,
+    Reference,
+    Role,
     Side,
     Status,
     Usage,
@@ -82,16 +86,27 @@ class _Outcomes:
     statuses: Counter[Status] = field(default_factory=Counter)
     routes: Counter[Side] = field(default_factory=Counter)
     latencies_s: list[float] = field(default_factory=list)
+    untimed: int = 0
+    """Replies from a log that has no times."""
     cloud: _Tokens = field(default_factory=_Tokens)
 
     def add(self, outcome: Outcome, cloud_price: Price | None) -> None:
         self.statuses[outcome.status] += 1
         if outcome.route:
             self.routes[outcome.route] += 1
-        if outcome.answer and (latency_s := outcome.latency_s) is not None:
+        if not (served := outcome.answer or outcome.recorded):
+            return
+        if (latency_s := outcome.latency_s) is None:
+            self.untimed += 1
+        else:
             self.latencies_s.append(latency_s)
-            if outcome.route == "cloud":
-                self.cloud.add(outcome.answer.usage, cloud_price)
+        if outcome.route == "cloud" and served.usage:
+            self.cloud.add(served.usage, cloud_price)
+
+    @property
+    def latency_s(self) -> Spread:
+        """Unknown if any is, since the edge's alone would pass for the whole."""
+        return spread([] if self.untimed else self.latencies_s)
 
     @property
     def graded(self) -> int:
@@ -108,6 +123,7 @@ class _Side:
     used: _Tokens = field(default_factory=_Tokens)
     """Served or discarded."""
     discarded: int = 0
+    from_log: int = 0
     energy_j: list[float] = field(default_factory=list)
     fresh: _Tokens = field(default_factory=_Tokens)
     speculation: _Speculation = field(default_factory=_Speculation)
@@ -150,6 +166,13 @@ class _Side:
         count, newest_at = self.measured.get((answer.conditions, cached), (0, 0.0))
         self.measured[answer.conditions, cached] = count + 1, max(newest_at, answer.created_at)
 
+    def use_recorded(self, reply: Reference) -> None:
+        assert reply.usage
+        self.from_log += 1
+        self.used.add(reply.usage, self.price)
+        self.latency_s += [] if reply.latency_s is None else [reply.latency_s]
+        self.ttft_s += [] if reply.ttft_s is None else [reply.ttft_s]
+
     def summary(self) -> SideSummary:
         listed = self.settings.list_price if self.settings else None
         return SideSummary(
@@ -175,6 +198,7 @@ class _Side:
             cost_usd=self.used.cost_usd(self.price),
             cost_is_upper_bound=self.overstated(self.used),
             list_price=listed.model_dump(mode="json") if listed else None,
+            from_log=self.from_log,
         )
 
 
@@ -184,7 +208,7 @@ class Tally:
         self._questions = questions
         self._all = _Outcomes()
         self._subjects: dict[str, _Outcomes] = defaultdict(_Outcomes)
-        self._sides = {side: _Side(job.sides.get(side)) for side in SIDES}
+        self._sides = {role: _Side(job.models.get(role)) for role in ROLES}
         self._cloud_price = self._sides["cloud"].price
         for side, settings in job.sides.items():
             self._sides[side].speculation.method = settings.speculation_method
@@ -193,6 +217,8 @@ class Tally:
         self._router_in_effect: dict[str, Any] | None = None
         self._reasons: Counter[Reason] = Counter()
         self._labels: LabelCounts = Counter()
+        self._judged, self._has_references = JudgeCounts(), False
+        self._ttft_unknown = False
         self._paired = 0
         self._paired_right: Counter[Side] = Counter()
 
@@ -200,10 +226,10 @@ class Tally:
     def reached(self) -> int:
         return self._all.statuses.total()
 
-    def generated(self, side: Side) -> int:
+    def generated(self, side: Role) -> int:
         return self._sides[side].fresh.answers
 
-    def overstates_cost(self, side: Side) -> bool:
+    def overstates_cost(self, side: Role) -> bool:
         """Whether the side's cost, or its part of the new spend, is only an upper bound."""
         own = self._sides[side]
         return own.overstated(own.used) or own.overstated(own.fresh)
@@ -237,6 +263,8 @@ class Tally:
             self._sides[side].cached += cached
         if outcome.route and outcome.answer:
             self._sides[outcome.route].use(outcome.answer, outcome.cached[outcome.route])
+        if outcome.reference:
+            self._add_comparison(outcome)
         if outcome.discarded:
             self._sides["edge"].use(outcome.discarded, outcome.cached["edge"])
             self._sides["edge"].discarded += 1
@@ -248,6 +276,32 @@ class Tally:
             self._paired += 1
             for side, right in outcome.right.items():
                 self._paired_right[side] += right
+
+    def _add_comparison(self, outcome: Outcome) -> None:
+        self._has_references = True
+        if recorded := outcome.recorded:
+            self._sides["cloud"].use_recorded(recorded)
+            self._ttft_unknown |= recorded.ttft_s is None
+        for judgment in outcome.judgments.values():
+            self._judged.add(judgment)
+        judge = self._sides["judge"]
+        judge.cached += outcome.verdicts_cached
+        for usage in outcome.verdict_usage:
+            judge.used.add(usage, judge.price)
+
+    def _judge_summary(self) -> JudgeSummary | None:
+        judge = self._sides["judge"]
+        if judge.settings is None:
+            return None
+        return JudgeSummary(
+            judge.settings.model,
+            **vars(self._judged),
+            cost_usd=judge.used.cost_usd(judge.price),
+            unreliable=self._judged.unreliable,
+            generated=judge.fresh.answers,
+            cached=judge.cached,
+            tokens_estimated=judge.used.estimated,
+        )
 
     def summary(self) -> Summary:
         counts = {status: self._all.statuses[status] for status in STATUSES}
@@ -263,8 +317,8 @@ class Tally:
             edge=self._sides["edge"].summary(),
             cloud=self._sides["cloud"].summary(),
             subjects={name: self._subject(self._subjects[name]) for name in sorted(self._subjects)},
-            ttft_s=spread(self._ttft_s),
-            latency_s=spread(self._all.latencies_s),
+            ttft_s=spread([] if self._ttft_unknown else self._ttft_s),
+            latency_s=self._all.latency_s,
             router_s=spread(self._router_s),
             router_in_effect=self._router_in_effect,
             spent_is_upper_bound=any(side.overstated(side.fresh) for side in self._sides.values()),
@@ -272,6 +326,8 @@ class Tally:
             reasons=dict(self._reasons),
             labels=label_summaries(self._labels),
             confusions=commonest_confusions(self._labels),
+            accuracy_basis="judge" if self._job.judge else "reference" if self._has_references else "gold",
+            judge=self._judge_summary(),
         )
 
     def _subject(self, outcomes: _Outcomes) -> SubjectSummary:
@@ -280,7 +336,7 @@ class Tally:
             accuracy=ratio(outcomes.statuses["correct"], outcomes.graded),
             accuracy_ci=wilson_interval(outcomes.statuses["correct"], outcomes.graded),
             edge_ratio=outcomes.edge_ratio,
-            latency_s=spread(outcomes.latencies_s),
+            latency_s=outcomes.latency_s,
             cloud_cost_usd=outcomes.cloud.cost_usd(self._cloud_price),
         )
 
@@ -293,7 +349,7 @@ class Tally:
     def _spent_usd(self) -> float | None:
         costs = [
             self._sides[side].fresh.cost_usd(settings.price)
-            for side, settings in self._job.sides.items()
+            for side, settings in self._job.models.items()
             if not settings.is_free(side)
         ]
         return None if None in costs else sum((usd or 0.0 for usd in costs), 0.0)

@@ -111,12 +111,24 @@ def trace(store: Store, board: Leaderboard, entry: Entry, what_if: WhatIf | None
 
 def _with_the_same(side: Side, entry: Entry, board: Leaderboard) -> list[Entry]:
     """Newest first. A run that lacks the side is paired with it only if the board knows of just one."""
-    graded_alike = (one for one in board.entries if one.graders_version in (entry.graders_version, None))
+    graded_alike = (one for one in board.entries if _graded_alike(one, entry))
     others = sorted((one for one in graded_alike if side in one.sides), key=lambda one: -one.id)
     keys = {one.id: _identity_key(one.run.job[side]) for one in others}
     if side not in entry.sides:
         return others if len(set(keys.values())) == 1 else []
     return [one for one in others if one is not entry and keys[one.id] == keys[entry.id]]
+
+
+def _graded_alike(other: Entry, entry: Entry) -> bool:
+    """A grade depends on the judge too, and on the cloud if its replies were the references."""
+    by_gold = entry.summary is None or entry.summary.accuracy_basis == "gold"
+    jobs = other.run.job, entry.run.job
+    deciding = [role for role in ("judge", "cloud") if not by_gold and all(role in job for job in jobs)]
+    return (
+        other.graders_version in (entry.graders_version, None)
+        and ("judge" in jobs[0]) == ("judge" in jobs[1])
+        and all(_identity_key(jobs[0][role]) == _identity_key(jobs[1][role]) for role in deciding)
+    )
 
 
 def _identity_key(section: dict[str, Any]) -> str:

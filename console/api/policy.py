@@ -23,7 +23,7 @@ from console.events import Event, Warned
 from console.launch.probe import Prober
 from console.planning.checks import router_obstacle
 from console.planning.policies import policy_cautions, read_policy
-from console.records import SIDES, EdgeReply, Message, Side
+from console.records import ROLES, SIDES, EdgeReply, Message, Side
 from console.routers.create import logprobs_for
 from console.routing.policy import Decision, RoutingPolicy
 from console.routing.scoring import start_scorer
@@ -163,7 +163,7 @@ class Policy:
 
 def _whole_model_paths(document: JobDocument) -> Iterator[Override]:
     """A model's folder need not be on this machine, and only a relative path is required to exist."""
-    for key in (f"{side}.{field}" for side in SIDES for field in ("model", "speculation.draft_model")):
+    for key in (f"{side}.{field}" for side in ROLES for field in ("model", "speculation.draft_model")):
         name, *others = written_values(document, key)
         if isinstance(name, str) and name.startswith((".", "~")) and not others:
             yield Override(key, str((document.path.parent / path_of(name)).resolve()))

@@ -6,7 +6,7 @@ from console.backends.base import Backend, Ready
 from console.config.sides import ApiSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.events import BackendReady, Emit, PhaseChanged, Warned
-from console.records import Side
+from console.records import Role
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def create_backend(settings: SideSettings, beside: Backend | None = None) -> Bac
     raise TypeError(f"no backend is built for {type(settings).__name__}")
 
 
-async def start_backend(side: Side, backend: Backend, emit: Emit) -> Ready:
+async def start_backend(side: Role, backend: Backend, emit: Emit) -> Ready:
     """Loads and warms up a side's backend, and reports its progress and what is in effect."""
     ready = await backend.start(lambda phase, share=None: emit(PhaseChanged(side, phase, share)))
     log.info("%s is ready on %s; in effect: %s", side, ready.conditions, ready.in_effect)

@@ -1,6 +1,7 @@
 """An operation's progress on stderr: a bar on a terminal, plain lines in a pipe."""
 
 import time
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from rich.console import Console
 from console import events
 from console.cli.printing import say
 from console.config.sides import SideSettings
-from console.records import Side
+from console.records import Role
 from console.run.state import RunState, SweepState
 from console.store.location import log_tail, run_log
 from console.text import clock, percent, printable
@@ -72,7 +73,7 @@ class ProgressPrinter:
             case events.Retrying() if now - self._retry_at >= _RETRY_LINE_EVERY_S:
                 self._retry_at = now
                 self._say(run, f"{event.side}: {event.reason} Trying again in {event.wait_s:.1f} s.")
-            case _ if line := loading_line(event, run.plan.job.sides):
+            case _ if line := loading_line(event, run.plan.job.models):
                 self._say(run, line)
         self._warn(run.warnings)
         if isinstance(event, events.RunFinished):
@@ -105,7 +106,7 @@ class ProgressPrinter:
         say(self._console, f"run {run.id}: {message}")
 
 
-def loading_line(event: events.Event, sides: dict[Side, SideSettings]) -> str | None:
+def loading_line(event: events.Event, sides: Mapping[Role, SideSettings]) -> str | None:
     match event:
         case events.PhaseChanged(phase="download", share=None):
             return f"downloading {sides[event.side].model}, this once"

@@ -7,6 +7,7 @@ from argparse import Namespace
 from console.cli.following import exit_code, follow_operation
 from console.cli.printing import tell
 from console.cli.progress import loading_line
+from console.config.job import by_role
 from console.events import BackendReady, Event, Listening, Warned
 from console.operations.base import Context
 from console.operations.serve import prepare
@@ -16,7 +17,7 @@ from console.planning.job_files import read_any_job
 def run(arguments: Namespace) -> int:
     policy = read_any_job(arguments.job, arguments.overrides)
     operation = prepare(Context(arguments.db), policy, arguments.host, arguments.port)
-    job, sides = operation.task.job, operation.task.sides
+    job, sides = operation.task.job, by_role(operation.task.sides)
 
     def show(event: Event) -> None:
         match event:

@@ -1,6 +1,6 @@
 """The settings that choose, prompt and grade the questions."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -54,7 +54,9 @@ class DatasetSettings(Settings):
     template: str | None = None
     """The prompt, with `{question}` for the question and its options. It may name any other column too."""
     grader: Grader = "auto"
-    """How a reply is compared with the gold answer. `auto` chooses for each question."""
+    """How a reply is compared with its reference. `auto` chooses for each question."""
+    reference: Literal["auto", "gold", "log", "cloud"] = "auto"
+    """What a reply is compared with. `auto` is the gold answer, else the log's reply, else the cloud's."""
     columns: Columns = Field(default_factory=Columns)
     """The file's own names for its columns, where they are not common ones."""
     first_option: int | None = Field(None, ge=0, le=1)

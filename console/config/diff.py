@@ -13,7 +13,7 @@ from console.config.registry import BACKENDS
 from console.config.sections import foreign_fields
 from console.config.sides import SideSettings
 from console.config.yaml_text import inline
-from console.records import Side
+from console.records import Role
 from console.text import one_line
 
 
@@ -76,7 +76,7 @@ def _with_neutrals(identity: Identity) -> dict[str, Any]:
 
 
 def overrides_to_match(
-    side: Side, cached: Identity, current: Identity, settings: SideSettings
+    side: Role, cached: Identity, current: Identity, settings: SideSettings
 ) -> list[Override] | None:
     """The `--set`s that give `settings` the cached identity, or None when no setting can."""
     model = BACKENDS.models.get(cached.fields["backend"])

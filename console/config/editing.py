@@ -18,9 +18,9 @@ from console.config.speculation import OwnSpeculation, Speculation
 from console.config.sweep import expand
 from console.config.yaml_text import inline, parse
 from console.errors import InputError
-from console.records import SIDES
+from console.records import ROLES
 
-_PRICES = tuple(f"{side}.price" for side in SIDES)
+_PRICES = tuple(f"{side}.price" for side in ROLES)
 
 
 def written_values(document: JobDocument, key: str) -> list[Any]:
@@ -87,6 +87,8 @@ def adopting(document: JobDocument, job: dict[str, Any]) -> JobDocument:
     """The document with the fewest overrides that make it this one resolved job."""
     if "sweep" in document.data:
         document = document.with_overrides(Override("sweep", None))
+    if "judge" not in job and any(written_values(document, "judge")):
+        document = document.with_overrides(Override("judge", None))
     (draft,) = expand(document)
     for section in (section for section in ("dataset", *REGISTRIES) if section in job):
         registry = REGISTRIES.get(section)
@@ -110,6 +112,12 @@ def _chosen(document: JobDocument, section: str) -> list[str]:
     return [name for name in names if name]
 
 
+def wants_a_judge(document: JobDocument) -> bool:
+    """Whether a form has to show that section."""
+    graders = (str(grader).strip().lower() for grader in written_values(document, "dataset.grader"))
+    return "judge" in graders or any(written_values(document, "judge"))
+
+
 def fixed_fields(document: JobDocument, section: str) -> set[str]:
     """The dotted keys that the chosen name itself decides, in every run."""
     names = _chosen(document, section) if section in REGISTRIES else []
@@ -119,7 +127,7 @@ def fixed_fields(document: JobDocument, section: str) -> set[str]:
 
 def idle_fields(document: JobDocument, section: str) -> set[str]:
     """The dotted keys that the section has no use for, given its speculation methods and its price."""
-    if section not in SIDES:
+    if section not in ROLES:
         return set()
     methods = set()
     for draft in expand(document):

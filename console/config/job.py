@@ -1,13 +1,16 @@
 """One run's settings, fully resolved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeVar
 
 from console.config.dataset import DatasetSettings
 from console.config.routers import RouterSettings
 from console.config.sides import SideSettings
-from console.records import Side
+from console.records import Role, Side
+
+Value = TypeVar("Value")
 
 
 class Logprobs(IntEnum):
@@ -22,17 +25,28 @@ class Logprobs(IntEnum):
     """A fresh answer without them ends the run."""
 
 
+def by_role(sides: Mapping[Side, Value], judge: Value | None = None) -> dict[Role, Value]:
+    of_sides: dict[Role, Value] = dict(sides.items())
+    return of_sides if judge is None else of_sides | {"judge": judge}
+
+
 @dataclass(frozen=True)
 class Job:
     name: str
     dataset: DatasetSettings
     router: RouterSettings
     sides: dict[Side, SideSettings]
-    """Only those that the router uses."""
+    """Only those that the router uses, and the cloud if its replies are the references."""
     logprobs: Logprobs = Logprobs.UNUSED
     """Beyond what the router needs. `tune` gathers them for the routers that it will try."""
+    judge: SideSettings | None = None
+
+    @property
+    def models(self) -> dict[Role, SideSettings]:
+        """The sides, and the judge if there is one."""
+        return by_role(self.sides, self.judge)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data that is itself a valid job file."""
-        sections = [("dataset", self.dataset), *self.sides.items(), ("router", self.router)]
+        sections = [("dataset", self.dataset), *self.models.items(), ("router", self.router)]
         return {"name": self.name} | {key: value.model_dump(mode="json") for key, value in sections}

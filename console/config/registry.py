@@ -81,5 +81,10 @@ _ROUTERS = (
     routers.LearnedSettings,
 )
 ROUTERS: Registry[routers.RouterSettings] = Registry("router", "name", _ROUTERS)
-REGISTRIES: dict[str, Registry[Any]] = {"edge": BACKENDS, "cloud": BACKENDS, "router": ROUTERS}
+REGISTRIES: dict[str, Registry[Any]] = {
+    "edge": BACKENDS,
+    "cloud": BACKENDS,
+    "judge": BACKENDS,
+    "router": ROUTERS,
+}
 """By the section of a job that chooses from each."""

@@ -10,7 +10,7 @@ from typing import Any
 from console.config.base import NotIdentity, Settings, mark_of
 from console.config.dataset import NAMED_DATASETS, STARTER, DatasetSettings
 from console.config.document import JobDocument
-from console.config.job import Job
+from console.config.job import Job, by_role
 from console.config.registry import REGISTRIES
 from console.config.routers import RouterSettings
 from console.config.sections import choose, section_values, unknown, validate
@@ -18,9 +18,9 @@ from console.config.serve import ServeSettings
 from console.config.sides import SideSettings
 from console.config.sweep import COMMAND_LINE, Draft, expand
 from console.errors import SettingError
-from console.records import SIDES, Side
+from console.records import ROLES, SIDES, Role, Side
 
-_TOP_LEVEL = ("name", "dataset", *SIDES, "router", "serve", "sweep")
+_TOP_LEVEL = ("name", "dataset", *ROLES, "router", "serve", "sweep")
 
 
 @dataclass
@@ -40,11 +40,17 @@ class RunSpec:
     graded_only: bool = False
     """Leave out the questions that cannot be graded."""
     serve: ServeSettings = field(default_factory=ServeSettings)
+    idle_judge: SideSettings | None = None
+    """A judge that the job describes and this run's grader never asks."""
 
     @property
     def described_sides(self) -> dict[Side, SideSettings]:
         """Every side that the job describes, whether or not this run's router asks it."""
         return self.job.sides | self.idle_sides
+
+    @property
+    def described_models(self) -> dict[Role, SideSettings]:
+        return by_role(self.described_sides, self.job.judge or self.idle_judge)
 
 
 @dataclass(frozen=True)
@@ -89,10 +95,22 @@ def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> 
     described = [side for side in SIDES if side in router.sides or section_values(draft, side)]
     sides = {side: _with_model_folders(draft, side, chosen(side)) for side in described}
     idle = {side: sides.pop(side) for side in described if side not in router.sides}
-    dropped = [*idle, *(key for key in dropped if key.partition(".")[0] not in idle)]
-    return RunSpec(
-        Job(_name(draft), dataset, router, sides), draft.swept, dropped, idle, draft.data, serve=_serve(draft)
-    )
+    judge = _with_model_folders(draft, "judge", chosen("judge")) if _has_a_judge(draft, dataset) else None
+    judge, idle_judge = (judge, None) if dataset.grader in ("judge", "auto") else (None, judge)
+    unasked = [*idle, *(["judge"] if idle_judge else [])]
+    dropped = [*unasked, *(key for key in dropped if key.partition(".")[0] not in unasked)]
+    job = Job(_name(draft), dataset, router, sides, judge=judge)
+    return RunSpec(job, draft.swept, dropped, idle, draft.data, serve=_serve(draft), idle_judge=idle_judge)
+
+
+def _has_a_judge(draft: Draft, dataset: DatasetSettings) -> bool:
+    described = bool(section_values(draft, "judge"))
+    if dataset.grader == "judge" and not described:
+        reason = (
+            "is required by dataset.grader: judge. Name the judge, as `judge: {backend: api, model: gpt-4o}`."
+        )
+        raise draft.error(("judge", "backend"), reason)
+    return described
 
 
 def _given(settings: Settings) -> Iterator[str]:
@@ -131,7 +149,7 @@ def _serve(draft: Draft) -> ServeSettings:
     return settings.model_copy(update=located)
 
 
-def _with_model_folders(draft: Draft, side: Side, settings: SideSettings) -> SideSettings:
+def _with_model_folders(draft: Draft, side: Role, settings: SideSettings) -> SideSettings:
     for key, name in settings.checkpoints.items():
         if folder := _model_folder(draft, (side, *key.split(".")), name):
             if key == "model" and getattr(settings, "revision", None):
@@ -179,7 +197,11 @@ def idle_settings(runs: list[RunSpec]) -> list[str]:
     for run in runs:
         if run.job.dataset.seed and run.job.dataset.limit is None:
             warnings.append("dataset.seed changes nothing without dataset.limit: every question is asked.")
-        for side, settings in run.job.sides.items():
+        if run.job.dataset.reference != "auto" and run.job.dataset.grader == "none":
+            warnings.append(
+                "dataset.reference changes nothing with dataset.grader: none, which grades nothing."
+            )
+        for side, settings in run.job.models.items():
             for name in ("top_p", "seed"):
                 changed = getattr(settings, name) != type(settings).model_fields[name].default
                 if changed and settings.temperature == 0:

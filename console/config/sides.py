@@ -20,7 +20,7 @@ from console.config.base import Choice, Device, Neutral, NotIdentity
 from console.config.price import AUTO, ListPrice, is_auto, no_list_price
 from console.config.price import Price as Price
 from console.config.speculation import OwnSpeculation, Speculation
-from console.records import Message, Question, Sampling, Side
+from console.records import Message, Question, Role, Sampling
 
 OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_KEY_ENV = "OPENAI_API_KEY"
@@ -175,9 +175,9 @@ class SideSettings(Choice):
     def list_price(self) -> ListPrice | None:
         return self.price if isinstance(self.price, ListPrice) else None
 
-    def is_free(self, side: Side) -> bool:
-        """Without a price, only an edge on this machine costs nothing. Any other side is an unknown bill."""
-        return self.price is None and side == "edge" and self.on_this_machine
+    def is_free(self, side: Role) -> bool:
+        """Without a price, only an edge or a judge on this machine costs nothing. Others are unknown bills."""
+        return self.price is None and side != "cloud" and self.on_this_machine
 
     def cost_is_upper_bound(self, cached_tokens: int) -> bool:
         """A local engine reuses prompt tokens too, but no provider takes anything off for that."""

@@ -79,9 +79,6 @@ def _table(path: Path, settings: DatasetSettings) -> Dataset:
 
 def _grading_warnings(path: Path, chosen: list[Question], settings: DatasetSettings) -> list[str]:
     warnings = []
-    ungraded = sum(question.gold is None for question in chosen)
-    if ungraded and settings.grader != "none":
-        warnings.append(f"{path}: no answer is given for {counted(ungraded, 'question')}, left ungraded.")
     all_letters = all(re.fullmatch("[A-J]", question.gold or "") for question in chosen)
     if all_letters and settings.grader == "auto" and all(grader_for(q, "auto") == "text" for q in chosen):
         warnings.append(

@@ -14,7 +14,7 @@ from console.conversation import ToolCall
 from console.errors import OperatorError
 from console.graders import child
 from console.graders.expected import Expected, Grade
-from console.records import Answer, FinishReason
+from console.records import Answer, FinishReason, Reference
 
 TIME_LIMIT_S = 5.0
 """For one reply, in seconds of CPU time, so that a busy machine gives the same grades as an idle one."""
@@ -40,12 +40,12 @@ class GradingProcess:
         """The first reply would start it too, but by then a model may be being timed."""
         self._supervisor = self._supervisor or asyncio.create_task(self._supervise())
 
-    def grade(self, expected: Expected, answer: Answer) -> asyncio.Future[Grade]:
+    def grade(self, expected: Expected, answer: Answer | Reference) -> asyncio.Future[Grade]:
         if self._failure:
             raise self._failure
         self.start()
         loop = asyncio.get_running_loop()
-        task = (expected, answer.text, answer.finish_reason, answer.tool_calls)
+        task = (expected, answer.text, answer.finish_reason or "stop", answer.tool_calls)
         self._waiting.append((task, graded := loop.create_future()))
         self._unsent.append(task)
         if len(self._unsent) == 1:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from console.config.document import JobDocument
+from console.config.job import by_role
 from console.config.resolve import RunSpec
 from console.config.serve import default_reply_limit
 from console.config.sides import SideSettings, is_loopback
@@ -70,7 +71,7 @@ def plan_serving(document: JobDocument, host: str, port: int, store: Path) -> tu
     spec = read_policy(document)
     sides, prober = _sides(spec), Prober()
     obstacle = router_obstacle(spec.job.router, True, document, prober)
-    if obstacle := obstacle or run_obstacle(sides, document, prober):
+    if obstacle := obstacle or run_obstacle(by_role(sides), document, prober):
         raise InputError(obstacle)
     settings = spec.serve
     if settings.spend_file and not any(one.max_cost_usd for one in sides.values()):

@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from console.analysis.cost_notes import cost_notes, unpriced_edge_note
+from console.analysis.judging import JudgeSummary
+from console.analysis.leaderboard import summary_of
+from console.analysis.summary import Summary
 from console.config.document import JobDocument
 from console.config.price import Price
 from console.config.tuning import TuneOptions
@@ -18,9 +21,10 @@ from console.planning.plan import Plan
 from console.planning.tune_inputs import TuneInputs, check, check_table, tune_inputs
 from console.records import SIDES, CacheMode, Side
 from console.store.database import Store
-from console.store.history import routed_questions
+from console.store.history import routed_questions, stored_runs
 from console.store.location import task_log
 from console.tasks import TuneTask
+from console.text import counted
 from console.tuning.outcome_table import read_outcomes
 from console.tuning.policy_file import check_folder, write_policy
 from console.tuning.report import TuningReport, Verdict
@@ -52,7 +56,8 @@ class TuneResult(Result):
             del found["fitted"], found["simulates_cost"], found["simulates_latency"]
         if found["policy"]:
             found["policy"]["path"] = self.policy_file and str(self.policy_file.absolute())
-        run = {"run": self.run.id, "spent_usd": self.run.spent_usd} if self.run else {}
+        run: dict[str, Any] = {"run": self.run.id, "spent_usd": self.run.spent_usd} if self.run else {}
+        run |= {"judge": asdict(self.run.judge) if self.run and self.run.judge else None}
         costs = {"cost_is_upper_bound": self.cost_is_upper_bound, "notes": self.notes}
         return found | {"status": self.status, "error": self.error, **run, "warnings": self.warnings, **costs}
 
@@ -76,9 +81,14 @@ class TuneOperation(Operation[TuneResult]):
         self._overstated: list[Side] = []
 
     def work(self) -> Iterator[Event]:
-        task = self.task
+        task, summary = self.task, None
         if self.plan:
             if (run_id := (yield from self._run_plan(self.plan))) is None:
+                return
+            with Store(task.store) as store:
+                summary = summary_of(stored_runs(store, [run_id])[0])
+            if summary and summary.judge and summary.judge.unreliable:
+                self._report = _labelled(_no_verdict(summary.judge, task.asked), summary)
                 return
             with Store(task.store) as store:
                 pairs, options = gathered(store, run_id, task.asked, task.cache_mode)
@@ -86,7 +96,8 @@ class TuneOperation(Operation[TuneResult]):
             self._overstated = [side for side in SIDES if self._overstates(side, pairs)]
             for side in self._overstated:
                 yield Warned(self._cost_notes(side)[-1])
-        self._report = yield from self._run_task(task, TuningReport)
+        report = yield from self._run_task(task, TuningReport)
+        self._report = _labelled(report, summary) if report and summary else report
         if self._output and self._report and self._report.policy:
             try:
                 self._file = save_policy(self.result(), self._output)
@@ -156,6 +167,30 @@ def prepare(
     return TuneOperation(context, plan.warnings if plan else warnings, plan, task, inputs, output)
 
 
+def _no_verdict(judge: JudgeSummary, asked: TuneOptions) -> TuningReport:
+    sentence = f"No policy, because {judge.why_unreliable}"
+    return TuningReport("judge-unreliable", sentence, asked.target, 0, 0)
+
+
+def _labelled(report: TuningReport, summary: Summary) -> TuningReport:
+    """The sentence is quoted on its own, as in the policy's file, so it says what its figures rest on."""
+    notes = []
+    if report.routers and summary.judge:
+        notes.append(
+            f"These figures are model-judged: right means that {summary.judge.model} found a reply as good as "
+            "the reference."
+        )
+    elif report.routers and summary.accuracy_basis == "reference":
+        notes.append(
+            "Right here means that a reply agrees with the reference reply, which may itself be wrong."
+        )
+    if ungraded := summary.counts["ungraded"] * bool(report.routers):
+        notes.append(f"Left out, because no grade could be read: {counted(ungraded, 'question')}.")
+    return replace(
+        report, sentence=" ".join([report.sentence, *notes]), accuracy_basis=summary.accuracy_basis
+    )
+
+
 def _leaves_out_the_edge(inputs: TuneInputs, options: TuneOptions) -> bool:
     prices = options.prices | options.what_if.prices
     return bool(prices["cloud"]) and not prices["edge"] and not inputs.spec.job.sides["edge"].is_free("edge")
@@ -173,7 +208,11 @@ def gathered(
     """The questions to which a run has both answers, and `asked` with the count of the others."""
     routed = routed_questions(store, run_id, with_text=True)
     pairs = [one.pair for one in routed if one.pair.whole]
-    return pairs, replace(asked, left_out=len(routed) - len(pairs), left_out_failed=cache_mode != "only")
+    # A pair that both sides answered, and that got no grade, did not fail.
+    unanswered = sum(
+        not one.pair.whole and (one.status == "error" or len(one.pair.attempts) < 2) for one in routed
+    )
+    return pairs, replace(asked, left_out=unanswered, left_out_failed=cache_mode != "only")
 
 
 def tune_task(

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 
+from console.config.job import by_role
 from console.config.routers import BertSettings
 from console.events import OutcomesReached
 from console.pipeline.question import QuestionAnswerer
@@ -26,16 +27,18 @@ class Benchmark:
     def __init__(self, context: RunContext) -> None:
         self._context, self._closing = context, AsyncExitStack()
         self._sides = {side: CachedSide(side, context) for side in context.job.sides}
-        for side in self._sides.values():
+        self._judge = CachedSide("judge", context) if context.job.judge else None
+        for side in by_role(self._sides, self._judge).values():
             self._closing.push_async_callback(side.close)
         self._closing.push_async_callback(context.grading.close)
         self._unwritten: list[NewOutcome] = []
 
     async def run(self, questions: list[Question]) -> None:
         context = self._context
-        answerer = QuestionAnswerer(context.job, await self._policy(questions), self._sides, context.grading)
+        policy = await self._policy(questions)
+        answerer = QuestionAnswerer(context.job, policy, self._sides, context.grading, self._judge)
         remaining = enumerate(questions)
-        width = _LOOKAHEAD + sum(settings.concurrency for settings in context.job.sides.values())
+        width = _LOOKAHEAD + sum(settings.concurrency for settings in context.job.models.values())
         try:
             async with asyncio.TaskGroup() as group:
                 flusher = group.create_task(self._flush_regularly())

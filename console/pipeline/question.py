@@ -8,10 +8,12 @@ from typing import Any
 
 from console.config.job import Job
 from console.errors import PromptTooLongError, RequestError
-from console.graders.expected import Expected, Grade, plain_grade
+from console.graders.expected import Expected, Grade
 from console.graders.process import GradingProcess
+from console.graders.references import cloud_reference, known_reference
+from console.pipeline.grading import QuestionGrades
 from console.pipeline.side import CachedSide, Reply
-from console.records import Answer, EdgeReply, Outcome, Question, Side
+from console.records import EdgeReply, Outcome, Question, Reference, Side
 from console.routing.policy import Decision, Request, RoutingPolicy
 from console.store.answers import StoredAnswer
 from console.store.runs import NewOutcome
@@ -27,7 +29,9 @@ class _QuestionSides:
     before_cloud: Callable[[], Awaitable[None]] | None = None
     too_long: dict[Side, PromptTooLongError] = field(default_factory=dict)
 
-    async def ask(self, side: Side, whole: bool = True, last_resort: bool = True) -> Reply:
+    async def ask(self, side: Side, whole: bool = True, last_resort: bool = True) -> Reply | Reference:
+        if side == "cloud" and self.question.log_stands_in and self.question.recorded:
+            return self.question.recorded
         if side == "cloud" and self.before_cloud:
             await self.before_cloud()
         if side in self.too_long:
@@ -42,7 +46,8 @@ class _QuestionSides:
             raise RequestError(f"{side}: {error}") from error
         return self.replies[side]
 
-    def edge_reply(self, reply: Reply) -> EdgeReply:
+    def edge_reply(self, reply: Reply | Reference) -> EdgeReply:
+        assert isinstance(reply, Reply)
         return EdgeReply.of(reply.stored.answer)
 
     async def ask_both(self) -> None:
@@ -68,6 +73,7 @@ class _QuestionSides:
         found = {
             name: self.replies[name].stored if name in self.replies else side.cached(self.question)
             for name, side in self.sides.items()
+            if name != "cloud" or not self.question.log_stands_in
         }
         return {name: stored for name, stored in found.items() if stored}
 
@@ -79,44 +85,78 @@ class QuestionAnswerer:
         policy: RoutingPolicy,
         sides: Mapping[Side, CachedSide],
         grading: GradingProcess | None = None,
+        judge: CachedSide | None = None,
     ) -> None:
         """Without `grading`, replies are graded on the event loop, with no time limit."""
         self._job, self._policy, self._sides, self._grading = job, policy, sides, grading
+        self._judge = judge
         self._slots = {side: asyncio.Semaphore(one.concurrency) for side, one in job.sides.items()}
 
     async def answer(self, position: int, question: Question) -> NewOutcome:
         sides, decision = _QuestionSides(question, self._sides), Decision()
-        expected = Expected.of(question, self._job.dataset.grader)
+        grades, error = self._grades_for(question, known_reference(question)), None
         try:
+            if question.compared_with == "cloud":
+                grades = self._grades_for(question, await self._cloud_reference(sides))
             request = Request(question.messages, question.text, conversation=question.conversation)
-            await self._route(request, expected, sides, decision)
-        except RequestError as error:
-            routing = self._routing_fields(sides, decision)
-            return NewOutcome(
-                Outcome.of(position, question, "error", error=str(error), label=expected.label, **routing)
-            )
-        assert decision.route
+            await self._route(request, grades, sides, decision)
+            await self._grade(grades, sides, decision.route)
+        except RequestError as failure:
+            error = str(failure)
+        return self._outcome(position, sides, grades, decision, error)
+
+    def _grades_for(self, question: Question, reference: Reference | None) -> QuestionGrades:
+        by_gold = question.compared_with == "gold"
+        expected = Expected.of(question, self._job.dataset.grader, None if by_gold else reference)
+        if by_gold and expected.grader != "judge":
+            reference = None
+        return QuestionGrades(question, expected, reference, self._grading, self._judge)
+
+    async def _cloud_reference(self, sides: _QuestionSides) -> Reference:
+        await sides.ask("cloud")
+        return cloud_reference(sides.replies["cloud"].stored.answer, self._job.sides["cloud"].model)
+
+    async def _grade(self, grades: QuestionGrades, sides: _QuestionSides, served: Side | None) -> None:
+        """The judge is paid only for the answer that is served, or for both if none is yet."""
+        for side, stored in sides.known().items():
+            await grades.add(side, stored.answer, may_ask=served in (side, None))
+        if sides.question.log_stands_in and sides.question.recorded:
+            await grades.add("cloud", sides.question.recorded)
+
+    def _outcome(
+        self,
+        position: int,
+        sides: _QuestionSides,
+        grades: QuestionGrades,
+        decision: Decision,
+        error: str | None,
+    ) -> NewOutcome:
+        """An answer that the judge then failed on is kept with its error, since its cost is real."""
+        question, route = sides.question, decision.route
+        fields = self._routing_fields(sides, decision) | _grading_fields(grades)
+        if error and (fields["route"] not in sides.replies or not grades.judge):
+            nothing: dict[str, Any] = {"right": {}, "from_log": False, "judgments": {}}
+            return NewOutcome(Outcome.of(position, question, "error", error=error, **fields | nothing))
+        assert route
         known = sides.known()
-        grades = await self._grades(expected, known)
-        served = known.pop(decision.route)
-        outcome = Outcome.of(
-            position,
-            question,
-            grades[decision.route].status,
-            answer=served.answer,
-            prediction=grades[decision.route].prediction,
-            right={} if expected.grader == "none" else _right(grades),
-            label=expected.label,
-            **self._routing_fields(sides, decision),
+        served = known.pop(route, None)
+        grade = Grade("error") if error else grades.found[route]
+        fields |= {"answer": served and served.answer, "prediction": grade.prediction, "error": error}
+        verdict_ids = {side: (one.stored.id, two.stored.id) for side, (one, two) in grades.verdicts.items()}
+        return NewOutcome(
+            Outcome.of(position, question, grade.status, **fields),
+            served.id if served else None,
+            next((other.id for other in known.values()), None),
+            verdict_ids,
         )
-        return NewOutcome(outcome, served.id, next((other.id for other in known.values()), None))
 
     async def _route(
-        self, request: Request, expected: Expected, sides: _QuestionSides, decision: Decision
-    ) -> Reply:
+        self, request: Request, grades: QuestionGrades, sides: _QuestionSides, decision: Decision
+    ) -> Reply | Reference:
         if self._job.router.reads == "gold":
             await sides.ask_both()
-            request.right = {"edge": False, **_right(await self._grades(expected, sides.known()))}
+            await self._grade(grades, sides, served=None)
+            request.right = {"edge": False, "cloud": False, **grades.right}
         if self._job.router.reads != "device":
             return await self._policy.answer(request, sides, decision)
         # The question waits until the edge could take it. Otherwise one reading would route all that are open.
@@ -149,18 +189,16 @@ class QuestionAnswerer:
             "discarded": sides.replies["edge"].stored.answer if discarded else None,
         }
 
-    async def _grades(self, expected: Expected, known: dict[Side, StoredAnswer]) -> dict[Side, Grade]:
-        return {side: await self._grade(expected, stored.answer) for side, stored in known.items()}
 
-    async def _grade(self, expected: Expected, answer: Answer) -> Grade:
-        if plain := plain_grade(expected, answer.text, answer.finish_reason, answer.tool_calls):
-            return plain
-        if self._grading:
-            return await self._grading.grade(expected, answer)
-        from console.graders.grade import grade_reply
-
-        return grade_reply(expected, answer.text, answer.finish_reason, tool_calls=answer.tool_calls)
-
-
-def _right(grades: dict[Side, Grade]) -> dict[Side, bool]:
-    return {side: found.status == "correct" for side, found in grades.items()}
+def _grading_fields(grades: QuestionGrades) -> dict[str, Any]:
+    fields = {"label": grades.expected.label, "right": grades.right}
+    if grades.reference is None:
+        return fields
+    verdicts = [one for pair in grades.verdicts.values() for one in pair]
+    return fields | {
+        "reference": grades.reference,
+        "from_log": grades.question.log_stands_in,
+        "judgments": grades.judgments,
+        "verdict_usage": tuple(one.stored.answer.usage for one in verdicts),
+        "verdicts_cached": sum(one.cached for one in verdicts),
+    }

@@ -17,7 +17,7 @@ from console.graders.process import GradingProcess
 from console.pipeline.device_lock import DeviceLock
 from console.pipeline.usage_warnings import usage_warnings
 from console.pipeline.writer import StoreWriter
-from console.records import Answer, CacheMode, Drafts, Question, Sampling, Side
+from console.records import Answer, CacheMode, Drafts, Question, Role, Sampling
 from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache, StoredAnswer
 from console.store.database import Store
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class RunContext:
-    """What the two sides of a run share."""
+    """What the models of a run share."""
 
     job: Job
     run_id: int
@@ -42,7 +42,7 @@ class RunContext:
     in_flight: dict[tuple[str, str], asyncio.Event] = field(default_factory=dict)
     """By identity and prompt, so that a prompt that is asked twice is paid for once."""
     fresh: set[tuple[str, str]] = field(default_factory=set)
-    unreported: dict[Side, TokensMade] = field(default_factory=dict)
+    unreported: dict[Role, TokensMade] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.writer = StoreWriter(self.store, self.run_id, self.emit)
@@ -56,10 +56,10 @@ class Reply:
 
 
 class CachedSide:
-    def __init__(self, side: Side, context: RunContext) -> None:
+    def __init__(self, side: Role, context: RunContext) -> None:
         self._side = side
         self._context = context
-        self._settings = context.job.sides[side]
+        self._settings = context.job.models[side]
         self._identity = identity = identify(context.store, self._settings)
         self._identity_key = identity.contents_key
         self._logprobs = logprobs_for(context.job, side)
@@ -151,7 +151,7 @@ class CachedSide:
                 except RequestError as error:
                     as_before = (question.key, f"{self._side}: {error}") in self._past_failures
                     sent_on = isinstance(error, PromptTooLongError) and self._side == "edge"
-                    if not (sent_on and "cloud" in self._context.job.sides):
+                    if not (sent_on and "cloud" in self._context.job.router.sides):
                         self._breaker.failed(error, as_before)
                     raise
         return replace(answer, text=self._settings.without_key(answer.text))

@@ -3,7 +3,7 @@
 from console.config.document import JobDocument
 from console.config.resolve import RunSpec
 from console.config.sides import SideSettings
-from console.records import Question, Side
+from console.records import Question, Role
 from console.text import counted
 
 
@@ -16,7 +16,7 @@ def not_carried(document: JobDocument, spec: RunSpec) -> list[str]:
     ]
 
 
-def shared_samples(side: Side, settings: SideSettings, asked: list[Question]) -> list[str]:
+def shared_samples(side: Role, settings: SideSettings, asked: list[Question]) -> list[str]:
     """The cache holds one answer for a prompt, so repeating a row draws no further sample."""
     if not settings.temperature or not (repeats := len(asked) - len({one.prompt_key for one in asked})):
         return []

@@ -15,11 +15,11 @@ from console.launch.probe import Prober
 from console.planning.draft_checks import missing_draft
 from console.planning.installing import pip_install
 from console.planning.vllm_checks import memory_obstacle, vllm_obstacles
-from console.records import Side
+from console.records import Role
 from console.store.weights import is_folder
 
 
-def run_obstacle(generating: dict[Side, SideSettings], document: JobDocument, prober: Prober) -> str | None:
+def run_obstacle(generating: dict[Role, SideSettings], document: JobDocument, prober: Prober) -> str | None:
     """Only sides with something to generate count: a cached one needs no engine, device or key."""
     found = [
         f"{side}: {reason}"

@@ -9,13 +9,15 @@ from console.config.resolve import RunSpec
 from console.config.sides import LocalSettings, SideSettings
 from console.config.speculation import NEED_A_CHECKPOINT
 from console.errors import InputError
-from console.records import Side
+from console.records import Role, Side
 
 
-def missing_draft(document: JobDocument, side: Side, settings: SideSettings) -> str | None:
+def missing_draft(document: JobDocument, side: Role, settings: SideSettings) -> str | None:
     method = settings.speculation_method
     if method not in NEED_A_CHECKPOINT or "speculation.draft_model" in settings.checkpoints:
         return None
+    if side == "judge":
+        return f"speculation.draft_model is not set, and {method} needs it."
     if method == "draft_model":
         return "speculation.draft_model is not set. Name a smaller model with the same tokenizer."
     return (

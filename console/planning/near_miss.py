@@ -7,7 +7,7 @@ from console.config.diff import FieldDiff, diff_json, differences, distance, ove
 from console.config.document import Override
 from console.config.identity import WEIGHTS, Identity
 from console.config.job import Job
-from console.records import Side
+from console.records import Role
 from console.store.catalog import OtherAnswers
 from console.text import counted
 
@@ -16,7 +16,7 @@ _PROMPT = "prompt"
 
 @dataclass(frozen=True)
 class NearMiss:
-    side: Side
+    side: Role
     answers: int
     differing: tuple[FieldDiff, ...]
     """Named as in the job file."""
@@ -56,7 +56,7 @@ class NearMiss:
         return "\n".join(lines)
 
 
-def nearest_miss(side: Side, job: Job, identity: Identity, candidates: list[OtherAnswers]) -> NearMiss | None:
+def nearest_miss(side: Role, job: Job, identity: Identity, candidates: list[OtherAnswers]) -> NearMiss | None:
     candidates = [one for one in candidates if not one.same_prompts or differences(one.identity, identity)]
     if not candidates:
         return None
@@ -70,7 +70,7 @@ def nearest_miss(side: Side, job: Job, identity: Identity, candidates: list[Othe
         FieldDiff(f"{side}.{row.name}", row.cached, row.current, True)
         for row in differences(nearest.identity, identity)
     ]
-    overrides = overrides_to_match(side, nearest.identity, identity, job.sides[side])
+    overrides = overrides_to_match(side, nearest.identity, identity, job.models[side])
     if not nearest.same_prompts:
         restyled = [
             FieldDiff(f"dataset.{name}", nearest.style.get(name), value, True)

@@ -10,7 +10,7 @@ from console.config.diff import differences
 from console.config.identity import WEIGHTS, Identity, identity_of
 from console.config.registry import BACKENDS
 from console.config.resolve import RunSpec
-from console.records import Side
+from console.records import Role
 from console.store.database import Store
 from console.store.history import past_sides
 
@@ -18,13 +18,13 @@ from console.store.history import past_sides
 class Owners:
     def __init__(self, store: Store, specs: list[RunSpec]) -> None:
         self._store = store
-        self._named: dict[str, set[Side]] = defaultdict(set)
+        self._named: dict[str, set[Role]] = defaultdict(set)
         """The sides for which the job names each model."""
         for spec in specs:
-            for side, settings in spec.described_sides.items():
+            for side, settings in spec.described_models.items():
                 self._named[settings.model].add(side)
 
-    def may_offer(self, cached: Identity, side: Side, current: Identity) -> bool:
+    def may_offer(self, cached: Identity, side: Role, current: Identity) -> bool:
         """`current` is the side's own identity."""
         differing = {row.name for row in differences(cached, current)}
         if not differing & {"model", "base_url"}:
@@ -43,9 +43,9 @@ class Owners:
         return side == "cloud" if cached.imported else "base_url" not in differing
 
     @cached_property
-    def _past(self) -> dict[str, set[Side]]:
+    def _past(self) -> dict[str, set[Role]]:
         """The sides that stored runs used each model for, by its name and by the key of its settings."""
-        found: dict[str, set[Side]] = defaultdict(set)
+        found: dict[str, set[Role]] = defaultdict(set)
         for side, section in past_sides(self._store):
             found[section["model"]].add(side)
             with suppress(KeyError, ValidationError):

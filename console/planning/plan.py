@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from console.config.dataset import DatasetSettings
 from console.config.document import JobDocument
 from console.config.identity import Identity, as_imported, identity_of
-from console.config.job import Job, Logprobs
+from console.config.job import Job, Logprobs, by_role
 from console.config.resolve import RunSpec, idle_settings, resolve, swept_timing_fields
 from console.config.sides import SideSettings
 from console.datasets.loading import Dataset, load_dataset
@@ -19,12 +19,14 @@ from console.graders.choosing import grader_for
 from console.launch.probe import Prober
 from console.planning.cautions import not_carried, shared_samples
 from console.planning.checks import caution, router_obstacle, run_obstacle
+from console.planning.judging import judge_cautions, judge_work, log_cautions
 from console.planning.near_miss import NearMiss, nearest_miss
 from console.planning.owners import Owners
 from console.planning.preview import Preview, grader_counts
 from console.planning.prompt_cautions import answers_without_context, overruled_system_prompts
+from console.planning.references import ungraded_cautions, with_references
 from console.planning.routes import Routes, predict_routes
-from console.records import SIDES, CacheMode, Grader, Question, Side, canonical_json
+from console.records import ROLES, CacheMode, Grader, Question, Role, Side, canonical_json
 from console.routers.bert import score_key
 from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache
@@ -62,6 +64,8 @@ class SidePlan:
     """The router decides as it runs, so the counts take in every question that it may send here."""
     list_price: dict[str, Any] | None = None
     """What `price: auto` found."""
+    from_log: int = 0
+    """Questions that the log's replies answer in its place. They are not among those asked."""
 
     def to_dict(self) -> dict[str, Any]:
         counts = {name: value for name, value in vars(self).items() if name not in ("identity", "near_miss")}
@@ -84,6 +88,11 @@ class RunPlan:
     obstacle: str | None
     """Why the run cannot start."""
     scoring: Scoring | None = None
+    judge: SidePlan | None = None
+
+    @property
+    def models(self) -> dict[Role, SidePlan]:
+        return by_role(self.sides, self.judge)
 
     @property
     def job(self) -> Job:
@@ -92,7 +101,7 @@ class RunPlan:
     @property
     def loads(self) -> list[str]:
         classifier = self.job.router.paths.values() if self.scoring and self.scoring.to_score else ()
-        return [*classifier, *(name for side in self.sides.values() for name in side.loads)]
+        return [*classifier, *(name for side in self.models.values() for name in side.loads)]
 
     @property
     def first_question(self) -> Preview:
@@ -112,7 +121,7 @@ class RunPlan:
             "dropped": self.spec.dropped,
             "cannot_start": self.obstacle,
             "scoring": self.scoring and asdict(self.scoring),
-        } | {side: self.sides[side].to_dict() if side in self.sides else None for side in SIDES}
+        } | {role: self.models[role].to_dict() if role in self.models else None for role in ROLES}
 
 
 @dataclass(frozen=True)
@@ -149,11 +158,11 @@ class Plan:
 
     @property
     def max_cost_usd(self) -> float | None:
-        """Of both sides. None if one that may be billed has answers to generate, and no price."""
+        """Of both sides and the judge. None if one that may be billed has answers to generate, and no price."""
         billed = [
-            (run, side) for run in self.runs for side, one in run.job.sides.items() if not one.is_free(side)
+            (run, side) for run in self.runs for side, one in run.job.models.items() if not one.is_free(side)
         ]
-        return _total([run.sides[side].max_cost_usd for run, side in billed])
+        return _total([run.models[side].max_cost_usd for run, side in billed])
 
     @property
     def max_cloud_cost_usd(self) -> float | None:
@@ -183,7 +192,7 @@ def make_plan(
         ]
     # Runs that share a side repeat its near miss. The one that passes over the most is kept.
     misses: dict[str, NearMiss] = {}
-    for miss in (side.near_miss for run in runs for side in run.sides.values() if side.near_miss):
+    for miss in (side.near_miss for run in runs for side in run.models.values() if side.near_miss):
         key = repr(miss.differing)
         misses[key] = max(misses.get(key, miss), miss, key=lambda found: found.answers)
     return Plan(document, runs, cache_mode, list(dict.fromkeys(cautions)), list(misses.values()))
@@ -207,7 +216,7 @@ class _Planner:
             (known.contents_key, canonical_json(spec.job.dataset.prompt_style))
             for spec in self.specs
             for identity in (
-                *(identify(self.store, settings) for settings in spec.job.sides.values()),
+                *(identify(self.store, settings) for settings in spec.job.models.values()),
                 *(identity_of(settings) for settings in spec.idle_sides.values()),
             )
             for known in (identity, as_imported(identity))
@@ -217,12 +226,17 @@ class _Planner:
 
     def plan_run(self, spec: RunSpec) -> RunPlan:
         dataset = self._dataset(spec.job.dataset)
+        spec, questions = with_references(spec, dataset.questions)
+        dataset = replace(dataset, questions=questions)
+        self.cautions += ungraded_cautions(spec, questions)
         if spec.graded_only:
             dataset = _graded(dataset, spec.job)
         before = {key: set(prompts) for key, prompts in self._coming.items()}
         routes = predict_routes(spec.job, dataset.questions, self.store, self.cache_mode)
         self.cautions += routes.cautions
-        sides = {side: self._plan_side(spec.job, side, routes) for side in spec.job.sides}
+        sides = {side: self._plan_side(spec.job, side, routes, dataset) for side in spec.job.sides}
+        judge = self._plan_judge(spec.job, routes)
+        self.cautions += [*judge_cautions(spec, questions), *log_cautions(spec.job, questions)]
         self.cautions += overruled_system_prompts(spec.job, dataset)
         for side, plan in sides.items():
             if plan.cached < plan.asked and self.cache_mode != "remeasure":
@@ -232,7 +246,8 @@ class _Planner:
             self.cautions.append(
                 "edge and cloud have the same model and settings, so routing changes nothing."
             )
-        generating = {side: spec.job.sides[side] for side, plan in sides.items() if plan.to_generate}
+        planned = by_role(sides, judge)
+        generating = {role: spec.job.models[role] for role, plan in planned.items() if plan.to_generate}
         scores = bool(scoring and scoring.to_score)
         obstacle = router_obstacle(spec.job.router, scores, self.document, self.prober)
         obstacle = obstacle or run_obstacle(generating, self.document, self.prober)
@@ -241,7 +256,7 @@ class _Planner:
             self._coming = defaultdict(set, before)
         else:
             self.cautions += [f"{side}: {found}" for side, s in generating.items() if (found := caution(s))]
-        return RunPlan(spec, dataset, sides, obstacle, scoring)
+        return RunPlan(spec, dataset, sides, obstacle, scoring, judge)
 
     def _plan_scoring(self, routes: Routes) -> Scoring | None:
         if routes.scorer is None:
@@ -260,15 +275,55 @@ class _Planner:
             self._datasets[settings] = dataset
         return self._datasets[settings]
 
-    def _plan_side(self, job: Job, side: Side, routes: Routes) -> SidePlan:
-        settings, only = job.sides[side], self.cache_mode == "only"
+    def _plan_side(self, job: Job, side: Side, routes: Routes, dataset: Dataset) -> SidePlan:
+        asked, certain = routes.reaching(side), routes.decided[side]
+        if side == "edge":
+            return self._plan_model(job, side, asked, certain)
+        # It gives the references wherever the router goes, and a log's replies spare it theirs.
+        for_reference = [question for question in dataset.questions if question.compared_with == "cloud"]
+
+        def own(questions: list[Question]) -> list[Question]:
+            return [
+                q for q in questions if q.compared_with != "cloud" and not q.log_stands_in
+            ] + for_reference
+
+        from_log = sum(question.log_stands_in for question in asked)
+        plan = self._plan_model(job, side, own(asked), own(certain), self._overflow(job, routes, own(asked)))
+        return replace(plan, from_log=from_log)
+
+    def _plan_judge(self, job: Job, routes: Routes) -> SidePlan | None:
+        if not (settings := job.judge):
+            return None
+        work = judge_work(job, routes, self.store, self.cache_mode)
+        plan = self._plan_model(job, "judge", work.known, [] if routes.undecided else work.known)
+        if not (unknown := len(work.unknown_bytes)):
+            return plan
+        return replace(
+            plan,
+            asked=plan.asked + unknown,
+            to_generate=plan.to_generate + unknown,
+            loads=list(settings.checkpoints.values()),
+            max_cost_usd=_max_cost_usd(settings, work.unknown_bytes, plan.max_cost_usd or 0.0),
+            at_most=True,
+        )
+
+    def _plan_model(
+        self,
+        job: Job,
+        side: Role,
+        asked: list[Question],
+        sure: list[Question],
+        overflow: Sequence[Question] = (),
+    ) -> SidePlan:
+        """`sure` are those of `asked` that it will certainly get. `overflow` counts only in the cost."""
+        settings, only = job.models[side], self.cache_mode == "only"
         if only and not settings.use_cache:
             raise SettingError(
                 f"{side}.use_cache", "is false, so --cache-only could answer nothing. Drop one."
             )
         identity = identify(self.store, settings)
         reads_cache = settings.use_cache and self.cache_mode != "remeasure"
-        asked, logprobs = routes.reaching(side), logprobs_for(job, side)
+        logprobs = logprobs_for(job, side)
         cache = AnswerCache(self.store, identity, logprobs >= Logprobs.WANTED)
         prompts = [question.prompt_key for question in asked]
         held = cache.holds(prompts) if reads_cache else set()
@@ -277,8 +332,8 @@ class _Planner:
         coming = with_logprobs if logprobs >= Logprobs.WANTED else self._coming[identity.contents_key]
         shared = coming if reads_cache else set()
         new = {} if only else {q.prompt_key: q for q in misses if q.prompt_key not in shared}
-        at_most = len(asked) > len(routes.decided[side])
-        certain = new.keys() & {question.prompt_key for question in routes.decided[side]}
+        at_most = len(asked) > len(sure)
+        certain = new.keys() & {question.prompt_key for question in sure}
         if logprobs >= Logprobs.WANTED and reads_cache:
             self._explain_lack_of_logprobs(job, identity, [q for q in misses if q.prompt_key not in coming])
         self._coming[identity.contents_key] |= certain
@@ -302,21 +357,26 @@ class _Planner:
             to_generate=len(new),
             missing=len(misses) if only else 0,
             loads=list(settings.checkpoints.values()) if new else [],
-            max_cost_usd=_max_cost_usd(settings, [*new.values(), *self._overflow(job, side, routes, cache)]),
+            max_cost_usd=_max_cost_usd(
+                settings, [settings.prompt_bytes(q) for q in (*new.values(), *overflow)]
+            ),
             near_miss=near_miss,
             at_most=at_most,
             list_price=settings.list_price.model_dump(mode="json") if settings.list_price else None,
         )
 
-    def _overflow(self, job: Job, side: Side, routes: Routes, cloud_cache: AnswerCache) -> list[Question]:
+    def _overflow(self, job: Job, routes: Routes, planned: list[Question]) -> list[Question]:
         """What the cloud may be paid for because the edge cannot hold it, which only asking the edge shows."""
-        if side != "cloud" or "edge" not in job.sides or self.cache_mode == "only":
+        if len(job.router.sides) == 1 or self.cache_mode == "only":
             return []
-        edge, asked = job.sides["edge"], {question.prompt_key for question in routes.reaching("cloud")}
+        edge, asked = job.sides["edge"], {question.prompt_key for question in planned}
+        cloud_cache = AnswerCache(self.store, identify(self.store, job.sides["cloud"]))
         long = {
             question.prompt_key: question
             for question in routes.decided["edge"]
-            if question.prompt_key not in asked and edge.prompt_bytes(question) > _FITS_ANY_MODEL_BYTES
+            if question.prompt_key not in asked
+            and not question.log_stands_in
+            and edge.prompt_bytes(question) > _FITS_ANY_MODEL_BYTES
         }
         held = AnswerCache(self.store, identify(self.store, edge)).holds(list(long))
         held |= cloud_cache.holds(list(long)) if self.cache_mode == "use" else set()
@@ -336,7 +396,7 @@ class _Planner:
                 f"log-probabilities. Put {router} first in the sweep."
             )
 
-    def _near_miss(self, job: Job, side: Side, identity: Identity, misses: list[Question]) -> NearMiss | None:
+    def _near_miss(self, job: Job, side: Role, identity: Identity, misses: list[Question]) -> NearMiss | None:
         style = canonical_json(job.dataset.prompt_style)
         own_identities = {key for key, _ in self._own}
         same_settings = identity.contents_key, as_imported(identity).key
@@ -358,7 +418,8 @@ def _graded(dataset: Dataset, job: Job) -> Dataset:
     graded = [one for one in dataset.questions if grader_for(one, job.dataset.grader) != "none"]
     if not graded:
         raise SettingError(
-            "dataset", "no question is graded, so no router can be judged. Give each an answer."
+            "dataset",
+            "no question is graded, so no router can be judged. Give each an answer, or name a judge.",
         )
     return replace(dataset, questions=graded)
 
@@ -367,10 +428,10 @@ def _total(costs_usd: list[float | None]) -> float | None:
     return None if None in costs_usd else sum(usd or 0.0 for usd in costs_usd)
 
 
-def _max_cost_usd(settings: SideSettings, questions: list[Question]) -> float | None:
-    if not questions:
+def _max_cost_usd(settings: SideSettings, prompts_bytes: list[int], besides_usd: float = 0.0) -> float | None:
+    if not prompts_bytes:
         return 0.0
     if settings.price is None:
         return None
-    ceilings = (settings.price.ceiling_usd(settings.prompt_bytes(q), settings.max_tokens) for q in questions)
-    return min(sum(ceilings), settings.max_cost_usd or math.inf)
+    ceilings = (settings.price.ceiling_usd(size, settings.max_tokens) for size in prompts_bytes)
+    return min(besides_usd + sum(ceilings), settings.max_cost_usd or math.inf)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from console.config.identity import Identity
 from console.config.job import Job
 from console.datasets.loading import Dataset
-from console.records import Question, Side
+from console.records import Question, Role
 from console.store.catalog import answers_elsewhere
 from console.store.database import Store
 from console.text import counted
 
 
-def answers_without_context(store: Store, side: Side, identity: Identity, dataset: Dataset) -> Iterator[str]:
+def answers_without_context(store: Store, side: Role, identity: Identity, dataset: Dataset) -> Iterator[str]:
     """A near miss cannot find these, because the context is part of the question that it looks for."""
     bare = [Question("", text) for text in dataset.without_context]
     found = (

@@ -38,19 +38,23 @@ def tune_inputs(document: JobDocument) -> TuneInputs:
     both = [spec for spec in specs if len(spec.described_sides) == len(SIDES)]
     if not both:
         (absent,) = set(SIDES) - specs[0].described_sides.keys()
+        unasked = " It is not called for a question whose reply is in a log." if absent == "cloud" else ""
         raise InputError(
             f"{document.path} has no {absent}, and `tune` compares both sides. Give it a backend and model."
+            + unasked
         )
-    described = [(spec.job.dataset, spec.described_sides) for spec in both]
-    dataset, sides = described[0]
+    described = [(spec.job.dataset, spec.described_sides, spec.job.judge) for spec in both]
+    dataset, sides, judge = described[0]
     warnings = []
     if any(one != described[0] for one in described):
         warnings.append(
-            "the sweep varies the dataset or a side, and only its first is tuned. Choose with --set."
+            "the sweep varies the dataset or a model, and only its first is tuned. Choose with --set."
         )
     routers = [spec.job.router for spec in specs]
     logprobs = Logprobs.WANTED if any(isinstance(one, CascadeSettings) for one in routers) else Logprobs.ASKED
-    job = Job(both[0].job.name, dataset, OracleSettings(), {side: sides[side] for side in SIDES}, logprobs)
+    job = Job(
+        both[0].job.name, dataset, OracleSettings(), {side: sides[side] for side in SIDES}, logprobs, judge
+    )
     named = (one.model_copy(update={"threshold": 0.5}) for one in routers if isinstance(one, BertSettings))
     classifiers = list(dict.fromkeys(named))
     warnings += [text for one in classifiers for text in label_cautions(one)]

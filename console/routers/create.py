@@ -3,7 +3,7 @@
 from console.config import routers
 from console.config.job import Job, Logprobs
 from console.config.routers import CascadeSettings, LearnedSettings, Reads, RouterSettings
-from console.records import Side
+from console.records import Role
 from console.routers.base import Router
 from console.routers.bert import BertRouter
 from console.routers.cascade import CascadeRouter
@@ -41,7 +41,7 @@ def reads_of(settings: RouterSettings) -> Reads:
     return settings.reads or "question"
 
 
-def logprobs_for(job: Job, side: Side) -> Logprobs:
+def logprobs_for(job: Job, side: Role) -> Logprobs:
     if side != "edge":
         return Logprobs.UNUSED
     router = job.router

@@ -69,8 +69,7 @@ class RoutingPolicy:
         """`fallbacks` names the side that answers while another is down."""
         self.edge_first = reads_of(job.router) == "answer"
         self._router, self._score, self._fallbacks = job.router, score, fallbacks or {}
-        # A job has a cloud only if its router may choose it.
-        self.sends_long_prompts_on = "cloud" in job.sides or "edge" in self._fallbacks
+        self.sends_long_prompts_on = "cloud" in job.router.sides or "edge" in self._fallbacks
         self._template, self._apply_template = Template(job.dataset.template), apply_template
 
     def request(self, messages: list[Message], form: ReplyForm = NO_FORM) -> Request:

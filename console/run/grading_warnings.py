@@ -24,10 +24,11 @@ def grading_warnings(summary: Summary, first_with: Mapping[Status, Outcome]) -> 
     for status, (cause, fix) in _ADVICE.items():
         count, example = summary.counts[status], first_with.get(status)
         if example and example.answer and count >= MANY_UNANSWERED * graded:
+            gold = f", whose gold answer is {one_line(example.gold, 60)}" if example.gold else ""
             yield (
                 f"{count:,} of {graded:,} replies ({percent(count / graded, 0)}) are {status}: {cause}, so they "
-                f"count against the accuracy. {fix} To question {one_line(example.id, 40)}, whose gold answer is "
-                f"{one_line(example.gold or '', 60)}, the {example.route} replied: "
+                f"count against the accuracy. {fix} To question {one_line(example.id, 40)}{gold}, "
+                f"the {example.route} replied: "
                 f"{_both_ends(example.answer.text)}"
             )
 

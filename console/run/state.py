@@ -13,7 +13,7 @@ from console.config.diff import shown
 from console.config.sections import value_at
 from console.config.sides import SideSettings
 from console.planning.plan import Plan, RunPlan
-from console.records import Drafts, Outcome, RunStatus, Side, Status
+from console.records import Drafts, Outcome, Role, RunStatus, Side, Status
 from console.run.grading_warnings import grading_warnings
 from console.run.stages import Stages
 from console.text import counted
@@ -40,7 +40,7 @@ class RunState:
     """None until the run starts."""
     error: str | None = None
     worker_pid: int | None = None
-    stages: dict[Side, Stages] = field(default_factory=dict)
+    stages: dict[Role, Stages] = field(default_factory=dict)
     scoring: events.Progressed | None = None
     """What the router's classifier is doing, until it has scored every question."""
     latest: deque[Outcome] = field(default_factory=lambda: deque(maxlen=LATEST_OUTCOMES))
@@ -48,8 +48,8 @@ class RunState:
     last_retry: tuple[events.Retrying, float] | None = None
     """With when it came."""
     first_error: Outcome | None = None
-    fresh_tokens: Counter[Side] = field(default_factory=Counter)
-    fresh_drafts: dict[Side, Drafts] = field(default_factory=dict)
+    fresh_tokens: Counter[Role] = field(default_factory=Counter)
+    fresh_drafts: dict[Role, Drafts] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     started_at: float | None = None
     finished_at: float | None = None
@@ -108,6 +108,8 @@ class RunState:
             notes += cost_notes(side, settings.price, self.tally.overstates_cost(side))
             if side == "edge" and figures.generated and not (settings.price or settings.is_free(side)):
                 notes.append(unpriced_edge_note("the new spend is not known"))
+        if judge := self.plan.job.judge:
+            notes += cost_notes("judge", judge.price, self.tally.overstates_cost("judge"))
         return notes
 
     def speculation(self, side: Side) -> SpeculationSummary | None:
@@ -125,13 +127,13 @@ class RunState:
     @property
     def progress(self) -> float:
         """By answers generated where there are any to generate, since the cached ones take no time."""
-        planned = sum(side.to_generate for side in self.plan.sides.values())
+        planned = sum(side.to_generate for side in self.plan.models.values())
         reached = self.tally.reached / self.questions
         if not planned or reached == 1:
             return reached
-        made = min(sum(self.tally.generated(side) for side in self.plan.sides) / planned, 1.0)
+        made = min(sum(self.tally.generated(side) for side in self.plan.models) / planned, 1.0)
         # Where the plan is only a ceiling, the questions may run out well before it is reached.
-        return max(made, reached) if any(side.at_most for side in self.plan.sides.values()) else made
+        return max(made, reached) if any(side.at_most for side in self.plan.models.values()) else made
 
     @property
     def retrying(self) -> list[str]:
@@ -144,11 +146,11 @@ class RunState:
             [f"{retry.side}: {retry.reason} Trying again in {max(left_s, 0):.0f} s."] if left_s > -2 else []
         )
 
-    def side_left_s(self, side: Side) -> float | None:
+    def side_left_s(self, side: Role) -> float | None:
         """An estimate for what the side is doing now, at its pace so far."""
         if self.status != "running" or side not in self.stages:
             return None
-        plan, generated = self.plan.sides[side], self.tally.generated(side)
+        plan, generated = self.plan.models[side], self.tally.generated(side)
         expected = plan.to_generate
         if plan.at_most:
             if not self.tally.reached:
@@ -160,7 +162,7 @@ class RunState:
     def left_s(self) -> float | None:
         """Known once every side with answers to generate has a pace."""
         paced = []
-        for side, plan in self.plan.sides.items():
+        for side, plan in self.plan.models.items():
             stages = self.stages.get(side)
             if plan.to_generate > self.tally.generated(side) and (stages or not plan.at_most):
                 paced.append(self.side_left_s(side) if stages and stages.generating else None)
@@ -170,7 +172,7 @@ class RunState:
     def activity(self) -> str:
         """What each side that has work is doing."""
         parts = [f"router {self.scoring.detail}"] if self.scoring else []
-        for side, plan in self.plan.sides.items():
+        for side, plan in self.plan.models.items():
             if stages := self.stages.get(side):
                 generated = self.tally.generated(side)
                 planned = "" if plan.at_most else f"/{max(plan.to_generate, generated):,}"
@@ -185,6 +187,7 @@ class RunState:
             failed = counted(self.summary.counts["error"], "question")
             warnings.append(f"{failed} failed. The first was {self.first_error.id}: {self.first_error.error}")
         warnings += grading_warnings(self.summary, self.first_with)
+        warnings += self.summary.judge.warnings if self.summary.judge else ()
         if too_long := self.summary.reasons.get("too-long"):
             warnings.append(
                 f"the edge's context could not hold {counted(too_long, 'prompt')}, so the cloud was asked."
@@ -198,6 +201,7 @@ def _side_warnings(settings: SideSettings, figures: SideSummary) -> Iterator[str
     if figures.tokens_estimated:
         imported = any(measured.conditions.imported for measured in figures.measured)
         cause = "Ianvs counted words or chunks" if imported else "the server sent no token counts"
+        cause = "the log has no token counts" if figures.from_log else cause
         yield f"{cause}, so tokens, rates and cost are estimates."
     conditions = list(dict.fromkeys(measured.conditions for measured in figures.measured))
     device = getattr(settings, "device", "auto")
@@ -246,6 +250,12 @@ class SweepState:
             f"The {side} ({model}) was never called: all its answers came from the cache, so this does not "
             "show that it works now. To call it, use --remeasure."
             for side, model in self.never_called
+        ]
+        notes += [
+            f"The cloud was not called for the {counted(count, 'question')} that run {run.id} sent there. The "
+            "log's replies stand in for it, with the log's token counts and times."
+            for run in self.started
+            if (count := run.summary.cloud.from_log)
         ]
         return list(dict.fromkeys(notes + [note for run in self.started for note in run.cost_notes]))
 

@@ -7,12 +7,17 @@ from typing import Any
 from console.conversation import Conversation
 from console.errors import InputError
 from console.pairs import Attempt, Pair
-from console.records import SIDES, EdgeReply, RunStatus, Side, Status
+from console.records import SIDES, EdgeReply, Role, RunStatus, Side, Status
 from console.store.answers import unpacked
 from console.store.database import Store
 
-_ATTEMPT_COLUMNS = """{0}.prompt_tokens, {0}.completion_tokens, {0}.estimated,
-    prompt_bytes + length(CAST({0}.text AS BLOB)), {0}.latency_s, {0}.energy_j, {0}.reused_tokens"""
+_EDGE_COLUMNS = """edge.prompt_tokens, edge.completion_tokens, edge.estimated,
+    prompt_bytes + length(CAST(edge.text AS BLOB)), edge.latency_s, edge.energy_j, edge.reused_tokens"""
+# A log's reply may have stood in for the cloud's answer.
+_CLOUD_COLUMNS = """coalesce(cloud.prompt_tokens, log.prompt_tokens),
+    coalesce(cloud.completion_tokens, log.completion_tokens), coalesce(cloud.estimated, log.estimated),
+    prompt_bytes + length(CAST(coalesce(cloud.text, log.text) AS BLOB)), coalesce(cloud.latency_s, log.latency_s),
+    cloud.energy_j, coalesce(cloud.reused_tokens, log.reused_tokens)"""
 
 
 @dataclass(frozen=True)
@@ -78,9 +83,11 @@ def stored_runs(store: Store, ids: list[int] | None = None) -> list[StoredRun]:
     return [runs[id_] for id_ in ids or runs]
 
 
-def past_sides(store: Store) -> list[tuple[Side, dict[str, Any]]]:
+def past_sides(store: Store) -> list[tuple[Role, dict[str, Any]]]:
     """The settings of each side of any stored run, once each."""
-    rows = store.rows("SELECT DISTINCT key, value FROM runs, json_each(job) WHERE key IN ('edge', 'cloud')")
+    rows = store.rows(
+        "SELECT DISTINCT key, value FROM runs, json_each(job) WHERE key IN ('edge', 'cloud', 'judge')"
+    )
     return [(side, json.loads(section)) for side, section in rows]
 
 
@@ -101,16 +108,18 @@ def routed_questions(store: Store, run_id: int, with_text: bool = False) -> list
     rows = store.rows(
         f"""WITH own AS MATERIALIZED (
             SELECT outcomes.*, length(CAST(messages AS BLOB)) AS prompt_bytes FROM outcomes
-            LEFT JOIN answers ON answers.id = answer_id LEFT JOIN prompts ON prompts.id = prompt_id
+            LEFT JOIN answers ON answers.id = coalesce(answer_id, other_answer_id)
+            LEFT JOIN prompts ON prompts.id = prompt_id
             WHERE outcomes.run_id = ?
         )
         SELECT question_key, status, route, score, edge_first, router_s, subject,
-            edge_right, {_ATTEMPT_COLUMNS.format("edge")}, cloud_right, {_ATTEMPT_COLUMNS.format("cloud")},
+            edge_right, {_EDGE_COLUMNS}, cloud_right, {_CLOUD_COLUMNS},
             {texts if with_text else "NULL, NULL, NULL, NULL, NULL"}, session, own.gold,
             edge.tool_calls IS NOT NULL
         FROM own LEFT JOIN questions ON questions.key = question_key
         LEFT JOIN answers AS edge ON edge.id = iif(route = 'edge', answer_id, other_answer_id)
         LEFT JOIN answers AS cloud ON cloud.id = iif(route = 'cloud', answer_id, other_answer_id)
+        LEFT JOIN reference_replies AS log ON from_log AND log.key = reference_key
         ORDER BY position""",
         [run_id],
     )

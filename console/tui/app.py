@@ -243,7 +243,7 @@ class ConsoleApp(App[None]):
     async def past_its_run(self, operation: Operation[AnyResult]) -> BackgroundOperation[AnyResult] | None:
         """Starts an operation that begins with one run, and waits for that run. None unless it is done."""
         assert operation.plan
-        generates = any(side.to_generate for side in operation.plan.runs[0].sides.values())
+        generates = any(side.to_generate for side in operation.plan.runs[0].models.values())
         if not (running := await self._start(operation, watch=generates)):
             return None
         while not running.over and running.state.current.status in (None, "running"):

@@ -6,11 +6,11 @@ from textual.content import Content
 from textual.widgets import Static
 
 from console.config.diff import FieldDiff, shown
-from console.records import Side
+from console.records import Role
 from console.text import one_line, printable
 from console.views.table import Rows
 
-SIDE_STYLES: dict[Side, str] = {"edge": "$text-primary", "cloud": "$text-accent"}
+SIDE_STYLES: dict[Role, str] = {"edge": "$text-primary", "cloud": "$text-accent", "judge": "$text-secondary"}
 MUTED = "$foreground 65%"
 _OLD, _NEW = "bold $text-error on $error-muted", "bold $text-success on $success-muted"
 

@@ -60,7 +60,7 @@ def _sections(spec: RunSpec) -> dict[str, Any]:
     job, serve = spec.job, spec.serve.model_dump(exclude_unset=True)
     sections: dict[str, Any] = {"name": job.name}
     sections["dataset"] = job.dataset.model_dump(mode="json", exclude_unset=True)
-    for side, settings in job.sides.items():
+    for side, settings in job.models.items():
         sections[side] = settings.model_dump(mode="json", exclude_unset=True)
         if settings.address:
             # The address that was measured, even if it came from the environment.

@@ -5,10 +5,13 @@ from typing import Any, Literal
 
 from console.analysis.curves import Recovery
 from console.analysis.outcome_matrix import Point
+from console.analysis.summary import Basis
 from console.config.routers import Reads
 from console.config.tuning import Target
 
-Verdict = Literal["route", "edge-only", "cloud-only", "no-better-than-random", "too-few-questions"]
+Verdict = Literal[
+    "route", "edge-only", "cloud-only", "no-better-than-random", "too-few-questions", "judge-unreliable"
+]
 
 ERROR_RATE = 0.025
 """The most often that a router with no skill gets the verdict `route`: one tail of a 95% interval."""
@@ -62,6 +65,7 @@ class TuningReport:
     """The contents of the policy's router file, if it has one."""
     simulates_cost: bool = False
     simulates_latency: bool = False
+    accuracy_basis: Basis = "gold"
 
     @property
     def notices(self) -> list[str]:

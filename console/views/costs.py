@@ -3,7 +3,7 @@
 from console.analysis.leaderboard import Entry
 from console.analysis.summary import Summary
 from console.planning.plan import Plan
-from console.records import SIDES
+from console.records import ROLES
 from console.text import dollars
 
 _FULL_REPLIES = "a token for each prompt byte, full replies"
@@ -29,19 +29,20 @@ def spend_text(summaries: list[Summary]) -> str:
 def ceiling_sentences(plan: Plan, only_bills: bool = False) -> list[str]:
     """The most that each side can cost. `only_bills` leaves out a cloud that nobody charges for."""
     sentences = []
-    for side in SIDES:
-        runs = [run for run in plan.runs if side in run.sides]
-        unpriced = [run.job.sides[side] for run in runs if run.sides[side].max_cost_usd is None]
-        if ceiling := sum(run.sides[side].max_cost_usd or 0.0 for run in runs):
-            capped = all(run.job.sides[side].max_cost_usd for run in runs if run.sides[side].max_cost_usd)
+    for side in ROLES:
+        runs = [run for run in plan.runs if side in run.models]
+        unpriced = [run.job.models[side] for run in runs if run.models[side].max_cost_usd is None]
+        if ceiling := sum(run.models[side].max_cost_usd or 0.0 for run in runs):
+            capped = all(run.job.models[side].max_cost_usd for run in runs if run.models[side].max_cost_usd)
             basis = f"each run stops at {side}.max_cost_usd" if capped else _FULL_REPLIES
             where = "Where it has a price, the" if unpriced else "The"
             sentences.append(f"{where} {side} can cost at most {dollars(ceiling)} ({basis}).")
         if not all(settings.on_this_machine for settings in unpriced):
-            own = " If the server is your own, set it to {input: 0, output: 0}." if side == "edge" else ""
+            own = " If the server is your own, set it to {input: 0, output: 0}." if side != "cloud" else ""
             sentences.append(f"What the {side} will cost is not known: {side}.price is not set.{own}")
         elif side == "cloud" and not only_bills and (unpriced or not ceiling):
             sentences.append(_NO_CLOUD_PRICE if unpriced else "The cloud will cost nothing.")
-    if plan.max_cloud_cost_usd and plan.max_cost_usd and plan.max_cost_usd > plan.max_cloud_cost_usd:
+    billed = {side for run in plan.runs for side, one in run.models.items() if one.max_cost_usd}
+    if len(billed) > 1 and plan.max_cost_usd:
         sentences.append(f"Together they can cost at most {dollars(plan.max_cost_usd)}.")
     return sentences

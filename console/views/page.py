@@ -17,6 +17,7 @@ from console.store.database import Store
 from console.store.history import Miss, misses
 from console.text import printable
 from console.views.chart import Pairs, Series, accuracy_chart
+from console.views.judge import accuracy_name
 from console.views.labels import label_parts
 from console.views.report import board_notes, board_rows, figure_rows, setting_rows
 from console.views.run import measured_notes, subjects, when
@@ -36,6 +37,7 @@ class _Section:
     subjects: Rows
     missed: dict[str, list[Miss]]
     labels: list[list[Part]]
+    accuracy_name: str
 
 
 def write_page(
@@ -77,6 +79,7 @@ def _section(store: Store, board: Leaderboard, what_if: WhatIf, with_answers: bo
     ]
     return _Section(
         title=board.title,
+        accuracy_name=accuracy_name(summaries.values()).capitalize(),
         leaderboard=board_rows(board, what_if=what_if),
         notes=notes,
         plots=[one for one in plots if one],

@@ -1,12 +1,14 @@
 """The plan as plain text, for the console and batch mode alike."""
 
 import os
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from console.analysis.cost_notes import cost_notes
 from console.ianvs.job import IanvsJob
-from console.planning.plan import Plan
-from console.records import SIDES
+from console.planning.plan import Plan, RunPlan
+from console.records import ROLES
 from console.run.state import run_label
 from console.text import counted
 from console.views.costs import ceiling_sentences
@@ -27,8 +29,8 @@ def plan_lines(plan: Plan) -> list[str]:
         demo = " (model-written, a demonstration)" if settings.path == "starter" else ""
         path = settings.path.removeprefix(f"{Path.cwd()}{os.sep}")
         lines.append(f"dataset: {path}{demo}, {count}{shots}")
-    for side in SIDES:
-        for used in (run.job.sides[side] for run in plan.runs if side in run.job.sides):
+    for side in ROLES:
+        for used in (run.job.models[side] for run in plan.runs if side in run.job.models):
             where = f"at {used.address}" if used.address else f"on {used.backend}"
             stand_in = f", {STAND_IN}" if side == "cloud" and used.loads_model else ""
             lines.append(f"{side}: {used.model} {where}{stand_in}")
@@ -39,7 +41,7 @@ def plan_rows(plan: Plan) -> Rows:
     """The column of shared answers is left out when there are none."""
     only, rows = plan.cache_mode == "only", []
     for run in plan.runs:
-        for place, (name, side) in enumerate(run.sides.items()):
+        for place, (name, side) in enumerate(run.models.items()):
             counts = (side.cached, side.shared, side.missing if only else side.to_generate)
             texts = [f"up to {count:,}" if side.at_most and count else f"{count:,}" for count in counts]
             loads = "cannot start" if run.obstacle else "its model" if side.loads else "nothing"
@@ -50,14 +52,14 @@ def plan_rows(plan: Plan) -> Rows:
     table = Rows(
         ["run", "side", ">cached", ">shared", ">missing" if only else ">to generate", "will load"], rows
     )
-    shares = any(side.shared for run in plan.runs for side in run.sides.values())
+    shares = any(side.shared for run in plan.runs for side in run.models.values())
     return table if shares else table.without(">shared")
 
 
 def plan_notes(plan: Plan) -> list[str]:
     loads = dict.fromkeys(name for run in plan.runs if not run.obstacle for name in run.loads)
     notes = [f"Models to load: {', '.join(loads) or 'none'}."]
-    if any(side.shared for run in plan.runs for side in run.sides.values()):
+    if any(side.shared for run in plan.runs for side in run.models.values()):
         notes.append(
             "shared: generated once, by an earlier run or for a repeated prompt, then read from the cache."
         )
@@ -66,12 +68,25 @@ def plan_notes(plan: Plan) -> list[str]:
         for run in plan.runs
         if run.spec.dropped
     ]
+    notes += dict.fromkeys(note for run in plan.runs for note in _reference_notes(run))
     if isinstance(plan.document, IanvsJob):
         notes.append(f"Each finished run is added to Ianvs' rank files in {plan.document.board.folder}.")
     for run in plan.runs:
-        for side, settings in run.job.sides.items():
+        for side, settings in run.job.models.items():
             notes += [note for note in cost_notes(side, settings.price, False) if note not in notes]
     return notes + ceiling_sentences(plan)
+
+
+def _reference_notes(run: RunPlan) -> Iterator[str]:
+    sources = Counter(
+        question.compared_with for question in run.dataset.questions if question.grader != "none"
+    )
+    if from_log := sum(question.log_stands_in for question in run.dataset.questions):
+        yield f"The reference is the log's reply for {counted(from_log, 'question')}, so the cloud is not called."
+    if sources["cloud"]:
+        yield f"The cloud is asked for the reference replies to {counted(sources['cloud'], 'question')}."
+    if run.judge:
+        yield "The judge sees each pair in both orders, and its figures are model-judged."
 
 
 def obstacle_lines(plan: Plan) -> list[str]:

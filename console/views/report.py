@@ -8,6 +8,7 @@ from console.config.tuning import WhatIf
 from console.operations.report import RunsReport
 from console.text import NOT_AVAILABLE, duration, percent
 from console.views.costs import entry_cost
+from console.views.judge import accuracy_name, basis_notes
 from console.views.labels import label_parts
 from console.views.run import accuracy_text, timing_source
 from console.views.table import Part, Rows, simulated
@@ -36,7 +37,8 @@ def board_rows(board: Leaderboard, entries: list[Entry] | None = None, what_if: 
     """`entries` are the board's in another order. A simulated column is starred."""
     cost = simulated(">cost/1000", what_if and what_if.prices, "*")
     latency = simulated(">latency", what_if and what_if.changes_latency, "*")
-    columns = [">run", "router", ">accuracy [95%]", ">random", ">cloud", cost, latency, "timings", "status"]
+    accuracy = f">{accuracy_name(entry.summary for entry in board.entries)} [95%]"
+    columns = [">run", "router", accuracy, ">random", ">cloud", cost, latency, "timings", "status"]
     rows = [[*_row(entry), board.what_sets_apart(entry)] for entry in entries or board.entries]
     table = Rows([*columns, "settings"], rows)
     return table if any(row[-1] for row in rows) else table.without("settings")
@@ -61,6 +63,7 @@ def _row(entry: Entry) -> list[str]:
 def board_notes(boards: list[Leaderboard], what_if: WhatIf) -> list[str]:
     entries = [entry for board in boards for entry in board.entries]
     notes = [entry.caution for entry in entries if entry.caution]
+    notes += [note for entry in entries for note in basis_notes(entry.id, entry.summary)]
     notes += notes_on(entries)
     if any(entry.tokens_estimated and entry.cost_per_1000_usd for entry in entries):
         notes.append("~ The token counts behind this cost are estimates.")
@@ -76,7 +79,8 @@ def subject_rows(entry: Entry, traced: Trace | None) -> Rows:
         accuracies = map(percent, (one.accuracy, *alone.get(name, (None, None))))
         to_cloud = percent(None if one.edge_ratio is None else 1 - one.edge_ratio, 0)
         rows.append([name, f"{one.questions:,}", *accuracies, to_cloud])
-    return Rows(["subject", ">questions", ">accuracy", ">edge alone", ">cloud alone", ">to cloud"], rows)
+    accuracy = f">{accuracy_name([entry.summary])}"
+    return Rows(["subject", ">questions", accuracy, ">edge alone", ">cloud alone", ">to cloud"], rows)
 
 
 def timings_of(entry: Entry) -> str:
@@ -93,7 +97,7 @@ def figure_rows(comparison: RunComparison) -> Rows:
     first, second, what_if = comparison.first, comparison.second, comparison.what_if
     latencies = [simulated(f"{name} latency", what_if.changes_latency, "*") for name in ("mean", "p95")]
     cost = simulated("cost of 1,000", what_if.prices, "*")
-    names = ["accuracy", "cloud share", cost, *latencies, "timings"]
+    names = [accuracy_name([first.summary, second.summary]), "cloud share", cost, *latencies, "timings"]
     rows = zip(names, column(first), column(second), strict=True)
     return Rows(["", f">run {first.id}", f">run {second.id}"], list(map(list, rows)))
 

@@ -11,6 +11,7 @@ from console.records import SIDES
 from console.run.state import RunState, SweepState
 from console.text import NOT_AVAILABLE, counted, duration, percent, rate
 from console.views.costs import cost, spend_text
+from console.views.judge import accuracy_name, basis_notes
 from console.views.labels import label_parts
 from console.views.plan import STAND_IN
 from console.views.table import Part, Rows
@@ -23,7 +24,7 @@ def result_parts(state: SweepState) -> list[Part]:
     answered = [run for run in runs if run.tally.reached]
     summaries = {run.id or 0: run.summary for run in answered}
     if len(answered) <= _MOST_SUBJECT_COLUMNS and len((by_subject := subjects(summaries)).rows) > 1:
-        parts.append(("Accuracy by subject", by_subject))
+        parts.append((f"{accuracy_name(summaries.values()).capitalize()} by subject", by_subject))
     if len(answered) <= _MOST_SUBJECT_COLUMNS:
         parts += [part for id_, summary in summaries.items() for part in label_parts(id_, summary)]
     if answered:
@@ -33,11 +34,16 @@ def result_parts(state: SweepState) -> list[Part]:
             measured_notes(list(summaries.values())) + speculation_notes(answered) + routing_notes(answered)
         )
     parts.append(("Leaderboard", leaderboard(ranked(runs))))
-    if any(len(run.plan.sides) > 1 for run in runs):
+    parts += [note for id_, summary in summaries.items() for note in basis_notes(id_, summary)]
+    if any(len(run.plan.job.router.sides) > 1 for run in runs):
         parts.append(
             "random: what random routing would score at that edge share; it needs both sides' answers."
         )
-    if any(run.job.sides["cloud"].loads_model for run in state.plan.runs if "cloud" in run.sides):
+    if any(
+        run.job.sides["cloud"].loads_model
+        for run in state.plan.runs
+        if "cloud" in run.sides and not run.sides["cloud"].from_log
+    ):
         parts.append(f"The cloud side is {STAND_IN}.")
     return [*parts, *state.notes, f"New spend: {spend_text([run.summary for run in runs])}"]
 
@@ -69,14 +75,13 @@ def leaderboard(runs: list[RunState]) -> Rows:
     rows = []
     for run in runs:
         summary = run.summary
-        random = percent(summary.random_accuracy) if len(run.plan.sides) > 1 else "-"
+        random = percent(summary.random_accuracy) if len(run.plan.job.router.sides) > 1 else "-"
         figures = [accuracy_text(summary), random, percent(summary.edge_ratio, 0), cost_text(summary)]
         figures.append(duration(summary.latency_s.mean))
         figures = figures if run.tally.reached else ["-"] * len(figures)
         rows.append([str(run.id or ""), run.label, *figures, run.status or "queued"])
-    return Rows(
-        [">run", "router", ">accuracy [95%]", ">random", ">edge", ">cloud cost", ">latency", "status"], rows
-    )
+    accuracy = f">{accuracy_name(run.summary for run in runs)} [95%]"
+    return Rows([">run", "router", accuracy, ">random", ">edge", ">cloud cost", ">latency", "status"], rows)
 
 
 def _sides(runs: list[RunState]) -> list[tuple[list[str], SideSummary]]:
@@ -95,6 +100,7 @@ def traffic(runs: list[RunState]) -> Rows:
 
 def timing_source(*sides: SideSummary) -> str:
     kinds = {"cached" if measured.cached else "live" for side in sides for measured in side.measured}
+    kinds |= {"log" for side in sides if side.from_log}
     return "mixed" if len(kinds) > 1 else "".join(kinds) or "-"
 
 

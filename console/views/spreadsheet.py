@@ -15,6 +15,7 @@ from console.records import SIDES, STATUSES
 from console.store.database import Store
 from console.store.history import Miss, misses
 from console.text import printable, spreadsheet_cell
+from console.views.judge import MODEL_JUDGED
 from console.views.report import timings_of
 
 _SETTINGS = ("name", "dataset.path", "router.name", "router.threshold")
@@ -58,6 +59,9 @@ def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any
         "cost_is_upper_bound": entry.cost_is_upper_bound,
         "cost_notes": " ".join(entry.cost_notes),
         "graders_version": entry.graders_version,
+        "accuracy_basis": summary
+        and {"judge": MODEL_JUDGED}.get(summary.accuracy_basis, summary.accuracy_basis),
+        "judge.model": entry.settings.get("judge.model"),
     }
 
 

@@ -6,6 +6,7 @@ from console.analysis.curves import Interval
 from console.analysis.outcome_matrix import Point
 from console.text import NOT_AVAILABLE, dollars, duration, percent
 from console.tuning.report import RouterFigures, TuningReport
+from console.views.judge import MODEL_JUDGED, name_of
 from console.views.run import with_interval
 from console.views.table import Part, Rows, simulated
 
@@ -37,7 +38,9 @@ def _router_rows(tuned: TuningReport) -> Rows:
 def _curve_tables(tuned: TuningReport) -> Iterator[Part]:
     """Accuracy, and cost and latency where they are known, at some cloud shares."""
     shown = _shown(tuned.routers[0])
-    views: dict[str, Callable[[Point], str]] = {"Accuracy": lambda point: percent(point.accuracy)}
+    views: dict[str, Callable[[Point], str]] = {
+        _accuracy(tuned).capitalize(): lambda point: percent(point.accuracy)
+    }
     if shown[-1].cost_per_1000_usd is not None:
         views[simulated("Cost of a thousand", tuned.simulates_cost)] = lambda point: _cost(point, tuned)
     if shown[-1].latency_s is not None:
@@ -46,6 +49,10 @@ def _curve_tables(tuned: TuningReport) -> Iterator[Part]:
     for title, view in views.items():
         rows = [[one.name, *map(view, _shown(one))] for one in tuned.routers]
         yield f"{title}, by cloud share", Rows(columns, rows)
+
+
+def _accuracy(tuned: TuningReport) -> str:
+    return name_of({tuned.accuracy_basis})
 
 
 def _shown(router: RouterFigures) -> list[Point]:
@@ -64,7 +71,7 @@ def _choice_rows(tuned: TuningReport) -> Rows:
         ways.insert(1, (f"{policy.name} {policy.threshold:.15g}", policy))
     cells: dict[str, Callable[[Point], str]] = {
         ">cloud": lambda way: percent(way.cloud_share, 0),
-        ">accuracy [95%]": lambda way: with_interval(way.accuracy, way.accuracy_ci),
+        f">{_accuracy(tuned)} [95%]": lambda way: with_interval(way.accuracy, way.accuracy_ci),
         ">random": lambda way: percent(way.random_accuracy),
         ">cost/1000": lambda way: _cost(way, tuned),
         ">latency": lambda way: duration(way.latency_s),
@@ -76,9 +83,9 @@ def _choice_rows(tuned: TuningReport) -> Rows:
 
 
 def _heading(tuned: TuningReport) -> str:
-    return (
-        f"Fitted on {tuned.fit_questions:,} questions, and judged on the other {tuned.held_out_questions:,}"
-    )
+    label = f" ({MODEL_JUDGED})" if tuned.accuracy_basis == "judge" else ""
+    fitted, judged = tuned.fit_questions, tuned.held_out_questions
+    return f"Fitted on {fitted:,} questions, and judged on the other {judged:,}{label}"
 
 
 def _notes(tuned: TuningReport) -> list[str]:

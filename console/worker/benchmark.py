@@ -23,7 +23,7 @@ async def run(task: BenchmarkTask, link: Link) -> None:
     tally = Tally(task.job, len(task.questions))
 
     def emit(event: Event) -> None:
-        if isinstance(event, PhaseChanged) and task.job.sides[event.side].starts_processes:
+        if isinstance(event, PhaseChanged) and task.job.models[event.side].starts_processes:
             # It is about to start processes of its own, which do not notice when their owner dies.
             start_reaper()
         tally.apply(event)

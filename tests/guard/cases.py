@@ -116,6 +116,7 @@ _BY_OWNER = {
         "limit": Case(2, 3, "statuses"),
         "seed": Case(0, 1, "api_requests", {"limit": 2}),
         "grader": Case("number", "none", "statuses"),
+        "reference": Case("gold", "cloud", "api_requests"),
         "subjects": Case("sums", "more sums", "api_requests", TABLE),
         "template": Case("Say: {question}", "Tell: {question}", "api_requests"),
         "columns.question": Case("question", "again", "api_requests", TABLE),

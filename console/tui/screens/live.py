@@ -28,12 +28,12 @@ from console.tui.widgets.cards import BriefCard, ProgressCard, RoutingCard, Thro
 from console.tui.widgets.latest import LatestQuestions
 from console.tui.widgets.machine import MachineCard
 from console.tui.widgets.table import Table
+from console.views.judge import accuracy_name
 from console.views.run import in_effect_text, measured_notes, routing_notes
 
 _DRAW_EVERY_S = 1.0
 _LOG_BYTES = 16_000
 _EMPTY = "Nothing has run yet. Press ctrl+r to run the job, or g to watch a gateway."
-_QUEUE_COLUMNS = {">run": 4, "router": None, ">accuracy": 8, ">edge": 4, "status": 7}
 
 
 class LiveScreen(TabScreen):
@@ -139,7 +139,10 @@ class LiveScreen(TabScreen):
 
         if (queue := list(map(row, background.state.runs))) != self._queue:
             self._queue, table = queue, self.query_one("#runs", Table)
-            table.fit(_QUEUE_COLUMNS, queue)
+            accuracy = accuracy_name(one.summary for one in background.state.runs)
+            table.fit(
+                {">run": 4, "router": None, f">{accuracy}": len(accuracy), ">edge": 4, "status": 7}, queue
+            )
             if not table.has_focus:
                 table.move_cursor(row=background.state.runs.index(run))
         log = self.query_one("#log", Card)

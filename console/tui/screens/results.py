@@ -28,6 +28,7 @@ from console.tui.reading import from_store
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.explorer import Explorer
 from console.tui.widgets.table import Table
+from console.views.judge import basis_notes
 from console.views.labels import confusions_text, label_rows
 from console.views.report import board_rows, figure_rows, subject_rows
 from console.views.table import Rows
@@ -181,7 +182,9 @@ class ResultsScreen(TabScreen):
             return
         view = panel.query_one(Static)
         parts = [literal(f"! {text}", "$text-warning") for text in (entry.run.error, entry.caution) if text]
-        parts += [literal(note, MUTED) for note in notes_on([entry])]
+        parts += [
+            literal(note, MUTED) for note in (*basis_notes(entry.id, entry.summary), *notes_on([entry]))
+        ]
         if compared := self._comparison:
             panel.border_title = compared.title
             names = (f"run {compared.first.id}", f"run {compared.second.id}")

@@ -20,7 +20,7 @@ from console.config.saving import save_job
 from console.config.values import path
 from console.errors import InputError, SettingError
 from console.planning.job_files import open_job
-from console.records import SIDES
+from console.records import ROLES
 from console.tui.dialogs.ask import Ask, Field
 from console.tui.dialogs.browse import Browse
 from console.tui.dialogs.prompts import Prompts
@@ -84,7 +84,7 @@ class SetupScreen(TabScreen):
     async def _mount_forms(self) -> None:
         if self.query(SectionForm):
             return
-        forms = [SectionForm(section, self.shell.edited) for section in ("dataset", *SIDES, "router")]
+        forms = [SectionForm(section, self.shell.edited) for section in ("dataset", *ROLES, "router")]
         modes = [(text, mode) for mode, (text, _) in CACHE_MODES.items()]
         choices = Choices(modes, value=self.shell.cache_mode, allow_blank=False, compact=True)
         cache = HorizontalGroup(Label("answers"), choices, id="cache-mode", classes="panel")
@@ -147,9 +147,13 @@ class SetupScreen(TabScreen):
         self.query_one("#command", Static).update(literal(self._command()))
         for form in self.query(SectionForm):
             await form.show_error(planned.error if isinstance(planned.error, SettingError) else None)
-            if planned.plan and form.section in SIDES:
-                used = any(form.section in run.sides for run in planned.plan.runs)
-                form.border_subtitle = "" if used else "this router does not use it"
+            if planned.plan and form.section in ROLES:
+                used = any(form.section in run.models for run in planned.plan.runs)
+                form.border_subtitle = (
+                    ""
+                    if used
+                    else f"this {'grader' if form.section == 'judge' else 'router'} does not use it"
+                )
         self.refresh_bindings()
 
     def _command(self) -> str:

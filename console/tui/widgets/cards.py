@@ -3,11 +3,12 @@
 from textual.content import Content
 
 from console.operations.background import Running
-from console.records import SIDES, Side
+from console.records import ROLES, SIDES, Role, Side
 from console.run.state import RunState
 from console.text import NOT_AVAILABLE, clock, percent, rate
 from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, inline_figures, labelled, literal, sparkline
 from console.views.costs import spend_text
+from console.views.judge import accuracy_name, behaviour
 from console.views.run import (
     accuracy_text,
     cost_text,
@@ -25,7 +26,7 @@ class ProgressCard(Card):
     def show(self, run: RunState, roomy: bool) -> None:
         left = "" if (left_s := run.left_s) is None else f", about {clock(left_s)} left"
         counts = f"  {run.tally.reached:,}/{run.questions:,} questions  {clock(run.elapsed_s)}{left}"
-        working = [side for side in SIDES if side in run.stages and run.status == "running"]
+        working = [side for side in ROLES if side in run.stages and run.status == "running"]
         doing = run.activity if run.status == "running" else run.status or "queued"
         drawn = [bar(run.progress, max(self.size.width - len(counts), 10), "$text-success") + literal(counts)]
         if run.scoring or not working:
@@ -37,16 +38,22 @@ class ProgressCard(Card):
             if roomy and (in_effect := run.summary.side(side).in_effect):
                 about.append(literal(in_effect_text(in_effect), MUTED))
             drawn += [_name(side) + line for line in about]
+        if judge := run.summary.judge:
+            about = [_phases(run, "judge")] if "judge" in working else []
+            about += [literal(behaviour(judge), "$text-warning" if judge.unreliable else MUTED)] * bool(
+                judge.pairs
+            )
+            drawn += [_name("judge") + line for line in about]
         self.entitle(f"Run {run.id}: {run.label}" if run.id else run.label)
         self.draw(*drawn)
 
 
-def _name(side: Side) -> Content:
+def _name(side: Role) -> Content:
     return literal(f"{side:<6}", SIDE_STYLES[side])
 
 
-def _phases(run: RunState, side: Side) -> Content:
-    stages, plan = run.stages[side], run.plan.sides[side]
+def _phases(run: RunState, side: Role) -> Content:
+    stages, plan = run.stages[side], run.plan.models[side]
     if stages.current == "wait":
         return literal("waiting for its turn on the device", MUTED)
     steps = []
@@ -83,7 +90,7 @@ class RoutingCard(Card):
     def show(self, run: RunState) -> None:
         summary = run.summary
         figures = {
-            "accuracy": accuracy_text(summary),
+            accuracy_name([summary]): accuracy_text(summary),
             "cloud cost": cost_text(summary),
             "new spend": spend_text([summary]),
             "cached": _cache_text(run),
@@ -91,7 +98,9 @@ class RoutingCard(Card):
             "failed": f"{summary.counts['error']:,}",
         }
         split = (_split(run, side, max(self.size.width - 18, 4)) for side in SIDES)
-        self.draw(*split, *(labelled(name, text, 11) for name, text in figures.items()))
+        self.draw(
+            *split, *(labelled(name, text, 1 + max(map(len, figures))) for name, text in figures.items())
+        )
 
 
 def _rate_text(run: RunState, side: Side, background: Running) -> str:
@@ -100,6 +109,8 @@ def _rate_text(run: RunState, side: Side, background: Running) -> str:
         return f"{rate(history[-1])} tok/s now"
     if figures.generated:
         return f"{rate(figures.total_tokens_per_s)} tok/s overall"
+    if figures.from_log:
+        return "n/a (from the log)"
     return "n/a (all cached)" if figures.cached else NOT_AVAILABLE if side in run.plan.sides else "not used"
 
 
@@ -137,7 +148,7 @@ class BriefCard(Card):
             latency = median_and_tail(summary.side(side).latency_s)
             speed = literal(f"  {_rate_text(run, side, background):<20} {latency:<12}")
             drawn.append(_split(run, side, 10) + speed + (history if side in run.stages else Content()))
-        figures = {"accuracy": accuracy_text(summary, 0), "cost": cost_text(summary)}
+        figures = {accuracy_name([summary]): accuracy_text(summary, 0), "cost": cost_text(summary)}
         figures |= {
             "cached": _cache_text(run),
             "retries": f"{summary.edge.retries + summary.cloud.retries:,}",

@@ -9,12 +9,12 @@ from console.text import duration, percent
 from console.tui.drawing import MUTED, Card, inline_figures, lines, literal
 from console.tui.widgets.curve import HERE, ORACLE, RANDOM, ROUTER, Curves, Pairs, plot
 from console.views.costs import entry_cost
+from console.views.judge import accuracy_name
 from console.views.run import with_interval
 
 
 class Explorer(Card, can_focus=True):
     ALLOW_MAXIMIZE = True
-    BORDER_TITLE = "Accuracy against share sent to the cloud"
 
     def __init__(self) -> None:
         super().__init__(id="explorer", classes="panel")
@@ -25,6 +25,7 @@ class Explorer(Card, can_focus=True):
 
     def show(self, board: Leaderboard, entry: Entry, trace: Trace | None) -> None:
         self._entry, self.trace, self.threshold = entry, trace, trace.threshold if trace else None
+        self.entitle(f"{accuracy_name([entry.summary]).capitalize()} against share sent to the cloud")
         runs = {
             one.id: (one.cloud_share, one.accuracy)
             for one in board.entries
@@ -68,7 +69,7 @@ class Explorer(Card, can_focus=True):
             name = literal(f"← threshold {self.threshold:.15g} →", HERE) + literal(
                 " replayed" if moved else "", MUTED
             )
-        first = {"accuracy": with_interval(point.accuracy, point.accuracy_ci)}
+        first = {accuracy_name([entry.summary]): with_interval(point.accuracy, point.accuracy_ci)}
         second = {
             "cloud": percent(point.cloud_share, 0),
             "random": percent(point.random_accuracy),
@@ -83,7 +84,7 @@ def _no_trace(entry: Entry) -> str:
         advice = "F3 shows it." if entry.run.status == "running" else "Press u to take it up again."
         return f"This run is not done, so it has no curves. {advice}"
     if entry.accuracy is None:
-        return "No question has a gold answer, so there is no accuracy to plot."
+        return "No question was graded, so there is no accuracy to plot."
     if len(entry.sides) == 1:
         return "This run has one side. For curves, pick one with both, or press t."
     return "Curves need both sides' answers to every question. Press t for them."

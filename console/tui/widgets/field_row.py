@@ -18,7 +18,7 @@ from console.config.base import NotIdentity, mark_of
 from console.config.dataset import NAMED_DATASETS
 from console.config.editing import as_typed, as_typed_list
 from console.config.sides import OPENAI_URL
-from console.records import SIDES
+from console.records import ROLES
 from console.tui.dialogs.ask import ChooseSeveral
 from console.tui.drawing import MUTED, literal
 from console.tui.keys import ARROWS_MOVE_FOCUS
@@ -77,7 +77,7 @@ class FieldRow(VerticalGroup):
 
     @property
     def about(self) -> str:
-        if (outside := mark_of(self._info, NotIdentity)) and self.key.startswith(SIDES):
+        if (outside := mark_of(self._info, NotIdentity)) and self.key.startswith(ROLES):
             return f"{self._info.description} Not in the cache key: it {outside.reason}."
         return self._info.description or ""
 

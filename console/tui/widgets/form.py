@@ -13,6 +13,7 @@ from console.config.editing import (
     form_values,
     idle_fields,
     section_models,
+    wants_a_judge,
     written_values,
 )
 from console.config.registry import BACKENDS, REGISTRIES
@@ -22,7 +23,7 @@ from console.tui.keys import ARROWS_MOVE_FOCUS
 from console.tui.widgets.field_row import FieldRow
 
 _UNFOLDED = {
-    *("path", "limit", "shots"),
+    *("path", "limit", "shots", "grader"),
     *("model", "base_url", "api_key_env", "max_tokens", "speculation.method", "speculation.draft_model"),
     *("threshold", "file", "cloud_label", "confidence"),
 }
@@ -35,12 +36,19 @@ class SectionForm(VerticalGroup):
         super().__init__(id=section, classes="panel")
         self.section = section
         self.border_title = section.capitalize()
-        self._document = document
+        self._show(document)
         registry = REGISTRIES.get(section)
         self._chooser = f"{section}.{registry.key}" if registry else None
         """The field that decides which others there are."""
 
+    def _show(self, document: JobDocument) -> None:
+        """Most jobs have no judge, so its form is left out until the grader calls for one."""
+        self._document = document
+        self.display = self.section != "judge" or wants_a_judge(document)
+
     def compose(self) -> ComposeResult:
+        if not self.display:
+            return
         if self._chooser:
             registry = REGISTRIES[self.section]
             values = [registry.resolve(name) for name in written_values(self._document, self._chooser)]
@@ -53,8 +61,10 @@ class SectionForm(VerticalGroup):
 
     async def follow(self, document: JobDocument, edited: str) -> None:
         """After an edit anywhere. The field that has the focus is never rebuilt."""
-        self._document = document
-        if edited == self._chooser:
+        self._show(document)
+        if self.display and not self.children:
+            await self.recompose()
+        elif edited == self._chooser:
             fields = self.query_one(".fields")
             async with fields.batch():
                 await fields.remove_children()
@@ -70,7 +80,7 @@ class SectionForm(VerticalGroup):
             await self.query_one(".folded").mount_all(rates, after=f"#{self.section}-price")
 
     async def reload(self, document: JobDocument) -> None:
-        self._document = document
+        self._show(document)
         await self.recompose()
 
     def _fields(self, folded: bool) -> dict[str, tuple[FieldInfo, tuple[str, ...]]]:

@@ -99,7 +99,7 @@ def plan_line(planned: Planned) -> Content:
     if planned.plan is None:
         return literal("Working out the plan…", MUTED)
     plan = planned.plan
-    generate = sum(side.to_generate for run in plan.runs for side in run.sides.values())
+    generate = sum(side.to_generate for run in plan.runs for side in run.models.values())
     text = literal(f"{counted(len(plan.runs), 'run')}, {counted(generate, 'answer')} to generate. ")
     if plan.near_misses:
         return text + literal(f"! {plan.near_misses[0].headline}.", "bold $text-warning")

@@ -1,0 +1,104 @@
+"""Decides what each question's replies are compared with, and by which grader."""
+
+from dataclasses import replace
+
+from console.config.resolve import RunSpec
+from console.conversation import calls_of, text_of, with_calls
+from console.errors import SettingError
+from console.graders.choosing import grader_for, grader_without_gold
+from console.records import Grader, Question, Reference, Source, Usage
+from console.text import counted, estimated_tokens
+
+# With any other grader, a question without a gold answer has always been left ungraded, at no cost.
+_MAY_ASK_THE_CLOUD: tuple[Grader, ...] = ("judge", "json", "tool")
+
+
+def with_references(spec: RunSpec, questions: list[Question]) -> tuple[RunSpec, list[Question]]:
+    """The run gains the cloud if that has references to give, and loses a judge that has nothing to judge."""
+    job = spec.job
+    _check_source(spec, questions)
+    questions = [_compared(question, spec) for question in questions]
+    if "cloud" in spec.idle_sides and any(question.compared_with == "cloud" for question in questions):
+        idle = dict(spec.idle_sides)
+        job = replace(job, sides=job.sides | {"cloud": idle.pop("cloud")})
+        spec = replace(spec, idle_sides=idle, dropped=[name for name in spec.dropped if name != "cloud"])
+    if job.judge and not any(grader_for(question, job.dataset.grader) == "judge" for question in questions):
+        job, spec = (
+            replace(job, judge=None),
+            replace(spec, dropped=[*spec.dropped, "judge"], idle_judge=job.judge),
+        )
+    return replace(spec, job=job), questions
+
+
+def _check_source(spec: RunSpec, questions: list[Question]) -> None:
+    wanted = spec.job.dataset.reference
+    if wanted == "log" and not any(question.recorded for question in questions):
+        raise SettingError("dataset.reference", "is log, and the dataset holds no recorded reply. Use auto.")
+    if wanted == "cloud" and "cloud" not in spec.described_sides:
+        raise SettingError(
+            "dataset.reference", "is cloud, and the job has none. Give it a backend and model."
+        )
+
+
+def _compared(question: Question, spec: RunSpec) -> Question:
+    settings = spec.job.dataset
+    if settings.grader == "none" or (source := _source(question, spec)) == "gold":
+        return question
+    grader = _grader(question, spec)
+    unasked = settings.reference == "auto" and grader not in _MAY_ASK_THE_CLOUD
+    if source == "cloud" and (unasked or grader == "none"):
+        return question
+    if source == "cloud":
+        return replace(question, compared_with="cloud", grader=grader)
+    if question.recorded is None:
+        return replace(question, compared_with="log", grader="none")
+    return replace(
+        question, compared_with="log", grader=grader, recorded=_counted(question, question.recorded)
+    )
+
+
+def _source(question: Question, spec: RunSpec) -> Source:
+    settings, recorded = spec.job.dataset, question.recorded
+    if settings.reference != "auto":
+        return settings.reference
+    # Alpaca's `output` serves as both. To a judge it is the recorded reply that it really is.
+    is_only_recorded = settings.grader == "judge" and recorded and recorded.text.strip() == question.gold
+    if question.gold is not None and not is_only_recorded:
+        return "gold"
+    # A gateway's record holds the edge's own replies too, and the edge would always equal those.
+    if recorded and recorded.side != "edge":
+        return "log"
+    return "cloud" if "cloud" in spec.described_sides else "gold"
+
+
+def _grader(question: Question, spec: RunSpec) -> Grader:
+    if (named := spec.job.dataset.grader) != "auto":
+        return named
+    found = grader_without_gold(question) if question.gold is None else grader_for(question, "auto")
+    # Two replies that rightly call no tool still differ in what they say.
+    only_text = found == "tool" and question.recorded is not None and not question.recorded.tool_calls
+    return "judge" if spec.job.judge and (found == "none" or only_text) else found
+
+
+def _counted(question: Question, recorded: Reference) -> Reference:
+    """With estimated token counts, if its log has none."""
+    if recorded.usage:
+        return recorded
+    turns = "".join(with_calls(text_of(turn), calls_of(turn)) for turn in question.messages)
+    texts = (turns + question.conversation.form.to_json(), recorded.shown)
+    prompt, completion = (estimated_tokens(len(text.encode())) for text in texts)
+    return replace(recorded, usage=Usage(prompt, completion, estimated=True))
+
+
+def ungraded_cautions(spec: RunSpec, questions: list[Question]) -> list[str]:
+    settings = spec.job.dataset
+    ungraded = [question for question in questions if grader_for(question, settings.grader) == "none"]
+    if not ungraded or settings.grader == "none":
+        return []
+    lack = f"{settings.path}: no answer is given for {counted(len(ungraded), 'question')}, left ungraded."
+    if settings.grader == "auto" and not spec.job.judge and settings.reference != "gold":
+        whose = "the recorded replies" if any(one.recorded for one in ungraded) else "the cloud's"
+        return [f"{lack} To compare replies with {whose}, set dataset.grader to judge, and name a judge."]
+    if settings.reference == "auto" and "cloud" not in spec.described_sides:
+        return [f"{lack} To compare their replies with the cloud's, give the job a cloud."]
+    return [lack]

@@ -1,0 +1,48 @@
+"""Says which figures are model-judged, and how the judge behaved."""
+
+from collections.abc import Iterable
+
+from console.analysis.judging import JudgeSummary
+from console.analysis.statistics import ratio
+from console.analysis.summary import Basis, Summary
+from console.text import counted, dollars, percent
+
+MODEL_JUDGED = "model-judged"
+
+
+def accuracy_name(summaries: Iterable[Summary | None]) -> str:
+    """What to call the accuracy of these runs, in a heading or beside a figure."""
+    bases = {one.accuracy_basis for one in summaries if one and (one.accuracy is not None or one.judge)}
+    return name_of(bases)
+
+
+def name_of(bases: set[Basis]) -> str:
+    if "judge" in bases:
+        return MODEL_JUDGED if len(bases) == 1 else f"accuracy or {MODEL_JUDGED}"
+    return "agreement" if bases == {"reference"} else "accuracy"
+
+
+def basis_notes(run_id: int, summary: Summary | None) -> list[str]:
+    """What a run's accuracy means, where that is not the share of right answers."""
+    if summary is None or summary.accuracy_basis == "gold":
+        return []
+    if not (judge := summary.judge):
+        return [f"Run {run_id}'s figures are agreement with a reference reply, which may itself be wrong."]
+    return [
+        f"Run {run_id} is {MODEL_JUDGED}: correct means that {judge.model} found a reply as good as the "
+        f"reference. {behaviour(judge)}"
+    ]
+
+
+def behaviour(judge: JudgeSummary) -> str:
+    if not judge.pairs:
+        return "No pair needed its verdict."
+    flipped, unreadable = (percent(count / judge.pairs, 0) for count in (judge.flipped, judge.unreadable))
+    decided = judge.longer_won + judge.shorter_won
+    sentences = [f"Of {counted(judge.pairs, 'pair')}, {flipped} flipped and {unreadable} had no verdict."]
+    if decided:
+        longer = percent(ratio(judge.longer_won, decided), 0)
+        sentences.append(f"The longer reply won {longer} of the {decided:,} that had a winner.")
+    if judge.cost_usd is not None:
+        sentences.append(f"The verdicts cost {dollars(judge.cost_usd, judge.tokens_estimated)}.")
+    return " ".join(sentences + (["The judge is unreliable."] if judge.unreliable else []))
