@@ -37,6 +37,8 @@ def run(arguments: Namespace) -> int:
             print_result(
                 written, as_json, lambda: [f"Wrote {counted(written.answers, 'answer')} to {written.file}"]
             )
+            for warning in written.warnings:
+                tell(warning, "WARNING")
         case "merge":
             merge = cache.merge_stores(store, [source.expanduser() for source in arguments.stores])
             print_result(
@@ -64,6 +66,8 @@ def _delete(arguments: Namespace) -> None:
         raise InputError("nothing was deleted. Answer yes, or add --yes.")
     deleted = cache.delete_answers(chosen)
     print_result(deleted, arguments.json, lambda: [f"Deleted {counted(deleted.answers, 'answer')}."])
+    for warning in deleted.warnings:
+        tell(warning, "WARNING")
 
 
 def _confirmed() -> bool:

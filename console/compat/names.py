@@ -139,6 +139,7 @@ MOVED_NAMES = {
     "run.tuning.subject_of": "planning.tune_inputs.tune_inputs",
     "speculation.training.fitting.Judged": "tasks.HeldOutFigures",
     "store.runs.Reached": "store.runs.NewOutcome",
+    "store.transfer.delete_configs": "store.deleting.delete_configs",
     "tasks.Errand": "tasks.ReportingTask",
     "text.marked_encoding": "compat.v0_1.text.marked_encoding",
     "tui.dialogs.errand.ErrandDialog": "compat.v0_1.dialogs.ErrandDialog",

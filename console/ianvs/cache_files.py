@@ -116,7 +116,7 @@ def _import_block(
 
 
 def export_cache(store: Store, configs: list[CachedConfig], file: Path) -> int:
-    """The newest answer to each prompt. The number written."""
+    """The newest answer to each one-turn prompt, since Ianvs knows no other kind. The number written."""
     count = 0
     with replacing(file) as draft, draft.open("w", encoding="ascii") as out:
         out.write("[")

@@ -1,7 +1,7 @@
 """Lists, compares, moves and deletes cached answers. A config is named by the start of its id."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,11 @@ from console.errors import InputError
 from console.files import require_new
 from console.ianvs.cache_files import FILE_NAME, Imported, export_cache, find_caches, import_cache
 from console.store import transfer
-from console.store.catalog import CachedConfig, cached_configs, find_config
+from console.store.catalog import CachedConfig, cached_configs, conversations_answered, find_config
 from console.store.database import Store
+from console.store.deleting import delete_configs, judges_that_quote
 from console.store.weights import identify
+from console.text import counted
 
 _NEAREST = 3
 
@@ -32,9 +34,13 @@ class CacheListing:
         return {"store": str(self.store), "configs": [config.to_dict() for config in self.configs]}
 
 
+@dataclass(frozen=True)
 class Deleted(CacheListing):
+    warnings: list[str] = field(default_factory=list)
+
     def to_dict(self) -> dict[str, Any]:
-        return {"deleted": self.answers, "configs": [config.to_dict() for config in self.configs]}
+        configs = [config.to_dict() for config in self.configs]
+        return {"deleted": self.answers, "configs": configs, "warnings": self.warnings}
 
 
 @dataclass(frozen=True)
@@ -78,9 +84,10 @@ class ImportResult:
 class ExportResult:
     file: Path
     answers: int
+    warnings: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"file": str(self.file), "answers": self.answers}
+        return {"file": str(self.file), "answers": self.answers, "warnings": self.warnings}
 
 
 @dataclass(frozen=True)
@@ -149,10 +156,24 @@ def export_answers(store_path: Path, file: Path, ids: Sequence[str] = ()) -> Exp
         raise InputError(f"{store_path} holds no answers, so there is nothing to export.")
     with Store(store_path, create=False) as store:
         if file.suffix.lower() == ".json":
-            return ExportResult(file, export_cache(store, configs, file))
+            return _export_for_ianvs(store, configs, file)
         return ExportResult(
             file, transfer.export_store(store, [one.id for one in configs] if ids else None, file)
         )
+
+
+def _export_for_ianvs(store: Store, configs: list[CachedConfig], file: Path) -> ExportResult:
+    written = export_cache(store, configs, file)
+    if not (left_out := sum(conversations_answered(store, config.id) for config in configs)):
+        return ExportResult(file, written)
+    why = (
+        f"an Ianvs cache holds only one-turn questions, so it cannot take {counted(left_out, 'answer')} with "
+        "other turns, tools or a response format. To export those, name a file that ends in .db."
+    )
+    if not written:
+        file.unlink()
+        raise InputError(why)
+    return ExportResult(file, written, [why])
 
 
 def merge_stores(store_path: Path, sources: Sequence[Path]) -> MergeResult:
@@ -163,6 +184,13 @@ def merge_stores(store_path: Path, sources: Sequence[Path]) -> MergeResult:
 
 
 def delete_answers(chosen: CacheListing) -> Deleted:
+    doomed = [config.id for config in chosen.configs]
     with Store(chosen.store, create=False) as store:
-        transfer.delete_configs(store, [config.id for config in chosen.configs])
-    return Deleted(chosen.store, chosen.configs)
+        quoting = judges_that_quote(store, doomed)
+        delete_configs(store, doomed)
+        judges = " ".join(one.identity.short_key for one in cached_configs(store) if one.id in quoting)
+    still_held = (
+        "a judge's cached prompts still quote these replies, with their conversations and references. "
+        f"To remove those too: cloudedge-console cache delete {judges}"
+    )
+    return Deleted(chosen.store, chosen.configs, [still_held] if judges else [])

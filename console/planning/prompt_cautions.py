@@ -1,12 +1,13 @@
 """Warns where a dataset's prompts will not be what the operator expects, or will miss the cache."""
 
+import json
 from collections.abc import Iterator
 
 from console.config.identity import Identity
 from console.config.job import Job
 from console.datasets.loading import Dataset
 from console.records import Question, Role
-from console.store.catalog import answers_elsewhere
+from console.store.catalog import answers_elsewhere, other_forms
 from console.store.database import Store
 from console.text import counted
 
@@ -24,6 +25,22 @@ def answers_without_context(store: Store, side: Role, identity: Identity, datase
             f"{counted(count, f'cached {side} answer')} will not be used, because their prompts lacked the "
             "dataset's context or input column, which is now sent with each question. The model never saw it, so "
             "new answers are better. To use the old ones anyway: --set 'dataset.columns.context=[]'"
+        )
+
+
+def answers_in_other_forms(
+    store: Store, side: Role, identity: Identity, misses: list[Question]
+) -> Iterator[str]:
+    """A near miss cannot find these either, because the tools and the format are part of the question."""
+    found, names = other_forms(store, identity, misses), set()
+    for question, form in found:
+        own, cached = question.conversation.form.fields, form.fields
+        # As text, since the order of a schema's properties is part of the key.
+        names |= {name for name in own | cached if json.dumps(own.get(name)) != json.dumps(cached.get(name))}
+    if found:
+        yield (
+            f"{side}: the cache misses {counted(len(found), 'question')} whose messages it has answered before, "
+            f"because the requests differ in {' and '.join(sorted(names))}. The first is {found[0][0].id}."
         )
 
 

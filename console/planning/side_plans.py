@@ -16,6 +16,7 @@ from console.planning.cautions import shared_samples
 from console.planning.judging import judge_work
 from console.planning.near_miss import NearMiss, nearest_miss
 from console.planning.owners import Owners
+from console.planning.prompt_cautions import answers_in_other_forms
 from console.planning.routes import Routes
 from console.records import CacheMode, Question, Role, Side, canonical_json
 from console.routers.create import logprobs_for
@@ -154,6 +155,8 @@ class SidePlanner:
             count = f"{'up to ' if at_most else ''}{counted(len(misses), 'question')}"
             self.cautions.append(f"{side}: --cache-only leaves {count} unanswered, as errors.")
         near_miss = self._near_miss(job, side, identity, misses) if reads_cache and misses else None
+        if reads_cache and misses:
+            self.cautions += answers_in_other_forms(self.store, side, identity, misses)
         if reads_cache and cache.has_imports:
             if held != cache.holds(prompts, imported_too=False):
                 self.cautions.append(f"{side}: answers of {settings.model} {_IMPORTS_USED}")

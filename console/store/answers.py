@@ -9,7 +9,7 @@ from typing import Any
 
 from console.config.identity import Identity, as_imported
 from console.conversation import calls_from_json, calls_to_json
-from console.records import Answer, Conditions, Drafts, Question, Timing, Usage, canonical_json
+from console.records import Answer, Conditions, Drafts, Question, Timing, Usage, canonical_json, messages_key
 from console.store.database import Store
 
 ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditions.description, logprobs,
@@ -89,8 +89,8 @@ class AnswerCache:
         run_id: int | None = None,
     ) -> int:
         """Commit those that are not held already, and count them. An import knows no style and no run."""
-        same = ("prompt_id", "config_id", "conditions_id", "text", "latency_s")
-        matches = " AND ".join(f"{name} = ?" for name in same)
+        same = ("prompt_id", "config_id", "conditions_id", "text", "tool_calls", "latency_s")
+        matches = " AND ".join(f"{name} IS ?" for name in same)
         sql = f"SELECT 1 FROM answers INDEXED BY answers_by_prompt WHERE {matches}"
         added = 0
         with self._store.writing() as db:
@@ -113,6 +113,7 @@ class AnswerCache:
                 key=question.prompt_key,
                 question_id=_row_id(db, "questions", **asked, conversation=question.conversation.to_json()),
                 style=canonical_json(style),
+                messages_key=messages_key(question.messages) if question.conversation.form else None,
                 messages=json.dumps(question.messages, ensure_ascii=False),
             ),
             "conditions_id": _row_id(db, "conditions", description=_description(answer.conditions)),

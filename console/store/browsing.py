@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from console.conversation import NO_CONVERSATION, Conversation
 from console.records import Answer, Message
 from console.store.answers import ANSWER_COLUMNS, NEWEST_FIRST, stored_answer
 from console.store.database import Store
@@ -16,18 +17,21 @@ class Found:
     id: int
     question: str
     answer: Answer
+    conversation: Conversation = NO_CONVERSATION
 
 
 def page_of_answers(
     store: Store, config_id: int, search: str, after: Found | None, limit: int
 ) -> list[Found]:
-    """Newest first, from the one that follows `after`. A search is of questions and replies, in any case."""
+    """Newest first, from the one that follows `after`. A search is of every turn, tool and reply, in any case."""
     operator, pattern = _matcher(search)
     # No index helps here, and one for words would tax every commit. The inner query reads only what it tests.
-    matching = f"""AND (answers.text {operator} OR EXISTS (SELECT 1 FROM prompts JOIN questions
-        ON questions.id = question_id WHERE prompts.id = prompt_id AND questions.text {operator}))"""
+    matching = f"""AND (answers.text {operator} OR {_in_json("tool_calls", operator)}
+        OR EXISTS (SELECT 1 FROM prompts JOIN questions ON questions.id = question_id
+            WHERE prompts.id = prompt_id
+            AND (questions.text {operator} OR {_in_json("conversation", operator)})))"""
     rows = store.rows(
-        f"""SELECT questions.text, {ANSWER_COLUMNS} FROM answers
+        f"""SELECT questions.text, conversation, {ANSWER_COLUMNS} FROM answers
         JOIN conditions ON conditions.id = conditions_id
         JOIN prompts ON prompts.id = prompt_id JOIN questions ON questions.id = question_id
         WHERE answers.id IN (
@@ -36,7 +40,16 @@ def page_of_answers(
         ) ORDER BY {NEWEST_FIRST}""",
         (pattern, config_id, *((after.answer.created_at, after.id) if after else (math.inf, 0)), limit),
     )
-    return [Found(row[1], row[0], stored_answer(row[1:]).answer) for row in rows]
+    return [
+        Found(row[2], row[0], stored_answer(row[2:]).answer, Conversation.from_json(row[1])) for row in rows
+    ]
+
+
+def _in_json(column: str, operator: str) -> str:
+    """It searches the texts and not the syntax, in which quotes are escaped and "user" is everywhere."""
+    return f"""({column} IS NOT NULL AND EXISTS (SELECT 1 FROM json_tree({column}) AS node
+        WHERE node.type = 'text' AND node.key NOT IN ('role', 'type', 'id', 'tool_call_id')
+        AND node.atom {operator}))"""
 
 
 def _matcher(search: str) -> tuple[str, str]:

@@ -8,12 +8,16 @@ from itertools import groupby
 from typing import Any
 
 from console.config.identity import Identity
+from console.conversation import ReplyForm
 from console.errors import InputError
-from console.records import Answer, Question
+from console.records import Answer, Question, messages_key
 from console.store.answers import ANSWER_COLUMNS, NEWEST_FIRST, ROUTABLE, stored_answer
 from console.store.database import Store
 
 _PAGE = 500
+# Release 0.1.0 kept a chat's earlier turns only among its prompt's messages.
+_IS_ONE_TURN = "(conversation IS NULL AND tool_calls IS NULL AND json_array_length(messages) = 1)"
+_WITH_QUESTION = "JOIN prompts ON prompts.id = prompt_id JOIN questions ON questions.id = question_id"
 
 
 @dataclass(frozen=True)
@@ -87,10 +91,34 @@ def answers_elsewhere(
     ]
 
 
+def other_forms(
+    store: Store, identity: Identity, questions: list[Question]
+) -> list[tuple[Question, ReplyForm]]:
+    """Those whose very messages it has answered with other tools or another format, each with one such form."""
+    keys = [messages_key(one.messages) if one.conversation.form else one.prompt_key for one in questions]
+    rows = store.rows(
+        """SELECT wanted.key, prompts.key, json_remove(conversation, '$.earlier', '$.later')
+        FROM json_each(?) AS wanted CROSS JOIN prompts ON prompts.key = value OR messages_key = value
+        CROSS JOIN questions ON questions.id = question_id
+        WHERE EXISTS (SELECT 1 FROM answers INDEXED BY answers_by_prompt
+            WHERE prompt_id = prompts.id AND config_id = (SELECT id FROM configs WHERE key = ?))""",
+        [json.dumps(keys), identity.key],
+    )
+    found = {place: form for place, key, form in rows if key != questions[place].prompt_key}
+    return [(questions[place], ReplyForm.of(json.loads(form or "{}"))) for place, form in found.items()]
+
+
+def conversations_answered(store: Store, config_id: int) -> int:
+    """The prompts that `served_blocks` leaves out."""
+    sql = f"""SELECT count(DISTINCT prompt_id) FROM answers {_WITH_QUESTION}
+        WHERE config_id = ? AND NOT {_IS_ONE_TURN}"""
+    return int(store.rows(sql, [config_id])[0][0])
+
+
 def served_blocks(
     store: Store, config_id: int
 ) -> Iterator[tuple[str | None, Iterator[tuple[str, str | None, Answer]]]]:
-    """A config's newest answer to each prompt, with that prompt and its gold answer, read a page at a time.
+    """A config's newest answer to each one-turn prompt, with that prompt and its gold answer, a page at a time.
 
     Imported answers are grouped by the config that Ianvs had for them. Our own are one group.
     """
@@ -100,7 +128,8 @@ def served_blocks(
                 row_number() OVER (
                     PARTITION BY prompt_id, json_extract(description, '$.imported') ORDER BY {NEWEST_FIRST}
                 ) AS place
-            FROM answers JOIN conditions ON conditions.id = conditions_id WHERE config_id = ?
+            FROM answers JOIN conditions ON conditions.id = conditions_id {_WITH_QUESTION}
+            WHERE config_id = ? AND {_IS_ONE_TURN}
         ) WHERE place = 1 ORDER BY imported, id""",
         [config_id],
     )
@@ -112,8 +141,7 @@ def _with_prompts(store: Store, answer_ids: list[int]) -> Iterator[tuple[str, st
     for first in range(0, len(answer_ids), _PAGE):
         for messages, gold, *answer in store.rows(
             f"""SELECT messages, gold, {ANSWER_COLUMNS} FROM answers
-            JOIN conditions ON conditions.id = conditions_id
-            JOIN prompts ON prompts.id = prompt_id JOIN questions ON questions.id = question_id
+            JOIN conditions ON conditions.id = conditions_id {_WITH_QUESTION}
             WHERE answers.id IN (SELECT value FROM json_each(?)) ORDER BY answers.id""",
             [json.dumps(answer_ids[first : first + _PAGE])],
         ):

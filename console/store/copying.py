@@ -20,10 +20,14 @@ _SAME = """JOIN other.configs AS their_config ON their_config.id = theirs.config
     JOIN main.conditions AS conditions ON conditions.description = their_conditions.description"""
 _TWIN = """SELECT id FROM main.answers AS ours INDEXED BY answers_by_prompt
     WHERE ours.prompt_id = prompt.id AND ours.config_id = config.id AND ours.conditions_id = conditions.id
-    AND ours.text = theirs.text AND ours.latency_s = theirs.latency_s"""
+    AND ours.text = theirs.text AND ours.latency_s = theirs.latency_s AND ours.tool_calls IS theirs.tool_calls"""
 _OUR_RUN = """SELECT ours.id FROM other.runs AS run JOIN main.runs AS ours USING (started_at, job)
     WHERE run.id = ?"""
 _OUR_ANSWER = "SELECT our_id FROM temp.answer_ids WHERE their_id = {}"
+_LINKS_TO_ANSWERS = {
+    "outcomes": ("answer_id", "other_answer_id"),
+    "judgments": ("reply_first_id", "reference_first_id"),
+}
 
 
 @contextmanager
@@ -56,6 +60,11 @@ class StoreCopy:
             store.rows("CREATE TEMP TABLE their_scores AS SELECT * FROM other.scores")
             self._scores = self._ids("SELECT rowid FROM temp.their_scores")
             self._questions = self._ids("SELECT id FROM other.questions ORDER BY id")
+            self._references = self._ids(
+                """SELECT id FROM other.reference_replies WHERE key IN (SELECT reference_key FROM other.outcomes
+                WHERE run_id IN (SELECT id FROM other.runs WHERE status != 'running')) ORDER BY id"""
+            )
+            self._verdicts = self._ids("SELECT id FROM other.own_verdicts ORDER BY id")
 
     def steps(self) -> Iterator[None]:
         """Each step needs a transaction. A run comes after all that its outcomes refer to."""
@@ -67,6 +76,12 @@ class StoreCopy:
             return
         for ids in batches(self._questions):
             self._copy_rows("questions", f"other.questions WHERE id {AMONG_IDS}", ids)
+            yield
+        for ids in batches(self._references):
+            self._copy_rows("reference_replies", f"other.reference_replies WHERE id {AMONG_IDS}", ids)
+            yield
+        for ids in batches(self._verdicts):
+            self._copy_verdicts(ids)
             yield
         for ids in batches(self._scores):
             self._copy_rows("scores", f"temp.their_scores WHERE rowid {AMONG_IDS}", ids)
@@ -103,8 +118,8 @@ class StoreCopy:
         new = f"{batch} AND NOT EXISTS ({_TWIN})"
         self.conflicts += self._store.rows(
             f"""SELECT count(*) {new} AND EXISTS (SELECT 1 FROM main.answers AS ours INDEXED BY answers_by_prompt
-            WHERE ours.prompt_id = prompt.id AND ours.config_id = config.id AND ours.text != theirs.text
-            AND ours.id <= ?)""",
+            WHERE ours.prompt_id = prompt.id AND ours.config_id = config.id
+            AND (ours.text != theirs.text OR ours.tool_calls IS NOT theirs.tool_calls) AND ours.id <= ?)""",
             [ids, self._last_own_answer],
         )[0][0]
         names, values = self._columns("answers", "id", "config_id", "prompt_id", "conditions_id", "run_id")
@@ -117,7 +132,7 @@ class StoreCopy:
         self._store.rows(f"INSERT INTO temp.answer_ids SELECT theirs.id, ({_TWIN}) {batch}", [ids])
 
     def _copy_run(self, their_id: int) -> None:
-        """Copies a run with all of its outcomes. One that is still running is left for a later merge."""
+        """Copies a run with its outcomes and judgments. One that is still running is left for a later merge."""
         names, values = self._columns("runs", "id")
         added = self._store.rows(
             f"""INSERT INTO main.runs ({names}) SELECT {values} FROM other.runs AS theirs
@@ -128,12 +143,24 @@ class StoreCopy:
         if not added:
             return
         self.runs += 1
-        names, values = self._columns("outcomes", "run_id", "answer_id", "other_answer_id")
-        served, other = (_OUR_ANSWER.format(f"theirs.{name}") for name in ("answer_id", "other_answer_id"))
+        for table, links in _LINKS_TO_ANSWERS.items():
+            names, values = self._columns(table, "run_id", *links)
+            ours = ", ".join(f"({_OUR_ANSWER.format(f'theirs.{name}')})" for name in links)
+            self._store.rows(
+                f"""INSERT INTO main.{table} (run_id, {", ".join(links)}, {names})
+                SELECT ?, {ours}, {values} FROM other.{table} AS theirs WHERE theirs.run_id = ?""",
+                [added[0][0], their_id],
+            )
+
+    def _copy_verdicts(self, ids: str) -> None:
+        """Where both stores have an operator's verdict on a pair, the later one stands."""
+        names, values = self._columns("own_verdicts", "id")
         self._store.rows(
-            f"""INSERT INTO main.outcomes (run_id, answer_id, other_answer_id, {names})
-            SELECT ?, ({served}), ({other}), {values} FROM other.outcomes AS theirs WHERE theirs.run_id = ?""",
-            [added[0][0], their_id],
+            f"""INSERT OR REPLACE INTO main.own_verdicts ({names})
+            SELECT {values} FROM other.own_verdicts AS theirs
+            WHERE theirs.id {AMONG_IDS} AND NOT EXISTS (SELECT 1 FROM main.own_verdicts AS ours
+                WHERE ours.pair_key = theirs.pair_key AND ours.given_at >= theirs.given_at)""",
+            [ids],
         )
 
     def _link_to_runs(self, ids: str) -> None:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from console.conversation import Conversation
+from console.conversation import NO_CONVERSATION, Conversation, calls_from_json, with_calls
 from console.errors import InputError
 from console.pairs import Attempt, Pair
 from console.records import SIDES, EdgeReply, Role, RunStatus, Side, Status
@@ -63,6 +63,11 @@ class Miss:
     error: str | None
     question: str | None
     reply: str | None
+    """Its text, and then a line for each tool call."""
+    conversation: Conversation = NO_CONVERSATION
+    reference: str | None = None
+    """What the reply was compared with, if that was no gold answer."""
+    judged: bool = False
 
 
 def stored_runs(store: Store, ids: list[int] | None = None) -> list[StoredRun]:
@@ -158,12 +163,24 @@ def misses(
 ) -> list[Miss]:
     """In dataset order, from the position that follows `after`."""
     rows = store.rows(
-        """SELECT position, outcomes.id, subject, status, route, outcomes.gold, prediction, error,
-            (SELECT text FROM questions WHERE key = question_key), answers.text
+        """SELECT position, outcomes.id, subject, status, route, iif(reference_key IS NULL, outcomes.gold, NULL),
+            prediction, error, questions.text, answers.text, answers.tool_calls, conversation,
+            reference.text, reference.tool_calls,
+            (outcomes.run_id, position, route) IN (SELECT run_id, position, side FROM judgments WHERE run_id = ?1)
         FROM outcomes LEFT JOIN answers ON answers.id = answer_id
+        LEFT JOIN questions ON questions.key = question_key
+        LEFT JOIN reference_replies AS reference ON reference.key = reference_key
         WHERE outcomes.run_id = ?1 AND status NOT IN ('correct', 'ungraded') AND position > ?2
             AND (?3 IS NULL OR subject = ?3)
         ORDER BY position LIMIT ?4""",
         [run_id, after, subject, limit],
     )
-    return [Miss(*row) for row in rows]
+    return list(map(_miss, rows))
+
+
+def _miss(row: tuple[Any, ...]) -> Miss:
+    def shown(text: str | None, calls: str | None) -> str | None:
+        return None if text is None else with_calls(text, calls_from_json(calls))
+
+    fields = (*row[:9], shown(*row[9:11]), Conversation.from_json(row[11]), shown(*row[12:14]), bool(row[14]))
+    return Miss(*fields)

@@ -194,3 +194,10 @@ _REAL_TRAFFIC = (
 def real_traffic(db: Database) -> None:
     for statement in _REAL_TRAFFIC:
         db.execute(statement)
+
+
+@migrations()
+def messages_keys(db: Database) -> None:
+    # For a prompt with tools or a response format, the key that it would have without them.
+    db.execute("ALTER TABLE prompts ADD COLUMN messages_key TEXT")
+    db.execute("CREATE INDEX prompts_by_messages ON prompts (messages_key) WHERE messages_key IS NOT NULL")

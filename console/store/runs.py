@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from console.config.job import Job
+from console.conversation import ToolCall, calls_from_json
 from console.records import Answer, Outcome, Question, Reason, RunStatus, Side, Status, digest
 from console.store.answers import ANSWER_COLUMNS, stored_answer
 from console.store.claims import claim
@@ -27,6 +28,8 @@ class StoredOutcome:
     drafted: int | None = None
     accepted: int | None = None
     reason: Reason | None = None
+    tool_calls: tuple[ToolCall, ...] | None = None
+    """None where there is no response."""
 
 
 class NewOutcome(NamedTuple):
@@ -91,16 +94,23 @@ def past_failures(store: Store, before_run: int) -> set[tuple[str, str]]:
 def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
     """By position in the dataset. A question that the run never reached has none."""
     rows = store.rows(
-        """SELECT position, route, score, answers.text, prediction, status, cached, error, drafted, accepted,
-            coalesce(reason, iif(route IS NULL, NULL, 'score'))
+        """SELECT position, route, score, answers.text, tool_calls, prediction, status, cached, error,
+            drafted, accepted, coalesce(reason, iif(route IS NULL, NULL, 'score'))
         FROM outcomes LEFT JOIN answers ON answers.id = answer_id WHERE outcomes.run_id = ?""",
         (run_id,),
     )
     return {
         position: StoredOutcome(
-            route, score, text, prediction, status, None if hit is None else bool(hit), *rest
+            route,
+            score,
+            text,
+            prediction,
+            status,
+            None if hit is None else bool(hit),
+            *rest,
+            tool_calls=None if text is None else calls_from_json(calls),
         )
-        for position, route, score, text, prediction, status, hit, *rest in rows
+        for position, route, score, text, calls, prediction, status, hit, *rest in rows
     }
 
 

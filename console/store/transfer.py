@@ -1,6 +1,5 @@
-"""Moves answers between stores, and deletes them. A run can use the store meanwhile."""
+"""Moves answers between stores. A run can use the store meanwhile."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,8 +10,7 @@ from console.errors import StoreError
 from console.files import replacing, scratch_folder
 from console.store.copying import StoreCopy, attached
 from console.store.database import Store
-from console.store.pieces import AMONG_IDS, batches, write_in_pieces
-from console.store.stamps import forget_imports
+from console.store.pieces import write_in_pieces
 
 _SOURCE_LOCK_TIMEOUT_S = 5.0
 _PAGES_AT_ONCE = 2000
@@ -45,27 +43,6 @@ def export_store(store: Store, config_ids: list[int] | None, file: Path) -> int:
             pass
         new.rows("COMMIT")
     return copy.added
-
-
-def delete_configs(store: Store, config_ids: list[int]) -> None:
-    """Runs keep their figures and outcomes, less the text of each reply."""
-    configs = json.dumps(config_ids)
-    # Oldest first, so that a delete that is cut short never brings an outdated answer back into use.
-    doomed = store.rows(
-        f"SELECT id FROM answers WHERE config_id {AMONG_IDS} ORDER BY created_at, id", [configs]
-    )
-    write_in_pieces(store, _deleting(store, configs, [answer_id for (answer_id,) in doomed]))
-
-
-def _deleting(store: Store, configs: str, answer_ids: list[int]) -> Iterator[None]:
-    unused = "NOT EXISTS (SELECT 1 FROM answers WHERE {0}_id = {0}s.id)"
-    for ids in batches(answer_ids):
-        used = store.rows(f"DELETE FROM answers WHERE id {AMONG_IDS} RETURNING prompt_id", [ids])
-        prompts = json.dumps([prompt_id for (prompt_id,) in used])
-        store.rows(f"DELETE FROM prompts WHERE id {AMONG_IDS} AND {unused.format('prompt')}", [prompts])
-        store.rows(f"DELETE FROM configs WHERE id {AMONG_IDS} AND {unused.format('config')}", [configs])
-        forget_imports(store.db.conn)
-        yield
 
 
 @contextmanager

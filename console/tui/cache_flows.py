@@ -25,8 +25,8 @@ async def delete(app: "ConsoleApp", config: CachedConfig) -> None:
         f"Delete {identity.short_key}?", text + deletion_warning(config.answers), "Delete", True
     )
     if await app.push_screen_wait(question):
-        await asyncio.to_thread(cache.delete_answers, cache.CacheListing(app.store_path, [config]))
-        app.tell(f"Deleted {counted(config.answers, 'answer')}.")
+        deleted = await asyncio.to_thread(cache.delete_answers, cache.CacheListing(app.store_path, [config]))
+        app.tell(_with_warnings(f"Deleted {counted(config.answers, 'answer')}.", deleted.warnings))
 
 
 async def take_in(app: "ConsoleApp") -> None:
@@ -57,10 +57,16 @@ async def export(app: "ConsoleApp", config: CachedConfig) -> None:
         written = cache.export_answers(
             app.store_path, file, [config.identity.key] if what == choices[0] else []
         )
-        return f"Wrote {counted(written.answers, 'answer')} to {file.absolute()}"
+        return _with_warnings(
+            f"Wrote {counted(written.answers, 'answer')} to {file.absolute()}", written.warnings
+        )
 
     fields = [Field("File", "export.db", path), Field("What", choices=choices)]
     if done := await app.push_screen_wait(
         Ask("Export", "A new store, or for a name in .json an Ianvs cache.", fields, run)
     ):
         app.tell(done)
+
+
+def _with_warnings(done: str, warnings: list[str]) -> str:
+    return "\n".join([done, *(f"Warning: {warning}" for warning in warnings)])

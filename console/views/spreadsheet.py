@@ -4,7 +4,6 @@ import csv
 import io
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +28,14 @@ def write_leaderboard(file: Path, boards: list[Leaderboard], what_if: WhatIf) ->
 
 def write_misses(file: Path, store: Store, boards: list[Leaderboard]) -> None:
     ids = [entry.id for board in boards for entry in board.entries]
-    rows = ({"run": id_} | asdict(miss) for id_ in ids for miss in misses(store, id_))
+    rows = ({"run": id_} | _miss_row(miss) for id_ in ids for miss in misses(store, id_))
     _write(file, ["run", *Miss.__slots__], rows)
+
+
+def _miss_row(miss: Miss) -> dict[str, Any]:
+    return {name: getattr(miss, name) for name in Miss.__slots__} | {
+        "conversation": miss.conversation.to_json()
+    }
 
 
 def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from console.records import Question
 from console.store import pieces
 from console.store.answers import AnswerCache
 from console.store.database import Store
+from console.store.deleting import delete_configs
 from console.store.scores import Scored, add_scores
-from console.store.transfer import Merged, delete_configs, export_store, merge
+from console.store.transfer import Merged, export_store, merge
 from tests.support.records import answer
 
 QUESTIONS = [Question(str(n), f"Question {n}") for n in range(5)]
