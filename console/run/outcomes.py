@@ -29,6 +29,9 @@ def write_outcomes(path: Path, state: SweepState, store_path: Path) -> None:
                 for position, question in enumerate(run.plan.dataset.questions):
                     asked = {"run": run.id, "id": question.id, "subject": question.subject}
                     asked |= {"question": question.text, "gold": question.gold}
+                    asked["messages"] = (
+                        question.conversation.messages(question.text) if question.conversation else None
+                    )
                     file.write(json.dumps(asked | asdict(reached.get(position, pending))) + "\n")
     except OSError as error:
         raise OperatorError(

@@ -22,6 +22,7 @@ from console.views.labels import label_parts
 from console.views.report import board_notes, board_rows, figure_rows, setting_rows
 from console.views.run import measured_notes, subjects, when
 from console.views.table import Part, Rows, simulated
+from console.views.transcript import blocks_of
 
 _MOST_PLOTTED = 12
 _MOST_MISSES = 200
@@ -57,6 +58,7 @@ def write_page(
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+    environment.globals["blocks_of"] = blocks_of
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     tables = [figure_rows(comparison), setting_rows(comparison)] if comparison else []
     page = template.render(sections=sections, comparison=comparison, tables=tables, written=when(time.time()))

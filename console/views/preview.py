@@ -5,6 +5,7 @@ from console.planning.preview import Preview
 from console.records import Message
 from console.run.state import run_label
 from console.text import one_line
+from console.views.transcript import form_blocks, turn_blocks
 
 _MOST_LISTED = 8
 _MOST_PREVIEWS = 4
@@ -16,7 +17,7 @@ def preview_lines(plan: Plan) -> list[str]:
     for run in plan.runs:
         first = run.first_question
         prompts = sorted({repr(messages) for messages in first.messages.values()})
-        distinct.setdefault(repr((prompts, first.grader, first.gold)), run)
+        distinct.setdefault(repr((prompts, first.form, first.grader, first.gold, first.compared_with)), run)
     lines = []
     for run in list(distinct.values())[:_MOST_PREVIEWS]:
         whose = f" of {run_label(run)}" if len(distinct) > 1 else ""
@@ -30,7 +31,7 @@ def preview_lines(plan: Plan) -> list[str]:
 
 
 def prompt_blocks(preview: Preview) -> list[tuple[str, str]]:
-    """Each message's role and text. One that only one side gets, such as its system prompt, names that side."""
+    """The tools, the format and each message. A message that only one side gets names that side."""
     first, *others = preview.messages.values()
     shared: list[Message] = []
     for message in reversed(first):
@@ -38,19 +39,28 @@ def prompt_blocks(preview: Preview) -> list[tuple[str, str]]:
             break
         shared.insert(0, message)
     own = [
-        (f"{message['role']}, to the {side} only", message["content"])
+        (f"{heading}, to the {side} only", text)
         for side, messages in preview.messages.items()
-        for message in messages[: len(messages) - len(shared)]
+        for heading, text in turn_blocks(messages[: len(messages) - len(shared)])
     ]
-    return own + [(message["role"], message["content"]) for message in shared]
+    return [*form_blocks(preview.form), *own, *turn_blocks(shared)]
 
 
 def grading_text(preview: Preview) -> str:
-    if preview.gold is None:
+    if preview.gold is None and preview.grader == "none":
         return "It has no gold answer, so it is not graded."
     labels = f", which wants exactly one of {_listed(preview.labels, ', ')}" if preview.labels else ""
-    golds = _listed((preview.gold, *preview.also_right), " | ")
-    return f"Gold answer: {golds}\nGrader: {preview.grader}{labels}"
+    return f"{_compared_with(preview)}\nGrader: {preview.grader}{labels}"
+
+
+def _compared_with(preview: Preview) -> str:
+    if preview.compared_with == "cloud":
+        return "Reference: the cloud's reply"
+    if preview.reference is not None:
+        return f"Reference, from the log: {one_line(preview.reference, 120)}"
+    if preview.gold is None:
+        return "It has no gold answer, so only the form of its reply is checked."
+    return f"Gold answer: {_listed((preview.gold, *preview.also_right), ' | ')}"
 
 
 def graders_text(run: RunPlan) -> list[str]:

@@ -10,6 +10,10 @@ from console.text import counted
 Block = tuple[str, str]
 
 
+def blocks_of(conversation: Conversation, question: str) -> list[Block]:
+    return [*form_blocks(conversation.form), *turn_blocks(conversation.messages(question))]
+
+
 def form_blocks(form: ReplyForm) -> list[Block]:
     texts = {
         "tools": "\n".join(map(_tool, form.tools)),

@@ -3,14 +3,17 @@
 from pathlib import Path
 from typing import ClassVar
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable
 
 from console.store.history import Miss, misses
 from console.tui.dialogs.base import Dialog
-from console.tui.dialogs.detail import Detail
+from console.tui.dialogs.compared import judged_sections, stored_pairs, title_of
+from console.tui.dialogs.detail import Detail, asked_section
 from console.tui.widgets.pager import Listing, Pager
+from console.views.transcript import marked
 
 
 class Missed(Dialog[None]):
@@ -18,6 +21,7 @@ class Missed(Dialog[None]):
 
     def __init__(self, store_path: Path, run_id: int, subject: str | None) -> None:
         super().__init__()
+        self._store_path, self._run_id = store_path, run_id
         self._pager: Pager[Miss] = Pager(store_path, "dialog -full")
         self._listing: Listing[Miss] = Listing(
             title=f"Missed in run {run_id}" + (f", {subject}" if subject else ""),
@@ -35,14 +39,27 @@ class Missed(Dialog[None]):
     def on_mount(self) -> None:
         self._pager.open(self._listing)
 
-    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
+    @work(exclusive=True)
+    async def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
         miss = self._pager.items[event.cursor_row]
         reply = None if miss.error else "(deleted from the cache)" if miss.reply is None else miss.reply
-        sections = {"Question": miss.question, f"The {miss.route}'s reply": reply, "Error": miss.error}
-        sections |= {"Read as": miss.prediction, "Gold": miss.gold}
-        self.app.push_screen(Detail(f"{miss.id}: {miss.status}", sections))
+        judged = await stored_pairs(self._store_path, self._run_id, miss.position) if miss.judged else []
+        sections = {
+            **asked_section(miss.question, miss.conversation),
+            f"The {miss.route}'s reply": reply,
+            "Error": miss.error,
+            "Read as": miss.prediction,
+            "Gold": miss.gold,
+            "Reference": miss.reference,
+            **judged_sections(judged, miss.route),
+        }
+        self.app.push_screen(Detail(title_of(miss.id, miss.status, miss.judged), sections))
 
 
 def _cells(miss: Miss) -> list[str]:
-    texts = [miss.gold or "", miss.question or miss.id, miss.error or miss.reply or ""]
+    texts = [
+        miss.gold or "-",
+        marked(miss.question or "", miss.conversation) or miss.id,
+        miss.error or miss.reply or "",
+    ]
     return [str(miss.position + 1), miss.route or "-", miss.status, *texts]

@@ -12,6 +12,7 @@ from textual.widgets import DataTable, Input, Static
 
 from console.config.diff import differences, distance, shown
 from console.config.resolve import resolve
+from console.conversation import Conversation
 from console.errors import InputError, OperatorError
 from console.records import SIDES, Side
 from console.store.browsing import Found, last_written_with, page_of_answers, prompt_of
@@ -20,7 +21,7 @@ from console.store.database import Store
 from console.store.weights import identify
 from console.text import counted, duration
 from console.tui import cache_flows
-from console.tui.dialogs.detail import Detail, answer_sections
+from console.tui.dialogs.detail import Detail, answer_sections, asked_section
 from console.tui.drawing import MUTED, literal
 from console.tui.keys import hidden_key, shown_key
 from console.tui.reading import from_store
@@ -28,6 +29,7 @@ from console.tui.screens.base import TabScreen
 from console.tui.widgets.config_diff import Baseline, config_diff
 from console.tui.widgets.pager import Listing, Pager
 from console.tui.widgets.table import Table
+from console.views.transcript import marked
 
 _REFRESH_EVERY_S = 3.0
 _CONFIG_COLUMNS = {"model": None, "variant": None, ">answers": 9, "differs": 8}
@@ -81,7 +83,7 @@ class CacheScreen(TabScreen):
             yield Table("configs")
             with VerticalScroll(id="diff-panel", classes="panel"):
                 yield Static(id="diff")
-        yield Input(placeholder="Search the questions and replies; esc clears", id="search", compact=True)
+        yield Input(placeholder="Search every turn, tool and reply; esc clears", id="search", compact=True)
         yield self._answers
 
     def on_mount(self) -> None:
@@ -219,10 +221,11 @@ class CacheScreen(TabScreen):
         found = self._answers.items[event.cursor_row]
         with self.showing_errors("This answer cannot be read"):
             messages = await from_store(self.shell.store_path, partial(prompt_of, answer_id=found.id))
-            prompt = "\n".join(message["content"] for message in messages)
-            sections = {"Question": found.question, **answer_sections(found.answer)}
+            # The prompt's own turns, since release 0.1.0 kept those of a chat nowhere else.
+            conversation, prompt = Conversation.around_question(messages, found.conversation.form)
+            sections = {**asked_section(found.question, conversation), **answer_sections(found.answer)}
             if prompt != found.question:
-                sections["Whole prompt"] = prompt
+                sections["The question as it was sent" if conversation else "Whole prompt"] = prompt
             self.app.push_screen(Detail("Cached answer", sections))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -289,4 +292,4 @@ class CacheScreen(TabScreen):
 def _answer_cells(found: Found) -> list[str]:
     answer = found.answer
     figures = [f"{answer.usage.completion_tokens:,}", duration(answer.timing.latency_s), answer.finish_reason]
-    return [*figures, found.question, answer.text]
+    return [*figures, marked(found.question, found.conversation), answer.shown]

@@ -75,7 +75,7 @@ class LiveScreen(TabScreen):
             with Horizontal(id="sweep", classes="of-a-run"):
                 yield Table("runs")
                 yield Card(id="log", classes="panel")
-            yield LatestQuestions().add_class("of-a-run")
+            yield LatestQuestions(self.shell.store_path).add_class("of-a-run")
 
     def on_mount(self) -> None:
         self.query_one("#runs").border_title = "Runs"

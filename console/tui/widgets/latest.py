@@ -1,21 +1,28 @@
 """The latest questions of a run, newest first."""
 
 from itertools import islice
+from pathlib import Path
 
+from textual import work
 from textual.widgets import DataTable
 
 from console.records import Outcome
 from console.run.state import RunState
 from console.text import duration
+from console.tui.dialogs.compared import stored_pairs
 from console.tui.dialogs.detail import outcome_detail
 from console.tui.widgets.table import Table
+from console.views.transcript import marked
 
 _COLUMNS = {">#": 6, "route": 5, "result": 9, "source": 6, ">latency": 7, "question": None, "reply": None}
 
 
 class LatestQuestions(Table):
-    def __init__(self) -> None:
+    def __init__(self, store_path: Path | None = None) -> None:
+        """The store holds a judge's reasons."""
         super().__init__()
+        self._store_path = store_path
+        self._run_id: int | None = None
         self.missed_only = False
         self._outcomes: list[Outcome] = []
         self._drawn: tuple[object, ...] = ()
@@ -30,7 +37,7 @@ class LatestQuestions(Table):
         if self.border_title != (title := title if following else f"{title} (paused: f follows)"):
             self.border_title = title
         if following and (drawn := (id(source), id(source[-1]) if source else 0, self.size)) != self._drawn:
-            self._drawn, self._outcomes = drawn, list(reversed(source))
+            self._drawn, self._outcomes, self._run_id = drawn, list(reversed(source)), run.id
             # Rows cost CPU even unseen, so the rest wait until the operator goes down to them.
             self._fill(self.size.height + 1)
 
@@ -53,11 +60,22 @@ class LatestQuestions(Table):
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
         event.stop()
-        self.app.push_screen(outcome_detail(self._outcomes[event.cursor_row]))
+        self._open(self._outcomes[event.cursor_row])
+
+    @work(exclusive=True)
+    async def _open(self, outcome: Outcome) -> None:
+        judged = []
+        if outcome.judgments and self._store_path and self._run_id:
+            judged = await stored_pairs(self._store_path, self._run_id, outcome.position)
+        self.app.push_screen(outcome_detail(outcome, judged))
 
 
 def _cells(outcome: Outcome) -> list[str]:
     answer, route = outcome.answer, outcome.route
-    source = ("cache" if outcome.cached[route] else "live") if answer and route else "-"
+    source, reply = "-", outcome.error or ""
+    if outcome.from_log and route == "cloud" and outcome.reference:
+        source, reply = "log", outcome.reference.shown
+    elif answer and route:
+        source, reply = "cache" if outcome.cached[route] else "live", answer.shown
     figures = [str(outcome.position + 1), route or "-", outcome.status, source, duration(outcome.latency_s)]
-    return [*figures, outcome.question, answer.text if answer else outcome.error or ""]
+    return [*figures, marked(outcome.question, outcome.conversation), reply]

@@ -15,6 +15,7 @@ from console.views.plan import obstacle_lines, plan_lines, plan_notes, plan_rows
 from console.views.preview import graders_text
 from console.views.table import Rows, rich_table
 
+_MOST_BLOCKS = 8
 _MOST_ROWS = 40
 _OPENING_CHARS, _CLOSING_CHARS = 300, 700
 
@@ -65,7 +66,7 @@ class PlanView(VerticalGroup):
         if plan:
             run = plan.runs[0]
             others = (literal(text, MUTED) for text in graders_text(run))
-            panel.update(lines(preview_content(run.first_question, _both_ends), *others))
+            panel.update(lines(preview_content(run.first_question, _both_ends, _MOST_BLOCKS), *others))
 
     def _show_warnings(self, plan: Plan | None) -> None:
         misses, cautions = self.query_one("#misses", Static), self.query_one("#cautions", Static)
