@@ -27,7 +27,7 @@ def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def wilson_interval(successes: int, trials: int) -> tuple[float, float] | None:
+def wilson_interval(successes: float, trials: float) -> tuple[float, float] | None:
     """The 95% interval of a share. Unlike the normal one, it holds for few trials and at 0% and 100%."""
     if not trials:
         return None

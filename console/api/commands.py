@@ -32,6 +32,7 @@ from console.config.tuning import Target, TuneOptions
 from console.errors import InputError
 from console.launch.probe import Prober
 from console.operations import cache
+from console.operations import check_judge as checking
 from console.operations import run as running
 from console.operations import serve as serving
 from console.operations import speed as timing
@@ -42,6 +43,7 @@ from console.operations.report import RunsReport, report_runs
 from console.planning.plan import Plan
 from console.records import HEAD_KINDS, SIDES, Side
 from console.views.report_files import write_report_files
+from console.views.verdict_sheet import write_sheet
 
 
 @input_errors()
@@ -213,6 +215,27 @@ def report(
     found = report_runs(store_of(db), ids, what_if(edge_price, cloud_price, rtt_ms, bandwidth_mbps))
     write_report_files(found, optional_path(csv), optional_path(html), answers)
     return found
+
+
+@input_errors()
+def check_judge(
+    run: int | None = None,
+    *,
+    verdicts: File | None = None,
+    export: File | None = None,
+    pairs: int | None = None,
+    db: File | None = None,
+) -> checking.CheckResult:
+    """Compares a run's judge with your own verdicts. `export` writes a blind sheet, and `verdicts` reads one."""
+    run, pairs = checked("run", run, values.number(int)), checked("pairs", pairs, values.number(int))
+    if verdicts and export:
+        raise InputError("verdicts reads a sheet, and export writes one. Give one of them at a time.")
+    if pairs and not export:
+        raise InputError("pairs is the size of a sheet, so it needs export.")
+    result = checking.check_judge(store_of(db), run, optional_path(verdicts))
+    if export:
+        write_sheet(path_of(export), result, pairs)
+    return result
 
 
 def doctor(*, db: File | None = None) -> Diagnosis:

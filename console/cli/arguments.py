@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from console.cli.tuning_arguments import add_cache_mode, add_report, add_tune, check_tune
-from console.config.values import address, number, port
+from console.config.values import address, number, path, port
 from console.records import HEAD_KINDS, SIDES
 from console.store.location import store_path
 from console.text import nearest
@@ -16,6 +16,7 @@ COMMANDS = {
     "cache": "open the cache inspector; or: list, diff, import, export, merge, delete",
     "tune": "fit routers to the job, choose one and its threshold, and say whether it helps",
     "report": "show the leaderboard of stored runs, compare two, or write CSV or HTML",
+    "check-judge": "compare a run's judge with your own verdicts, and say whether it can be trusted",
     "serve": "put a policy behind an OpenAI-compatible endpoint",
     "speed": "time a local model with no speculation and with each method, and say which to use",
     "train-draft": "train an EAGLE or Medusa head for a local model, on the job's prompts",
@@ -63,6 +64,8 @@ def parse_arguments(argv: list[str]) -> Namespace:
         _check_run(parsers[name], arguments)
     elif command == "tune":
         check_tune(parsers[name], arguments)
+    elif command == "check-judge" and arguments.pairs and not arguments.export:
+        parsers[name].error("--pairs is the size of a sheet, so it needs --export")
     arguments.db = store_path(arguments.db)
     return arguments
 
@@ -108,6 +111,7 @@ def _grammar() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     _add_run(add("", job, overrides, as_json))
     add_tune(add("tune", job, overrides, as_json))
     add_report(add("report", as_json))
+    _add_judge_check(add("check-judge", as_json))
     _add_serving(add("serve", overrides, as_json))
     _add_speed(add("speed", job, overrides, side, as_json))
     _add_training(add("train-draft", job, overrides, side, as_json))
@@ -129,6 +133,17 @@ def _grammar() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
 def _refuse_misspelling(parser: ArgumentParser, job: Path, names: Iterable[str]) -> None:
     if not job.suffix and (meant := nearest(str(job), names, cutoff=0.75)) and not job.exists():
         parser.error(f"{job} is neither a job file nor a command. Did you mean {meant}?")
+
+
+def _add_judge_check(parser: ArgumentParser) -> None:
+    about = "its id (default: the latest judged run)"
+    parser.add_argument("run", nargs="?", type=number(int), metavar="RUN", help=about)
+    files = parser.add_mutually_exclusive_group()
+    about = "write a blind sheet to fill in, as .csv or .jsonl"
+    files.add_argument("--export", type=path, metavar="FILE", help=about)
+    about = "store the verdicts of a filled sheet, or of rows with id and better"
+    files.add_argument("--verdicts", type=path, metavar="FILE", help=about)
+    parser.add_argument("--pairs", type=number(int), metavar="N", help="how many to export (default: 100)")
 
 
 def _add_serving(parser: ArgumentParser) -> None:

@@ -23,13 +23,13 @@ _SIDE_SETTINGS = tuple(f"{side}.{name}" for side in SIDES for name in ("backend"
 
 def write_leaderboard(file: Path, boards: list[Leaderboard], what_if: WhatIf) -> None:
     rows = [_run_row(board, entry, what_if) for board in boards for entry in board.entries]
-    _write(file, list(rows[0]), iter(rows))
+    write_csv(file, list(rows[0]), iter(rows))
 
 
 def write_misses(file: Path, store: Store, boards: list[Leaderboard]) -> None:
     ids = [entry.id for board in boards for entry in board.entries]
     rows = ({"run": id_} | _miss_row(miss) for id_ in ids for miss in misses(store, id_))
-    _write(file, ["run", *Miss.__slots__], rows)
+    write_csv(file, ["run", *Miss.__slots__], rows)
 
 
 def _miss_row(miss: Miss) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any
     }
 
 
-def _write(file: Path, columns: list[str], rows: Iterator[dict[str, Any]]) -> None:
+def write_csv(file: Path, columns: list[str], rows: Iterator[dict[str, Any]]) -> None:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(columns)
     for row in rows:

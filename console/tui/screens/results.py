@@ -20,7 +20,7 @@ from console.config.editing import adopting
 from console.config.tuning import WhatIf
 from console.errors import OperatorError
 from console.store.database import Store
-from console.tui import flows
+from console.tui import flows, judge_flows
 from console.tui.dialogs.missed import Missed
 from console.tui.drawing import MUTED, diff_lines, lines, literal, table_lines
 from console.tui.keys import hidden_key, shown_key
@@ -61,6 +61,7 @@ class ResultsScreen(TabScreen):
         shown_key("t", "tune", "Tune", "Fit routers to the job in Set up, and save a policy"),
         shown_key("w", "report", "Report", "Write these runs as an HTML page or CSV"),
         shown_key("d", "dataset", "Dataset", "Show the runs on the next dataset"),
+        shown_key("j", "check_judge", "Judge", "Check this run's judge against your own blind verdicts"),
         hidden_key("u", "use", "Use", "Put this run, at this threshold, into Set up"),
         hidden_key("p", "speed", "Speed", "Time the job's local model with each speculation method"),
         hidden_key("h", "train", "Train a head", "Train a draft head for the job's local model"),
@@ -167,6 +168,7 @@ class ResultsScreen(TabScreen):
         with self.showing_errors("This run cannot be read"):
             traced, self._comparison = await from_store(self.shell.store_path, read)
             self._shown = entry
+            self.refresh_bindings()
             self.query_one(Explorer).show(board, entry, traced)
             rows, table = subject_rows(entry, traced), self.query_one("#subjects", Table)
             self._subjects = [row[0] for row in rows.rows]
@@ -215,6 +217,8 @@ class ResultsScreen(TabScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("threshold", "baseline", "sort", "report", "use", "what_if", "view"):
             return bool(self._boards) and (action != "view" or self.small)
+        if action == "check_judge":
+            return bool(self._shown and self._shown.run.job.get("judge"))
         return action != "dataset" or len(self._boards) > 1
 
     def action_threshold(self, step: int) -> None:
@@ -261,6 +265,13 @@ class ResultsScreen(TabScreen):
     @work
     async def action_report(self) -> None:
         await flows.write_report(self.shell, self._boards[-1], self._what_if, self._comparison)
+
+    @work(exclusive=True, group="judge")
+    async def action_check_judge(self) -> None:
+        if entry := self._shown:
+            with self.showing_errors("The judge cannot be checked"):
+                await judge_flows.check(self.shell, entry.id)
+            self._read_run(self._boards[-1], entry)
 
     def action_tune(self) -> None:
         self.shell.begin(partial(flows.tune, self.shell, self._what_if))
