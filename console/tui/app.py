@@ -181,11 +181,12 @@ class ConsoleApp(App[None]):
             try_planning, self.document, self.store_path, self.cache_mode, self.prober, self.tell
         )
         # Hashing weights or asking vLLM what it can do takes a while, and the old plan must not pass for the new.
-        slow = self.set_timer(_SLOW_PLAN_S, partial(self._publish, Planned()))
+        # Textual's own timer queues its callback, which could then run after the new plan and blank it.
+        slow = asyncio.get_running_loop().call_later(_SLOW_PLAN_S, self._publish, Planned())
         try:
             planned = await asyncio.to_thread(planning)
         finally:
-            slow.stop()
+            slow.cancel()
         self._publish(planned)
         return planned
 
