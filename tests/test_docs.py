@@ -25,6 +25,7 @@ def test_links_lead_somewhere_and_job_files_load(page, tmp_path):
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
     (tmp_path / "questions.csv").touch()
+    (tmp_path / "requests.jsonl").touch()
     for job in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         (tmp_path / "job.yaml").write_text(job)
         assert resolve(JobDocument.load(tmp_path / "job.yaml"))

@@ -225,3 +225,17 @@ def test_an_answer_may_be_an_object_and_a_column_of_words_is_not_a_request(load)
     dataset = load(jsonl({"question": "Which?", "tools": ["saw"], "answer": "saw"}))
     assert not dataset.questions[0].conversation
     assert "column tools" in dataset.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": "Why?", "call_type": "billing", "model": "X200", "output": "So."},
+        {"input": "Why?", "model": "X200", "output": "So."},
+        {"input": "Why?", "span_id": 4, "name": "Ada", "output": "So."},
+        {"prompt": "Why?", "messages": MESSAGES[:3], "response": "So."},
+    ],
+)
+def test_a_table_whose_columns_resemble_a_logs_is_still_a_table(load, row):
+    (question,) = load(jsonl(row)).questions
+    assert (question.messages, question.gold) == ([{"role": "user", "content": "Why?"}], "So.")

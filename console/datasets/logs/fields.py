@@ -33,6 +33,7 @@ class Fields:
         return bool(self.by_key)
 
     def __or__(self, other: Mapping[str, Any]) -> "Fields":
+        """A None in `other` takes that field away."""
         return Fields(self.by_key | {_key(name): value for name, value in other.items()})
 
     def get(self, *names: str) -> Any:
@@ -54,29 +55,36 @@ class Fields:
         return encodable(str(value)).strip() or None if isinstance(value, str | int) else None
 
     def number(self, *names: str) -> float | None:
-        with suppress(TypeError, ValueError, OverflowError):
-            if math.isfinite(number := float(self.get(*names))) and number >= 0:
-                return number
-        return None
+        if (value := self.get(*names)) is None:
+            return None
+        try:
+            number = float(value)
+        except (TypeError, ValueError, OverflowError):
+            return None
+        return number if 0 <= number < math.inf else None
 
     def is_true(self, name: str) -> bool:
         return str(self.get(name)).lower() == "true"
 
     def time(self, *names: str) -> float | None:
         """In seconds since the epoch. A time without a zone is UTC, as every export here writes it."""
+        if (value := self.get(*names)) is None:
+            return None
         if number := self.number(*names):
             while number > _LATEST_S:  # It counts milliseconds, microseconds or nanoseconds.
                 number /= 1000
             return number
         with suppress(ValueError, OverflowError):
-            moment = datetime.fromisoformat(str(self.get(*names)).strip().removesuffix(" UTC"))
+            moment = datetime.fromisoformat(str(value).strip().removesuffix(" UTC"))
             return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         return None
 
 
+_NO_FIELDS = Fields({})
+
+
 def fields_of(value: Any) -> Fields:
-    value = parsed(value)
-    return Fields(value if isinstance(value, dict) else {})
+    return Fields(value) if value and isinstance(value := parsed(value), dict) else _NO_FIELDS
 
 
 def parsed(value: Any) -> Any:

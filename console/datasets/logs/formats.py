@@ -44,10 +44,16 @@ _FORMATS = (
 
 
 def format_of(row: Fields) -> Format | None:
+    """A table of questions is no export, even if it has a column such as `call_type` or `span_id`."""
+    is_table = has_question_column(row)
     try:
-        return next((one for one in _FORMATS if one.holds(row)), None)
+        return next((one for one in _FORMATS if (one.in_columns or not is_table) and one.holds(row)), None)
     except _WRONG_SHAPE:
         return None
+
+
+def has_question_column(row: Fields) -> bool:
+    return isinstance(row.nested("question", "query", "prompt", "problem"), str)
 
 
 def read_row(row: Fields, known: Format | None) -> Entry | Supplement:

@@ -14,7 +14,8 @@ from console.datasets.logs.entry import Skip
 from console.errors import InputError
 
 _CHUNK_CHARS = 2**20
-_LONGEST_WORD = len("-Infinity")
+# The parser points at the start of a word or an escape that it could not finish. -Infinity is the longest.
+_NOTHING_MORE = re.compile(r".{0,9}\s*\Z")
 _BETWEEN = re.compile(r"(?:[\s\ufeff,\[\]]+|(?:#|//|```).*)*+")
 _DECODER = json.JSONDecoder(parse_constant=lambda name: None)
 
@@ -25,6 +26,13 @@ class _Window:
     def __init__(self, path: Path, file: IO[str]) -> None:
         self._path, self._file = path, file
         self.text, self.place, self.line = "", 0, 1
+
+    @property
+    def at_end(self) -> bool:
+        return self.place == len(self.text)
+
+    def starts_with(self, text: str) -> bool:
+        return self.text.startswith(text, self.place)
 
     def grow(self) -> bool:
         """It doubles, so that a long object is parsed only a few times. False at the end of the file."""
@@ -46,65 +54,65 @@ class _Window:
                 self.move_to(gap.end())
                 return gap[0]
 
-    def next_object(self) -> tuple[Any, int]:
+    def next_object(self) -> tuple[dict[str, Any], str]:
+        """The object and its text. Raises ValueError, and stays where it is, if there is none."""
+        if not self.starts_with("{"):
+            raise ValueError("not an object")
         while True:
             try:
-                return _DECODER.raw_decode(self.text, self.place)
+                row, end = _DECODER.raw_decode(self.text, self.place)
             except json.JSONDecodeError as error:
                 if not (self.ran_out(error) and self.grow()):
                     raise
+            else:
+                written = self.text[self.place : end]
+                self.move_to(end)
+                return row, written
 
     def ran_out(self, error: Exception) -> bool:
         if not isinstance(error, json.JSONDecodeError):
             return False
         is_open = error.msg.startswith("Unterminated string")
-        return is_open or not self.text[error.pos + _LONGEST_WORD :].strip()
+        return is_open or bool(_NOTHING_MORE.match(self.text, error.pos))
 
-    def skip_to(self, mark: str) -> bool:
+    def skip_row(self, gap: str) -> str:
+        """Moves past a broken row, which followed `gap`, and returns the gap before the next."""
+        # An object that is spread over lines ends where another starts as far in.
+        mark = "\n" + gap.rpartition("\n")[2] + "{" if self.starts_with("{\n") else "\n"
         while (found := self.text.find(mark, self.place)) < 0:
             self.move_to(max(self.place, len(self.text) - len(mark)))
             if not self.grow():
-                return False
+                self.move_to(len(self.text))
+                return ""
         self.move_to(found)
-        return True
+        return self.next_gap()
 
 
 def json_objects(
     path: Path, file: IO[str], mended: Callable[[str], str], warnings: list[str]
 ) -> Iterator[tuple[int, dict[str, Any] | Skip]]:
     """`mended` decodes a row again if it holds bytes that the file's encoding lacks."""
-    window, depth, indent, on_one_line = _Window(path, file), 0, "", True
-    while True:
-        gap = window.next_gap()
-        depth += gap.count("[") - gap.count("]")
-        if window.place == len(window.text):
-            break
-        line, is_object = window.line, window.text[window.place] == "{"
-        if "\n" in gap and is_object:
-            indent = gap.rpartition("\n")[2]
+    window = _Window(path, file)
+    gap = window.next_gap()
+    is_array = "[" in gap and window.starts_with("{")
+    while not window.at_end:
+        line = window.line
         try:
-            if not is_object:
-                raise ValueError
-            row, end = window.next_object()
+            row, written = window.next_object()
         except (ValueError, RecursionError) as error:
-            is_last = window.ran_out(error)
-            # The next row starts a line, as far in as this one. On one line of an array, nothing shows where.
-            goes_on = window.skip_to(f"\n{indent}{{" if is_object and not on_one_line else "\n")
-            if is_last and not (goes_on and window.next_gap() and window.place < len(window.text)):
+            ran_out = window.ran_out(error)
+            gap = window.skip_row(gap)
+            if ran_out and window.at_end:
                 warnings.append(f"{path}:{line}: the last row is cut short, and is left out.")
                 return
-            if is_object and depth > 0 and "\n" not in gap:
+            if is_array and window.at_end and "]" not in gap:
+                # Where the rows do not start lines of their own, nothing shows where the next one is.
                 raise InputError(
                     f"{path}:{line}: not valid JSON. Mend the array, or export it again."
                 ) from None
-            depth -= 0 if is_object else gap.count("[")
             yield line, Skip.MALFORMED
-            if not goes_on:
-                return
-            continue
-        written = window.text[window.place : end]
-        window.move_to(end)
-        on_one_line = window.line == line
-        yield line, row if (again := mended(written)) is written else _DECODER.decode(again)
-    if depth > 0:
+        else:
+            yield line, row if (again := mended(written)) is written else _DECODER.decode(again)
+            gap = window.next_gap()
+    if is_array and "]" not in gap:
         warnings.append(f"{path}: the array is never closed, so rows may be missing.")

@@ -1,7 +1,5 @@
 """LiteLLM's standard logging payload, and the rows of its spend logs."""
 
-from dataclasses import replace
-
 from console.datasets.logs.bodies import as_response, read_body
 from console.datasets.logs.entry import Entry, Skip, UnusableError
 from console.datasets.logs.fields import Fields, seconds_between
@@ -12,7 +10,7 @@ _CHAT_CALLS = ("completion", "acompletion", "responses", "aresponses", "anthropi
 
 def is_litellm(row: Fields) -> bool:
     if "call_type" in row:
-        return row.get("messages", "start_time", "status") is not None
+        return row.get("messages", "model", "model_parameters") is not None
     return "messages" in row and "start_time" in row and row.get("end_time", "model_parameters") is not None
 
 
@@ -26,14 +24,14 @@ def read(row: Fields) -> Entry:
     entry = read_body(request, as_response(row.get("response")))
     entry.id, entry.session = row.name("id", "request_id"), row.name("session_id", "trace_id")
     entry.asked_at = started = row.time("start_time")
-    usage = read_usage(row.part("metadata").part("usage_object")) or read_usage(row)
-    entry.reply = with_facts(entry.reply, model=row.name("model"), usage=usage)
+    if entry.reply and not entry.reply.usage:
+        usage = read_usage(row.part("metadata").part("usage_object")) or read_usage(row)
+        entry.reply = with_facts(entry.reply, usage=usage)
     # A reply from the proxy's own cache says nothing about the model's speed.
-    if entry.reply and not row.is_true("cache_hit"):
-        latency_s = seconds_between(started, row.time("end_time"))
-        ttft_s = seconds_between(started, row.time("completion_start_time"))
-        # For a reply that was not streamed, LiteLLM gives its end as the time of its first token.
-        entry.reply = replace(
-            entry.reply, latency_s=latency_s, ttft_s=None if ttft_s == latency_s else ttft_s
-        )
+    timed_from = None if row.is_true("cache_hit") else started
+    latency_s = seconds_between(timed_from, row.time("end_time"))
+    ttft_s = seconds_between(timed_from, row.time("completion_start_time"))
+    # For a reply that was not streamed, LiteLLM gives its end as the time of its first token.
+    ttft_s = None if ttft_s == latency_s else ttft_s
+    entry.reply = with_facts(entry.reply, model=row.name("model"), latency_s=latency_s, ttft_s=ttft_s)
     return entry

@@ -20,7 +20,7 @@ def spans_in(export: dict[str, Any]) -> Iterator[Any]:
 
 def is_span(row: Fields) -> bool:
     if row.get("span_id", "start_time_unix_nano") or "span_id" in row.part("context"):
-        return "name" in row or "attributes" in row
+        return row.get("attributes", "span_attributes", "start_time", "start_time_unix_nano") is not None
     return any(name.startswith("genai.") for name in _attributes(row).by_key)
 
 

@@ -69,7 +69,8 @@ def with_facts(reply: Reference | None, **facts: Any) -> Reference | None:
     """Adds what the row around a response says, where the response itself does not."""
     if reply is None:
         return None
-    return replace(reply, **{name: value for name, value in facts.items() if getattr(reply, name) is None})
+    new = {name: value for name, value in facts.items() if value is not None and getattr(reply, name) is None}
+    return replace(reply, **new) if new else reply
 
 
 def finish_reason(logged: Any) -> FinishReason | None:
@@ -77,10 +78,11 @@ def finish_reason(logged: Any) -> FinishReason | None:
 
 
 def read_usage(counts: Fields) -> Usage | None:
-    prompt = counts.number("prompt_tokens", "input_tokens")
+    if (prompt := counts.number("prompt_tokens", "input_tokens")) is None:
+        return None
     details = counts.part("prompt_tokens_details", "input_tokens_details")
     cached = details.number("cached_tokens") if details else counts.number("cache_read_input_tokens")
-    if prompt is not None and not details and "prompt_tokens" not in counts:
+    if not details and "prompt_tokens" not in counts:
         # Anthropic's count leaves out the tokens that were read from its cache or written to it.
         prompt += (cached or 0) + (counts.number("cache_creation_input_tokens") or 0)
     usage = usage_of(prompt, counts.number("completion_tokens", "output_tokens"), cached)

@@ -1,6 +1,7 @@
 """Decides whether a dataset is a log, and finds the files that make it up."""
 
 import re
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -9,10 +10,18 @@ from pathlib import Path
 from console.config.dataset import DatasetSettings
 from console.config.template import fields_of, must_be_a_column
 from console.datasets import layouts
-from console.datasets.columns import COMMON_NAMES, REPLY_COLUMNS
+from console.datasets.columns import COMMON_NAMES, CONTEXT_NAMES, REPLY_COLUMNS
 from console.datasets.logs import alpaca, batch
 from console.datasets.logs.fields import Fields
-from console.datasets.logs.formats import ALPACA, BATCH_INPUT, BATCH_OUTPUT, RECORD, Format, format_of
+from console.datasets.logs.formats import (
+    ALPACA,
+    BATCH_INPUT,
+    BATCH_OUTPUT,
+    RECORD,
+    Format,
+    format_of,
+    has_question_column,
+)
 from console.datasets.logs.streams import stream_rows
 from console.datasets.rows import column_key
 from console.errors import InputError, SettingError
@@ -20,7 +29,7 @@ from console.text import counted
 
 GOLD_NAMES = tuple(name for name in COMMON_NAMES["answer"] if name not in REPLY_COLUMNS)
 _TELLING_ROWS = 100
-_QUESTION_NAMES = ("question", "query", "prompt", "problem")
+_PASSAGE_NAMES = tuple(name for name in CONTEXT_NAMES if name not in ("input", "body"))
 _BATCH_WORDS = re.compile(r"input|output|errors?|results?|requests?|responses?|[\W_]")
 
 
@@ -28,7 +37,9 @@ _BATCH_WORDS = re.compile(r"input|output|errors?|results?|requests?|responses?|[
 class Source:
     path: Path
     format: Format
-    """That of its first row. Later rows may have others."""
+    """That of its first rows. Later ones may have others."""
+    prefix: str = ""
+    """In a folder, it goes ahead of a row's number to make its id."""
     is_beside: bool = False
     """The job does not name it, so those of its rows that answer other requests do not count."""
 
@@ -42,7 +53,11 @@ def find_logs(path: Path, settings: DatasetSettings, warnings: list[str]) -> lis
     if not is_any_folder and not _log_format(files[0], settings):
         return []
     formats = {file: _log_format(file, settings) for file in files}
-    sources = [Source(file, known) for file, known in formats.items() if known]
+    sources = [
+        Source(file, known, f"{file.relative_to(path).as_posix()}/" if path.is_dir() else "")
+        for file, known in formats.items()
+        if known
+    ]
     if sources and (others := [file for file, known in formats.items() if not known]):
         warnings.append(
             f"{path}: no log was found in {counted(len(others), 'file')}, such as {others[0].name}."
@@ -62,29 +77,30 @@ def _files_in(folder: Path, pattern: str) -> list[Path]:
     return sorted(f for f in files if not any(part[0] in ".~" for part in f.relative_to(folder).parts))
 
 
-def _first_rows(file: Path, settings: DatasetSettings, count: int) -> list[tuple[Fields, Format]]:
+def _first_rows(file: Path, settings: DatasetSettings, count: int) -> Iterator[tuple[Fields, Format]]:
     """Those in a known format. A file that cannot be read has none, and reading it as a table will say why."""
-    rows: list[Fields] = []
-    if file.is_file():
-        with suppress(InputError), closing(stream_rows(file, settings.encoding, [])) as stream:
-            rows.extend(
-                row_fields(row, settings) for _, row in islice(stream, count) if isinstance(row, dict)
-            )
-    return [(row, known) for row in rows if (known := format_of(row))]
+    if not file.is_file():
+        return
+    with suppress(InputError), closing(stream_rows(file, settings.encoding, [])) as stream:
+        for _, logged in islice(stream, count):
+            if isinstance(logged, dict) and (known := format_of(row := row_fields(logged, settings))):
+                yield row, known
 
 
 def _log_format(file: Path, settings: DatasetSettings) -> Format | None:
-    rows = _first_rows(file, settings, _TELLING_ROWS)
-    # Plain Alpaca is a table of questions, whose `output` has always been the gold answer.
-    logged = [(row, known) for row, known in rows if known is not ALPACA or alpaca.has_turns(row)]
-    if not logged:
+    found = [
+        (known, _is_quiz(row, known))
+        for row, known in _first_rows(file, settings, _TELLING_ROWS)
+        # Plain Alpaca is a table of questions, whose `output` has always been the gold answer.
+        if known is not ALPACA or alpaca.has_turns(row)
+    ]
+    if not found or settings.columns.question:
         return None
-    known = next((known for _, known in logged if not known.in_columns), logged[0][1])
-    table_setting = _table_setting(settings)
-    if known.in_columns:
-        is_table = table_setting or settings.columns.answer or any(_is_quiz(*pair) for pair in logged)
-        return None if is_table else known
-    if settings.columns.question:
+    known, table_setting = (
+        next((one for one, _ in found if not one.in_columns), found[0][0]),
+        _table_setting(settings),
+    )
+    if known.in_columns and (table_setting or settings.columns.answer or any(quiz for _, quiz in found)):
         return None
     if table_setting:
         raise SettingError(
@@ -95,10 +111,10 @@ def _log_format(file: Path, settings: DatasetSettings) -> Format | None:
 
 
 def _is_quiz(row: Fields, known: Format) -> bool:
-    has_own_question = known is not RECORD and any(
-        isinstance(row.nested(name), str) for name in _QUESTION_NAMES
-    )
-    return has_own_question or row.get(*GOLD_NAMES) is not None
+    """Whether it has a gold answer, or more of a question than its messages."""
+    if known is not RECORD and (has_question_column(row) or row.get(*_PASSAGE_NAMES, "options") is not None):
+        return True
+    return row.get(*GOLD_NAMES) is not None
 
 
 def _table_setting(settings: DatasetSettings) -> str | None:
@@ -107,7 +123,6 @@ def _table_setting(settings: DatasetSettings) -> str | None:
     named = [name for name in fields_of(settings.template) if column_key(name) != "question"]
     is_wrapper = not settings.template or "{question}" in settings.template
     given = {
-        "columns.question": columns.question,
         "columns.choices": columns.choices,
         "columns.context": columns.context is not None,
         "template": not is_wrapper or any(map(must_be_a_column, named)),
@@ -119,7 +134,7 @@ def _outputs_beside(file: Path, settings: DatasetSettings, warnings: list[str]) 
     """Batches often number their requests alike, and then only the names of the files show which go together."""
     own = {batch.link_of(row) for row, _ in _first_rows(file, settings, _TELLING_ROWS)}
     near = (one for one in _files_in(file.parent, "*") if one != file and ".json" in one.name.lower())
-    firsts = {one: rows[0] for one in near if (rows := _first_rows(one, settings, 1))}
+    firsts = {one: first for one in near for first in _first_rows(one, settings, 1)}
     outputs = [one for one, (_, known) in firsts.items() if known is BATCH_OUTPUT]
     rivals = [
         one for one, (row, known) in firsts.items() if known is BATCH_INPUT and batch.link_of(row) in own

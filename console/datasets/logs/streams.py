@@ -6,7 +6,7 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -55,7 +55,7 @@ class _Gzip(gzip.GzipFile):
         return len(data)
 
 
-def stream_rows(path: Path, encoding: str | None, warnings: list[str]) -> Iterator[Logged]:
+def stream_rows(path: Path, encoding: str | None, warnings: list[str]) -> Generator[Logged, None, None]:
     """It yields nothing for a kind of file that holds no log."""
     try:
         with ExitStack() as stack:

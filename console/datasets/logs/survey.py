@@ -119,11 +119,7 @@ class Survey:
             self._repeated.setdefault(added.link, place)
 
     def _unique_id(self, place: Place, given: str | None) -> str:
-        path, is_alone = (
-            self.sources[place.source].path,
-            sum(not one.is_beside for one in self.sources[:2]) == 1,
-        )
-        name = given or (str(place.number) if is_alone else f"{path.name}/{place.number}")
+        name = given or f"{self.sources[place.source].prefix}{place.number}"
         while name in self._ids:
             name = f"{name}#{place.number}"
         self._ids.add(name)
@@ -143,6 +139,11 @@ class Survey:
             raise InputError(
                 f"{self.sources[0].path} is the output of a batch, which holds replies and no questions. "
                 "Name the batch's input file, with this one beside it, or a folder that holds both."
+            )
+        if self.supplements and not (self._results or self.candidates or self.skipped):
+            raise InputError(
+                f"{self.settings.path} holds Langfuse's traces, and the calls to models are in its observations. "
+                "Export those too, into the same folder."
             )
         for link, place in self._repeated.items():
             if link in self._results and link in self._batched:

@@ -36,6 +36,11 @@ def read_turns(logged: Any) -> list[Message]:
         return [{"role": "user", "content": checked(logged)}]
     turns: list[Message] = []
     for item in logged if isinstance(logged, list) else [logged]:
+        # Most turns are plain text, and a log may have a million of them.
+        role, text = _ROLES.get(item.get("role")), item.get("content")
+        if len(item) == 2 and role and role != "tool" and text and isinstance(text, str):
+            turns.append({"role": role, "content": checked(text)})
+            continue
         for turn in _turns_of(item):
             if "tool_calls" in turn and turns and turns[-1]["role"] == "assistant":
                 turns[-1] = joined([turns[-1], turn])
@@ -46,6 +51,8 @@ def read_turns(logged: Any) -> list[Message]:
 
 def joined(turns: list[Message]) -> Message:
     """One turn from the pieces in which an API gives a reply."""
+    if len(turns) == 1 and turns[0]["role"] == "assistant":
+        return turns[0]
     text = "\n".join(turn["content"] for turn in turns if turn["content"])
     return _assistant(text, [call for turn in turns for call in turn.get("tool_calls", ())])
 
