@@ -1,6 +1,6 @@
 """Our routers on RouteLLM's recorded outcomes for Mixtral-8x7B and GPT-4, always on held-out questions.
 
-python -m benchmarks.routing [mmlu | gsm8k | targets | shuffled]...
+python -m benchmarks.routing [mmlu | gsm8k | targets | shuffled | conversations]...
 """
 
 import random
@@ -18,7 +18,11 @@ from benchmarks.workloads import data_path
 from console.analysis.curves import Ranking, recovery
 from console.analysis.outcome_matrix import OutcomeMatrix
 from console.config.tuning import Target, TuneOptions, WhatIf
+from console.conversation import Conversation
 from console.pairs import Pair
+from console.routers.base import RouterInput
+from console.tuning.bulk_scoring import score_all
+from console.tuning.fitting import fit
 from console.tuning.outcome_table import read_outcomes
 from console.tuning.search import RouterSearch, tune
 from console.tuning.splitting import group_of, split
@@ -28,6 +32,14 @@ MMLU_TRAIN_SIZE = 1500
 SPLITS = 5
 SHUFFLES = 1000
 TARGET_SPLITS = 20
+CONVERSATIONS = 3000
+FOLLOW_UPS = (
+    "yes, do that",
+    "Why?",
+    "Are you sure? Please check that again.",
+    "Go on.",
+    "Explain it step by step.",
+)
 
 
 def table(name: str) -> list[Pair]:
@@ -89,7 +101,43 @@ def shuffled() -> None:
     print(f"Shuffled labels on 200 questions: `route` in {routed} of {SHUFFLES} trials")
 
 
+def conversations() -> None:
+    """A router that has seen only one-turn questions, on conversations that are made up around held-out ones.
+
+    Each conversation is given the recorded outcome of its question, since no model has answered the follow-ups.
+    """
+    pairs = table("mmlu")
+    groups = [group_of(pair.question) for pair in pairs]
+    fit_on, others = split(groups, MMLU_TRAIN_SIZE, 0)
+    held_out = random.Random(0).sample(others, CONVERSATIONS)
+    gains = OutcomeMatrix.of(pairs, {}, WhatIf()).gains
+    inputs = [RouterInput(pairs[place].question) for place in fit_on]
+    router = fit(inputs, gains[fit_on], [groups[place] for place in fit_on], {}, False).router
+    last_only = router.model_copy(update={"format": 1, "conversations": None})
+    asked = [pairs[place].question for place in held_out]
+    shapes = {
+        "the question alone": [[text] for text in asked],
+        "then a short follow-up": [[text, FOLLOW_UPS[n % 5]] for n, text in enumerate(asked)],
+        "then three follow-ups": [[text, *(FOLLOW_UPS * 2)[n % 5 :][:3]] for n, text in enumerate(asked)],
+        "after another question": [[asked[n - 1], text] for n, text in enumerate(asked)],
+    }
+    print(
+        f"MMLU: APGR on {CONVERSATIONS:,} held-out questions, fitted on {MMLU_TRAIN_SIZE:,} one-turn questions"
+    )
+    print(f"{'':<24}{'conversation':>14}{'last message':>14}{'same side':>11}")
+    alone = score_all(router, list(map(RouterInput, asked))) >= 0.5
+    for name, chats in shapes.items():
+        scores = [score_all(one, list(map(_as_request, chats))) for one in (router, last_only)]
+        whole, last = (recovery(Ranking(own), gains[held_out], np.arange(len(own)), 1).apgr for own in scores)
+        print(f"{name:<24}{whole:>14.3f}{last:>14.3f}{((scores[0] >= 0.5) == alone).mean():>11.1%}")
+
+
+def _as_request(turns: list[str]) -> RouterInput:
+    earlier = tuple({"role": "user", "content": text} for text in turns[:-1])
+    return RouterInput(turns[-1], conversation=Conversation(earlier))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mmlu, gsm8k, targets, shuffled)}
+    parts = {part.__name__: part for part in (mmlu, gsm8k, targets, shuffled, conversations)}
     for name in sys.argv[1:] or parts:
         parts[name]()
