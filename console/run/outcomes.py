@@ -4,8 +4,10 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from console.errors import InputError, OperatorError
+from console.records import Question
 from console.run.state import SweepState
 from console.store.database import Store
 from console.store.runs import StoredOutcome, outcomes_of
@@ -27,13 +29,15 @@ def write_outcomes(path: Path, state: SweepState, store_path: Path) -> None:
             for run in state.started:
                 reached = outcomes_of(store, run.id or 0)
                 for position, question in enumerate(run.plan.dataset.questions):
-                    asked = {"run": run.id, "id": question.id, "subject": question.subject}
-                    asked |= {"question": question.text, "gold": question.gold}
-                    asked["messages"] = (
-                        question.conversation.messages(question.text) if question.conversation else None
-                    )
+                    asked = {"run": run.id, **_asked(question)}
                     file.write(json.dumps(asked | asdict(reached.get(position, pending))) + "\n")
     except OSError as error:
         raise OperatorError(
             f"{path} cannot be written: {error.strerror}. The answers are in the store."
         ) from error
+
+
+def _asked(question: Question) -> dict[str, Any]:
+    messages = question.conversation.messages(question.text) if question.conversation else None
+    named = {"id": question.id, "subject": question.subject}
+    return named | {"question": question.text, "gold": question.gold, "messages": messages}

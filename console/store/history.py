@@ -182,5 +182,11 @@ def _miss(row: tuple[Any, ...]) -> Miss:
     def shown(text: str | None, calls: str | None) -> str | None:
         return None if text is None else with_calls(text, calls_from_json(calls))
 
-    fields = (*row[:9], shown(*row[9:11]), Conversation.from_json(row[11]), shown(*row[12:14]), bool(row[14]))
+    fields: tuple[Any, ...] = (
+        *row[:9],
+        shown(*row[9:11]),
+        Conversation.from_json(row[11]),
+        shown(*row[12:14]),
+        bool(row[14]),
+    )
     return Miss(*fields)

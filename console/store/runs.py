@@ -99,19 +99,15 @@ def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
         FROM outcomes LEFT JOIN answers ON answers.id = answer_id WHERE outcomes.run_id = ?""",
         (run_id,),
     )
-    return {
-        position: StoredOutcome(
-            route,
-            score,
-            text,
-            prediction,
-            status,
-            None if hit is None else bool(hit),
-            *rest,
-            tool_calls=None if text is None else calls_from_json(calls),
-        )
-        for position, route, score, text, calls, prediction, status, hit, *rest in rows
-    }
+    return {position: _stored_outcome(row) for position, *row in rows}
+
+
+def _stored_outcome(row: list[Any]) -> StoredOutcome:
+    route, score, text, calls, prediction, status, hit, error, drafted, accepted, reason = row
+    cached, made = None if hit is None else bool(hit), None if text is None else calls_from_json(calls)
+    return StoredOutcome(
+        route, score, text, prediction, status, cached, error, drafted, accepted, reason, made
+    )
 
 
 def served_answers(store: Store, run_id: int) -> dict[int, tuple[Side, Answer, Answer | None]]:

@@ -71,7 +71,7 @@ def answer_sections(answer: Answer) -> dict[str, str]:
 
 def outcome_detail(outcome: Outcome, judged: list[JudgedPair] | None = None) -> Detail:
     """`judged` are its stored pairs, which hold the judge's reasons."""
-    reference = outcome.reference
+    reference = (outcome.reference.shown or "(empty)") if outcome.reference else None
     stood_in = outcome.from_log and outcome.route == "cloud"
     routed = outcome.route and outcome.score is not None
     sections = {
@@ -82,8 +82,7 @@ def outcome_detail(outcome: Outcome, judged: list[JudgedPair] | None = None) -> 
         **(answer_sections(outcome.answer) if outcome.answer else {}),
         "Read as": outcome.prediction,
         "Gold": None if reference else outcome.gold,
-        "Reference, which stood in for the cloud's reply" if stood_in else "Reference": reference
-        and (reference.shown or "(empty)"),
+        "Reference, which stood in for the cloud's reply" if stood_in else "Reference": reference,
         **judged_sections(judged or [], outcome.route, outcome.judgments),
     }
     return Detail(title_of(outcome.id, outcome.status, outcome.route in outcome.judgments), sections)
