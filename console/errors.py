@@ -58,6 +58,11 @@ class PromptTooLongError(RequestError):
 class CapabilityError(RequestError):
     """The model or its server cannot take tools or a response format. It still answers other requests."""
 
+    def __init__(self, message: str, field: str = "tools") -> None:
+        """`field` is the part of the request that it cannot take."""
+        super().__init__(message)
+        self.field = field
+
 
 class TransientError(RequestError):
     """A fault that may pass, so the request is worth sending again."""

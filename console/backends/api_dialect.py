@@ -160,7 +160,9 @@ def _lacking(refusal: Refusal, sampling: Sampling) -> CapabilityError | None:
     for name, words in _FORM_WORDS.items():
         if name in sampling.form.fields and words.search(refusal.words):
             fix = f"Choose a model and a server that take {name}, or leave such requests out."
-            return CapabilityError(f"{refusal} The request needs {name}, so it is not sent without. {fix}")
+            return CapabilityError(
+                f"{refusal} The request needs {name}, so it is not sent without. {fix}", name
+            )
     return None
 
 

@@ -3,6 +3,7 @@
 import logging
 
 from console.backends.base import Backend, Ready
+from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.sides import ApiSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.events import BackendReady, Emit, PhaseChanged, Warned
@@ -11,16 +12,19 @@ from console.records import Role
 log = logging.getLogger(__name__)
 
 
-def create_backend(settings: SideSettings, beside: Backend | None = None) -> Backend:
+def create_backend(
+    settings: SideSettings, beside: Backend | None = None, workload: Workload = UNKNOWN_WORKLOAD
+) -> Backend:
     """`beside` is a started backend of the same model, whose weights the new one shares if it can."""
     if isinstance(settings, HuggingFaceSettings):
         from console.backends.huggingface import HuggingFaceBackend
 
-        return HuggingFaceBackend(settings, beside.model if isinstance(beside, HuggingFaceBackend) else None)
+        same_model = beside.model if isinstance(beside, HuggingFaceBackend) else None
+        return HuggingFaceBackend(settings, same_model, workload)
     if isinstance(settings, VllmSettings):
         from console.backends.vllm import VllmBackend
 
-        return VllmBackend(settings)
+        return VllmBackend(settings, workload)
     if isinstance(settings, ApiSettings):
         from console.backends.api import ApiBackend
 

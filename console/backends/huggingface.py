@@ -9,8 +9,9 @@ from typing import Any
 
 import torch
 
-from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, OnPhase, Ready
+from console.backends.base import WARM_UP_MESSAGES, OnPhase, Ready
 from console.backends.evidence import require_in_effect
+from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.sides import HuggingFaceSettings
 from console.engine.chat import Prompter, load_tokenizer
 from console.engine.checkpoint import Checkpoint, fetch
@@ -32,9 +33,14 @@ class HuggingFaceBackend:
     scheduler: Scheduler
     """Both exist from `start` to `close`, and are touched only on `thread`."""
 
-    def __init__(self, settings: HuggingFaceSettings, same_model: LoadedModel | None = None) -> None:
+    def __init__(
+        self,
+        settings: HuggingFaceSettings,
+        same_model: LoadedModel | None = None,
+        workload: Workload = UNKNOWN_WORKLOAD,
+    ) -> None:
         """`same_model` is one that is loaded already, whose weights it then shares."""
-        self._settings, self._same_model = settings, same_model
+        self._settings, self._same_model, self._workload = settings, same_model, workload
         self._device = pick_device(settings.device)
         self.thread = device_thread(self._device)
         self._serving = self._stepping = False
@@ -115,6 +121,7 @@ class HuggingFaceBackend:
         tokenizer = load_tokenizer(checkpoint, trusted)
         prompter = Prompter(tokenizer, settings.chat_template_kwargs)
         warnings = prompter.check(checkpoint, settings.with_system_prompt(WARM_UP_MESSAGES))
+        warnings += self._workload.check(settings.model, prompter.tool_use.lack)
         if self._same_model:
             model = self._same_model.twin()
         else:
@@ -126,7 +133,7 @@ class HuggingFaceBackend:
         share_prefixes = settings.prefix_caching is not False and not model.unbatched_because
         scheduler = Scheduler(model, tokenizer, settings.concurrency, share_prefixes, decoder, prompter)
         on_phase("warm-up")
-        scheduler.add(Request(WARM_UP_MESSAGES, WARM_UP_SAMPLING, lambda _: None))
+        scheduler.add(Request(WARM_UP_MESSAGES, self._workload.warm_up, lambda _: None))
         while not scheduler.idle:
             scheduler.step()
         scheduler.forget_prefixes()
@@ -144,6 +151,8 @@ class HuggingFaceBackend:
             "pipeline_parallel_size": 1,
             "max_batch": scheduler.max_batch,
             "prefix_caching": scheduler.share_prefixes,
+            **prompter.facts(),
+            "grammars": "llguidance, with drafts" if decoder else "llguidance",
         }
         require_in_effect(settings, in_effect)
         self.model, self.scheduler = model, scheduler

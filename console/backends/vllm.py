@@ -10,15 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from console.backends.base import WARM_UP_MESSAGES, WARM_UP_SAMPLING, OnPhase, Ready
+from console.backends.base import WARM_UP_MESSAGES, OnPhase, Ready
 from console.backends.evidence import require_in_effect
 from console.backends.vllm_setup import engine_arguments, prepare_environment
+from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.vllm import VllmSettings
-from console.engine.chat import Prompter, TextStream, load_tokenizer, tokens_to_hide
+from console.conversation import ToolCall
+from console.engine.chat import Prompt, Prompter, TextStream, load_tokenizer, tokens_to_hide
 from console.engine.checkpoint import Checkpoint, fetch
 from console.engine.device import dtype_warnings, hardware_name
 from console.engine.sampling import request_seed
-from console.errors import BackendError, EngineCrashError, RequestError
+from console.errors import BackendError, CapabilityError, EngineCrashError, RequestError
 from console.records import Conditions, Delta, Drafts, Finish, FinishReason, Message, Sampling, Usage
 from console.text import one_line
 
@@ -28,8 +30,8 @@ _SHUTDOWN_TIMEOUT_S = 30
 
 
 class VllmBackend:
-    def __init__(self, settings: VllmSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: VllmSettings, workload: Workload = UNKNOWN_WORKLOAD) -> None:
+        self._settings, self._workload = settings, workload
         prepare_environment(one_machine=not settings.spans_machines)
         import vllm
         from vllm.platforms import current_platform
@@ -52,7 +54,7 @@ class VllmBackend:
         in_effect = await self._in_effect()
         require_in_effect(self._settings, in_effect)
         on_phase("warm-up")
-        async for _ in self.stream(WARM_UP_MESSAGES, WARM_UP_SAMPLING):
+        async for _ in self.stream(WARM_UP_MESSAGES, self._workload.warm_up):
             pass
         await self._engine.reset_prefix_cache()
         device, shards = in_effect["device"], self._settings.shards
@@ -76,6 +78,7 @@ class VllmBackend:
         self._tokenizer = load_tokenizer(checkpoint, trusted)
         self._prompter = Prompter(self._tokenizer, settings.chat_template_kwargs)
         self._warnings = self._prompter.check(checkpoint, settings.with_system_prompt(WARM_UP_MESSAGES))
+        self._warnings += self._workload.check(settings.model, self._prompter.tool_use.lack)
         arguments = engine_arguments(settings, self._platform, checkpoint.folder, draft)
         log.info("vLLM engine arguments: %s", arguments)
         try:
@@ -95,7 +98,8 @@ class VllmBackend:
         first = {"device": reports[0]["device"], "graphs_captured": graphs}
         in_effect: dict[str, Any] = {"engine": f"vLLM {self._vllm.__version__}"} | reports[-1] | first
         self._context_tokens: int = in_effect["max_model_len"]
-        return in_effect
+        self._takes_grammars = in_effect["grammars"] != "none"
+        return in_effect | self._prompter.facts()
 
     async def stream(
         self, messages: list[Message], sampling: Sampling
@@ -103,9 +107,9 @@ class VllmBackend:
         from vllm.exceptions import VLLMClientError
         from vllm.v1.engine.exceptions import EngineDeadError, EngineGenerateError
 
-        prompt = self._prompter.prompt(messages, self._context_tokens, sampling.live)
-        reader = _Reader(self._tokenizer, sampling.stop, prompt.thinking_mark)
-        parameters = self._parameters(replace(sampling, stop=reader.stop_for_vllm), prompt.tokens)
+        prompt = self._prompter.prompt(messages, self._context_tokens, sampling.live, sampling.form)
+        reader = _Reader(self._tokenizer, sampling.stop, prompt)
+        parameters = self._parameters(replace(sampling, stop=reader.stop_for_vllm), prompt)
         tokens, reused = 0, None
         try:
             (rendered,) = await self._engine.renderer.render_cmpl_async([{"prompt_token_ids": prompt.tokens}])
@@ -121,7 +125,9 @@ class VllmBackend:
                         yield delta
                     if reason := reader.finish_reason(piece):
                         usage = Usage(len(prompt.tokens), tokens, reused_tokens=reused)
-                        yield Finish(reason, usage, drafts=self._drafts(piece, tokens))
+                        yield Finish(
+                            reason, usage, drafts=self._drafts(piece, tokens), tool_calls=reader.calls
+                        )
                         if piece.finish_reason is None:
                             return  # The stop string was matched here, so the engine has to be stopped.
         except EngineDeadError as error:
@@ -129,19 +135,33 @@ class VllmBackend:
         except (VLLMClientError, EngineGenerateError) as error:
             raise RequestError(f"vLLM refuses this request: {_reason(error.__cause__ or error)}") from error
 
-    def _parameters(self, sampling: Sampling, prompt: list[int]) -> Any:
+    def _parameters(self, sampling: Sampling, prompt: Prompt) -> Any:
         from vllm.sampling_params import RequestOutputKind
 
         return self._vllm.SamplingParams(
-            max_tokens=min(sampling.max_tokens, self._context_tokens - len(prompt)),
+            max_tokens=min(sampling.max_tokens, self._context_tokens - len(prompt.tokens)),
             temperature=sampling.temperature,
             top_p=sampling.top_p,
             repetition_penalty=sampling.repetition_penalty,
             stop=list(sampling.stop),
-            seed=request_seed(sampling.seed, prompt),
+            seed=request_seed(sampling.seed, prompt.tokens),
             logprobs=0,  # The chosen token's, and no alternatives.
             output_kind=RequestOutputKind.DELTA,
+            **self._held_to(prompt.grammar),
         )
+
+    def _held_to(self, grammar: str | None) -> dict[str, Any]:
+        if grammar is None:
+            return {}
+        if not self._takes_grammars:
+            raise CapabilityError(
+                "this request needs vLLM's guidance backend, with no reasoning parser ahead of it. Remove "
+                "structured_outputs_config and reasoning_parser from engine_args.",
+                "response_format",
+            )
+        from vllm.sampling_params import StructuredOutputsParams
+
+        return {"structured_outputs": StructuredOutputsParams(grammar=grammar)}
 
     def _drafts(self, piece: Any, tokens: int) -> Drafts | None:
         if not self._settings.speculation_method:
@@ -161,19 +181,36 @@ class VllmBackend:
 class _Reader:
     """Turns vLLM's pieces of one reply into deltas.
 
-    vLLM's text has all special tokens or none. So where thinking marks are among them, the text is decoded
-    here, and the stop strings are matched here too.
+    vLLM's text has all special tokens or none. So where thinking marks are among them, or the reply may call
+    tools, the text is decoded here, and the stop strings are matched here too.
     """
 
-    def __init__(self, tokenizer: Any, stop: tuple[str, ...], thinking_mark: str) -> None:
-        self._own_text = None if tokens_to_hide(tokenizer) is None else TextStream(tokenizer, stop)
+    def __init__(self, tokenizer: Any, stop: tuple[str, ...], prompt: Prompt) -> None:
+        is_plain = tokens_to_hide(tokenizer) is None and prompt.call_reader is None
+        self._own_text = None if is_plain else TextStream(tokenizer, stop, prompt.call_reader)
         self.stop_for_vllm = () if self._own_text else stop
-        self._unsent_mark = thinking_mark
+        self._unsent_mark = prompt.thinking_mark
+        self._tokens: list[int] = []
+        self._constraint = None
+        if prompt.grammar:
+            from console.engine.constraint import Constraint
+
+            self._constraint = Constraint(prompt.grammar, tokenizer)
+
+    @property
+    def calls(self) -> tuple[ToolCall, ...]:
+        return self._own_text.calls if self._own_text else ()
 
     def delta(self, piece: Any) -> Delta:
         text, count = (
             _decoded(self._own_text, piece) if self._own_text else (piece.text, len(piece.token_ids))
         )
+        if self._constraint:
+            self._tokens += piece.token_ids
+            # A stop string of the request's own may end it anywhere.
+            stopped = piece.stop_reason or (self._own_text and self._own_text.stopped)
+            if piece.finish_reason == "stop" and not stopped:
+                self._constraint.check_whole(self._tokens[:-1])
         if count:
             text, self._unsent_mark = self._unsent_mark + text, ""
         pairs = zip(piece.token_ids[:count], piece.logprobs or (), strict=False)

@@ -39,8 +39,14 @@ class Reporter:
                 if config.cache_config.kv_cache_memory_bytes
                 else config.cache_config.gpu_memory_utilization
             ),
+            "grammars": _grammar_engine(config.structured_outputs_config),
             "engine_args": _read_back(config, engine_args),
         }
+
+
+def _grammar_engine(config: Any) -> str:
+    """Our grammars are llguidance's, and cover a reply's thinking, which a reasoning parser would skip."""
+    return "llguidance" if config.backend == "guidance" and not config.reasoning_parser else "none"
 
 
 def _read_back(config: Any, names: list[str]) -> dict[str, Any]:

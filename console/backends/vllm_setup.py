@@ -52,6 +52,8 @@ def engine_arguments(
         "enable_prefix_caching": settings.prefix_caching,
         "worker_extension_cls": REPORTER,
     }
+    if not any(name.startswith("reasoning_parser") for name in settings.engine_args):
+        arguments["structured_outputs_config"] = {"backend": "guidance"}
     if on_cpu:
         # Left alone, it compiles for minutes and takes nine tenths of the host's memory.
         arguments["enforce_eager"] = True

@@ -2,14 +2,18 @@
 
 import random
 from collections import deque
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from console.records import Sampling, digest
 
+if TYPE_CHECKING:
+    from console.engine.constraint import Constraint
+
 Pick = tuple[int, float]
-"""A token, with its log-probability before temperature and penalties."""
+"""A token, with its log-probability before temperature, penalties and any grammar."""
 
 
 def request_seed(seed: int | None, prompt: list[int]) -> int | None:
@@ -24,8 +28,8 @@ class Sampler:
     the very token that will be sampled wherever its distribution is close to the model's.
     """
 
-    def __init__(self, sampling: Sampling, prompt: list[int]) -> None:
-        self._sampling = sampling
+    def __init__(self, sampling: Sampling, prompt: list[int], constraint: "Constraint | None" = None) -> None:
+        self._sampling, self.constraint = sampling, constraint
         seed = request_seed(sampling.seed, prompt)
         self._generator = torch.Generator().manual_seed(random.getrandbits(60) if seed is None else seed)
         self._noise: deque[Tensor] = deque()
@@ -36,7 +40,9 @@ class Sampler:
 
     @property
     def takes_the_likeliest(self) -> bool:
-        return self._sampling.temperature == 0 and self._sampling.repetition_penalty == 1
+        return (
+            self._sampling.temperature == 0 and self._sampling.repetition_penalty == 1 and not self.constraint
+        )
 
     def noise(self, ahead: int, vocabulary: int) -> Tensor:
         """For the token after the next `ahead`. In float64 on the CPU, so a seed means the same on any device."""
@@ -48,6 +54,12 @@ class Sampler:
     def pick(self, logits: Tensor, history: list[int]) -> int:
         """`logits` is [vocabulary], and `history` the prompt with the reply so far."""
         logits = self._penalised(logits, history)
+        if self.constraint is None:
+            return self._choose(logits)
+        self.constraint.take(token := self._choose(self.constraint.masked(logits)))
+        return token
+
+    def _choose(self, logits: Tensor) -> int:
         if self._sampling.temperature == 0:
             return int(logits.argmax())
         logits = logits.cpu().double()

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -15,6 +15,9 @@ from console.engine.loading import LoadedModel
 from console.engine.sampling import Sampler
 from console.errors import BackendError, RequestError
 from console.records import NO_TOKEN_LIMIT, Delta, Drafts, Finish, Message, Sampling, Usage
+
+if TYPE_CHECKING:
+    from console.engine.constraint import Constraint
 
 # A longer pass is no faster for each token, and holds up the replies that are being decoded.
 _CPU_PASS_TOKENS = 256
@@ -89,7 +92,8 @@ class Scheduler:
     def add(self, request: Request) -> None:
         sampling, context = request.sampling, self._model.context_tokens
         try:
-            prompt = self._prompter.prompt(request.messages, context, sampling.live)
+            prompt = self._prompter.prompt(request.messages, context, sampling.live, sampling.form)
+            constraint = self._constraint(prompt.grammar) if prompt.grammar and not request.begun else None
         except RequestError as error:
             request.emit(error)
             return
@@ -97,11 +101,18 @@ class Scheduler:
         begun = request.begun.removeprefix(prompt.thinking_mark)
         tokens = prompt.tokens + (self._tokenizer.encode(begun, add_special_tokens=False) if begun else [])
         longest = _longest(len(tokens), sampling.max_tokens, context)
-        sampler, text = Sampler(sampling, prompt.tokens), TextStream(self._tokenizer, sampling.stop)
+        sampler = Sampler(sampling, prompt.tokens, constraint)
+        text = TextStream(self._tokenizer, sampling.stop, prompt.call_reader)
         mark = "" if request.begun else prompt.thinking_mark
         self._waiting.append(
             _Reply(tokens[: longest - 1], len(prompt.tokens), longest, sampler, request, text, mark)
         )
+
+    def _constraint(self, grammar: str) -> "Constraint":
+        # Imported here because plain requests have no use for llguidance.
+        from console.engine.constraint import Constraint
+
+        return Constraint(grammar, self._tokenizer, self._end_tokens)
 
     def forget_prefixes(self) -> None:
         """Only while idle."""
@@ -138,7 +149,10 @@ class Scheduler:
                 ready[span.slot] = slot.reply
         for index, advance in self._decoder.advance(spans, dict(ready)).items():
             self._slots[index].held += [token for token, _ in advance.picks[:-1]]
-            if finish := self._extend(ready[index], advance):
+            if (constraint := ready[index].sampler.constraint) and (error := constraint.error):
+                ready[index].request.emit(error)
+                self._slots[index].reply = None
+            elif finish := self._extend(ready[index], advance):
                 if self.on_finish:
                     self.on_finish(index, ready[index].request, ready[index])
                 ready[index].request.emit(finish)
@@ -206,7 +220,7 @@ class Scheduler:
         usage = Usage(
             reply.prompt_length, len(reply.tokens) - reply.prompt_length, reused_tokens=reply.reused
         )
-        return Finish("stop" if ended else "length", usage, drafts=reply.drafts)
+        return Finish("stop" if ended else "length", usage, drafts=reply.drafts, tool_calls=reply.text.calls)
 
 
 def _longest(given_tokens: int, max_tokens: int, context_tokens: int | None) -> int:

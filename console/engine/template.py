@@ -3,7 +3,7 @@
 import inspect
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -25,10 +25,18 @@ class ChatTemplate:
         self._tokenizer, self._variables = tokenizer, dict(variables)
         self._source: str = tokenizer.get_chat_template()
         self._dated_source = _at_benchmark_date(self._source)
+        # A model may have a second template for requests with tools.
+        self._tool_source: str = tokenizer.get_chat_template(tools=[{}])
 
-    def render(self, messages: list[Message], live: bool = False) -> str:
+    def render(self, messages: list[Message], live: bool = False, tools: Sequence[Any] = ()) -> str:
         """The prompt, up to where the reply starts. Only a `live` one is told today's date."""
+        if tools:
+            source = self._tool_source if live else _at_benchmark_date(self._tool_source)
+            return self._render(messages, source, self._variables | {"tools": list(tools)})
         return self._render(messages, self._source if live else self._dated_source, self._variables)
+
+    def mentions(self, text: str) -> bool:
+        return text in self._source
 
     def check(self, model: str, sample: list[Message]) -> list[str]:
         """Refuse variables that cannot work, and return a warning for each that does nothing to `sample`."""

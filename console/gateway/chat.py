@@ -8,16 +8,23 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from console.config.serve import default_reply_limit
 from console.config.sides import SideSettings
+from console.conversation import ReplyForm
 from console.records import Message, Sampling, Side, text_of
 
 # They ask for nothing that would change a reply.
-_LABELS = {"user", "metadata", "safety_identifier", "prompt_cache_key", "parallel_tool_calls"}
+_LABELS = {"user", "metadata", "safety_identifier", "prompt_cache_key"}
+_FORM_TYPES: dict[str, Any] = {
+    "tools": list,
+    "tool_choice": str | dict,
+    "parallel_tool_calls": bool,
+    "response_format": dict,
+}
+_OF_TOOL_USE = ("tool_calls", "tool_call_id")
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(("frequency_penalty", "presence_penalty", "top_logprobs", "store", "min_p"), (0,)),
-    **dict.fromkeys(("tools", "logit_bias"), ([], {})),
-    **dict.fromkeys(("tool_choice", "function_call"), ("none", "auto")),
+    "logit_bias": ([], {}),
+    "function_call": ("none", "auto"),
     "top_k": (0, -1),
-    "response_format": ({"type": "text"},),
     "modalities": (["text"],),
     "service_tier": ("auto", "default"),
 }
@@ -49,11 +56,12 @@ class _Turn(BaseModel):
     content: str | list[dict[str, Any]] | None = None
 
     @property
-    def is_plain(self) -> bool:
+    def suits_a_local_model(self) -> bool:
         parts = self.content if isinstance(self.content, list) else ()
         only_text = all(part.get("type") == "text" and isinstance(part.get("text"), str) for part in parts)
-        others = (value for name, value in (self.model_extra or {}).items() if name not in _ABOUT_A_REPLY)
-        return only_text and self.role not in ("tool", "function") and not any(others)
+        taken = (*_ABOUT_A_REPLY, *_OF_TOOL_USE, *(("name",) if self.role == "tool" else ()))
+        others = (value for name, value in (self.model_extra or {}).items() if name not in taken)
+        return only_text and self.role != "function" and not any(others)
 
 
 class _StreamOptions(BaseModel):
@@ -144,8 +152,19 @@ class Chat(BaseModel):
         if settings.forwards_unknown_fields:
             return messages, replace(sampling, extra=self.other_fields)
         self._refuse_what_a_local_model_lacks(side, settings, sampling)
-        roles = {"developer": "system"}
-        return [{"role": roles.get(m["role"], m["role"]), "content": text_of(m)} for m in messages], sampling
+        return list(map(_for_a_local_model, messages)), replace(sampling, form=self._form())
+
+    def _form(self) -> ReplyForm:
+        def invalid(name: str, reason: str) -> HttpError:
+            return HttpError(400, f"{name}: {reason}.", "invalid_value", name)
+
+        fields = {name: value for name, value in self.other_fields.items() if value not in ([], {})}
+        for name, kind in _FORM_TYPES.items():
+            if name in fields and not isinstance(fields[name], kind):
+                raise invalid(name, "It does not have the shape that OpenAI's API gives it")
+        if "tools" not in fields and fields.get("tool_choice", "auto") not in ("auto", "none"):
+            raise invalid("tool_choice", "It needs tools to choose from")
+        return ReplyForm.of(fields)
 
     def _sampling(self, own: Sampling) -> Sampling:
         stop = [self.stop] if isinstance(self.stop, str) else self.stop
@@ -171,13 +190,19 @@ class Chat(BaseModel):
             return HttpError(400, message, "unsupported_parameter", param)
 
         for name, value in self.other_fields.items():
-            if name not in _LABELS and value not in _NEUTRAL.get(name, ()):
+            if name not in (*_LABELS, *_FORM_TYPES) and value not in _NEUTRAL.get(name, ()):
                 raise refusal(name, name)
         for place, turn in enumerate(self.messages):
-            if not turn.is_plain:
-                raise refusal(f"messages.{place}", "tool calls, names, images or audio in a message")
+            if not turn.suits_a_local_model:
+                raise refusal(f"messages.{place}", "names, images or audio in a message")
         if 0 < sampling.temperature < settings.lowest_temperature:
             raise refusal("temperature", f"temperature between 0 and {settings.lowest_temperature}")
+
+
+def _for_a_local_model(message: Message) -> Message:
+    role = "system" if message["role"] == "developer" else message["role"]
+    kept = {name: message[name] for name in _OF_TOOL_USE if message.get(name)}
+    return {"role": role, "content": text_of(message)} | kept
 
 
 def _is_finite(value: Any) -> bool:

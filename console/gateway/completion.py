@@ -9,7 +9,7 @@ from console.backends.api_reply import ApiFinish
 from console.config.sides import SideSettings
 from console.gateway.chat import Chat
 from console.gateway.masking import KeyMask
-from console.gateway.relay import beside_text
+from console.gateway.relay import beside_text, own_calls
 from console.gateway.thinking import ThinkingSplitter
 from console.records import Delta, Finish
 from console.routing.policy import Decision
@@ -91,7 +91,9 @@ class ChatCompletion:
         own = self._thinking.split(text, last) if self._thinking else {"content": text} if text else {}
         *earlier, latest = others or [{}]
         deltas = [
-            one for delta in (*earlier, latest | own) for one in self._mask.deltas(self._numbered(delta))
+            one
+            for delta in (*earlier, latest | own, *own_calls(item))
+            for one in self._mask.deltas(self._numbered(delta))
         ]
         deltas = [delta for delta in (*deltas, *(self._mask.rest() if last else ())) if delta]
         self._deltas += deltas

@@ -53,7 +53,7 @@ class _ChatSides:
     def edge_reply(self, reply: StartedReply) -> EdgeReply | None:
         deltas, finish = [item for item in reply.so_far if isinstance(item, Delta)], reply.so_far[-1]
         assert isinstance(finish, Finish)
-        if any(relayed(delta).get("tool_calls") for delta in deltas):
+        if finish.tool_calls or any(relayed(delta).get("tool_calls") for delta in deltas):
             return None
         logprobs = logprobs_of(deltas, finish)
         if self.policy.needs_logprobs and logprobs is None:

@@ -1,5 +1,6 @@
-"""Picks out what an API sent beside its text."""
+"""Picks out what a reply holds beside its text."""
 
+import secrets
 from typing import Any
 
 from console.backends.api_pieces import Fields
@@ -28,6 +29,22 @@ def beside_text(item: Delta | Finish) -> tuple[Fields, Fields, list[Fields]]:
         delta = ({"reasoning_content": thought} if thought else {}) | _others(sent, _OWN_IN_DELTA)
         deltas += [delta] if delta else []
     return in_chunk, in_choice, deltas
+
+
+def own_calls(item: Delta | Finish) -> list[Fields]:
+    """A delta for each call of a local model. An API's calls have been passed on in pieces already."""
+    if isinstance(item, Delta | ApiFinish):
+        return []
+    calls = (
+        {
+            "index": index,
+            "id": f"call_{secrets.token_hex(12)}",
+            "type": "function",
+            "function": {"name": call.name, "arguments": call.arguments},
+        }
+        for index, call in enumerate(item.tool_calls)
+    )
+    return [{"tool_calls": [call]} for call in calls]
 
 
 def _chunks_of(item: Delta | Finish) -> tuple[Any, ...]:

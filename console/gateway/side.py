@@ -16,6 +16,7 @@ from console.config.sides import SideSettings
 from console.errors import (
     BackendError,
     BudgetError,
+    CapabilityError,
     PromptTooLongError,
     RequestError,
     TransientError,
@@ -120,6 +121,10 @@ class ServedSide:
     def explained(self, error: RequestError | BackendError) -> HttpError:
         if isinstance(error, PromptTooLongError):
             return TooLongError(self.name, error)
+        if isinstance(error, CapabilityError):
+            return HttpError(
+                400, f"The {self.name} refuses it: {error}", "unsupported_parameter", error.field
+            )
         if isinstance(error, UnwantedSettingError) or not isinstance(error, TransientError | BackendError):
             return HttpError(400, f"The {self.name} refuses it: {error}", "refused_upstream")
         if isinstance(error, BudgetError):
@@ -147,7 +152,8 @@ class ServedSide:
     async def _stream(
         self, messages: list[Message], sampling: Sampling, last_resort: bool
     ) -> AsyncGenerator[Item, None]:
-        prompt_bytes = len(json.dumps([messages, sampling.extra])) if self.settings.max_cost_usd else 0
+        asked = [messages, {**sampling.extra, **sampling.form.fields}]
+        prompt_bytes = len(json.dumps(asked)) if self.settings.max_cost_usd else 0
         async with self._slots:
             self._refuse_while_resting(last_resort)  # It may have failed while this request waited.
             budget = self._budget.holding(prompt_bytes, sampling.max_tokens)

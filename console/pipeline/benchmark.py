@@ -35,6 +35,8 @@ class Benchmark:
 
     async def run(self, questions: list[Question]) -> None:
         context = self._context
+        for side in self._sides.values():
+            side.questions = questions
         policy = await self._policy(questions)
         answerer = QuestionAnswerer(context.job, policy, self._sides, context.grading, self._judge)
         remaining = enumerate(questions)

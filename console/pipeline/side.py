@@ -10,8 +10,9 @@ from console.backends.budget import Budget
 from console.backends.create import create_backend, start_backend
 from console.backends.measure import measure
 from console.backends.throttle import Breaker, Throttle
+from console.backends.workload import Workload
 from console.config.job import Job, Logprobs
-from console.errors import BackendError, PromptTooLongError, RequestError
+from console.errors import BackendError, CapabilityError, PromptTooLongError, RequestError
 from console.events import AnswerStored, Emit, PhaseChanged, Retrying, TokensMade, Warned
 from console.graders.process import GradingProcess
 from console.pipeline.device_lock import DeviceLock
@@ -71,6 +72,8 @@ class CachedSide:
         self._throttle, self._breaker = Throttle(self._settings.concurrency), Breaker()
         self._budget = Budget(self._settings)
         self._warned: set[str] = set()
+        self.questions: list[Question] = []
+        """All that it may be asked, where that is known."""
         self._backend: Backend | None = None
         self._meter: EnergyMeter | None = None
         self._opening: asyncio.Task[tuple[Backend, frozenset[str]]] | None = None
@@ -150,11 +153,20 @@ class CachedSide:
                     answer = await with_retries(attempt, retries, self._on_retry)
                 except RequestError as error:
                     as_before = (question.key, f"{self._side}: {error}") in self._past_failures
-                    sent_on = isinstance(error, PromptTooLongError) and self._side == "edge"
-                    if not (sent_on and "cloud" in self._context.job.router.sides):
+                    if self._counts_against_side(error):
                         self._breaker.failed(error, as_before)
                     raise
         return replace(answer, text=self._settings.without_key(answer.text))
+
+    def _counts_against_side(self, error: RequestError) -> bool:
+        if isinstance(error, CapabilityError):  # It says nothing of the questions that have no form.
+            return self._workload.all_have_forms
+        sent_on = isinstance(error, PromptTooLongError) and self._side == "edge"
+        return not (sent_on and "cloud" in self._context.job.router.sides)
+
+    @cached_property
+    def _workload(self) -> Workload:
+        return Workload.of(self.questions)
 
     @cached_property
     def _past_failures(self) -> set[tuple[str, str]]:
@@ -180,7 +192,7 @@ class CachedSide:
     async def _open(self) -> tuple[Backend, frozenset[str]]:
         self._context.emit(PhaseChanged(self._side, "load"))
         self._context.grading.start()
-        self._backend = await asyncio.to_thread(create_backend, self._settings)
+        self._backend = await asyncio.to_thread(create_backend, self._settings, None, self._workload)
         if devices := await self._backend.devices():
             self._context.emit(PhaseChanged(self._side, "wait"))
         return self._backend, devices

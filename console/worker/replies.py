@@ -11,6 +11,7 @@ import torch
 
 from console.backends.huggingface import HuggingFaceBackend
 from console.backends.measure import measure
+from console.config.sides import SideSettings
 from console.engine.decoding import Sequence
 from console.engine.loading import LoadedModel
 from console.engine.scheduler import Request
@@ -41,7 +42,7 @@ class Replies:
         questions = list({question.prompt_key: question for question in self._task.questions}.values())
         held = self._cache.holds([q.prompt_key for q in questions]) if settings.use_cache else set()
         remaining = iter(sorted(questions, key=lambda question: question.prompt_key not in held))
-        width = min(settings.concurrency, _most_at_once(self._backend.model, questions, settings.max_tokens))
+        width = min(settings.concurrency, _most_at_once(self._backend.model, questions, settings))
         self._started, self._seconds, self._wanted = time.monotonic(), seconds, len(questions)
         self._backend.scheduler.on_finish = self._keep
         try:
@@ -56,7 +57,10 @@ class Replies:
             self._emit(
                 Warned("no more replies were gathered once their states filled a third of the free memory.")
             )
-        found = ((q, self._examples.get(messages_key(settings.messages(q)))) for q in questions)
+        found = (
+            (q, self._examples.get(messages_key(settings.messages(q), q.conversation.form)))
+            for q in questions
+        )
         return [(question, example) for question, example in found if example]
 
     def _keep(self, slot: int, request: Request, sequence: Sequence) -> None:
@@ -64,7 +68,7 @@ class Replies:
         assert self._backend.model.runner.cache
         example = Example.of(sequence, self._backend.model.runner.cache, slot)
         if example.labels > 0:
-            self._examples[messages_key(request.messages)] = example
+            self._examples[messages_key(request.messages, request.sampling.form)] = example
             self._room_bytes -= example.states.nbytes
 
     async def _work(self, remaining: Iterator[Question], held: set[str], conditions: Conditions) -> None:
@@ -83,20 +87,22 @@ class Replies:
 
     async def _answer(self, question: Question, is_held: bool, conditions: Conditions) -> None:
         settings = self._task.settings
-        messages = settings.messages(question)
+        messages, form = settings.messages(question), question.conversation.form
         if is_held and (stored := self._cache.find(question.prompt_key)):
             # The store has its text but not its hidden states, so the model reads it again.
-            async with aclosing(self._backend.stream(messages, Sampling(1), stored.answer.text)) as stream:
+            async with aclosing(
+                self._backend.stream(messages, Sampling(1, form=form), stored.answer.text)
+            ) as stream:
                 async for _ in stream:
                     pass
             self.cached += 1
         else:
-            answer = await measure(self._backend, messages, settings.sampling, conditions)
+            answer = await measure(self._backend, messages, replace(settings.sampling, form=form), conditions)
             self._cache.add(question, self._task.prompt_style, answer)
             self.generated += 1
 
 
-def _most_at_once(model: LoadedModel, questions: list[Question], max_tokens: int) -> int:
+def _most_at_once(model: LoadedModel, questions: list[Question], settings: SideSettings) -> int:
     """As many as keep the key-value cache within a third of the device's free memory."""
     on_gpu = model.device.startswith("cuda")
     free = torch.cuda.mem_get_info(model.device)[0] if on_gpu else psutil.virtual_memory().available
@@ -105,6 +111,6 @@ def _most_at_once(model: LoadedModel, questions: list[Question], max_tokens: int
         getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     )
     numbers = config.hidden_size * (2 * config.num_hidden_layers // shared + 4)
-    longest = max(sum(len(one["content"].encode()) for one in question.messages) for question in questions)
-    tokens = min(longest // _BYTES_PER_PROMPT_TOKEN + max_tokens, model.context_tokens or 2**31)
+    longest = max(map(settings.prompt_bytes, questions))
+    tokens = min(longest // _BYTES_PER_PROMPT_TOKEN + settings.max_tokens, model.context_tokens or 2**31)
     return max(int(free // 3 // (tokens * numbers * getattr(torch, model.dtype).itemsize)), 1)

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import starmap
 
 from console.analysis.speed import Entry, TimedBatch, compare
 from console.backends.base import Backend, Ready
 from console.backends.create import create_backend
 from console.backends.measure import measure
+from console.backends.workload import Workload
 from console.config.sides import LocalSettings
 from console.config.speculation import Speculation
 from console.engine.checkpoint import fetch
@@ -103,7 +104,8 @@ class SpeedTrial:
         async def ask(place: int, question: Question) -> None:
             try:
                 messages = settings.messages(question)
-                answers[place] = await measure(backend, messages, settings.sampling, ready.conditions)
+                sampling = replace(settings.sampling, form=question.conversation.form)
+                answers[place] = await measure(backend, messages, sampling, ready.conditions)
             except TransientError as error:
                 # Other methods may answer this question, and all must be timed on the same ones.
                 raise BackendError(str(error)) from error
@@ -127,7 +129,8 @@ class SpeedTrial:
         settings, plain = variant.settings, self._variants[0].started
         if settings.starts_processes:
             start_reaper()
-        backend = await asyncio.to_thread(create_backend, settings, plain[0] if plain else None)
+        beside, workload = plain[0] if plain else None, Workload.of(self._task.questions)
+        backend = await asyncio.to_thread(create_backend, settings, beside, workload)
         try:
             ready = await backend.start(lambda phase, share=None: self._report(phase, variant))
         except BackendError:

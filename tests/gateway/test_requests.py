@@ -86,7 +86,8 @@ def test_a_local_model_honours_sampling_refuses_the_rest_and_stops_for_a_client_
     image = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]
     for asked, fields, param in (
         ("Hi", {"tools": TOOLS}, "tools"),
-        ("Hi", {"response_format": {"type": "json_object"}}, "response_format"),
+        ("Hi", {"response_format": "json"}, "response_format"),
+        ("Hi", {"tool_choice": "required"}, "tool_choice"),
         ("Hi", {"n": 2}, "n"),
         ("Hi", {"temperature": -1}, "temperature"),
         (image, {}, "messages.0"),

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from console.config.sides import HuggingFaceSettings
+from console.conversation import ReplyForm
 from console.engine.attention import Span
 from console.engine.chat import prompt_tokens
 from console.errors import BackendError
@@ -16,6 +17,7 @@ from console.records import Sampling
 from tests.support.engine import Loaded, replies, tokens_per_pass, totals
 from tests.support.heads import draft_checkpoint
 from tests.support.models import started, tiny_model, user
+from tests.support.tools import AS_WEATHER
 
 METHODS = ["ngram", "lookahead", "draft_model", "itself", "eagle", "eagle3", "medusa"]
 PREFIX = "abcabd" * 50
@@ -50,6 +52,7 @@ _SAMPLING = st.builds(
     repetition_penalty=st.sampled_from([1, 0.5, 1.3]),
     stop=st.sampled_from([(), ("a",), ("\ufffd\ufffd", "b")]),
     seed=st.integers(0, 3),
+    form=st.sampled_from([{}, {}, {"response_format": AS_WEATHER}]).map(ReplyForm.of),
 )
 _PROMPT = st.builds(
     lambda shared, own: PREFIX[:shared] + own, st.integers(0, 300), st.text("abc", max_size=5)

@@ -60,6 +60,7 @@ class _Engine:
             "max_batch": given["max_num_seqs"],
             "max_model_len": given.get("max_model_len", 1024),
             "prefix_caching": given.get("enable_prefix_caching", True),
+            "grammars": "llguidance",
             "engine_args": {name: given[name] for name in args[0]},
         }
         return [report | self._double.misreport]

@@ -12,11 +12,13 @@ from safetensors.torch import load_file, save_file
 
 from console.config.sides import HuggingFaceSettings
 from console.config.vllm import VllmSettings
+from console.conversation import ReplyForm, ToolCall
 from console.errors import RequestError
 from console.records import NO_TOKEN_LIMIT, Sampling
 from tests.support.heads import SHAPE, tiny_target
 from tests.support.models import MEDIUM, SMALL, started, stock_replies, thinking_model, user
 from tests.support.real_server import real_server
+from tests.support.tools import ANY_WEATHER, AS_WEATHER, CLOCK, named, tool_tokenizer
 from tests.support.training import COUNTING, COUNTING_TOKENS, train_head
 from tests.support.workspace import alive, wait_for
 
@@ -158,8 +160,30 @@ async def test_settings_and_requests_on_two_shards(target, monkeypatch):
         assert engine.backend._engine.get_num_unfinished_requests() == 0
 
 
+async def same_forms(vllm, own):
+    assert [vllm.ready.in_effect[name] for name in ("tools", "grammars")] == [
+        "JSON in <tool_call>",
+        "llguidance",
+    ]
+    for form in ({"response_format": AS_WEATHER}, {"tools": [CLOCK], "tool_choice": named("clock")}):
+        sampling = Sampling(100, repetition_penalty=9, form=ReplyForm.of(form))
+        found, expected = [await engine.ask(user("Hi"), sampling) for engine in (vllm, own)]
+        assert (found.text, found.tool_calls, found.finish_reason) == (
+            expected.text,
+            expected.tool_calls,
+            "stop",
+        )
+        if "tools" in form:
+            assert (found.text, found.tool_calls) == ("", (ToolCall("clock", "{}"),))
+        else:
+            assert json.loads(found.text.partition("</think>")[2]) in ANY_WEATHER
+
+
 async def test_a_thinking_model_gets_the_same_reply_on_both_backends_in_the_context_that_fits(tmp_path):
     model = thinking_model(tmp_path, ["</think>", "<pad>"], **SHAPE | {"vocab_size": 259})
+    tool_tokenizer("blocks", ["</think>", "<pad>"], "{% if not tools %}<think>{% endif %}").save_pretrained(
+        model
+    )
     tensors = load_file(tmp_path / "model.safetensors")
     tensors["lm_head.weight"][257] *= 4  # So that it writes the closing mark now and then.
     save_file(tensors, tmp_path / "model.safetensors")
@@ -179,6 +203,7 @@ async def test_a_thinking_model_gets_the_same_reply_on_both_backends_in_the_cont
             assert found.logprobs == pytest.approx(expected.logprobs, abs=2e-3)
             assert (found.text[:7], "</think>" in found.text) == ("<think>", not sampling.stop)
         assert vllm.backend._engine.get_num_unfinished_requests() == 0
+        await same_forms(vllm, own)
         usage = (await vllm.ask(user("Hi"), Sampling(NO_TOKEN_LIMIT, repetition_penalty=0.1))).usage
         assert usage.prompt_tokens + usage.completion_tokens == context
 
