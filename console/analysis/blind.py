@@ -26,8 +26,8 @@ class BlindPair:
 
     @property
     def replies(self) -> tuple[str, str]:
-        """Reply A and reply B."""
-        reply, reference = self.pair.reply, self.pair.reference
+        """Reply A and reply B. Some models start every reply with a space, which would give them away."""
+        reply, reference = self.pair.reply.strip(), self.pair.reference.strip()
         return (reply, reference) if self._reply_is_a else (reference, reply)
 
     def preference(self, verdict: Verdict) -> Preference:

@@ -71,7 +71,7 @@ class JudgeCheck:
         if self.seen.unreliable:
             count = f"{self.seen.flipped + self.seen.unreadable:,} of {counted(self.seen.pairs, 'pair')}"
             reasons.append(f"On {count}, its verdict flipped with the order or could not be read.")
-        return f"The judge is poor. {' '.join(reasons)} Do not rely on its figures. Try a larger judge."
+        return f"The judge is poor. {' '.join(reasons)} Do not rely on its figures. Use a stronger judge."
 
     @property
     def _mistakes(self) -> str:

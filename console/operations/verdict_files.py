@@ -1,5 +1,6 @@
 """Reads an operator's verdicts from a file: a filled blind sheet, or rows that name questions by id."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,7 +19,7 @@ from console.text import counted, one_line
 _VERDICT_COLUMNS = ["verdict", "better"]
 _BLIND: dict[str, Verdict] = {"a": "a", "b": "b", "reply a": "a", "reply b": "b", "tie": "tie"}
 _NAMED: dict[str, Preference] = {"reply": "reply", "reference": "reference", "tie": "tie"}
-_SHAPE = "It needs the columns pair and verdict, as an exported sheet has them, or else id and better."
+_SHAPE = "Save it as CSV or JSONL in UTF-8, with the columns pair and verdict, or else id and better."
 _MOST_PROBLEMS = 10
 
 
@@ -70,7 +71,8 @@ class VerdictReader:
         id_, side, word = _text(row, "id"), _text(row, "side").lower(), _word(row)
         if not id_:
             raise row.error("the verdict names no pair. Fill in its pair, or the id of its question.")
-        if id_ not in self._question_ids:
+        # pandas writes 17 as 17.0 in a column that has a blank.
+        if id_ not in self._question_ids and (id_ := id_.removesuffix(".0")) not in self._question_ids:
             raise row.error(f"run {self._run_id} has no question with the id {one_line(id_, 60)!r}.")
         if side and side not in SIDES:
             raise row.error(f"side should be edge or cloud, and not {one_line(side, 40)!r}.")
@@ -97,8 +99,10 @@ def _filled_rows(path: Path, warnings: list[str]) -> list[Row]:
     try:
         rows = read_rows(path, _VERDICT_COLUMNS, None, warnings)
     except InputError as error:
-        # Where the reader gives advice, it is for a dataset.
-        raise InputError(f"{error.reason}. {_SHAPE}") if error.reason else error from None
+        if not error.reason:
+            raise
+        # The reader's own words and advice are for a dataset.
+        raise InputError(f"{re.sub('questions$', 'verdicts', error.reason)}. {_SHAPE}") from error
     columns = {name for row in rows for name in row.cells}
     if not columns & {"pair", "id"}:
         raise InputError(f"{path} does not say which pair each verdict is for. {_SHAPE}")

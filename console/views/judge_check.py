@@ -20,8 +20,8 @@ def check_parts(check: JudgeCheck) -> list[Part]:
     """The figures behind the check's sentence."""
     seen, agreement, kappa = check.seen, check.agreement, check.agreement.kappa
     counts = (
-        f"Of {counted(seen.pairs, 'pair')}, {seen.flipped:,} flipped and {seen.unreadable:,} were unreadable. "
-        f"You have given {counted(agreement.verdicts, 'verdict')}."
+        f"It saw {counted(seen.pairs, 'pair')}: {seen.flipped:,} flipped, {seen.unreadable:,} unreadable, "
+        f"{agreement.verdicts:,} with your verdict."
     )
     if not agreement.verdicts:
         return [counts]

@@ -143,7 +143,7 @@ def test_a_sheet_shows_the_conversation_and_runs_nothing(db):
     question = Question(
         "q", "And now?", conversation=Conversation(({"role": "system", "content": "Be brief"},))
     )
-    store_judged_run(db, [(question, "=1+1\x1b[2J", "x" * 40_000, {"edge": PASS})])
+    store_judged_run(db, [(question, " =1+1\x1b[2J\n", "x" * 40_000, {"edge": PASS})])
     api.check_judge(export=(sheet := db.with_name("sheet.csv")))
     (row,) = sheet_rows(sheet)
     formula, long = sorted((row["reply_a"], row["reply_b"]))
@@ -161,6 +161,12 @@ def test_a_file_written_by_hand(db):
     assert "1 verdict had no use, the first on line 11" in result.warnings[0]
     assert vars(given(db, "id,better\nq0,tie\nq1,reply\nq3,tie\n").imported) == {"new": 1, "changed": 1}
     assert stored(db)["q0", "edge"] == "tie"
+
+
+def test_an_id_may_have_become_a_decimal(db):
+    store_judged_run(db, [(Question(id_, f"{id_}?"), "x", "y", {"edge": PASS}) for id_ in ("7", "8", "8.0")])
+    given(db, "id,better\n7.0,tie\n8.0,reply\n")
+    assert stored(db) == {("7", "edge"): "tie", ("8.0", "edge"): "reply"}
 
 
 @pytest.mark.parametrize(
@@ -192,8 +198,8 @@ def test_one_bad_row_stores_nothing(db, row, message):
     ("text", "message"),
     [
         ("id,better\nq0,\n", "holds no verdict"),
-        ("", "It needs the columns pair and verdict"),
-        ("id,winner\nq0,reply\n", "no column is named verdict. It needs the columns"),
+        ("", "holds no verdicts. Save it as CSV"),
+        ("id,winner\nq0,reply\n", "no column is named verdict. Save it .* with the columns pair and verdict"),
         ("question,verdict\nWhy?,a\n", "does not say which pair"),
     ],
 )

@@ -43,9 +43,7 @@ class Replies(Horizontal, can_focus=True):
 
     def show(self, texts: tuple[str, str]) -> None:
         for panel, text in zip(self.query(VerticalScroll), texts, strict=True):
-            panel.query_one(Static).update(
-                literal(shortened(text)) if text.strip() else literal("(empty)", MUTED)
-            )
+            panel.query_one(Static).update(literal(shortened(text)) if text else literal("(empty)", MUTED))
             panel.scroll_home(animate=False)
 
     async def action_scroll_both(self, action: str) -> None:
@@ -56,12 +54,12 @@ class Replies(Horizontal, can_focus=True):
 class BlindPairs(Dialog[None]):
     AUTO_FOCUS = "Replies"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("a,A", "give('a')", "A is better"),
-        Binding("b,B", "give('b')", "B is better"),
-        Binding("t,T", "give('tie')", "Tie"),
-        Binding("s,S", "skip", "Skip"),
-        Binding("u,U", "undo", "Undo"),
-        Binding("escape,q", "dismiss", "Finish"),
+        Binding("a,A", "give('a')", "A is better", key_display="a"),
+        Binding("b,B", "give('b')", "B is better", key_display="b"),
+        Binding("t,T", "give('tie')", "Tie", key_display="t"),
+        Binding("s,S", "skip", "Skip", key_display="s"),
+        Binding("u,U", "undo", "Undo", key_display="u"),
+        Binding("escape,q", "dismiss", "Finish", key_display="esc"),
     ]
 
     def __init__(self, store_path: Path, waiting: list[BlindPair], given_before: int) -> None:
@@ -107,7 +105,7 @@ class BlindPairs(Dialog[None]):
     def _show_last_turn(self) -> None:
         asked = self.query_one("#asked", VerticalScroll)
         asked.scroll_end(animate=False, immediate=True)
-        asked.border_subtitle = "there is more above: tab, then ↑" if asked.max_scroll_y else ""
+        asked.border_subtitle = "tab shows more" if asked.max_scroll_y else ""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action not in ("give", "skip") or self._current is not None

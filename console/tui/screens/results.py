@@ -271,7 +271,6 @@ class ResultsScreen(TabScreen):
         if entry := self._shown:
             with self.showing_errors("The judge cannot be checked"):
                 await judge_flows.check(self.shell, entry.id)
-            self._read_run(self._boards[-1], entry)
 
     def action_tune(self) -> None:
         self.shell.begin(partial(flows.tune, self.shell, self._what_if))
