@@ -58,7 +58,7 @@ def load_dataset(
         dataset = Dataset(questions, log.total, warnings, log.without_context, log.skipped)
     else:
         dataset = _table(path, settings)
-    check_gradable(dataset.questions, settings.grader)
+    check_gradable(dataset.questions, settings.grader, uses_golds=settings.reference in ("auto", "gold"))
     warnings = [*dict.fromkeys(dataset.warnings), *_grading_warnings(path, dataset.questions, settings)]
     return replace(dataset, warnings=warnings)
 

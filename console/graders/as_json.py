@@ -4,7 +4,7 @@ from typing import Any
 
 from console.graders.choosing import schema_of
 from console.graders.differences import difference, shown
-from console.graders.expected import Expected, Grade
+from console.graders.expected import UNSOUND_REFERENCE, Expected, Grade
 from console.graders.json_text import find_json, parse_json
 from console.text import one_line
 
@@ -14,7 +14,7 @@ def grade_json(expected: Expected, reply: str, cut_off: bool) -> Grade:
     try:
         answers = _answers(expected, schema)
     except ValueError:
-        return Grade("ungraded")
+        return UNSOUND_REFERENCE
     try:
         said = find_json(reply, cut_off)
     except ValueError:

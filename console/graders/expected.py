@@ -21,6 +21,9 @@ class Grade:
     prediction: str | None = None
 
 
+UNSOUND_REFERENCE = Grade("ungraded", "the reference gives no usable answer")
+
+
 class Expected(NamedTuple):
     """What grading needs to know of a question. It leaves out the prompt, so it is cheap to send to a process."""
 
@@ -68,7 +71,7 @@ def plain_grade(
 ) -> Grade | None:
     """The grade, if it takes only a glance. A judge's grades are not given here."""
     if expected.reference and expected.grader not in ("none", "judge"):
-        return Grade("ungraded") if expected.reference.finish_reason == "content_filter" else None
+        return UNSOUND_REFERENCE if expected.reference.finish_reason == "content_filter" else None
     if finish_reason == "content_filter":
         return Grade("blocked")
     if expected.grader in ("none", "judge"):

@@ -11,20 +11,20 @@ from console.records import Grader, Question
 from console.text import one_line
 
 
-def check_gradable(questions: list[Question], grader: Grader) -> None:
+def check_gradable(questions: list[Question], grader: Grader, uses_golds: bool = True) -> None:
     """Refuse a grader that would mark every reply to some question wrong."""
     for question in questions:
         if question.conversation.form or grader in ("choice", "number", "json", "tool"):
-            _check(question, grader)
+            _check(question, grader, uses_golds)
 
 
-def _check(question: Question, grader: Grader) -> None:
+def _check(question: Question, grader: Grader, uses_golds: bool) -> None:
     # A question with no gold answer may yet be given a reference.
     without_gold = grader_without_gold(question) if grader == "auto" else grader
     kind = without_gold if question.gold is None else grader_for(question, grader)
     if kind == "json":
         _check_schema(question)
-    if question.gold is None or question.compared_with != "gold":
+    if question.gold is None or not uses_golds:
         return
     if grader == "choice" and not re.fullmatch(r"\(?[A-Ja-j]\)?", question.gold):
         raise _needs("choice", "a letter", question, question.gold)

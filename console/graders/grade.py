@@ -8,7 +8,7 @@ from console.graders.agreement import answer_part, bare_label, with_golds
 from console.graders.as_ianvs import read_as_ianvs
 from console.graders.as_json import grade_json
 from console.graders.choice import find_choice
-from console.graders.expected import Expected, Grade, plain_grade
+from console.graders.expected import UNSOUND_REFERENCE, Expected, Grade, plain_grade
 from console.graders.final import FinalPart, final_part
 from console.graders.formula import find_formula, words_in
 from console.graders.label import find_label, label_of
@@ -86,7 +86,7 @@ def _grade_agreement(
     same_formula: SameFormula,
 ) -> Grade:
     if (as_gold := with_golds(expected, reference)) is None:
-        return Grade("ungraded")
+        return UNSOUND_REFERENCE
     found = grade_reply(as_gold, reply, finish_reason, same_formula)
     if found.status in ("correct", "blocked"):
         return found

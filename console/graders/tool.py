@@ -5,7 +5,7 @@ import re
 from console.conversation import ToolCall
 from console.graders.calls import Call, flaw_in_call, gold_calls, offered, parsed_calls
 from console.graders.differences import NO_SCHEMA, Schema, difference
-from console.graders.expected import Expected, Grade
+from console.graders.expected import UNSOUND_REFERENCE, Expected, Grade
 from console.graders.final import outside_thinking
 from console.records import Reference
 from console.text import counted, one_line
@@ -21,7 +21,7 @@ def grade_calls(expected: Expected, reply: str, calls: tuple[ToolCall, ...], cut
     elif (referred := _of_reference(expected.reference, schemas)) is not None:
         answers = [referred]
     else:
-        return Grade("ungraded")
+        return UNSOUND_REFERENCE
     made = _made(reply, calls)
     if made is None:
         return Grade("truncated" if cut_off else "unparsed")

@@ -20,7 +20,7 @@ from console.planning.judging import judge_cautions, log_cautions
 from console.planning.near_miss import NearMiss
 from console.planning.preview import Preview, grader_counts
 from console.planning.prompt_cautions import answers_without_context, overruled_system_prompts
-from console.planning.references import ungraded_cautions, with_references
+from console.planning.references import ungraded_cautions, validity_cautions, with_references
 from console.planning.routes import Routes, predict_routes
 from console.planning.side_plans import SidePlan as SidePlan
 from console.planning.side_plans import SidePlanner
@@ -175,7 +175,7 @@ class _Planner:
         dataset = self._dataset(spec.job.dataset)
         spec, questions = with_references(spec, dataset.questions)
         dataset = replace(dataset, questions=questions)
-        self.cautions += ungraded_cautions(spec, questions)
+        self.cautions += ungraded_cautions(spec, questions) + validity_cautions(spec, questions)
         if spec.graded_only:
             dataset = _graded(dataset, spec.job)
         before = {key: set(prompts) for key, prompts in self._models.coming.items()}

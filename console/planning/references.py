@@ -102,3 +102,15 @@ def ungraded_cautions(spec: RunSpec, questions: list[Question]) -> list[str]:
     if settings.reference == "auto" and "cloud" not in spec.described_sides:
         return [f"{lack} To compare their replies with the cloud's, give the job a cloud."]
     return [lack]
+
+
+def validity_cautions(spec: RunSpec, questions: list[Question]) -> list[str]:
+    settings = spec.job.dataset
+    bare = [one for one in questions if one.gold is None and one.compared_with == "gold"]
+    if not (count := sum(grader_for(one, settings.grader) == "json" for one in bare)):
+        return []
+    return [
+        f"{settings.path}: there is no gold answer or reference for {counted(count, 'question')}, so any reply "
+        "that is valid against the schema counts as correct, whatever it says. To compare the values too, add "
+        "gold answers, or give the job a cloud and leave dataset.reference at auto."
+    ]

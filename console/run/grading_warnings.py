@@ -29,7 +29,7 @@ def grading_warnings(summary: Summary, first_with: Mapping[Status, Outcome]) -> 
                 f"{count:,} of {graded:,} replies ({percent(count / graded, 0)}) are {status}: {cause}, so they "
                 f"count against the accuracy. {fix} To question {one_line(example.id, 40)}{gold}, "
                 f"the {example.route} replied: "
-                f"{_both_ends(example.answer.text)}"
+                f"{_both_ends(example.answer.shown)}"
             )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from console.graders.choosing import in_their_dataset
-from console.graders.expected import Expected, Grade
+from console.graders.expected import UNSOUND_REFERENCE, Expected
 from console.graders.grade import grade
 from console.records import Question, Reference
 from tests.support.records import answer
@@ -70,7 +70,7 @@ def test_a_question_that_offers_alternatives_keeps_the_whole_sentence():
 )
 def test_a_reference_without_an_answer_grades_nothing(grader, reference):
     for reply in (answer(reference.text), answer("B"), answer("", "content_filter")):
-        assert grade(asked(grader), reply, "auto", reference) == Grade("ungraded")
+        assert grade(asked(grader), reply, "auto", reference) == UNSOUND_REFERENCE
 
 
 def test_the_reference_replaces_the_gold_answer():

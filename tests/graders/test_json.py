@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from console.conversation import Conversation, ReplyForm
 from console.errors import SettingError
 from console.graders.choosing import grader_for
-from console.graders.expected import Grade
+from console.graders.expected import UNSOUND_REFERENCE, Grade
 from console.graders.gradable import check_gradable
 from console.graders.grade import grade
+from console.planning.references import validity_cautions
 from console.records import Question, Reference
 from tests.support.records import answer
 
@@ -66,7 +67,7 @@ def test_json_is_found_however_it_is_presented(reply):
 def test_what_is_not_whole_json_is_no_answer_and_no_reference(reply, finish, status):
     assert grade(asked(ADA), answer(reply, finish), "auto") == Grade(status)
     assert against(Reference(ADA), answer(reply, finish)) == Grade(status)
-    assert against(Reference(reply, finish_reason=finish), answer(reply, finish)) == Grade("ungraded")
+    assert against(Reference(reply, finish_reason=finish), answer(reply, finish)) == UNSOUND_REFERENCE
 
 
 @pytest.mark.parametrize(
@@ -97,7 +98,7 @@ def test_a_broken_rule_is_named_and_spoils_a_reference():
     negative = '{"name": "Ada", "age": -1}'
     found = grade(asked(ADA), answer(negative), "auto")
     assert found == Grade("wrong", "$.age breaks the rule minimum: -1 is less than the minimum of 0")
-    assert against(Reference(negative), answer(negative)) == Grade("ungraded")
+    assert against(Reference(negative), answer(negative)) == UNSOUND_REFERENCE
 
 
 def test_with_nothing_to_compare_only_validity_is_graded_and_only_when_asked_for():
@@ -108,6 +109,12 @@ def test_with_nothing_to_compare_only_validity_is_graded_and_only_when_asked_for
         == grade(asked(None, None), answer(ADA), "json")
         == Grade("ungraded")
     )
+
+
+def test_the_plan_warns_when_only_validity_is_graded(workspace, server):
+    spec = workspace.write(edge=server.side()).specs("dataset.grader=json")[0]
+    (warning,) = validity_cautions(spec, [asked(), asked(ADA), asked(compared_with="log", grader="json")])
+    assert "for 1 question, so any reply that is valid against the schema counts as correct" in warning
 
 
 def test_auto_needs_both_a_format_and_a_structured_gold_answer():
@@ -149,7 +156,7 @@ def test_a_remote_schema_is_never_fetched():
             schema = {"properties": {"a": {"$ref": f"http://127.0.0.1:{server.server_port}/a.json"}}}
             with pytest.raises(SettingError, match="nothing is ever fetched"):
                 check_gradable([asked(None, schema)], "auto")
-            assert against(Reference('{"a": 1}'), answer('{"a": 1}'), schema) == Grade("ungraded")
+            assert against(Reference('{"a": 1}'), answer('{"a": 1}'), schema) == UNSOUND_REFERENCE
         finally:
             server.shutdown()
     assert requests == []

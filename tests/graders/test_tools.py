@@ -7,7 +7,7 @@ import pytest
 from console.conversation import Conversation, ReplyForm, ToolCall
 from console.errors import SettingError
 from console.graders.choosing import grader_for, grader_without_gold
-from console.graders.expected import Expected, Grade
+from console.graders.expected import UNSOUND_REFERENCE, Expected, Grade
 from console.graders.gradable import check_gradable
 from console.graders.grade import grade
 from console.graders.process import GradingProcess
@@ -153,11 +153,14 @@ def test_broken_and_unfinished_calls():
         Reference("", (book(),)),
         Reference("", (ToolCall("fly", "{}"),)),
         Reference("", (), "content_filter"),
-        None,
     ],
 )
 def test_an_unsound_reference_grades_nothing(reference):
-    assert grade(LOGGED, answer("", tool_calls=(book(city="Oslo"),)), "auto", reference) == Grade("ungraded")
+    assert grade(LOGGED, answer("", tool_calls=(book(city="Oslo"),)), "auto", reference) == UNSOUND_REFERENCE
+
+
+def test_a_question_whose_reference_never_came_is_ungraded():
+    assert grade(LOGGED, answer(""), "auto") == Grade("ungraded")
 
 
 def test_auto_chooses_by_the_request_and_the_gold_answer():
@@ -193,6 +196,7 @@ def test_auto_chooses_by_the_request_and_the_gold_answer():
 def test_a_gold_answer_that_no_reply_could_meet_is_refused(gold, message):
     with pytest.raises(SettingError, match=message):
         check_gradable([asked(gold)], "tool")
+    check_gradable([asked(gold)], "tool", uses_golds=False)
 
 
 async def test_calls_and_references_reach_the_grading_process():
