@@ -53,9 +53,9 @@ def load_dataset(
         path = fetch_dataset(settings.path, on_download)
     warnings: list[str] = []
     if sources := find_logs(path, settings, warnings):
-        log = read_log(sources, settings, warnings)
+        log = read_log(sources, settings)
         questions = in_their_dataset(log.questions, settings.grader)
-        dataset = Dataset(questions, log.total, warnings, log.without_context, log.skipped)
+        dataset = Dataset(questions, log.total, warnings + log.warnings, log.without_context, log.skipped)
     else:
         dataset = _table(path, settings)
     check_gradable(dataset.questions, settings.grader, uses_golds=settings.reference in ("auto", "gold"))

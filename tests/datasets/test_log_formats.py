@@ -73,6 +73,7 @@ def test_one_file_may_mix_them_all_and_the_ids_stay_unique(load):
     "saved",
     [
         as_csv,
+        lambda rows: as_csv(rows).replace("\r\n", "\r"),
         parquet_bytes,
         json.dumps,
         lambda rows: json.dumps(rows, indent=2).encode("utf-16"),

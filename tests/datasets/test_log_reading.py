@@ -242,6 +242,19 @@ def test_a_log_is_sampled_without_being_held_in_memory(tmp_path, monkeypatch, sa
     assert peak < file.stat().st_size / 3
 
 
+def test_a_large_log_is_read_again_only_once_it_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr("console.datasets.logs.reading._SLOW_BYTES", 0)
+    first = in_folder(tmp_path, {"log": numbered(3)}, "log", limit=1)
+    assert in_folder(tmp_path, {}, "log", limit=1).questions[0] is first.questions[0]
+    assert in_folder(tmp_path, {"log": numbered(4)}, "log", limit=1).total == 4
+
+
+def test_a_time_that_could_be_read_in_two_ways_is_unknown_and_a_warning_says_so(load):
+    dataset = load(jsonl(logs.langfuse_export(start_time="01/02/2024 10:00")))
+    assert (dataset.questions[0].asked_at, dataset.questions[0].recorded.latency_s) == (None, None)
+    assert "data:1: the time 01/02/2024 10:00 cannot be read" in dataset.warnings[0]
+
+
 def test_the_example_log_reads_and_claims_no_measurements():
     dataset = load_dataset(
         DatasetSettings(path=str(Path(__file__).parents[2] / "configs" / "requests.jsonl"))

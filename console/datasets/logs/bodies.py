@@ -3,6 +3,7 @@
 A row of an OpenAI fine-tuning file is such a body, whose last message is the reply.
 """
 
+import re
 from typing import Any
 
 from console.datasets.columns import REPLY_COLUMNS
@@ -14,7 +15,8 @@ from console.datasets.logs.turns import read_turns, text_in
 
 _TURNS = ("messages", "conversation", "input", "prompt")
 _REQUESTS = ("request", "request_body", "body")
-_TIMES = ("timestamp", "time", "created_at", "created", "start_time", "at", "ts")
+TIMES = ("timestamp", "time", "created_at", "created", "start_time", "at", "ts")
+_OTHER_ENDPOINTS = re.compile(r"(?<!chat)/completions|/(?:embeddings|moderations|rerank|audio|images)\b")
 _SESSIONS = ("session_id", "session", "conversation_id", "thread_id")
 
 
@@ -104,8 +106,7 @@ def _add_links(entry: Entry, request: Fields, response: Fields) -> None:
 
 
 def check_endpoint(url: Any) -> None:
-    path = str(url).partition("?")[0].rstrip("/")
-    if url and not path.endswith(("chat/completions", "responses", "messages")):
+    if url and _OTHER_ENDPOINTS.search(str(url)):
         raise UnusableError(Skip.NOT_CHAT)
 
 
@@ -116,7 +117,7 @@ def _unwrapped(request: Fields) -> Fields:
 def _with_row(entry: Entry, row: Fields) -> Entry:
     entry.id = row.name("id", "request_id", "question_id", "record_id")
     entry.session = row.name(*_SESSIONS) or entry.session
-    entry.asked_at = row.time(*_TIMES) or entry.asked_at
+    entry.asked_at = row.time(*TIMES) or entry.asked_at
     latency_ms = row.number("latency_ms", "duration_ms")
     latency_s = latency_ms / 1000 if latency_ms else row.number("latency_s")
     entry.reply = with_facts(entry.reply, usage=read_usage(row.part("usage")), latency_s=latency_s)

@@ -15,7 +15,7 @@ from console.errors import InputError
 
 _CHUNK_CHARS = 2**20
 # The parser points at the start of a word or an escape that it could not finish. -Infinity is the longest.
-_NOTHING_MORE = re.compile(r".{0,9}\s*\Z")
+_NOTHING_MORE = re.compile(r"[^}\n]{0,9}\s*\Z")
 _BETWEEN = re.compile(r"(?:[\s\ufeff,\[\]]+|(?:#|//|```).*)*+")
 _DECODER = json.JSONDecoder(parse_constant=lambda name: None)
 

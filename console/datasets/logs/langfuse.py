@@ -5,7 +5,7 @@ from typing import Any
 from console.datasets.logs.bodies import as_response, is_chat, read_body
 from console.datasets.logs.entry import Entry, Skip, Supplement, UnusableError
 from console.datasets.logs.fields import Fields, fields_of, parsed, seconds_between
-from console.datasets.logs.replies import usage_of, with_facts
+from console.datasets.logs.replies import read_usage, usage_of, with_facts
 from console.datasets.logs.turns import checked
 from console.records import Usage
 
@@ -23,9 +23,11 @@ def read_trace(row: Fields) -> Supplement:
 
 
 def read(row: Fields) -> Entry:
-    if row.name("type") != "GENERATION" or "embed" in str(row.get("model", "provided_model_name")):
+    if str(row.get("type")).upper() != "GENERATION" or "embed" in str(
+        row.get("model", "provided_model_name")
+    ):
         raise UnusableError(Skip.NOT_CHAT)
-    if row.name("level") == "ERROR":
+    if str(row.get("level")).upper() == "ERROR":
         raise UnusableError(Skip.FAILED)
     entry = read_body(_request(row), _response(row))
     entry.id, entry.session = row.name("id"), row.name("session_id")
@@ -94,7 +96,9 @@ def _usage(counts: Fields) -> Usage | None:
     def all_of(word: str) -> float:
         return sum(counts.number(name) or 0 for name in counts.by_key if word in name and "cost" not in name)
 
-    prompt, completion = counts.number("input") or 0, counts.number("output") or 0
+    prompt, completion = counts.number("input"), counts.number("output")
+    if prompt is None or completion is None:
+        return read_usage(counts)
     if prompt + completion != counts.number("total"):
         prompt, completion = all_of("input"), all_of("output")
     cached = counts.number("input_cached_tokens", "cache_read_input_tokens", "input_cache_read")

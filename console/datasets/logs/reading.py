@@ -1,6 +1,7 @@
 """From a log to the questions of a run. Only the rows of the sample are ever held in memory."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from console.config.dataset import DatasetSettings
@@ -18,6 +19,8 @@ from console.errors import InputError, SettingError
 from console.records import Question
 from console.text import counted, encodable
 
+_SLOW_BYTES = 2**24
+
 
 @dataclass(frozen=True)
 class Skipped:
@@ -34,10 +37,11 @@ class Log:
     questions: list[Question]
     total: int
     skipped: dict[str, Skipped]
+    warnings: list[str]
     without_context: tuple[str, ...]
 
 
-def read_log(sources: list[Source], settings: DatasetSettings, warnings: list[str]) -> Log:
+def read_log(sources: list[Source], settings: DatasetSettings) -> Log:
     if settings.shots:
         raise SettingError(
             "dataset.shots",
@@ -45,6 +49,20 @@ def read_log(sources: list[Source], settings: DatasetSettings, warnings: list[st
         )
     if settings.first_option is not None:
         raise SettingError("dataset.first_option", "no question here has options. Remove it.")
+    files = [source.path.stat() for source in sources]
+    is_slow = settings.limit and sum(file.st_size for file in files) > _SLOW_BYTES
+    versions = tuple((file.st_ino, file.st_size, file.st_mtime_ns) for file in files)
+    return _remembered(tuple(sources), settings, versions) if is_slow else _read(sources, settings)
+
+
+@lru_cache(maxsize=1)
+def _remembered(sources: tuple[Source, ...], settings: DatasetSettings, versions: object) -> Log:
+    """The console plans a job again after each edit, and should not read a large log each time."""
+    return _read(list(sources), settings)
+
+
+def _read(sources: list[Source], settings: DatasetSettings) -> Log:
+    warnings: list[str] = []
     survey = Survey(sources, settings, warnings).run()
     usable = _usable(survey)
     ranks = [(one.subject, one.rank) for one in usable]
@@ -67,9 +85,8 @@ def read_log(sources: list[Source], settings: DatasetSettings, warnings: list[st
     warnings += _batch_warnings(survey)
     # Release 0.1.0 read these formats too, and asked only the last question.
     was_read = sources[0].format in (ALPACA, RECORD)
-    return Log(
-        questions, total, skipped, tuple(one.text for one in questions if was_read and one.conversation)
-    )
+    bare = tuple(one.text for one in questions if was_read and one.conversation)
+    return Log(questions, total, skipped, warnings, bare)
 
 
 def _usable(survey: Survey) -> list[Candidate]:

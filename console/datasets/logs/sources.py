@@ -1,5 +1,6 @@
 """Decides whether a dataset is a log, and finds the files that make it up."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -28,7 +29,7 @@ from console.errors import InputError, SettingError
 from console.text import counted
 
 GOLD_NAMES = tuple(name for name in COMMON_NAMES["answer"] if name not in REPLY_COLUMNS)
-_TELLING_ROWS = 100
+_TELLING_ROWS, _TELLING_FILES = 100, 50
 _PASSAGE_NAMES = tuple(name for name in CONTEXT_NAMES if name not in ("input", "body"))
 _BATCH_WORDS = re.compile(r"input|output|errors?|results?|requests?|responses?|[\W_]")
 
@@ -46,11 +47,7 @@ class Source:
 
 def find_logs(path: Path, settings: DatasetSettings, warnings: list[str]) -> list[Source]:
     """There are none if it is a table of questions."""
-    try:
-        files, is_any_folder = layouts.test_files(path), False
-    except InputError:
-        files, is_any_folder = _files_in(path, "**/*"), True
-    if not is_any_folder and not _log_format(files[0], settings):
+    if not (files := _files_to_read(path, settings)):
         return []
     formats = {file: _log_format(file, settings) for file in files}
     sources = [
@@ -72,9 +69,20 @@ def row_fields(row: dict[str, object], settings: DatasetSettings) -> Fields:
     return Fields(row) | dict.fromkeys(ignored) if ignored else Fields(row)
 
 
-def _files_in(folder: Path, pattern: str) -> list[Path]:
-    files = (file for file in folder.glob(pattern) if file.is_file())
-    return sorted(f for f in files if not any(part[0] in ".~" for part in f.relative_to(folder).parts))
+def _files_to_read(path: Path, settings: DatasetSettings) -> list[Path]:
+    """The first few show whether it is a log, so that a folder that was named by mistake is not read through."""
+    try:
+        files = layouts.test_files(path)
+    except InputError:
+        is_log = any(_log_format(file, settings) for file in islice(_files_under(path), _TELLING_FILES))
+        return list(_files_under(path)) if is_log else []
+    return files if _log_format(files[0], settings) else []
+
+
+def _files_under(path: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(path):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
 
 
 def _first_rows(file: Path, settings: DatasetSettings, count: int) -> Iterator[tuple[Fields, Format]]:
@@ -133,7 +141,7 @@ def _table_setting(settings: DatasetSettings) -> str | None:
 def _outputs_beside(file: Path, settings: DatasetSettings, warnings: list[str]) -> list[Source]:
     """Batches often number their requests alike, and then only the names of the files show which go together."""
     own = {batch.link_of(row) for row, _ in _first_rows(file, settings, _TELLING_ROWS)}
-    near = (one for one in _files_in(file.parent, "*") if one != file and ".json" in one.name.lower())
+    near = (one for one in sorted(file.parent.glob("[!.]*.json*")) if one != file)
     firsts = {one: first for one in near for first in _first_rows(one, settings, 1)}
     outputs = [one for one, (_, known) in firsts.items() if known is BATCH_OUTPUT]
     rivals = [

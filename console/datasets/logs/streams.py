@@ -31,7 +31,8 @@ _COLUMNS = ["messages", "input", "conversations", "conversation", "instruction",
 _COLUMNS += ["request", "requestbody", "customid", "attributes", "spanid", "bookmarked"]
 _PAGES = ("data", "observations", "requests", "spans", "logs", "rows", "records", "items", "results")
 # A log may begin with a server's messages, or in the middle of a line, as `tail -c` leaves it.
-_JSON = re.compile(r"(?:.*\n){0,20}?[\s\ufeff]*(?:\{\s*[\"}]|\[\s*\{)")
+# A CSV file may hold JSON too, but there its quotes are doubled.
+_JSON = re.compile(r'(?:.*\n){0,20}?[\s\ufeff]*(?:\[\s*)?\{\s*"(?!")')
 _STRAY_BYTES = re.compile("[\udc80-\udcff]")
 
 
@@ -78,7 +79,7 @@ def _text_rows(
 ) -> Iterator[Logged]:
     marked = json.detect_encoding(head)
     name = marked if marked != "utf-8" else encoding or marked
-    start = head.decode(name, "replace")
+    start = head.decode(name, "replace").replace("\r\n", "\n").replace("\r", "\n")
     if "\x00" in start[:1000]:
         return
 
@@ -88,7 +89,10 @@ def _text_rows(
             return row
         fix = "save it as UTF-8, or name its code page in dataset.encoding"
         told: list[str] = []
-        row = decoded(row.encode(name.removesuffix("-sig"), "surrogateescape"), path, told, encoding, fix)
+        try:
+            row = decoded(row.encode(name.removesuffix("-sig"), "surrogateescape"), path, told, encoding, fix)
+        except InputError:
+            raise InputError(f"{path} has a row that is not readable text: {fix}.") from None
         warnings.extend(one for one in told if one not in warnings)
         return row
 

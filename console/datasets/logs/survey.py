@@ -10,6 +10,7 @@ from console.conversation import Message
 from console.datasets.columns import COMMON_NAMES
 from console.datasets.limits import MAX_ROW_CHARS
 from console.datasets.logs import batch
+from console.datasets.logs.bodies import TIMES
 from console.datasets.logs.entry import Entry, Skip, Supplement, UnusableError
 from console.datasets.logs.fields import Fields
 from console.datasets.logs.formats import BATCH_INPUT, format_of, read_row, whole_chat
@@ -17,6 +18,7 @@ from console.datasets.logs.sources import Source, row_fields
 from console.datasets.logs.streams import stream_rows
 from console.errors import InputError
 from console.records import digest
+from console.text import one_line
 
 
 class Place(NamedTuple):
@@ -56,6 +58,7 @@ class Survey:
         self._batched: dict[str, Place] = {}
         self._repeated: dict[str, Place] = {}
         self._results: set[str] = set()
+        self._has_odd_time = False
 
     def run(self) -> "Survey":
         for place, row in rows_of(self.sources, self.settings, self.warnings):
@@ -105,6 +108,12 @@ class Survey:
             entry.follows,
         )
         self.candidates.append(candidate)
+        if entry.asked_at is None and not self._has_odd_time and (written := row.name(*TIMES)):
+            self._has_odd_time = True
+            self.warnings.append(
+                f"{self.where(place)}: the time {one_line(written, 40)} cannot be read, so such times and their "
+                "latencies are unknown. Write them as in 2024-05-29T13:46:19Z."
+            )
         if entry.reply_id and entry.reply_turn:
             self.replies[entry.reply_id] = candidate
 

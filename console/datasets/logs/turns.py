@@ -82,7 +82,7 @@ def _turns_of(item: dict[str, Any]) -> Iterator[Message]:
         if kind in _THINKING:
             return
         item = {"role": "assistant" if kind in _CALLS else "user", "content": [item]}
-    role = _ROLES[(item.get("role") or kind).strip().lower()]
+    role = _ROLES[str(item.get("role") or kind).strip().lower()]
     content = item["parts"] if "parts" in item else item.get("content")
     parts = content if isinstance(content, list) else ()
     results = [_result(part) for part in parts if _kind(part) in _RESULTS]
