@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from console.analysis.cost_notes import cost_notes, unpriced_edge_note
+from console.analysis.judge_check import judge_check
 from console.analysis.outcome_matrix import OutcomeMatrix
 from console.analysis.summary import Summary
 from console.config.dataset import DatasetSettings
@@ -41,6 +42,8 @@ class Entry:
     caution: str | None = None
     cost_is_upper_bound: bool = False
     cost_notes: tuple[str, ...] = ()
+    judge_check: str | None = None
+    """What the operator's own verdicts say of its judge, once they have given some."""
 
     @property
     def id(self) -> int:
@@ -148,6 +151,9 @@ def leaderboards(
 
 def notes_on(entries: list[Entry]) -> list[str]:
     notes = list(dict.fromkeys(note for entry in entries for note in entry.cost_notes))
+    notes += [
+        f"Run {entry.id}, by your own verdicts: {entry.judge_check}" for entry in entries if entry.judge_check
+    ]
     for version in range(1, GRADERS_VERSION):
         if ids := sorted(entry.id for entry in entries if entry.graders_version == version):
             runs = f"Run {ids[0]} keeps" if len(ids) == 1 else f"Runs {', '.join(map(str, ids))} keep"
@@ -192,7 +198,11 @@ def _entry(store: Store, run: StoredRun, what_if: WhatIf) -> Entry:
     mean_s, tail_s = summary.latency_s.mean, summary.latency_s.p95
     if what_if.changes_latency and summary.cloud.served:
         mean_s, tail_s = _simulated_latency(store, run.id, what_if)
-    return _priced(store, Entry(run, summary, None, mean_s, tail_s, _fit_caution(store, run)), what_if)
+    check = judge_check(store, run.id) if summary.judge else None
+    entry = Entry(
+        run, summary, None, mean_s, tail_s, _fit_caution(store, run), judge_check=check and check.sentence
+    )
+    return _priced(store, entry, what_if)
 
 
 def _priced(store: Store, entry: Entry, what_if: WhatIf) -> Entry:

@@ -88,7 +88,7 @@ class TuneOperation(Operation[TuneResult]):
             with Store(task.store) as store:
                 summary = summary_of(stored_runs(store, [run_id])[0])
             if summary and summary.judge and summary.judge.unreliable:
-                self._report = _labelled(_no_verdict(summary.judge, task.asked), summary)
+                self._report = _no_verdict(summary.judge, task.asked)
                 return
             with Store(task.store) as store:
                 pairs, options = gathered(store, run_id, task.asked, task.cache_mode)
@@ -97,7 +97,7 @@ class TuneOperation(Operation[TuneResult]):
             for side in self._overstated:
                 yield Warned(self._cost_notes(side)[-1])
         report = yield from self._run_task(task, TuningReport)
-        self._report = _labelled(report, summary) if report and summary else report
+        self._report = _labelled(report, summary, task) if report and summary else report
         if self._output and self._report and self._report.policy:
             try:
                 self._file = save_policy(self.result(), self._output)
@@ -169,10 +169,10 @@ def prepare(
 
 def _no_verdict(judge: JudgeSummary, asked: TuneOptions) -> TuningReport:
     sentence = f"No policy, because {judge.why_unreliable}"
-    return TuningReport("judge-unreliable", sentence, asked.target, 0, 0)
+    return TuningReport("judge-unreliable", sentence, asked.target, 0, 0, accuracy_basis="judge")
 
 
-def _labelled(report: TuningReport, summary: Summary) -> TuningReport:
+def _labelled(report: TuningReport, summary: Summary, task: TuneTask) -> TuningReport:
     """The sentence is quoted on its own, as in the policy's file, so it says what its figures rest on."""
     notes = []
     if report.routers and summary.judge:
@@ -184,7 +184,7 @@ def _labelled(report: TuningReport, summary: Summary) -> TuningReport:
         notes.append(
             "Right here means that a reply agrees with the reference reply, which may itself be wrong."
         )
-    if ungraded := summary.counts["ungraded"] * bool(report.routers):
+    if ungraded := summary.questions - len(task.pairs) - task.asked.left_out:
         notes.append(f"Left out, because no grade could be read: {counted(ungraded, 'question')}.")
     return replace(
         report, sentence=" ".join([report.sentence, *notes]), accuracy_basis=summary.accuracy_basis

@@ -156,7 +156,8 @@ class QuestionAnswerer:
         if self._job.router.reads == "gold":
             await sides.ask_both()
             await self._grade(grades, sides, served=None)
-            request.right = {"edge": False, "cloud": False, **grades.right}
+            # An edge's answer that got no grade stays there, so that the question is left ungraded.
+            request.right = {"edge": "edge" in grades.found, "cloud": False, **grades.right}
         if self._job.router.reads != "device":
             return await self._policy.answer(request, sides, decision)
         # The question waits until the edge could take it. Otherwise one reading would route all that are open.

@@ -10,6 +10,7 @@ from console.errors import InputError, OperatorError
 from console.records import Question
 from console.run.state import SweepState
 from console.store.database import Store
+from console.store.judged import references_of
 from console.store.runs import StoredOutcome, outcomes_of
 
 
@@ -27,9 +28,9 @@ def write_outcomes(path: Path, state: SweepState, store_path: Path) -> None:
     try:
         with Store(store_path) as store, path.open("w", encoding="utf-8", newline="\n") as file:
             for run in state.started:
-                reached = outcomes_of(store, run.id or 0)
+                reached, references = outcomes_of(store, run.id or 0), references_of(store, run.id or 0)
                 for position, question in enumerate(run.plan.dataset.questions):
-                    asked = {"run": run.id, **_asked(question)}
+                    asked = {"run": run.id, **_asked(question), "reference": references.get(position)}
                     file.write(json.dumps(asked | asdict(reached.get(position, pending))) + "\n")
     except OSError as error:
         raise OperatorError(

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from console.analysis.judge_check import judge_check
 from console.analysis.tally import Tally
 from console.errors import InputError
 from console.events import Event, RunFinished, RunStarted, Warned, decode
@@ -68,6 +69,8 @@ class Session:
             finish_run(store, run_id, end.status, end.error, asdict(tally.summary()))
         if end.status == "done" and isinstance(self._plan.document, IanvsJob):
             yield from _ranked(self._plan.document, run, store, run_id)
+        if run.job.judge and (check := judge_check(store, run_id)) and check.conclusion == "poor":
+            yield Warned(f"by your own verdicts on these pairs: {check.sentence}")
         yield end
         return end
 

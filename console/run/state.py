@@ -188,6 +188,11 @@ class RunState:
             warnings.append(f"{failed} failed. The first was {self.first_error.id}: {self.first_error.error}")
         warnings += grading_warnings(self.summary, self.first_with)
         warnings += self.summary.judge.warnings if self.summary.judge else ()
+        unusable = self.summary.counts["ungraded"] - self.plan.graders.get("none", 0)
+        if self.summary.accuracy_basis == "reference" and unusable > 0:
+            warnings.append(
+                f"{counted(unusable, 'reference')} gave no usable answer, so those are left ungraded."
+            )
         if too_long := self.summary.reasons.get("too-long"):
             warnings.append(
                 f"the edge's context could not hold {counted(too_long, 'prompt')}, so the cloud was asked."

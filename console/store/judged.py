@@ -84,3 +84,13 @@ def judged_pairs(store: Store, run_id: int, position: int | None = None) -> list
         )
         for row in rows
     ]
+
+
+def references_of(store: Store, run_id: int) -> dict[int, str]:
+    """By position in the dataset, for the questions that have one."""
+    rows = store.rows(
+        """SELECT position, text, tool_calls FROM outcomes JOIN reference_replies ON key = reference_key
+        WHERE run_id = ?""",
+        [run_id],
+    )
+    return {position: with_calls(text, calls_from_json(calls)) for position, text, calls in rows}

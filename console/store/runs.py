@@ -30,6 +30,8 @@ class StoredOutcome:
     reason: Reason | None = None
     tool_calls: tuple[ToolCall, ...] | None = None
     """None where there is no response."""
+    from_log: bool = False
+    """The response is a log's recorded reply, which stood in for the cloud's."""
 
 
 class NewOutcome(NamedTuple):
@@ -94,19 +96,22 @@ def past_failures(store: Store, before_run: int) -> set[tuple[str, str]]:
 def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
     """By position in the dataset. A question that the run never reached has none."""
     rows = store.rows(
-        """SELECT position, route, score, answers.text, tool_calls, prediction, status, cached, error,
-            drafted, accepted, coalesce(reason, iif(route IS NULL, NULL, 'score'))
-        FROM outcomes LEFT JOIN answers ON answers.id = answer_id WHERE outcomes.run_id = ?""",
+        """SELECT position, route, score, coalesce(answers.text, log.text),
+            coalesce(answers.tool_calls, log.tool_calls), prediction, status, cached, error, drafted, accepted,
+            coalesce(reason, iif(route IS NULL, NULL, 'score')), log.key IS NOT NULL
+        FROM outcomes LEFT JOIN answers ON answers.id = answer_id
+        LEFT JOIN reference_replies AS log ON from_log AND route = 'cloud' AND log.key = reference_key
+        WHERE outcomes.run_id = ?""",
         (run_id,),
     )
     return {position: _stored_outcome(row) for position, *row in rows}
 
 
 def _stored_outcome(row: list[Any]) -> StoredOutcome:
-    route, score, text, calls, prediction, status, hit, error, drafted, accepted, reason = row
+    route, score, text, calls, prediction, status, hit, error, drafted, accepted, reason, from_log = row
     cached, made = None if hit is None else bool(hit), None if text is None else calls_from_json(calls)
     return StoredOutcome(
-        route, score, text, prediction, status, cached, error, drafted, accepted, reason, made
+        route, score, text, prediction, status, cached, error, drafted, accepted, reason, made, bool(from_log)
     )
 
 

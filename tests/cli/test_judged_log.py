@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from console import api
+from console.analysis.leaderboard import notes_on
 from tests.support.judging import fair, logged, says
 from tests.support.server import asked_number, reply
 
@@ -51,7 +52,7 @@ def test_a_log_is_tuned_without_the_cloud_and_every_figure_is_labelled(lab):
     assert "model-judged [95%]" in shown and "accuracy" not in shown.lower()
     sent = json.loads((lab.folder / "outcomes.jsonl").read_text().splitlines()[7])
     assert (sent["route"], sent["gold"], sent["response"]) == ("cloud", None, "It is 8, as you can check.")
-    assert (sent["prompt_tokens"], sent["cost_usd"], sent["from_log"]) == (1000, 0.002, True)
+    assert (sent["reference"], sent["from_log"]) == (sent["response"], True)
     assert lab.cloud.bodies == []
 
     files = {kind: lab.folder / f"report.{kind}" for kind in ("csv", "html")}
@@ -65,3 +66,17 @@ def test_an_unreliable_judge_gives_no_policy(lab):
     assert (tuned["verdict"], tuned["policy"], tuned["judge"]["flipped"]) == ("judge-unreliable", None, 9)
     assert any("the judge is unreliable" in warning for warning in tuned["warnings"])
     assert not (lab.folder / "policy" / "policy.yaml").exists()
+
+
+def test_a_judge_that_the_operator_found_poor_is_called_so_in_later_runs_and_reports(lab):
+    lab.judge.respond = says("[[tie]]")
+    few = {"dataset.limit": 40}
+    api.run(lab.job, overrides=few, db=lab.db)
+    sheet = lab.folder / "verdicts.csv"
+    sheet.write_text(
+        "id,better\n" + "".join(f"{id_},reference\n" for (id_,) in lab.sql("SELECT id FROM outcomes"))
+    )
+    api.check_judge(db=lab.db, verdicts=sheet)
+    warnings = " ".join(api.run(lab.job, overrides=few, db=lab.db).warnings)
+    assert "The judge is poor" in warnings and "called 40 of 40 pairs a tie" in warnings
+    assert "Run 2, by your own verdicts: The judge is poor" in " ".join(notes_on(api.report(db=lab.db).runs))
