@@ -234,9 +234,10 @@ def test_an_answer_may_be_an_object_and_a_column_of_words_is_not_a_request(load)
         {"question": "Why?", "call_type": "billing", "model": "X200", "output": "So."},
         {"input": "Why?", "model": "X200", "output": "So."},
         {"input": "Why?", "span_id": 4, "name": "Ada", "output": "So."},
-        {"prompt": "Why?", "messages": MESSAGES[:3], "response": "So."},
+        {"prompt": "Why?", "messages": MESSAGES[:3], "output": "So."},
     ],
 )
 def test_a_table_whose_columns_resemble_a_logs_is_still_a_table(load, row):
-    (question,) = load(jsonl(row)).questions
+    question, ungraded = load(jsonl(row, row | {"output": ""})).questions
     assert (question.messages, question.gold) == ([{"role": "user", "content": "Why?"}], "So.")
+    assert ungraded.gold is None

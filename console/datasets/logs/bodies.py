@@ -6,6 +6,7 @@ A row of an OpenAI fine-tuning file is such a body, whose last message is the re
 import re
 from typing import Any
 
+from console.datasets.cells import listed
 from console.datasets.columns import REPLY_COLUMNS
 from console.datasets.logs.entry import Entry, Skip, UnusableError
 from console.datasets.logs.fields import Fields, fields_of, parsed
@@ -30,9 +31,11 @@ def is_chat(value: Any) -> bool:
 def is_body(row: Fields) -> bool:
     if any(is_chat(row.nested(name)) for name in _TURNS):
         return True
+    if "input" not in row or row.get("model", "instructions", "previous_response_id") is None:
+        return False
     # A table of questions may have columns named input and model too, beside an output that is its gold answer.
-    is_request = row.get("model", "instructions", "previous_response_id") is not None
-    return "input" in row and is_request and not isinstance(row.nested(*REPLY_COLUMNS), str | int | float)
+    response = row.get(*REPLY_COLUMNS)
+    return response is None or isinstance(next(iter(listed(as_response(response))), None), dict)
 
 
 def is_pair(row: Fields) -> bool:

@@ -85,30 +85,29 @@ def _files_under(path: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
 
 
-def _first_rows(file: Path, settings: DatasetSettings, count: int) -> Iterator[tuple[Fields, Format]]:
-    """Those in a known format. A file that cannot be read has none, and reading it as a table will say why."""
+def _first_rows(file: Path, settings: DatasetSettings, count: int) -> Iterator[tuple[Fields, Format | None]]:
+    """A file that cannot be read has none, and reading it as a table will say why."""
     if not file.is_file():
         return
     with suppress(InputError), closing(stream_rows(file, settings.encoding, [])) as stream:
-        for _, logged in islice(stream, count):
-            if isinstance(logged, dict) and (known := format_of(row := row_fields(logged, settings))):
-                yield row, known
+        rows = (row_fields(row, settings) for _, row in islice(stream, count) if isinstance(row, dict))
+        yield from ((row, format_of(row)) for row in rows)
 
 
 def _log_format(file: Path, settings: DatasetSettings) -> Format | None:
-    found = [
-        (known, _is_quiz(row, known))
-        for row, known in _first_rows(file, settings, _TELLING_ROWS)
+    found, is_quiz = [], False
+    for row, its_format in _first_rows(file, settings, _TELLING_ROWS):
+        is_quiz = is_quiz or _is_quiz(row, its_format)
         # Plain Alpaca is a table of questions, whose `output` has always been the gold answer.
-        if known is not ALPACA or alpaca.has_turns(row)
-    ]
+        if its_format and (its_format is not ALPACA or alpaca.has_turns(row)):
+            found.append(its_format)
     if not found or settings.columns.question:
         return None
     known, table_setting = (
-        next((one for one, _ in found if not one.in_columns), found[0][0]),
+        next((one for one in found if not one.in_columns), found[0]),
         _table_setting(settings),
     )
-    if known.in_columns and (table_setting or settings.columns.answer or any(quiz for _, quiz in found)):
+    if known.in_columns and (is_quiz or table_setting or settings.columns.answer):
         return None
     if table_setting:
         raise SettingError(
@@ -118,8 +117,10 @@ def _log_format(file: Path, settings: DatasetSettings) -> Format | None:
     return known
 
 
-def _is_quiz(row: Fields, known: Format) -> bool:
-    """Whether it has a gold answer, or more of a question than its messages."""
+def _is_quiz(row: Fields, known: Format | None) -> bool:
+    """Whether it has a gold answer, or a question that is not all in messages."""
+    if known is None:
+        return has_question_column(row) or isinstance(row.get("input"), str)
     if known is not RECORD and (has_question_column(row) or row.get(*_PASSAGE_NAMES, "options") is not None):
         return True
     return row.get(*GOLD_NAMES) is not None
