@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic.fields import FieldInfo
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
@@ -47,6 +47,11 @@ class Choices(Select[str]):
     """The arrow keys move through the form, here as in its other fields. Enter opens the list."""
 
     BINDINGS = ARROWS_MOVE_FOCUS
+
+    def on_mount(self, event: events.Mount) -> None:
+        # One that is removed while it is being mounted lacks its parts, and Select's own handler would crash.
+        if not self.query("#label"):
+            event.prevent_default()
 
 
 class FieldRow(VerticalGroup):
