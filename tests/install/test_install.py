@@ -13,7 +13,7 @@ import pytest
 from benchmarks.terminal import Terminal
 from tests.support.workspace import ROOT
 
-pytestmark = [pytest.mark.install, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.install, pytest.mark.cold, pytest.mark.timeout(1500)]
 
 DOCKERFILE = [
     shlex.split(line) for line in (ROOT / "Dockerfile").read_text().splitlines() if line[:1].isupper()
@@ -62,6 +62,7 @@ def installed(scripts, tmp_path, monkeypatch):
     def install(way):
         monkeypatch.chdir(tmp_path)
         monkeypatch.delenv("PYTHONPATH", raising=False)
+        monkeypatch.setenv("PIP_COMPILE", "0")  # Python compiles the few modules that are used.
         run(scripts / "pip", "uninstall", "--yes", "cloudedge-console")
         way(scripts / "pip", tmp_path)
         return scripts / next(words[1] for words in DOCKERFILE if words[0] == "ENTRYPOINT").strip("[]")
