@@ -1,10 +1,15 @@
+import gc
 import os
+import signal
+import sys
 from importlib.util import find_spec
+from multiprocessing import spawn
 
 import pytest
 from hypothesis import settings
 
 from tests.support.server import Server
+from tests.support.warm import warm_python
 from tests.support.workspace import Workspace
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
@@ -23,6 +28,19 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
     # vLLM would pin the engines of both test processes to the first core.
     os.environ["VLLM_CPU_OMP_THREADS_BIND"] = "nobind"
+
+# `nohup` and a shell's `&` have these ignored, and so would every command that a test then sends one to.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
+
+# As in the product. With torch loaded, each full collection has a million objects to go through.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):
@@ -43,6 +61,19 @@ def _own_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     for name in ("OPENAI_API_KEY", "CLOUDEDGE_TOKEN"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def _warm_python():
+    with warm_python(whole_suite="PYTEST_XDIST_WORKER" in os.environ) as python:
+        yield python
+
+
+@pytest.fixture(autouse=True)
+def _warm_starts(request, monkeypatch, _warm_python):
+    if not request.node.get_closest_marker("cold"):
+        monkeypatch.setattr(sys, "executable", _warm_python)
+        monkeypatch.setattr(spawn, "_python_exe", os.fsencode(_warm_python))
 
 
 @pytest.fixture

@@ -101,6 +101,7 @@ async def test_it_works_inside_a_running_loop_and_in_several_threads_at_once(wor
 
 
 @pytest.mark.parametrize("how", ["stop", "exception"])
+@pytest.mark.cold
 def test_a_stop_or_an_exception_ends_the_worker_and_keeps_the_answers(workspace, serve, how):
     workspace.sums(5000)
     workspace.write(edge=serve(lambda body: adds_one(body, 0.02)).side(concurrency=1))

@@ -148,7 +148,7 @@ def test_a_full_disk_is_named_and_the_same_command_resumes(workspace, server):
 def test_two_runs_and_a_reader_share_one_store(workspace, serve):
     workspace.sums(300)
     workspace.write(edge=serve(lambda body: adds_one(body, 0.02)).side())
-    runs = [workspace.start("--set", f"edge.max_tokens={limit}") for limit in (8, 9)]
+    runs = [workspace.start("--set", f"edge.max_tokens={limit}", warm=True) for limit in (8, 9)]
     wait_for(workspace.stored_answers)
     while any(run.poll() is None for run in runs):
         with Store(workspace.db) as store:

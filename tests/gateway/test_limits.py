@@ -118,6 +118,7 @@ async def test_a_budget_is_per_start_and_what_is_left_is_shown(workspace, server
         await until(pilot, "edge budget: $0.9860 left of $1.00, counted from this start")
 
 
+@pytest.mark.cold
 def test_a_spend_file_outlasts_a_crash_with_a_request_in_flight(workspace, serve):
     released = threading.Event()
     server = serve(adds_one)
@@ -184,6 +185,7 @@ def test_an_edge_only_policy_keeps_a_long_prompt_here(workspace, serve):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's files")
+@pytest.mark.cold
 def test_a_full_disk_leaves_no_half_line_and_no_credit_makes_the_edge_stand_in(workspace, serve):
     cloud, file = serve(), workspace.folder / "kept.jsonl"
     gateway = Gateway(

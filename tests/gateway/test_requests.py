@@ -109,6 +109,7 @@ def test_a_local_model_honours_sampling_refuses_the_rest_and_stops_for_a_client_
     assert text()
 
 
+@pytest.mark.cold
 def test_the_body_and_the_queue_are_bounded_and_a_stop_lets_replies_end(workspace, serve):
     released = threading.Event()
     server = serve(lambda body: released.wait(60) and adds_one(body))

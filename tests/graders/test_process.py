@@ -8,6 +8,8 @@ from console.graders.grade import Expected, Grade
 from console.graders.process import GradingProcess
 from tests.support.records import answer
 
+pytestmark = pytest.mark.cold
+
 NUMBER, FORMULA = Expected("number", "?", ("7",)), Expected("math", "?", ("x+1",))
 EVERY_KIND = [
     *(NUMBER, FORMULA, Expected("choice", "?", ("B",), ("iron", "tin")), Expected("text", "?", ("Lima",))),

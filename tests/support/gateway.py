@@ -9,7 +9,7 @@ import openai
 
 class Gateway:
     def __init__(self, workspace, *arguments, env=None):
-        self.process = workspace.start("--port", "0", "--json", *arguments, name="serve", env=env)
+        self.process = workspace.start("--port", "0", "--json", *arguments, name="serve", env=env, warm=True)
         line = self.process.stdout.readline()
         assert line, self.process.communicate()[1]
         self.url = json.loads(line)["url"]

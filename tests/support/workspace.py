@@ -17,6 +17,7 @@ from console.config.document import JobDocument, Override
 from console.config.resolve import resolve
 from console.planning.plan import make_plan
 from console.store.database import Store
+from tests.support.warm import PYTHON
 
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("CLOUDEDGE_DATA", ROOT.parent / "shared" / "data"))
@@ -75,8 +76,10 @@ class Workspace:
         with Store(self.db, create=False) as store:
             return make_plan(self.document(*overrides), store, cache_mode, prober)
 
-    def start(self, *arguments, env=None, name="--batch", **options):
-        command = [sys.executable, "-m", "console", name, self.job, "--db", self.db, *arguments]
+    def start(self, *arguments, env=None, name="--batch", warm=False, **options):
+        """Unless it is `warm`, the process and its children are the real ones, to look at and to signal."""
+        python = sys.executable if warm else PYTHON
+        command = [python, "-m", "console", name, self.job, "--db", self.db, *arguments]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.started.append(
             subprocess.Popen(
@@ -89,7 +92,7 @@ class Workspace:
         return self.command("--batch", *arguments, **options)
 
     def command(self, name, *arguments, code=0, env=None):
-        process = self.start(*arguments, env=env, name=name)
+        process = self.start(*arguments, env=env, name=name, warm=True)
         out, err = process.communicate()
         assert process.returncode == code, err
         return subprocess.CompletedProcess(process.args, code, out, err)

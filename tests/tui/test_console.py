@@ -63,6 +63,7 @@ async def test_a_cache_miss_is_shown_everywhere_and_one_key_in_the_inspector_men
     assert len(server.bodies) == 10
 
 
+@pytest.mark.cold
 async def test_stop_resume_and_quit_leave_no_worker(workspace, serve):
     released = threading.Event()
     server = serve(lambda body: (asked_number(body) < 6 or released.wait(60)) and adds_one(body))
@@ -199,6 +200,7 @@ async def test_an_ianvs_job_runs_from_its_cache_and_is_saved_in_our_format(tmp_p
     assert resolve(JobDocument.load(tmp_path / "job.yaml"))[0].job == app.running.state.runs[0].plan.job
 
 
+@pytest.mark.cold
 async def test_a_dead_worker_is_explained_and_the_run_resumes(workspace, serve):
     released = threading.Event()
     server = serve(lambda body: (asked_number(body) < 6 or released.wait(60)) and adds_one(body))
