@@ -17,6 +17,7 @@ from console.telemetry import pressure
 from console.telemetry.gpu import GpuMonitor
 from console.telemetry.pressure import Pressure, PressureMonitor
 from tests.support.nvml import ScriptedNvml, device
+from tests.support.workspace import wait_for
 
 GIB = 2**30
 
@@ -48,10 +49,13 @@ def test_a_busy_process_counts_only_when_it_is_not_ours():
         monitors = [PressureMonitor(own, True) for own in ([busy.pid], [])]
         for monitor in monitors:
             monitor.read()
-        time.sleep(0.5)
+        started, process = time.monotonic(), psutil.Process(busy.pid)
+        wait_for(lambda: process.cpu_times().user > 0.5)
+        # On a busy machine it gets less than a whole core.
+        percent = 100 * 0.5 / (time.monotonic() - started) / os.cpu_count()
         as_ours, as_foreign = (monitor.read().cpu_percent for monitor in monitors)
         busy.kill()
-    assert as_foreign - as_ours > 20 / os.cpu_count()
+    assert as_foreign - as_ours > percent / 3
 
 
 def test_our_own_use_of_a_gpu_is_taken_out():
