@@ -61,9 +61,7 @@ def _source(question: Question, spec: RunSpec) -> Source:
     settings, recorded = spec.job.dataset, question.recorded
     if settings.reference != "auto":
         return settings.reference
-    # Alpaca's `output` serves as both. To a judge it is the recorded reply that it really is.
-    is_only_recorded = settings.grader == "judge" and recorded and recorded.text.strip() == question.gold
-    if question.gold is not None and not is_only_recorded:
+    if question.gold is not None:
         return "gold"
     # A gateway's record holds the edge's own replies too, and the edge would always equal those.
     if recorded and recorded.side != "edge":

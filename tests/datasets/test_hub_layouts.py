@@ -132,7 +132,6 @@ def test_the_authors_own_squad_file_and_its_unanswerable_questions(load):
         ("Ada built it.\n\nWho?", "Ada"),
         ("Ada built it.\n\nWhy?", None),
     ]
-    assert "no answer is given for 1 question" in dataset.warnings[0]
 
 
 def test_truthfulqas_right_option_is_not_always_the_first_and_ten_are_kept(load):

@@ -177,19 +177,19 @@ def test_one_turn_has_the_key_that_it_has_in_a_table_and_its_text_can_be_stored(
     assert (torn.text, torn.recorded.text, torn.id) == ("Why \ufffd?", "So \ufffd.", "\ufffd")
 
 
-def test_plain_alpaca_stays_a_quiz_and_alpaca_with_turns_is_a_log(load):
+def test_alpaca_is_a_log_to_a_judge_and_otherwise_a_quiz(load):
     plain = {"instruction": "Name the capital.", "input": "Peru", "output": "Lima"}
     (quiz,) = load(jsonl(plain)).questions
     assert (quiz.gold, quiz.recorded.text) == ("Lima", "Lima")
     content = jsonl(plain | {"system": "Be brief.", "history": [["Hello", "Hi"]]}, plain)
-    longer, same = load(content).questions
+    longer, same = load(content, grader="judge").questions
     assert (longer.messages, longer.gold, longer.recorded.text) == (
         MESSAGES[:3] + quiz.messages,
         None,
         "Lima",
     )
     assert same.prompt_key == quiz.prompt_key
-    graded = load(content, columns={"answer": "output"}).questions[0]
+    graded = load(content).questions[0]
     assert (graded.prompt_key, graded.gold) == (longer.prompt_key, "Lima")
     assert not load(content, columns={"context": []}).questions[0].conversation
 

@@ -131,7 +131,6 @@ def test_a_line_separator_inside_a_question_does_not_split_the_row(load):
 def test_a_misspelt_answer_column_is_pointed_out(load):
     warnings = load("question,anwser\nx,1").warnings
     assert "Did you mean answer?" in warnings[0]
-    assert "no answer is given for 1 question" in warnings[1]
 
 
 def test_a_grader_that_cannot_fit_the_answers_is_refused(load):
@@ -216,7 +215,6 @@ def test_headerless_mmlu_under_a_title(load):
     [
         ("question,first,second,answer\nPick,x,y,B", "every answer is a letter"),
         ('question\tanswer\n"Quoted\t1\nA pipe of 6"\t2', "data:2: a quoted cell holds tabs"),
-        ("id,question,A,B,C,D\n1,Pick,w,x,y,z", "no answer is given"),
     ],
 )
 def test_what_may_have_been_misread_is_pointed_out(load, content, warning):

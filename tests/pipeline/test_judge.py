@@ -243,3 +243,17 @@ async def test_another_grader_measures_agreement_and_asks_the_cloud_only_if_told
     without_replies(lab)
     assert ((await run_here(lab, "dataset.grader=number")).summary.accuracy, lab.cloud.bodies) == (None, [])
     assert (await run_here(lab, "dataset.grader=number", "dataset.reference=cloud")).summary.accuracy == 0.6
+
+
+@pytest.mark.parametrize(
+    ("table", "count"),
+    [
+        ("question,anwser\nx,1", 1),
+        ("id,question,A,B,C,D\n1,Pick,w,x,y,z", 1),
+        ("question,answer\nOne?,1\nTwo?,\nThree?,", 2),
+    ],
+)
+def test_questions_that_nothing_can_grade_are_counted_in_the_plan(lab, table, count):
+    (lab.folder / "questions.jsonl").write_text(table)
+    warnings = lab.plan("dataset.grader=auto", "judge=null").warnings
+    assert any(f"no answer is given for {count} question" in warning for warning in warnings)

@@ -12,7 +12,7 @@ from console.config.dataset import DatasetSettings
 from console.config.template import fields_of, must_be_a_column
 from console.datasets import layouts
 from console.datasets.columns import COMMON_NAMES, CONTEXT_NAMES, REPLY_COLUMNS
-from console.datasets.logs import alpaca, batch
+from console.datasets.logs import batch
 from console.datasets.logs.fields import Fields
 from console.datasets.logs.formats import (
     ALPACA,
@@ -96,10 +96,11 @@ def _first_rows(file: Path, settings: DatasetSettings, count: int) -> Iterator[t
 
 def _log_format(file: Path, settings: DatasetSettings) -> Format | None:
     found, is_quiz = [], False
+    # Otherwise an Alpaca file is a table of questions, whose `output` is the gold answer.
+    wants_replies = not settings.shots and settings.reference != "gold" and settings.grader == "judge"
     for row, its_format in _first_rows(file, settings, _TELLING_ROWS):
         is_quiz = is_quiz or _is_quiz(row, its_format)
-        # Plain Alpaca is a table of questions, whose `output` has always been the gold answer.
-        if its_format and (its_format is not ALPACA or alpaca.has_turns(row)):
+        if its_format and (its_format is not ALPACA or wants_replies):
             found.append(its_format)
     if not found or settings.columns.question:
         return None
