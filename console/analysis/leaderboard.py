@@ -73,6 +73,7 @@ class Entry:
     def settings(self) -> dict[str, Any]:
         """By dotted name."""
         own = {".".join(path): value for path, value in flatten(self.run.job).items()}
+        own.setdefault("dataset.reference", "auto")  # Release 0.1.0 had no such setting.
         return own | {"dataset contents": self.run.contents, "graders version": self.graders_version}
 
     @property
