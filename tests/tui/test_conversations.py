@@ -93,8 +93,8 @@ async def test_the_inspector_the_missed_questions_and_an_outcome_show_it(workspa
         await see()
         pilot.app.push_screen(outcome_detail(outcome, pairs))
         await see(*judged)
-        pilot.app.push_screen(Missed(workspace.db, run_id, None))
-        await until(pilot, "Missed in run 1: 1-1")
+        pilot.app.push_screen(Missed(workspace.db, run_id, None, "judge"))
+        await until(pilot, "Missed in run 1, model-judged: 1-1")
         await pilot.press("enter")
         await see(*judged)
 

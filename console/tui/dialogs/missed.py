@@ -8,29 +8,33 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable
 
+from console.analysis.summary import Basis
 from console.store.history import Miss, misses
 from console.tui.dialogs.base import Dialog
 from console.tui.dialogs.compared import judged_sections, stored_pairs, title_of
 from console.tui.dialogs.detail import Detail, asked_section
 from console.tui.widgets.pager import Listing, Pager
+from console.tui.widgets.table import Columns
 from console.views.transcript import marked
 
 
 class Missed(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close")]
 
-    def __init__(self, store_path: Path, run_id: int, subject: str | None) -> None:
+    def __init__(self, store_path: Path, run_id: int, subject: str | None, basis: Basis = "gold") -> None:
         super().__init__()
         self._store_path, self._run_id = store_path, run_id
         self._pager: Pager[Miss] = Pager(store_path, "dialog -full")
+        gold: Columns = {"gold": 8} if basis == "gold" else {}
+        about = filter(None, (subject, "model-judged" if basis == "judge" else None))
         self._listing: Listing[Miss] = Listing(
-            title=f"Missed in run {run_id}" + (f", {subject}" if subject else ""),
+            title=", ".join([f"Missed in run {run_id}", *about]),
             empty="nothing was missed; esc closes",
             read=lambda store, last, limit: misses(
                 store, run_id, limit, last.position if last else -1, subject
             ),
-            columns={">#": 6, "route": 5, "result": 9, "gold": 8, "question": None, "reply": None},
-            cells=_cells,
+            columns={">#": 6, "route": 5, "result": 9, **gold, "question": None, "reply": None},
+            cells=lambda miss: _cells(miss, bool(gold)),
         )
 
     def compose(self) -> ComposeResult:
@@ -56,10 +60,7 @@ class Missed(Dialog[None]):
         self.app.push_screen(Detail(title_of(miss.id, miss.status, miss.judged), sections))
 
 
-def _cells(miss: Miss) -> list[str]:
-    texts = [
-        miss.gold or "-",
-        marked(miss.question or "", miss.conversation) or miss.id,
-        miss.error or miss.reply or "",
-    ]
-    return [str(miss.position + 1), miss.route or "-", miss.status, *texts]
+def _cells(miss: Miss, with_gold: bool) -> list[str]:
+    gold = [miss.gold or ""] if with_gold else []
+    texts = [marked(miss.question or "", miss.conversation) or miss.id, miss.error or miss.reply or ""]
+    return [str(miss.position + 1), miss.route or "-", miss.status, *gold, *texts]

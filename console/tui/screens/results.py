@@ -212,7 +212,8 @@ class ResultsScreen(TabScreen):
         on_board = event.data_table.id == "board"
         if entry := self._selected if on_board else self._shown:
             subject = None if on_board else self._subjects[event.cursor_row]
-            self.app.push_screen(Missed(self.shell.store_path, entry.id, subject))
+            basis = entry.summary.accuracy_basis if entry.summary else "gold"
+            self.app.push_screen(Missed(self.shell.store_path, entry.id, subject, basis))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("threshold", "baseline", "sort", "report", "use", "what_if", "view"):
