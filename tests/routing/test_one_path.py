@@ -159,7 +159,9 @@ async def test_a_conversation_gets_the_same_score_on_every_path(workspace, serve
     if name.startswith("learned"):
         router["file"] = fitted_on_chats(workspace.folder / "router.json", "+" in name)
     edge, cloud = serve(weak_in_a_chat), serve(weak_in_a_chat)
-    workspace.write(router, edge=edge.side(system_prompt="Be brief."), cloud=cloud.side(model="large"))
+    workspace.write(
+        router, {"grader": "none"}, edge=edge.side(system_prompt="Be brief."), cloud=cloud.side(model="large")
+    )
     outcomes = (await run_here(workspace)).outcomes
     measured = [(one.route, pytest.approx(one.score, abs=1e-5), one.reason) for one in outcomes]
     assert len({one.score for one in outcomes[:6]}) > 1
