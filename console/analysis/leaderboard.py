@@ -201,7 +201,13 @@ def _entry(store: Store, run: StoredRun, what_if: WhatIf) -> Entry:
         mean_s, tail_s = _simulated_latency(store, run.id, what_if)
     check = judge_check(store, run.id) if summary.judge else None
     entry = Entry(
-        run, summary, None, mean_s, tail_s, _fit_caution(store, run), judge_check=check and check.sentence
+        run,
+        summary,
+        None,
+        mean_s,
+        tail_s,
+        _fit_caution(store, run),
+        judge_check=check.sentence if check else None,
     )
     return _priced(store, entry, what_if)
 

@@ -45,8 +45,9 @@ def _compared(question: Question, spec: RunSpec) -> Question:
     if settings.grader == "none" or (source := _source(question, spec)) == "gold":
         return question
     grader = _grader(question, spec)
-    unasked = settings.reference == "auto" and grader not in _MAY_ASK_THE_CLOUD
-    if source == "cloud" and (unasked or grader == "none"):
+    if grader == "none" or (
+        source == "cloud" and settings.reference == "auto" and grader not in _MAY_ASK_THE_CLOUD
+    ):
         return question
     if source == "cloud":
         return replace(question, compared_with="cloud", grader=grader)

@@ -257,3 +257,8 @@ def test_questions_that_nothing_can_grade_are_counted_in_the_plan(lab, table, co
     (lab.folder / "questions.jsonl").write_text(table)
     warnings = lab.plan("dataset.grader=auto", "judge=null").warnings
     assert any(f"no answer is given for {count} question" in warning for warning in warnings)
+
+
+async def test_a_log_that_nothing_grades_is_replayed_to_the_cloud_itself(lab):
+    summary = (await run_here(lab, "dataset.grader=auto", "judge=null", "router.name=cloud-only")).summary
+    assert (summary.counts["ungraded"], summary.cloud.from_log, len(lab.cloud.bodies)) == (10, 0, 10)

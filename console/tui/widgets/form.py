@@ -23,7 +23,7 @@ from console.tui.keys import ARROWS_MOVE_FOCUS
 from console.tui.widgets.field_row import FieldRow
 
 _UNFOLDED = {
-    *("path", "limit", "shots", "grader"),
+    *("path", "limit", "shots"),
     *("model", "base_url", "api_key_env", "max_tokens", "speculation.method", "speculation.draft_model"),
     *("threshold", "file", "cloud_label", "confidence"),
 }
