@@ -133,7 +133,8 @@ class HuggingFaceBackend:
         share_prefixes = settings.prefix_caching is not False and not model.unbatched_because
         scheduler = Scheduler(model, tokenizer, settings.concurrency, share_prefixes, decoder, prompter)
         on_phase("warm-up")
-        scheduler.add(Request(WARM_UP_MESSAGES, self._workload.warm_up, lambda _: None))
+        for sampling in self._workload.warm_ups:
+            scheduler.add(Request(WARM_UP_MESSAGES, sampling, lambda _: None))
         while not scheduler.idle:
             scheduler.step()
         scheduler.forget_prefixes()

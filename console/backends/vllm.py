@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import logging
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -54,8 +54,10 @@ class VllmBackend:
         in_effect = await self._in_effect()
         require_in_effect(self._settings, in_effect)
         on_phase("warm-up")
-        async for _ in self.stream(WARM_UP_MESSAGES, self._workload.warm_up):
-            pass
+        for sampling in self._workload.warm_ups:
+            with suppress(CapabilityError):  # Each request that needs a grammar will be told.
+                async for _ in self.stream(WARM_UP_MESSAGES, sampling):
+                    pass
         await self._engine.reset_prefix_cache()
         device, shards = in_effect["device"], self._settings.shards
         hardware = hardware_name(device) + (f" x{shards}" if shards > 1 else "")

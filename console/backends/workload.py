@@ -30,10 +30,10 @@ class Workload:
         )
 
     @property
-    def warm_up(self) -> Sampling:
+    def warm_ups(self) -> list[Sampling]:
         """The first grammar takes a second to set up, which must not count in an answer's time."""
-        form = ReplyForm(response_format={"type": "json_object"} if self.needs_grammars else None)
-        return replace(WARM_UP_SAMPLING, form=form)
+        as_json = replace(WARM_UP_SAMPLING, form=ReplyForm(response_format={"type": "json_object"}))
+        return [WARM_UP_SAMPLING, as_json] if self.needs_grammars else [WARM_UP_SAMPLING]
 
     def check(self, model: str, lack: str | None) -> list[str]:
         """`lack` is why the model cannot use tools, if it cannot. Returns any warnings."""

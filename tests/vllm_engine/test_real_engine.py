@@ -173,10 +173,11 @@ async def same_forms(vllm, own):
             expected.tool_calls,
             "stop",
         )
+        answer = found.text.rpartition("</think>")[2]
         if "tools" in form:
-            assert (found.text, found.tool_calls) == ("", (ToolCall("clock", "{}"),))
+            assert (answer, found.tool_calls) == ("", (ToolCall("clock", "{}"),))
         else:
-            assert json.loads(found.text.partition("</think>")[2]) in ANY_WEATHER
+            assert json.loads(answer) in ANY_WEATHER
 
 
 async def test_a_thinking_model_gets_the_same_reply_on_both_backends_in_the_context_that_fits(tmp_path):
