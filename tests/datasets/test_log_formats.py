@@ -241,3 +241,42 @@ def test_a_table_whose_columns_resemble_a_logs_is_still_a_table(load, row):
     question, ungraded = load(jsonl(row, row | {"output": ""})).questions
     assert (question.messages, question.gold) == ([{"role": "user", "content": "Why?"}], "So.")
     assert ungraded.gold is None
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        '{"role": "admin", "name": "Ada"}',
+        '[{"role": "ceo"}, {"role": "cto"}]',
+        '{"id": 3, "summary": "Short."}',
+        '{"id": 3, "content": "A post.", "tags": ["new"]}',
+        '{"model": "T-100", "output": "5 kW"}',
+        '{"id": 3, "choices": ["red", "green"]}',
+        '{"call_id": 7, "status_code": 404}',
+    ],
+)
+def test_a_json_reply_whose_fields_are_named_like_an_apis_stays_the_reply(load, said):
+    rows = {"messages": MESSAGES[:2], "response": said}, logs.langfuse_api(output=said)
+    assert [one.recorded and one.recorded.text for one in load(jsonl(*rows)).questions] == [said, said]
+
+
+def test_an_object_is_the_reply_where_json_was_asked_for(load):
+    asked = {"messages": MESSAGES[:2], "response_format": {"type": "json_object"}}
+    said = ({"city": "Lyon"}, {"role": "admin", "content": "A post."}, [1, 2])
+    wrapped = (logs.RESPONSE, [{"type": "text", "text": REPLY}], {"message": ANSWERED})
+    questions = load(jsonl(*(asked | {"response": one} for one in said + wrapped))).questions
+    assert [one.recorded.text for one in questions] == [*map(json.dumps, said), REPLY, REPLY, REPLY]
+
+
+def test_the_start_of_a_reply_in_a_request_does_not_pass_for_the_recorded_reply(load):
+    begun = chat("List them.", "[") | {"model": "big"}
+    rows = [logs.batch_input(body=begun), logs.batch_output(), {"request": begun}]
+    dataset = load(jsonl(*rows, logs.litellm(messages=begun["messages"], response=None), chat("Sure?")))
+    assert [one.recorded.text for one in dataset.questions] == ["Yes."]
+    assert dataset.skipped["reply begun by the client"].count == 3
+
+
+@pytest.mark.parametrize("speaker", ["chatgpt", "bing", "bard"])
+def test_sharegpts_other_names_for_the_assistant_are_read(load, speaker):
+    row = {"conversations": [{"from": "human", "value": "Hello"}, {"from": speaker, "value": "Hi"}]}
+    assert load(jsonl(row)).questions[0].recorded.text == "Hi"

@@ -9,9 +9,17 @@ from typing import Any
 from console.datasets.cells import listed
 from console.datasets.columns import REPLY_COLUMNS
 from console.datasets.logs.entry import Entry, Skip, UnusableError
-from console.datasets.logs.fields import Fields, fields_of, parsed
+from console.datasets.logs.fields import Fields, fields_of
 from console.datasets.logs.forms import read_form
-from console.datasets.logs.replies import check_succeeded, read_usage, reference, reply_turn, with_facts
+from console.datasets.logs.replies import (
+    as_response,
+    check_succeeded,
+    json_reply,
+    read_usage,
+    reference,
+    reply_turn,
+    with_facts,
+)
 from console.datasets.logs.turns import read_turns, text_in
 
 _TURNS = ("messages", "conversation", "input", "prompt")
@@ -49,7 +57,7 @@ def read_body_row(row: Fields) -> Entry:
     if "choices" in row or isinstance(row.get("output"), list):
         # The response's own fields are in the row, beside the request's.
         response = row.by_key
-    return _with_row(read_body(row, as_response(response)), row)
+    return _with_row(read_body(row, as_response(response), may_end_in_reply=True), row)
 
 
 def read_pair(row: Fields) -> Entry:
@@ -62,20 +70,8 @@ def read_pair(row: Fields) -> Entry:
     return _with_row(read_body(_unwrapped(request), response), row)
 
 
-def as_response(logged: Any) -> Any:
-    """A reply that is itself JSON stays text, unless it has the shape of an API's response or message."""
-    value = parsed(logged)
-    if not isinstance(logged, str) or not isinstance(value, dict | list):
-        return value if isinstance(value, str) else logged
-    first = next(iter(value), None) if isinstance(value, list) else value
-    names = first.keys() if isinstance(first, dict) else set()
-    is_wrapped = names & {"role", "tool_calls", "call_id", "status_code"} or (
-        names & {"choices", "output", "content", "summary"} and names & {"id", "object", "model", "usage"}
-    )
-    return value if is_wrapped else logged
-
-
-def read_body(request: Fields, response: Any = None) -> Entry:
+def read_body(request: Fields, response: Any = None, may_end_in_reply: bool = False) -> Entry:
+    """Without `may_end_in_reply`, a last message from the assistant is a reply that the client has begun."""
     logged = next((value for name in _TURNS if is_chat(value := request.nested(name))), None)
     if "embed" in str(request.get("model")) or (logged is None and "prompt" in request):
         # The Responses API's `prompt` is one that the provider keeps.
@@ -86,8 +82,9 @@ def read_body(request: Fields, response: Any = None) -> Entry:
         raise UnusableError(Skip.NOT_CHAT)
     entry = Entry(read_turns(logged), read_form(request))
     entry.instructions = text_in(request.get("system", "instructions"))
+    response = json_reply(response) if entry.form.response_format else response
     entry.reply_turn = reply_turn(response)
-    if not response and entry.messages and entry.messages[-1]["role"] == "assistant":
+    if may_end_in_reply and not response and entry.messages and entry.messages[-1]["role"] == "assistant":
         last = entry.messages.pop()
         # The authors of a fine-tuning file give this weight to a reply that is not to be learned from.
         entry.reply_turn = None if logged[-1].get("weight") in (0, "0") else last

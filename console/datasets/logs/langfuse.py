@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from console.datasets.logs.bodies import as_response, is_chat, read_body
+from console.datasets.logs.bodies import is_chat, read_body
 from console.datasets.logs.entry import Entry, Skip, Supplement, UnusableError
 from console.datasets.logs.fields import Fields, fields_of, parsed, seconds_between
-from console.datasets.logs.replies import read_usage, usage_of, with_facts
+from console.datasets.logs.replies import as_response, read_usage, usage_of, with_facts
 from console.datasets.logs.turns import checked
 from console.records import Usage
 

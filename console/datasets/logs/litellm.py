@@ -1,9 +1,9 @@
 """LiteLLM's standard logging payload, and the rows of its spend logs."""
 
-from console.datasets.logs.bodies import as_response, read_body
+from console.datasets.logs.bodies import read_body
 from console.datasets.logs.entry import Entry, Skip, UnusableError
 from console.datasets.logs.fields import Fields, seconds_between
-from console.datasets.logs.replies import check_succeeded, read_usage, with_facts
+from console.datasets.logs.replies import as_response, check_succeeded, read_usage, with_facts
 
 _CHAT_CALLS = ("completion", "acompletion", "responses", "aresponses", "anthropic_messages")
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from console.conversation import Message, calls_of
 from console.datasets.logs.entry import Skip, UnusableError
-from console.datasets.logs.fields import Fields, fields_of
-from console.datasets.logs.turns import checked, joined, read_turns
+from console.datasets.logs.fields import Fields, as_json, fields_of, parsed
+from console.datasets.logs.turns import ASSISTANT_NAMES, checked, joined, read_turns
 from console.records import FinishReason, Reference, Usage
 
 _FINISH_REASONS: dict[str, FinishReason] = {
@@ -16,6 +16,48 @@ _FINISH_REASONS: dict[str, FinishReason] = {
     **dict.fromkeys(("content_filter", "refusal"), "content_filter"),
 }
 _MOST_TOKENS = 10**9
+_OUTPUT_ITEMS = ("message", "function_call", "reasoning")
+# Any of these may show that an object is about a call, and is not what the model wrote.
+_ABOUT_A_CALL = ("choices", "output", "message", "content", "text", "error", "status", "object", "usage")
+
+
+def as_response(logged: Any) -> Any:
+    """A reply that is itself JSON stays text, unless it has the shape of an API's response or message."""
+    value = parsed(logged)
+    if not isinstance(logged, str) or not isinstance(value, dict | list):
+        return value if isinstance(value, str) else logged
+    return value if _is_from_an_api(value) else logged
+
+
+def json_reply(response: Any) -> Any:
+    """Where JSON was asked for, a log may hold the parsed reply in place of its text."""
+    if not response or isinstance(response, str) or _is_from_an_api(response):
+        return response
+    is_about = isinstance(response, dict) and "role" not in response and response.keys() & _ABOUT_A_CALL
+    return response if is_about else as_json(response)
+
+
+def _is_from_an_api(value: Any) -> bool:
+    """A field's name cannot tell, since a model's own JSON may well have a `role` or a `content`."""
+    first = _first_object(value)
+    if first.get("role") in ASSISTANT_NAMES or first.get("type") == "ai" or "tool_calls" in first:
+        return True
+    if first.get("type") in _OUTPUT_ITEMS and first.keys() & {"role", "call_id", "summary"}:
+        return True
+    return bool(
+        (first.get("type") in ("text", "thinking") and first["type"] in first)
+        or _first_object(first.get("message")).get("role") in ASSISTANT_NAMES
+        or _first_object(first.get("choices")).keys() & {"message", "delta", "finish_reason"}
+        or _first_object(first.get("output")).get("type") in _OUTPUT_ITEMS
+        or first.get("object") in ("chat.completion", "response")
+        or ("usage" in first and first.keys() & {"choices", "output", "content"})
+        or ("status_code" in first and first.keys() & {"body", "error"})
+    )
+
+
+def _first_object(value: Any) -> dict[str, Any]:
+    first = next(iter(value), None) if isinstance(value, list) else value
+    return first if isinstance(first, dict) else {}
 
 
 def reply_turn(response: Any) -> Message | None:

@@ -14,10 +14,11 @@ from console.datasets.logs.entry import Skip, UnusableError
 from console.datasets.logs.fields import as_json, parsed
 from console.text import encodable
 
+ASSISTANT_NAMES = ("assistant", "gpt", "chatgpt", "bing", "bard", "ai", "model")
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "ai", "model"), "assistant"),
+    **dict.fromkeys(ASSISTANT_NAMES, "assistant"),
     **dict.fromkeys(("tool", "function", "observation"), "tool"),
 }
 _TEXT = ("text", "input_text", "output_text", "refusal")
