@@ -28,6 +28,8 @@ class JudgeSummary:
     generated: int = 0
     cached: int = 0
     tokens_estimated: bool = False
+    failed: int = 0
+    """Questions that are errors because the judge gave no answer. They are not among `pairs`."""
 
     @property
     def warnings(self) -> Iterator[str]:
@@ -61,6 +63,7 @@ class JudgeCounts:
     ties: int = 0
     longer_won: int = 0
     shorter_won: int = 0
+    failed: int = 0
 
     def add(self, judgment: Judgment) -> None:
         self.pairs += 1

@@ -284,6 +284,7 @@ class Tally:
             self._ttft_unknown |= recorded.ttft_s is None
         for judgment in outcome.judgments.values():
             self._judged.add(judgment)
+        self._judged.failed += (outcome.error or "").startswith("judge: ")
         judge = self._sides["judge"]
         judge.cached += outcome.verdicts_cached
         for usage in outcome.verdict_usage:

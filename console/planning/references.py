@@ -94,7 +94,9 @@ def ungraded_cautions(spec: RunSpec, questions: list[Question]) -> list[str]:
     ungraded = [question for question in questions if grader_for(question, settings.grader) == "none"]
     if not ungraded or settings.grader == "none":
         return []
-    lack = f"{settings.path}: no answer is given for {counted(len(ungraded), 'question')}, left ungraded."
+    unrecorded = settings.reference == "log" and not any(one.recorded for one in ungraded)
+    absent = "no reply is recorded" if unrecorded else "no answer is given"
+    lack = f"{settings.path}: {absent} for {counted(len(ungraded), 'question')}, left ungraded."
     if settings.grader == "auto" and not spec.job.judge and settings.reference != "gold":
         whose = "the recorded replies" if any(one.recorded for one in ungraded) else "the cloud's"
         return [f"{lack} To compare replies with {whose}, set dataset.grader to judge, and name a judge."]

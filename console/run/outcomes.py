@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from console.errors import InputError, OperatorError
+from console.graders.choosing import grader_for
 from console.records import Question
 from console.run.state import SweepState
 from console.store.database import Store
@@ -31,6 +32,7 @@ def write_outcomes(path: Path, state: SweepState, store_path: Path) -> None:
                 reached, references = outcomes_of(store, run.id or 0), references_of(store, run.id or 0)
                 for position, question in enumerate(run.plan.dataset.questions):
                     asked = {"run": run.id, **_asked(question), "reference": references.get(position)}
+                    asked["model_judged"] = grader_for(question, run.plan.job.dataset.grader) == "judge"
                     file.write(json.dumps(asked | asdict(reached.get(position, pending))) + "\n")
     except OSError as error:
         raise OperatorError(

@@ -18,7 +18,7 @@ def accuracy_name(summaries: Iterable[Summary | None]) -> str:
 
 def name_of(bases: set[Basis]) -> str:
     if "judge" in bases:
-        return MODEL_JUDGED if len(bases) == 1 else f"accuracy or {MODEL_JUDGED}"
+        return MODEL_JUDGED if len(bases) == 1 else f"{name_of(bases - {'judge'})} or {MODEL_JUDGED}"
     return "agreement" if bases == {"reference"} else "accuracy"
 
 
@@ -35,8 +35,9 @@ def basis_notes(run_id: int, summary: Summary | None) -> list[str]:
 
 
 def behaviour(judge: JudgeSummary) -> str:
+    failures = [_failures(judge.failed)] if judge.failed else []
     if not judge.pairs:
-        return "No pair needed its verdict."
+        return " ".join(failures) or "No pair needed its verdict."
     flipped, unreadable = (percent(count / judge.pairs, 0) for count in (judge.flipped, judge.unreadable))
     decided = judge.longer_won + judge.shorter_won
     sentences = [f"Of {counted(judge.pairs, 'pair')}, {flipped} flipped and {unreadable} had no verdict."]
@@ -45,4 +46,16 @@ def behaviour(judge: JudgeSummary) -> str:
         sentences.append(f"The longer reply won {longer} of the {decided:,} that had a winner.")
     if judge.cost_usd is not None:
         sentences.append(f"The verdicts cost {dollars(judge.cost_usd, judge.tokens_estimated)}.")
-    return " ".join(sentences + (["The judge is unreliable."] if judge.unreliable else []))
+    return " ".join(sentences + failures + (["The judge is unreliable."] if judge.unreliable else []))
+
+
+def _failures(count: int) -> str:
+    return (
+        f"The judge failed on {counted(count, 'question')}. Those are errors and count against the replies, so "
+        "the figure is only a lower bound."
+    )
+
+
+def status_note(summary: Summary | None) -> str:
+    """It follows a run's status, because a judge that passes everything puts its run at the top of a board."""
+    return ", judge unreliable" if summary and summary.judge and summary.judge.unreliable else ""

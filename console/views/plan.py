@@ -8,7 +8,7 @@ from pathlib import Path
 from console.analysis.cost_notes import cost_notes
 from console.ianvs.job import IanvsJob
 from console.planning.plan import Plan, RunPlan
-from console.records import ROLES
+from console.records import ROLES, Question
 from console.run.state import run_label
 from console.text import counted
 from console.views.costs import ceiling_sentences
@@ -82,11 +82,19 @@ def _reference_notes(run: RunPlan) -> Iterator[str]:
         question.compared_with for question in run.dataset.questions if question.grader != "none"
     )
     if from_log := sum(question.log_stands_in for question in run.dataset.questions):
-        yield f"The reference is the log's reply for {counted(from_log, 'question')}, so the cloud is not called."
+        spared = "the cloud is not called" + (" for those" if from_log < len(run.dataset.questions) else "")
+        yield f"The reference is the log's reply for {counted(from_log, 'question')}, so {spared}."
     if sources["cloud"]:
         yield f"The cloud is asked for the reference replies to {counted(sources['cloud'], 'question')}."
+    if from_log and sources["cloud"] and not any(_from_edge(one) for one in run.dataset.questions):
+        yield "To leave the questions without a recorded reply ungraded instead, set dataset.reference to log."
     if run.judge:
         yield "The judge sees each pair in both orders, and its figures are model-judged."
+
+
+def _from_edge(question: Question) -> bool:
+    """With `reference: log`, the edge would be compared with such a reply of its own."""
+    return question.recorded is not None and question.recorded.side == "edge"
 
 
 def obstacle_lines(plan: Plan) -> list[str]:

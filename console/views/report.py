@@ -8,7 +8,7 @@ from console.config.tuning import WhatIf
 from console.operations.report import RunsReport
 from console.text import NOT_AVAILABLE, duration, percent
 from console.views.costs import entry_cost
-from console.views.judge import accuracy_name, basis_notes
+from console.views.judge import accuracy_name, basis_notes, status_note
 from console.views.labels import label_parts
 from console.views.run import accuracy_text, timing_source
 from console.views.table import Part, Rows, simulated
@@ -56,7 +56,7 @@ def _row(entry: Entry) -> list[str]:
         entry_cost(entry, entry.cost_per_1000_usd),
         duration(entry.latency_s),
         timings_of(entry),
-        entry.run.status + errors,
+        entry.run.status + errors + status_note(summary),
     ]
 
 

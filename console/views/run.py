@@ -11,7 +11,7 @@ from console.records import SIDES
 from console.run.state import RunState, SweepState
 from console.text import NOT_AVAILABLE, counted, duration, percent, rate
 from console.views.costs import cost, spend_text
-from console.views.judge import accuracy_name, basis_notes
+from console.views.judge import accuracy_name, basis_notes, status_note
 from console.views.labels import label_parts
 from console.views.plan import STAND_IN
 from console.views.table import Part, Rows
@@ -79,7 +79,7 @@ def leaderboard(runs: list[RunState]) -> Rows:
         figures = [accuracy_text(summary), random, percent(summary.edge_ratio, 0), cost_text(summary)]
         figures.append(duration(summary.latency_s.mean))
         figures = figures if run.tally.reached else ["-"] * len(figures)
-        rows.append([str(run.id or ""), run.label, *figures, run.status or "queued"])
+        rows.append([str(run.id or ""), run.label, *figures, (run.status or "queued") + status_note(summary)])
     accuracy = f">{accuracy_name(run.summary for run in runs)} [95%]"
     return Rows([">run", "router", accuracy, ">random", ">edge", ">cloud cost", ">latency", "status"], rows)
 

@@ -67,6 +67,7 @@ def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any
         "accuracy_basis": summary
         and {"judge": MODEL_JUDGED}.get(summary.accuracy_basis, summary.accuracy_basis),
         "judge.model": entry.settings.get("judge.model"),
+        "judge_unreliable": summary and summary.judge and summary.judge.unreliable,
     }
 
 

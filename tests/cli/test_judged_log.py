@@ -1,5 +1,6 @@
 """From a request log to a policy, through the real commands."""
 
+import csv
 import json
 
 import pytest
@@ -52,7 +53,7 @@ def test_a_log_is_tuned_without_the_cloud_and_every_figure_is_labelled(lab):
     assert "model-judged [95%]" in shown and "accuracy" not in shown.lower()
     sent = json.loads((lab.folder / "outcomes.jsonl").read_text().splitlines()[7])
     assert (sent["route"], sent["gold"], sent["response"]) == ("cloud", None, "It is 8, as you can check.")
-    assert (sent["reference"], sent["from_log"]) == (sent["response"], True)
+    assert (sent["reference"], sent["from_log"], sent["model_judged"]) == (sent["response"], True, True)
     assert lab.cloud.bodies == []
 
     files = {kind: lab.folder / f"report.{kind}" for kind in ("csv", "html")}
@@ -66,6 +67,10 @@ def test_an_unreliable_judge_gives_no_policy(lab):
     assert (tuned["verdict"], tuned["policy"], tuned["judge"]["flipped"]) == ("judge-unreliable", None, 9)
     assert any("the judge is unreliable" in warning for warning in tuned["warnings"])
     assert not (lab.folder / "policy" / "policy.yaml").exists()
+    files = {kind: lab.folder / f"report.{kind}" for kind in ("csv", "html")}
+    api.report(db=lab.db, **files)
+    assert "done, judge unreliable" in files["html"].read_text()
+    assert next(csv.DictReader(files["csv"].read_text().splitlines()))["judge_unreliable"] == "True"
 
 
 def test_a_judge_that_the_operator_found_poor_is_called_so_in_later_runs_and_reports(lab):

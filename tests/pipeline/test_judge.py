@@ -3,6 +3,7 @@ import pytest
 from console.errors import BudgetError, SettingError
 from console.store.database import Store
 from console.store.judged import judged_pairs
+from console.views.judge import basis_notes, name_of
 from console.views.plan import plan_notes
 from tests.support.in_process import run_here
 from tests.support.judging import fair, logged, replies_in, right_below, says
@@ -162,6 +163,27 @@ async def test_a_failed_verdict_is_an_error_that_keeps_the_answer_and_the_other_
     assert (failed.status, failed.answer.text, failed.error[:7]) == ("error", "I say 4.", "judge: ")
     lab.judge.respond = fair
     assert (await run_here(lab)).summary.judge.generated == 1
+
+
+async def test_missing_verdicts_are_said_to_lower_the_figure(lab):
+    await run_here(lab, "dataset.grader=none")
+    summary = (await run_here(lab, cache_mode="only")).summary
+    (note,) = basis_notes(2, summary)
+    assert (summary.judge.failed, summary.judge.pairs) == (10, 0)
+    assert "failed on 10 questions" in note and "lower bound" in note and "No pair needed" not in note
+
+
+def test_a_board_of_agreement_and_judged_figures_claims_no_accuracy():
+    assert name_of({"reference", "judge"}) == "agreement or model-judged"
+
+
+def test_the_plan_says_how_to_spare_the_cloud_when_a_few_rows_lack_a_reply(lab):
+    lab.questions([*map(logged, range(9)), logged(9, response=None)])
+    notes = " ".join(plan_notes(lab.plan()))
+    assert "the cloud is not called for those" in notes and "set dataset.reference to log" in notes
+    spared = lab.plan("dataset.reference=log")
+    assert "cloud" not in spared.runs[0].sides
+    assert any("no reply is recorded for 1 question" in warning for warning in spared.warnings)
 
 
 async def test_the_judge_stops_at_its_budget_and_resumes(lab):

@@ -141,7 +141,7 @@ class ResultsScreen(TabScreen):
             if self._baseline and self._baseline.id == entry.id:
                 row[0] = f"*{row[0]}"
         if self.has_class("-narrow"):
-            table.fit(*_narrowed(rows, self._entries))
+            table.fit(*_narrowed(rows))
         else:
             table.fill(rows, most=60)
         table.select([one.id for one in self._entries], selected.id if selected else None)
@@ -287,12 +287,11 @@ def _ids(found: list[Leaderboard]) -> set[int]:
     return {entry.id for board in found for entry in board.entries}
 
 
-def _narrowed(rows: Rows, entries: list[Entry]) -> tuple[dict[str, int | None], list[list[str]]]:
+def _narrowed(rows: Rows) -> tuple[dict[str, int | None], list[list[str]]]:
     """For 80 columns: the status of a run that had trouble, and the settings, join the router's name."""
     widths = {0: 4, 1: None, 2: 20, 4: 5, 5: 10, 6: 8}
-    for row, entry in zip(rows.rows, entries, strict=True):
-        clean = entry.run.status == "done" and not (entry.summary and entry.summary.counts["error"])
-        row[1] = " ".join([row[1] if clean else f"({row[8]}) {row[1]}", *row[9:]])
+    for row in rows.rows:
+        row[1] = " ".join([row[1] if row[8] == "done" else f"({row[8]}) {row[1]}", *row[9:]])
     columns = {rows.columns[n]: width for n, width in widths.items()}
     return columns, [[row[n] for n in widths] for row in rows.rows]
 
