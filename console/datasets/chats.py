@@ -38,6 +38,7 @@ class RequestReader:
                     self._read_record(row, item)
                 else:
                     self._read_question(row, item)
+                item.has_history = bool(item.conversation.earlier or item.conversation.later)
                 return None
         except UnusableError as error:
             raise row.error(f"this row cannot be asked ({error.reason}). Mend it or remove it.") from None

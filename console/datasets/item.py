@@ -22,6 +22,8 @@ class Item:
     detail: str = ""
     """Alpaca's `input`, which follows the question."""
     conversation: Conversation = NO_CONVERSATION
+    has_history: bool = False
+    """Its other turns come from columns beside the question's, which `columns.context: []` leaves out."""
     recorded: Reference | None = None
     session: str | None = None
     asked_at: float | None = None

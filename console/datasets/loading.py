@@ -118,7 +118,7 @@ class _Reader:
             return read_bfcl(file, self._settings, self.warnings, self._several)
         subject, template = layouts.mmlu_subject(file, self._several), self._settings.template
         items = self._items(file, subject)
-        changed = (item for item in items if item.context or item.detail)
+        changed = (item for item in items if item.context or item.detail or item.has_history)
         self.without_context |= dict.fromkeys("\n".join([item.stem, *item.options]) for item in changed)
         if subject or self._several:
             for item in items:

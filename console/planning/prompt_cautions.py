@@ -23,8 +23,8 @@ def answers_without_context(store: Store, side: Role, identity: Identity, datase
     if count := max(found, default=0):
         yield (
             f"{counted(count, f'cached {side} answer')} will not be used, because their prompts lacked the "
-            "dataset's context or input column, which is now sent with each question. The model never saw it, so "
-            "new answers are better. To use the old ones anyway: --set 'dataset.columns.context=[]'"
+            "dataset's context, input or other turns, which are now sent with each question. The model never saw "
+            "those, so new answers are better. To use the old ones anyway: --set 'dataset.columns.context=[]'"
         )
 
 

@@ -95,6 +95,7 @@ def test_outcomes_are_in_dataset_order_whatever_order_they_finish_in(workspace, 
             "cached": False,
         },
         **{"error": None, "drafted": None, "accepted": None, "reason": "score"},
+        **{"messages": None, "reference": None, "tool_calls": [], "from_log": False, "model_judged": False},
     }
 
 

@@ -291,3 +291,12 @@ def test_a_damaged_row_is_counted_or_gives_a_valid_request(load, rows):
         reply = one.recorded.shown if one.recorded else ""
         assert f"{one.id}{one.session}{one.prompt_key}{one.conversation.to_json()}{reply}".encode()
         assert all(isinstance(turn["content"], str) or turn["tool_calls"] for turn in one.messages)
+
+
+def test_graded_rows_whose_history_was_once_dropped_are_looked_for_in_the_cache_without_it(load):
+    turns = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?"}]
+    served = {"at": 1.0, "question": "Why?", "sent": turns, "route": "edge", "reply": "So.", "answer": "So."}
+    alone = served | {"question": "How?", "sent": [{"role": "user", "content": "How?"}]}
+    assert load(jsonl(served, alone)).without_context == ("Why?",)
+    taught = {"instruction": "Why?", "system": "Be brief.", "output": "So."}
+    assert load(jsonl(taught)).without_context == ("Why?",)
