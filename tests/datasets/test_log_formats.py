@@ -280,3 +280,23 @@ def test_the_start_of_a_reply_in_a_request_does_not_pass_for_the_recorded_reply(
 def test_sharegpts_other_names_for_the_assistant_are_read(load, speaker):
     row = {"conversations": [{"from": "human", "value": "Hello"}, {"from": speaker, "value": "Hi"}]}
     assert load(jsonl(row)).questions[0].recorded.text == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ('{"error": {"message": "Slow down.", "type": "rate_limit_error"}}', "failed call"),
+        ('{"type": "error", "error": {"type": "overloaded_error", "message": "Busy."}}', "failed call"),
+        ('data: {"choices": [{"delta": {"content": "Ye"}}]}\n\ndata: [DONE]\n\n', "reply logged as a stream"),
+        ('event: message_start\ndata: {"type": "message_start"}\n\n', "reply logged as a stream"),
+    ],
+)
+def test_a_proxys_raw_error_or_stream_does_not_pass_for_the_reply(load, body, reason):
+    said = '{"error": "No such order."}'
+    dataset = load(jsonl(*({"request": logs.REQUEST, "response": one} for one in (body, said))))
+    assert ([one.recorded.text for one in dataset.questions], list(dataset.skipped)) == ([said], [reason])
+
+
+def test_an_exports_own_target_or_label_is_no_gold_answer(load):
+    row = {"request": logs.REQUEST, "response": logs.RESPONSE, "target": "eu-west", "label": "prod"}
+    assert [one.gold for one in load(jsonl(row, row | {"ideal": "Lyon"})).questions] == [None, "Lyon"]

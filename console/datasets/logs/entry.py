@@ -13,6 +13,7 @@ class Skip(StrEnum):
     FAILED = "failed call"
     REDACTED = "redacted or shortened text"
     NO_TEXT = "messages not logged"
+    STREAM = "reply logged as a stream"
     NOT_CHAT = "not a chat call"
     MEDIA = "image, audio or file"
     EARLIER_TURNS = "earlier turns not in the log"

@@ -20,6 +20,8 @@ from console.records import Question
 from console.text import counted, encodable
 
 _SLOW_BYTES = 2**24
+# In a proxy's or a tracer's row, a field such as `target`, `label` or `intent` says something else.
+_EXPORTED_GOLD_NAMES = ("answer", "ideal", "gold", "gold_answer", "ground_truth", "expected_output")
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ class _Rows:
                 continue
             row = row_fields(logged, settings)
             try:
-                entry = read_row(row, format_of(row))
+                entry = read_row(row, known := format_of(row))
             except UnusableError:
                 break
             if isinstance(entry, Supplement):
@@ -128,7 +130,8 @@ class _Rows:
                 self._entries[place] = entry
                 held += sum(len(turn["content"] or "") for turn in entry.messages)
                 check_bytes(survey.sources[place.source].path, held, "Set dataset.limit to ask a sample")
-            gold = row.get(settings.columns.answer) if settings.columns.answer else row.get(*GOLD_NAMES)
+            usual = GOLD_NAMES if known and known.in_columns else _EXPORTED_GOLD_NAMES
+            gold = row.get(settings.columns.answer) if settings.columns.answer else row.get(*usual)
             if gold is not None:
                 self._golds[place] = encodable(gold).strip() if isinstance(gold, str) else as_json(gold)
             wanted.remove(place)

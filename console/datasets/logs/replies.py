@@ -1,5 +1,6 @@
 """Reads a recorded reply, from the response of any API or from the message alone."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ _FINISH_REASONS: dict[str, FinishReason] = {
     **dict.fromkeys(("content_filter", "refusal"), "content_filter"),
 }
 _MOST_TOKENS = 10**9
+_STREAM = re.compile(r'\s*(?:event: ?\S+\s+)?data: ?\{"')
 _OUTPUT_ITEMS = ("message", "function_call", "reasoning")
 # Any of these may show that an object is about a call, and is not what the model wrote.
 _ABOUT_A_CALL = ("choices", "output", "message", "content", "text", "error", "status", "object", "usage")
@@ -51,6 +53,7 @@ def _is_from_an_api(value: Any) -> bool:
         or _first_object(first.get("output")).get("type") in _OUTPUT_ITEMS
         or first.get("object") in ("chat.completion", "response")
         or ("usage" in first and first.keys() & {"choices", "output", "content"})
+        or _first_object(first.get("error")).keys() >= {"message", "type"}
         or ("status_code" in first and first.keys() & {"body", "error"})
     )
 
@@ -65,6 +68,8 @@ def reply_turn(response: Any) -> Message | None:
     if not response:
         return None
     if isinstance(response, str):
+        if _STREAM.match(response):
+            raise UnusableError(Skip.STREAM)
         return {"role": "assistant", "content": checked(response)}
     if isinstance(response, list):
         return joined(read_turns([_as_message(item) for item in response]))
