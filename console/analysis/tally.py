@@ -6,77 +6,24 @@ from typing import Any
 
 from console.analysis.judging import JudgeCounts, JudgeSummary
 from console.analysis.labels import LabelCounts, commonest_confusions, label_summaries
-from console.analysis.statistics import Coverage, Spread, ratio, spread, wilson_interval
-from console.analysis.summary import Measured, SideSummary, SpeculationSummary, SubjectSummary, Summary
+from console.analysis.side_tally import SideTally, TokenTally
+from console.analysis.statistics import Spread, ratio, spread, wilson_interval
+from console.analysis.summary import SubjectSummary, Summary
 from console.config.job import Job
 from console.config.price import Price
-from console.config.sides import SideSettings
 from console.events import AnswerStored, BackendReady, Event, OutcomesReached, Retrying, RouterReady
 from console.records import (
     GRADERS_VERSION,
     ROLES,
     SIDES,
     STATUSES,
-    Answer,
-    Conditions,
-    Drafts,
     Outcome,
     Reason,
-    Reference,
     Role,
     Side,
     Status,
-    Usage,
 )
 from console.text import one_line
-
-# Answers finish in any order, and the last bits of a sum depend on that order.
-_USD_DIGITS = 12
-
-
-@dataclass
-class _Tokens:
-    answers: int = 0
-    prompt: int = 0
-    completion: int = 0
-    estimated: bool = False
-    cached: int = 0
-    priced_usd: float = 0.0
-
-    def add(self, usage: Usage, price: Price | None) -> None:
-        self.answers += 1
-        self.prompt += usage.prompt_tokens
-        self.completion += usage.completion_tokens
-        self.estimated |= usage.estimated
-        self.cached += usage.reused_tokens or 0
-        # Each answer is priced alone, because a long prompt can have rates of its own.
-        self.priced_usd += price.cost_of(usage) if price else 0.0
-
-    def cost_usd(self, price: Price | None) -> float | None:
-        return round(self.priced_usd, _USD_DIGITS) if price or not self.answers else None
-
-
-@dataclass
-class _Speculation:
-    """Of every fresh answer, and of the cached ones that were served."""
-
-    method: str | None = None
-    answers: int = 0
-    tokens: int = 0
-    total: Drafts | None = None
-
-    def add(self, drafts: Drafts | None, usage: Usage) -> None:
-        if drafts:
-            self.answers += 1
-            self.tokens += usage.completion_tokens
-            self.total = drafts + self.total
-
-    def summary(self) -> SpeculationSummary | None:
-        if not (total := self.total):
-            return SpeculationSummary(self.method, None, None, None, 0) if self.method else None
-        window = total.window_passes / total.passes if self.method == "lookahead" else None
-        per_pass = self.tokens / total.passes
-        return SpeculationSummary(self.method, total.drafted, total.accepted, per_pass, self.answers, window)
 
 
 @dataclass
@@ -88,7 +35,7 @@ class _Outcomes:
     latencies_s: list[float] = field(default_factory=list)
     untimed: int = 0
     """Replies from a log that has no times."""
-    cloud: _Tokens = field(default_factory=_Tokens)
+    cloud: TokenTally = field(default_factory=TokenTally)
 
     def add(self, outcome: Outcome, cloud_price: Price | None) -> None:
         self.statuses[outcome.status] += 1
@@ -117,98 +64,13 @@ class _Outcomes:
         return ratio(self.routes["edge"], self.routes.total())
 
 
-@dataclass
-class _Side:
-    settings: SideSettings | None
-    used: _Tokens = field(default_factory=_Tokens)
-    """Served or discarded."""
-    discarded: int = 0
-    from_log: int = 0
-    energy_j: list[float] = field(default_factory=list)
-    fresh: _Tokens = field(default_factory=_Tokens)
-    speculation: _Speculation = field(default_factory=_Speculation)
-    cached: int = 0
-    retries: int = 0
-    ttft_s: list[float] = field(default_factory=list)
-    first_text_s: list[float] = field(default_factory=list)
-    itl_s: list[float] = field(default_factory=list)
-    latency_s: list[float] = field(default_factory=list)
-    decode_s: float = 0.0
-    decode_tokens: float = 0.0
-    busy: Coverage = field(default_factory=Coverage)
-    """When each fresh answer was in flight. Loading, retry waits and the other side's turns fall outside."""
-    measured: dict[tuple[Conditions, bool], tuple[int, float]] = field(default_factory=dict)
-    in_effect: dict[str, Any] | None = None
-
-    @property
-    def price(self) -> Price | None:
-        return self.settings.price if self.settings else None
-
-    def overstated(self, tokens: _Tokens) -> bool:
-        return bool(tokens.answers and self.settings and self.settings.cost_is_upper_bound(tokens.cached))
-
-    def use(self, answer: Answer, cached: bool) -> None:
-        timing = answer.timing
-        self.used.add(answer.usage, self.price)
-        if timing.energy_j is not None:
-            self.energy_j.append(timing.energy_j)
-        if cached:
-            self.speculation.add(answer.drafts, answer.usage)
-        self.latency_s.append(timing.latency_s)
-        if timing.ttft_s is not None:
-            self.ttft_s.append(timing.ttft_s)
-        if timing.first_text_s is not None:
-            self.first_text_s.append(timing.first_text_s)
-        if timing.decode_s and timing.decode_tokens:
-            self.itl_s.append(timing.decode_s / timing.decode_tokens)
-            self.decode_s += timing.decode_s
-            self.decode_tokens += timing.decode_tokens
-        count, newest_at = self.measured.get((answer.conditions, cached), (0, 0.0))
-        self.measured[answer.conditions, cached] = count + 1, max(newest_at, answer.created_at)
-
-    def use_recorded(self, reply: Reference) -> None:
-        assert reply.usage
-        self.from_log += 1
-        self.used.add(reply.usage, self.price)
-        self.latency_s += [] if reply.latency_s is None else [reply.latency_s]
-        self.ttft_s += [] if reply.ttft_s is None else [reply.ttft_s]
-
-    def summary(self) -> SideSummary:
-        listed = self.settings.list_price if self.settings else None
-        return SideSummary(
-            served=self.used.answers - self.discarded,
-            generated=self.fresh.answers,
-            cached=self.cached,
-            prompt_tokens=self.used.prompt,
-            completion_tokens=self.used.completion,
-            tokens_estimated=self.used.estimated or self.fresh.estimated,
-            ttft_s=spread(self.ttft_s),
-            itl_s=spread(self.itl_s),
-            latency_s=spread(self.latency_s),
-            tokens_per_s=ratio(self.decode_tokens, self.decode_s),
-            total_tokens_per_s=ratio(self.fresh.completion, self.busy.seconds),
-            speculation=self.speculation.summary(),
-            retries=self.retries,
-            measured=[Measured(*key, *value) for key, value in self.measured.items()],
-            in_effect=self.in_effect,
-            discarded=self.discarded,
-            first_text_s=spread(self.first_text_s),
-            energy_j=spread(self.energy_j).mean if len(self.energy_j) == self.used.answers else None,
-            cached_tokens=self.used.cached,
-            cost_usd=self.used.cost_usd(self.price),
-            cost_is_upper_bound=self.overstated(self.used),
-            list_price=listed.model_dump(mode="json") if listed else None,
-            from_log=self.from_log,
-        )
-
-
 class Tally:
     def __init__(self, job: Job, questions: int) -> None:
         self._job = job
         self._questions = questions
         self._all = _Outcomes()
         self._subjects: dict[str, _Outcomes] = defaultdict(_Outcomes)
-        self._sides = {role: _Side(job.models.get(role)) for role in ROLES}
+        self._sides = {role: SideTally(job.models.get(role)) for role in ROLES}
         self._cloud_price = self._sides["cloud"].price
         for side, settings in job.sides.items():
             self._sides[side].speculation.method = settings.speculation_method

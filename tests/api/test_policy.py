@@ -93,7 +93,10 @@ def test_a_side_gets_its_system_prompt_though_its_model_is_elsewhere_and_the_rou
 
 def test_a_history_may_hold_the_openai_clients_messages(load):
     policy, said = load({"name": "random"}), ChatCompletionMessage(role="assistant", content="Hello")
-    assert policy.route([said, *CHAT]).score == policy.route(CHAT).score
+    assert (
+        policy.route([said, *CHAT]).score
+        == policy.route([{"role": "assistant", "content": "Hello"}, *CHAT]).score
+    )
 
 
 def test_its_thread_ends_with_it_and_a_closed_one_does_not_hang(load):
