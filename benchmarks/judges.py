@@ -52,7 +52,7 @@ def questions_of(pair: Pair) -> tuple[Question, Question]:
 def written(pairs: list[Pair], options: argparse.Namespace) -> dict[str, str]:
     """What the judge wrote, by the id of each question. It answers them as the edge of a job with no grader."""
     rows = [{"id": one.id, "messages": one.messages} for pair in pairs for one in questions_of(pair)]
-    names = ("model", "max_tokens", "concurrency", "chat_template_kwargs")
+    names = ("model", "dtype", "max_tokens", "concurrency", "chat_template_kwargs")
     judge = {"backend": "huggingface"} | {name: getattr(options, name) for name in names}
     dataset = {"path": "prompts.jsonl", "grader": "none"}
     with tempfile.TemporaryDirectory() as name:
@@ -126,6 +126,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--db", default="judges.db", help="the store for its verdicts (default: judges.db)")
     parser.add_argument("--pairs", type=int, default=40, help="how many of the 278 (default: 40)")
     parser.add_argument("--seed", type=int, default=0, help="of the sample (default: 0)")
+    parser.add_argument("--dtype", default="auto", help="as in a job (default: auto)")
     parser.add_argument("--max-tokens", type=int, default=256, help="of each answer (default: 256)")
     parser.add_argument("--concurrency", type=int, default=8, help="answers made at once (default: 8)")
     about = 'as JSON, such as {"enable_thinking": false}'
