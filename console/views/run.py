@@ -181,7 +181,8 @@ def routing_notes(runs: list[RunState]) -> list[str]:
             notes.append(f"run {run} read and discarded {discarded}, which count in its tokens and latency.")
         if (text_s := side.first_text_s.p50) and text_s > 1.5 * (side.ttft_s.p50 or text_s):
             notes.append(
-                f"run {run} {name} reasons first: its first text comes after {duration(text_s)} (p50)."
+                f"run {run} {name}: its first text comes after {duration(text_s)} (p50). "
+                "Thinking and tool calls are not counted as text."
             )
         if side.energy_j is not None:
             notes.append(f"run {run} {name} GPU energy: {side.energy_j:,.1f} J an answer")

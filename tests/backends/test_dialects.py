@@ -143,6 +143,8 @@ async def test_the_first_text_is_timed_apart_from_the_first_reasoning(workspace,
     fresh, replayed = [(await run_here(workspace)).summary.edge for _ in range(2)]
     assert fresh.first_text_s.p50 >= 0.4 and fresh.first_text_s.p50 > fresh.ttft_s.p50 >= 0.1
     assert replayed.first_text_s == fresh.first_text_s
+    # A late first text is no proof of thinking, so the note only says what is left out of it.
+    assert "Thinking and tool calls are not counted as text." in " ".join(workspace.batch().stdout.split())
 
 
 async def test_a_server_that_overshoots_cuts_the_prompt_or_runs_another_model_is_flagged(workspace, serve):
