@@ -10,7 +10,7 @@ PYTEST := pytest -n 2 --dist worksteal
 # These tests start whole commands, consoles and servers, at a second or two each.
 END_TO_END := api backends cli gateway guard ianvs routing tui views
 
-.PHONY: run quick test test-models test-slow test-install test-vllm lint docs screenshots
+.PHONY: run quick test test-slow test-install test-vllm lint docs screenshots
 
 # Open the console. For options: make run ARGS="--batch configs/starter.yaml"
 run: $(VENV)/.installed
@@ -24,12 +24,8 @@ quick: $(VENV)/.installed-dev
 test: $(VENV)/.installed-dev
 	$(BIN)/$(PYTEST) -m 'not slow and not install' $(ARGS)
 
-# Downloads the real models that the tests load, about 1.3 GB.
-test-models: $(VENV)/.installed-dev
-	$(BIN)/python -m tests.support.download
-
 # The tests that load real models, and those that go through every setting, router or signal.
-test-slow: test-models
+test-slow: $(VENV)/.installed-dev
 	$(BIN)/$(PYTEST) -m slow $(ARGS)
 
 # A wheel, a git URL and the Dockerfile's steps, in a clean environment. The last two take the last commit.

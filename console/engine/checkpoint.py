@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import errors, snapshot_download
+from huggingface_hub import errors, hf_hub_download, snapshot_download
 from tqdm import tqdm
 
 from console.errors import BackendError
@@ -46,9 +46,10 @@ def fetch(
         if folder := _snapshot(model, revision, patterns, None):
             return _checked(Checkpoint(model, folder, commit=folder.name), check)
         on_download(None)
-        configs = _download(model, revision, ["config.json", _ADAPTER_CONFIG, *code], bar)
+        commit = _commit_of_config(model, revision) or revision
+        configs = _download(model, commit, ["config.json", _ADAPTER_CONFIG, *code], bar)
         _checked(Checkpoint(model, configs), check)
-        folder = _snapshot(model, revision, patterns, bar)
+        folder = _snapshot(model, commit, patterns, bar)
     except (errors.HFValidationError, errors.HfHubHTTPError, OSError) as error:
         raise BackendError(f"{model} cannot be downloaded: {_cause(error)}") from error
     if folder is None:
@@ -91,6 +92,17 @@ def cannot_load(checkpoint: Checkpoint, error: Exception) -> BackendError:
         )
     cause = str(error).strip().partition("\n")[0] or type(error).__name__
     return BackendError(f"{checkpoint.name} cannot be loaded as a text-generation model: {cause}")
+
+
+def _commit_of_config(model: str, revision: str | None) -> str | None:
+    """The commit that every file is then taken from, or None if the repository has no config.json.
+
+    A branch can move between two downloads, and a mirror of the hub can report a newer commit than it holds.
+    """
+    try:
+        return Path(hf_hub_download(model, "config.json", revision=revision)).parent.name
+    except errors.RemoteEntryNotFoundError:
+        return None
 
 
 def _snapshot(model: str, revision: str | None, patterns: list[str], bar: type[Any] | None) -> Path | None:

@@ -4,13 +4,16 @@ import json
 import shutil
 from fnmatch import fnmatch
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForImageTextToText
 
 from console.config.sides import HuggingFaceSettings
+from console.engine.checkpoint import fetch
 from console.engine.device import hardware_name, pick_dtype
 from console.errors import BackendError
 from tests.support.models import byte_tokenizer, started, tiny_model, user
@@ -26,10 +29,17 @@ async def start(model, **fields):
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """Serves the files of tmp_path/source under any name, into the folder that it returns."""
-    downloaded = tmp_path / "snapshot"
+    downloaded = tmp_path / "0123abcd"
+    config = tmp_path / "source" / "config.json"
 
-    def snapshot_download(model, allow_patterns, local_files_only, **_):
-        if local_files_only:
+    def hf_hub_download(model, filename, **_):
+        if not config.exists():
+            raise RemoteEntryNotFoundError(filename, response=Mock(headers={}))
+        return str(downloaded / filename)
+
+    def snapshot_download(model, revision, allow_patterns, local_files_only, **_):
+        # Like a mirror whose branch names a commit that it does not hold.
+        if local_files_only or (config.exists() and revision != downloaded.name):
             raise FileNotFoundError
         downloaded.mkdir(exist_ok=True)
         for file in (tmp_path / "source").iterdir():
@@ -38,6 +48,7 @@ def hub(tmp_path, monkeypatch):
         return str(downloaded)
 
     monkeypatch.setattr("console.engine.checkpoint.snapshot_download", snapshot_download)
+    monkeypatch.setattr("console.engine.checkpoint.hf_hub_download", hf_hub_download)
     return downloaded
 
 
@@ -69,6 +80,13 @@ async def test_a_model_that_cannot_load_is_named_before_its_weights_come(
     with pytest.raises(BackendError, match=message):
         await start("org/model" if on_hub else source)
     assert {file.suffix for file in hub.glob("*")} <= {".json"}
+
+
+def test_the_weights_come_from_the_same_commit_as_the_config(tmp_path, hub):
+    tiny_model(tmp_path / "source")
+    checkpoint = fetch("org/model", revision="main")
+    assert checkpoint.commit == hub.name
+    assert (checkpoint.folder / "model.safetensors").is_file()
 
 
 async def test_a_merged_model_may_keep_its_adapters_config(tmp_path, hub):
