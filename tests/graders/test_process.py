@@ -1,5 +1,6 @@
 import asyncio
 import os
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -29,7 +30,13 @@ async def grading():
 
 
 def children():
-    return [one for one in psutil.Process(os.getpid()).children() if "console.graders.child" in one.cmdline()]
+    found = []
+    for one in psutil.Process(os.getpid()).children():
+        # A child that has just been killed has no command line to read.
+        with suppress(psutil.NoSuchProcess):
+            if "console.graders.child" in one.cmdline():
+                found.append(one)
+    return found
 
 
 async def test_each_reply_gets_its_own_grade(grading):
