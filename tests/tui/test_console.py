@@ -14,9 +14,12 @@ from console.config.resolve import resolve
 from console.planning.job_files import open_job
 from console.tui.app import ConsoleApp
 from console.tui.widgets.form import FieldRow
+from console.tui.widgets.latest import LatestQuestions
+from console.tui.widgets.machine import MachineCard
 from tests.support.ianvs import EDGE, Ianvs
 from tests.support.models import tiny_model
 from tests.support.pilot import console, fill_in, screen_text, type_into, until
+from tests.support.routing import write_questions
 from tests.support.server import Refusal, adds_one, asked_number, reply
 from tests.support.workspace import alive
 
@@ -216,3 +219,17 @@ async def test_a_dead_worker_is_explained_and_the_run_resumes(workspace, serve):
         await pilot.press("w")
         await fill_in(pilot, str(file := workspace.folder / "outcomes.jsonl"))
         await until(pilot, lambda: file.exists() and file.read_text().count("\n") == 10)
+
+
+async def test_the_latest_questions_fill_their_table_when_it_grows_after_the_run(workspace, server):
+    write_questions(workspace, 40)
+    workspace.write(edge=server.side())
+    app = ConsoleApp(JobDocument.load(workspace.folder / "job.yaml"), workspace.db)
+    async with app.run_test(size=(80, 24)) as pilot:
+        await until(pilot, "Press ctrl+r to run")
+        await pilot.press("ctrl+r")
+        await until(pilot, "All done")
+        table = app.screen.query_one(LatestQuestions)
+        before = table.size.height
+        app.screen.query_one(MachineCard).display = False
+        await until(pilot, lambda: before < table.size.height == table.row_count - 1, timeout_s=10)

@@ -31,15 +31,18 @@ class LatestQuestions(Table):
         source = run.latest_missed if self.missed_only else run.latest
         if self._drawn[:1] != (id(source),):
             self.follow()
-        # The rows hold still while the operator is reading further down.
-        following = self.cursor_row == 0 and self.scroll_y == 0
+        following = self._following
         title = "Latest missed questions" if self.missed_only else "Latest questions"
         if self.border_title != (title := title if following else f"{title} (paused: f follows)"):
             self.border_title = title
-        if following and (drawn := (id(source), id(source[-1]) if source else 0, self.size)) != self._drawn:
+        if following and (drawn := (id(source), id(source[-1]) if source else 0)) != self._drawn:
             self._drawn, self._outcomes, self._run_id = drawn, list(reversed(source)), run.id
-            # Rows cost CPU even unseen, so the rest wait until the operator goes down to them.
-            self._fill(self.size.height + 1)
+            self._fill_what_shows()
+
+    @property
+    def _following(self) -> bool:
+        """The rows hold still while the operator is reading further down."""
+        return self.cursor_row == 0 and self.scroll_y == 0
 
     def follow(self) -> None:
         self.move_cursor(row=0)
@@ -48,12 +51,20 @@ class LatestQuestions(Table):
     def _fill(self, rows: int) -> None:
         self.fit(_COLUMNS, list(map(_cells, islice(self._outcomes, rows))))
 
+    def _fill_what_shows(self) -> None:
+        """Rows cost CPU even unseen, so the rest wait until the operator goes down to them."""
+        self._fill(self.size.height + 1)
+
     def _fill_the_rest(self) -> None:
-        if self.row_count < len(self._outcomes) and (self.cursor_row or self.scroll_y):
+        if self.row_count < len(self._outcomes) and not self._following:
             self._fill(len(self._outcomes))
 
     def on_mount(self) -> None:
         self.watch(self, "scroll_y", self._fill_the_rest, init=False)
+
+    def on_resize(self) -> None:
+        if self._following:
+            self._fill_what_shows()
 
     def on_data_table_row_highlighted(self) -> None:
         self._fill_the_rest()
