@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from console.config.sides import HuggingFaceSettings
 from console.config.vllm import VllmSettings
 from console.conversation import ReplyForm, ToolCall
+from console.engine.checkpoint import fetch
 from console.errors import RequestError
 from console.records import NO_TOKEN_LIMIT, Sampling
 from tests.support.heads import SHAPE, tiny_target
@@ -257,7 +258,8 @@ def test_api_against_the_real_server_shows_its_speculation(workspace):
         "prompt_lookup_max": 4,
     }
     command = [
-        *(sys.executable, "-m", "vllm.entrypoints.launchers.api_server.entry", "--model", SMALL),
+        *(sys.executable, "-m", "vllm.entrypoints.launchers.api_server.entry"),
+        *("--model", str(fetch(SMALL).folder), "--served-model-name", SMALL),
         *("--dtype", "float32", "--enforce-eager", "--max-model-len", "512", "--max-num-seqs", "4"),
         *("--kv-cache-memory-bytes", str(256 << 20), "--speculative-config", json.dumps(speculation)),
         *("--enable-per-request-metrics", "--per-request-spec-decode-metrics", "summary"),
