@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from console import events
 from console.backends.api_reply import Reply, StreamedError, read_chunks
+from console.config.api import ApiSettings
 from console.config.dataset import DatasetSettings
 from console.config.document import JobDocument, Override
 from console.config.editing import form_fields
 from console.config.registry import BACKENDS, ROUTERS
 from console.config.resolve import resolve
-from console.config.sides import ApiSettings
 from console.datasets.loading import load_dataset
 from console.errors import InputError, OperatorError
 from console.graders.grade import grade

@@ -16,7 +16,8 @@ from console.backends.api_dialect import Dialect
 from console.backends.api_faults import Refusal, lost_connection
 from console.backends.api_reply import Reply, StreamedError, read_chunks
 from console.backends.base import OnPhase, Ready
-from console.config.sides import MAX_CONCURRENCY, OPENAI_KEY_ENV, ApiSettings
+from console.config.api import OPENAI_KEY_ENV, ApiSettings
+from console.config.sides import MAX_CONCURRENCY
 from console.conversation import ReplyForm
 from console.errors import RequestError, TransientError
 from console.records import Conditions, Delta, Finish, Message, Sampling

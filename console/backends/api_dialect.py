@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from console.backends.api_faults import Refusal
-from console.config.sides import ApiSettings
+from console.config.api import ApiSettings
 from console.errors import CapabilityError, OperatorError, RequestError, RewordedError, UnwantedSettingError
 from console.records import NO_TOKEN_LIMIT, Message, Sampling, text_key
 

@@ -15,7 +15,7 @@ import openai
 
 from console.backends import api_wording as wording
 from console.backends.api_reply import StreamedError
-from console.config.sides import ApiSettings
+from console.config.api import ApiSettings
 from console.errors import (
     BackendError,
     OperatorError,

@@ -11,7 +11,7 @@ from typing import Any
 from console.backends.api_pieces import CallNumbers, Fields, tool_calls_in
 from console.backends.api_usage import Billed, billed_tokens, count_in
 from console.backends.api_wording import ending_of, is_ending
-from console.config.sides import ApiSettings
+from console.config.api import ApiSettings
 from console.conversation import NO_FORM, ReplyForm, ToolCall, with_calls
 from console.errors import TransientError
 from console.records import NO_TOKEN_LIMIT, Delta, Drafts, Finish, FinishReason, Message, Usage

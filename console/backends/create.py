@@ -4,7 +4,8 @@ import logging
 
 from console.backends.base import Backend, Ready
 from console.backends.workload import UNKNOWN_WORKLOAD, Workload
-from console.config.sides import ApiSettings, HuggingFaceSettings, SideSettings
+from console.config.api import ApiSettings
+from console.config.sides import HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.events import BackendReady, Emit, PhaseChanged, Warned
 from console.records import Role

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from console.config import routers
+from console.config.api import ApiSettings
 from console.config.base import Choice, has_field
-from console.config.sides import ApiSettings, HuggingFaceSettings, SideSettings
+from console.config.sides import HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 
 Chosen = TypeVar("Chosen", bound=Choice)

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from console.config.api import OPENAI_URL
 from console.config.identity import Identity, as_imported, identity_of
 from console.config.registry import BACKENDS
-from console.config.sides import OPENAI_URL
 from console.graders.as_ianvs import last_capital
 from console.ianvs.hyperparameters import API_NAMES, DEFAULTS, SYSTEM_PROMPT, meant
 from console.records import Answer, Conditions, Question, Timing, Usage, canonical_json

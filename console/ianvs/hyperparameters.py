@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from console.config.api import OPENAI_KEY_ENV, OPENAI_URL, UNSET_ADDRESS
 from console.config.identity import GREEDY_BELOW
-from console.config.sides import OPENAI_KEY_ENV, OPENAI_URL, UNSET_ADDRESS
 
 SYSTEM_PROMPT = "You are a helpful assistant."
 DEFAULTS: dict[str, Any] = {"temperature": 0.8, "top_p": 0.8, "max_tokens": 512, "repetition_penalty": 1.05}

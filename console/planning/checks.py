@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from console.config.api import OPENAI_URL, UNSET_ADDRESS, ApiSettings
 from console.config.document import JobDocument
 from console.config.registry import BACKENDS
 from console.config.routers import BertSettings, LearnedSettings, RouterSettings
-from console.config.sides import OPENAI_URL, UNSET_ADDRESS, ApiSettings, HuggingFaceSettings, SideSettings
+from console.config.sides import HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.launch.probe import Prober
 from console.planning.draft_checks import missing_draft

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from console.backends.retry import with_retries
-from console.config.sides import ApiSettings
+from console.config.api import ApiSettings
 from console.conversation import ReplyForm, ToolCall
 from console.errors import CapabilityError, RequestError, UnwantedSettingError
 from console.records import Sampling

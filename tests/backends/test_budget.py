@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from console.backends.budget import Budget
-from console.config.sides import ApiSettings
+from console.config.api import ApiSettings
 from console.errors import BudgetError
 from console.records import Usage
 

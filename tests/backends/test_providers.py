@@ -6,7 +6,7 @@ import pytest
 
 from console.backends.api import ApiBackend, _is_this_machine
 from console.backends.retry import with_retries
-from console.config.sides import ApiSettings
+from console.config.api import ApiSettings
 from console.errors import (
     BackendError,
     PromptTooLongError,

@@ -10,10 +10,10 @@ import genai_prices
 import pytest
 import yaml
 
+from console.config.api import ApiSettings
 from console.config.price import Price
 from console.config.price_table import list_price
 from console.config.saving import save_job
-from console.config.sides import ApiSettings
 from console.errors import SettingError
 
 OPENAI = "https://api.openai.com/v1"

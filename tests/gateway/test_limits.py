@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 from console import api
-from console.config.sides import ApiSettings, HuggingFaceSettings
+from console.config.api import ApiSettings
+from console.config.sides import HuggingFaceSettings
 from console.errors import InputError
 from console.gateway.chat import Chat, HttpError
 from console.gateway.recording import Recorder

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from console.backends.api_pieces import joined
 from console.backends.api_reply import Reply
-from console.config.sides import ApiSettings, HuggingFaceSettings
+from console.config.api import ApiSettings
+from console.config.sides import HuggingFaceSettings
 from console.engine.thinking import MARKS
 from console.gateway.chat import Chat
 from console.gateway.completion import ChatCompletion

@@ -1,7 +1,8 @@
 import pytest
 
+from console.config.api import ApiSettings
 from console.config.base import Settings
-from console.config.sides import ApiSettings, SideSettings
+from console.config.sides import SideSettings
 from console.records import Sampling
 from tests.guard.cases import CASES
 from tests.guard.lab import Lab, takes_effect

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from console.config.api import ApiSettings
 from console.config.routers import ResourceSettings
-from console.config.sides import ApiSettings, HuggingFaceSettings
+from console.config.sides import HuggingFaceSettings
 from console.config.vllm import VllmSettings
 from console.routers.base import RouterInput
 from console.routers.resource import ResourceRouter

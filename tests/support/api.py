@@ -1,7 +1,7 @@
 """Asks a scripted server through the real `api` backend."""
 
 from console.backends.retry import with_retries
-from console.config.sides import ApiSettings
+from console.config.api import ApiSettings
 from tests.support.models import started, user
 
 

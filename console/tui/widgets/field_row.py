@@ -14,10 +14,10 @@ from textual.message import Message
 from textual.suggester import Suggester
 from textual.widgets import Input, Label, Select, Static
 
+from console.config.api import OPENAI_URL
 from console.config.base import NotIdentity, mark_of
 from console.config.dataset import NAMED_DATASETS
 from console.config.editing import as_typed, as_typed_list
-from console.config.sides import OPENAI_URL
 from console.records import ROLES
 from console.tui.dialogs.ask import ChooseSeveral
 from console.tui.drawing import MUTED, literal
