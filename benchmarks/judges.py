@@ -23,7 +23,8 @@ from console.conversation import NO_CONVERSATION
 from console.events import AnswerStored, Event
 from console.graders.judge import judge_questions, judgment_of
 from console.judgments import Judgment, Preference
-from console.records import Question, digest
+from console.keys import digest
+from console.records import Question
 from console.store.judged import JudgedPair
 from console.text import NOT_AVAILABLE, percent, printable
 from console.views.table import Rows

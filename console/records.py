@@ -1,7 +1,5 @@
 """The plain records that every layer passes around."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +9,7 @@ from console.conversation import NO_CONVERSATION, NO_FORM, Conversation, ReplyFo
 from console.conversation import Message as Message
 from console.conversation import text_of as text_of
 from console.judgments import Judgment
+from console.keys import messages_key, question_key
 
 Side = Literal["edge", "cloud"]
 SIDES: tuple[Side, ...] = get_args(Side)
@@ -47,42 +46,6 @@ OPTION_LETTERS = "ABCDEFGHIJ"
 
 NO_TOKEN_LIMIT = 2**31 - 1
 """As `Sampling.max_tokens`, it lets a reply go on until the model stops or its context is full."""
-
-
-canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
-
-
-# Stored keys depend on these functions, so the key of a value never changes.
-def text_key(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
-def digest(value: Any) -> str:
-    return text_key(canonical_json(value))
-
-
-def messages_key(messages: list[Message], form: ReplyForm = NO_FORM) -> str:
-    return text_key("".join(map(_spelled_out, messages)) + form.to_json())
-
-
-def question_key(question: str, conversation: Conversation) -> str:
-    """It tells apart the same words in two conversations. A question on its own has the key of its text."""
-    return text_key(f"{conversation.to_json()}{question}" if conversation else question)
-
-
-def _spelled_out(message: Message) -> str:
-    """A length marks the end of a plain message, since JSON-escaping a long prompt costs more than hashing it.
-
-    Any other message, such as one with tool calls, counts whole. It starts with a brace, which no role does.
-    """
-    given = (
-        message
-        if len(message) == 2
-        else {name: value for name, value in message.items() if value is not None}
-    )
-    if len(given) == 2 and isinstance(content := given.get("content"), str):
-        return f"{given['role']}:{len(content)}:{content}"
-    return canonical_json(given)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from console.graders.judge import Verdict
 from console.judgments import Preference
-from console.records import digest
+from console.keys import digest
 from console.store.judged import JudgedPair
 
 _CODE_CHARS = 12

@@ -21,7 +21,8 @@ from console.config.registry import ROUTERS
 from console.config.sides import Price, is_loopback
 from console.config.tuning import WhatIf
 from console.errors import SettingError
-from console.records import GRADERS_VERSION, SIDES, Side, canonical_json
+from console.keys import canonical_json
+from console.records import GRADERS_VERSION, SIDES, Side
 from console.routers.learned import SEEN_KEY_LENGTH, load_learned
 from console.store.claims import close_abandoned
 from console.store.database import Store

@@ -7,7 +7,8 @@ from typing import Any
 from console.backends.api_faults import Refusal
 from console.config.api import ApiSettings
 from console.errors import CapabilityError, OperatorError, RequestError, RewordedError, UnwantedSettingError
-from console.records import NO_TOKEN_LIMIT, Message, Sampling, text_key
+from console.keys import text_key
+from console.records import NO_TOKEN_LIMIT, Message, Sampling
 
 _UNWANTED = re.compile(
     r"unsupported|not (\w+ )?(support|permitted|allowed|available|implemented)|unknown|unrecognized|unexpected"

@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 from console.config.base import Neutral, NotIdentity, Settings, mark_of, nested_model
 from console.config.sides import SideSettings
 from console.config.yaml_text import inline
-from console.records import digest
+from console.keys import digest
 from console.text import one_line
 
 WEIGHTS = {"model": "weights", "speculation.draft_model": "speculation.weights"}

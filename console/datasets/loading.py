@@ -24,7 +24,8 @@ from console.errors import SettingError
 from console.graders.choosing import grader_for, in_their_dataset
 from console.graders.formula import is_latex
 from console.graders.gradable import check_gradable
-from console.records import Question, digest
+from console.keys import digest
+from console.records import Question
 from console.text import counted
 
 _LONGEST_PHRASE_WORDS = 6

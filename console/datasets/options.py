@@ -6,7 +6,8 @@ from typing import Any
 from console.datasets.cells import cell_text, literal, nested
 from console.datasets.item import Item
 from console.datasets.rows import Row
-from console.records import OPTION_LETTERS, digest
+from console.keys import digest
+from console.records import OPTION_LETTERS
 
 
 def read_options(row: Row, item: Item, columns: tuple[str, ...]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from console.config.dataset import DatasetSettings
 from console.datasets.rows import column_key
 from console.errors import SettingError
-from console.records import digest
+from console.keys import digest
 from console.text import nearest
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from console.records import Sampling, digest
+from console.keys import digest
+from console.records import Sampling
 
 if TYPE_CHECKING:
     from console.engine.constraint import Constraint

@@ -9,7 +9,8 @@ from typing import Literal
 
 from console.conversation import Message, calls_of, text_of, with_calls
 from console.judgments import Judgment, Preference
-from console.records import Question, digest
+from console.keys import digest
+from console.records import Question
 
 Verdict = Literal["a", "b", "tie"]
 

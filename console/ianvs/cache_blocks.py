@@ -11,7 +11,8 @@ from console.config.identity import Identity, as_imported, identity_of
 from console.config.registry import BACKENDS
 from console.graders.as_ianvs import last_capital
 from console.ianvs.hyperparameters import API_NAMES, DEFAULTS, SYSTEM_PROMPT, meant
-from console.records import Answer, Conditions, Question, Timing, Usage, canonical_json
+from console.keys import canonical_json
+from console.records import Answer, Conditions, Question, Timing, Usage
 from console.text import encodable
 
 OURS = "cloudedge"

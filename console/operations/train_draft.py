@@ -15,11 +15,12 @@ from console.config.speculation import TRAINING_FILE
 from console.errors import InputError
 from console.events import Event
 from console.files import require_writable
+from console.keys import digest
 from console.operations.base import Context, Operation, Result
 from console.planning.draft_checks import local_side
 from console.planning.near_miss import NearMiss
 from console.planning.plan import SidePlan, make_plan
-from console.records import Side, digest
+from console.records import Side
 from console.store.database import Store
 from console.store.location import task_log
 from console.tasks import HeadReport, TrainTask

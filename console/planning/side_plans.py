@@ -12,13 +12,14 @@ from console.config.resolve import RunSpec
 from console.config.sides import SideSettings
 from console.datasets.loading import Dataset
 from console.errors import SettingError
+from console.keys import canonical_json
 from console.planning.cautions import shared_samples
 from console.planning.judging import judge_work
 from console.planning.near_miss import NearMiss, nearest_miss
 from console.planning.owners import Owners
 from console.planning.prompt_cautions import answers_in_other_forms
 from console.planning.routes import Routes
-from console.records import CacheMode, Question, Role, Side, canonical_json
+from console.records import CacheMode, Question, Role, Side
 from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache
 from console.store.catalog import answers_elsewhere

@@ -7,7 +7,7 @@ from typing import Any
 
 from console.conversation import NO_CONVERSATION, Conversation
 from console.errors import RequestError, SettingError
-from console.records import text_key
+from console.keys import text_key
 from console.routers.base import RouterInput
 from console.routers.turns import user_turns
 from console.store.scores import Scored

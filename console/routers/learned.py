@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from console.config.routers import Reads
 from console.conversation import NO_CONVERSATION, Conversation
 from console.errors import InputError, SettingError
-from console.records import EdgeReply, Side, question_key
+from console.keys import question_key
+from console.records import EdgeReply, Side
 from console.routers.base import RouterInput
 from console.routers.learning.context import Part, context_texts, turn_weights
 from console.routers.learning.features import SHAPE_SIZE, reply_signals, shape, terms

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from console.records import digest
+from console.keys import digest
 from console.routers.base import RouterInput
 from console.routers.turns import said
 

@@ -13,7 +13,8 @@ from console.config.job import Job
 from console.config.routers import BertSettings
 from console.errors import BackendError
 from console.events import Emit, Progressed, RouterReady, Warned
-from console.records import CacheMode, text_key
+from console.keys import text_key
+from console.records import CacheMode
 from console.routers.base import Router, RouterInput
 from console.routers.bert import BertRouter, classified_text
 from console.routers.create import create_router

@@ -9,7 +9,8 @@ from typing import Any
 
 from console.config.identity import Identity, as_imported
 from console.conversation import calls_from_json, calls_to_json
-from console.records import Answer, Conditions, Drafts, Question, Timing, Usage, canonical_json, messages_key
+from console.keys import canonical_json, messages_key
+from console.records import Answer, Conditions, Drafts, Question, Timing, Usage
 from console.store.database import Store
 
 ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditions.description, logprobs,

@@ -10,7 +10,8 @@ from typing import Any
 from console.config.identity import Identity
 from console.conversation import ReplyForm
 from console.errors import InputError
-from console.records import Answer, Question, messages_key
+from console.keys import messages_key
+from console.records import Answer, Question
 from console.store.answers import ANSWER_COLUMNS, NEWEST_FIRST, ROUTABLE, stored_answer
 from console.store.database import Store
 

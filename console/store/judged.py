@@ -6,7 +6,8 @@ from dataclasses import astuple, dataclass
 
 from console.conversation import Conversation, calls_from_json, calls_to_json, with_calls
 from console.judgments import Judgment
-from console.records import Outcome, Reference, Side, digest
+from console.keys import digest
+from console.records import Outcome, Reference, Side
 from console.store.database import Store
 
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from console.config.job import Job
 from console.conversation import ToolCall, calls_from_json
-from console.records import Answer, Outcome, Question, Reason, RunStatus, Side, Status, digest
+from console.keys import digest
+from console.records import Answer, Outcome, Question, Reason, RunStatus, Side, Status
 from console.store.answers import ANSWER_COLUMNS, stored_answer
 from console.store.claims import claim
 from console.store.database import Store

@@ -10,7 +10,7 @@ from console.config.identity import Identity, identity_of
 from console.config.routers import BertSettings
 from console.config.sides import SideSettings
 from console.errors import InputError
-from console.records import digest
+from console.keys import digest
 from console.store.database import Store
 from console.store.older_hashes import OlderHash, carry_over
 from console.store.stamps import recall, remember, stamp_of

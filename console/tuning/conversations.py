@@ -10,7 +10,7 @@ import numpy as np
 
 from console.analysis.outcome_matrix import Vector
 from console.conversation import Conversation, text_of
-from console.records import text_key
+from console.keys import text_key
 from console.routers.turns import instructions
 from console.tuning.splitting import group_of
 

@@ -12,7 +12,7 @@ from console.config.resolve import RunSpec
 from console.config.yaml_text import Dumper
 from console.errors import InputError
 from console.files import replacing, require_writable
-from console.records import text_key
+from console.keys import text_key
 from console.text import printable
 from console.tuning.report import TuningReport
 

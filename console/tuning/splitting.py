@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 
-from console.records import digest, text_key
+from console.keys import digest, text_key
 
 
 def group_of(question: str) -> str:

@@ -17,7 +17,8 @@ from console.engine.loading import LoadedModel
 from console.engine.scheduler import Request
 from console.errors import RequestError
 from console.events import Emit, Progressed, Warned
-from console.records import Conditions, Question, Sampling, messages_key
+from console.keys import messages_key
+from console.records import Conditions, Question, Sampling
 from console.speculation.training.examples import Example
 from console.store.answers import AnswerCache
 from console.tasks import TrainTask

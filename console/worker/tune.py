@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 from console.errors import BackendError, SettingError
 from console.events import Emit, Progressed, Reported
-from console.records import text_key
+from console.keys import text_key
 from console.routers.base import RouterInput
 from console.routers.bert import classified_text
 from console.routing.scoring import classify

@@ -3,7 +3,7 @@
 import pytest
 
 from console.errors import InputError
-from console.records import messages_key, text_key
+from console.keys import messages_key, text_key
 from console.routing.template import Template
 from tests.support.files import jsonl, parquet_bytes, xlsx_bytes
 

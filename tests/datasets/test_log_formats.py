@@ -9,7 +9,8 @@ import pytest
 
 from console.conversation import ReplyForm, ToolCall
 from console.errors import InputError
-from console.records import Usage, messages_key
+from console.keys import messages_key
+from console.records import Usage
 from tests.support import logs
 from tests.support.files import jsonl, parquet_bytes, xlsx_bytes
 from tests.support.logs import ANSWERED, EVERY_FORMAT, MESSAGES, REPLY, START, TOOLS, chat

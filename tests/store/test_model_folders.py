@@ -9,7 +9,8 @@ import pytest
 from console.config.identity import identity_of
 from console.config.sides import HuggingFaceSettings
 from console.config.vllm import VllmSettings
-from console.records import Question, digest
+from console.keys import digest
+from console.records import Question
 from console.store.answers import AnswerCache
 from console.store.database import Store
 from console.store.transfer import merge

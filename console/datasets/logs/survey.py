@@ -17,7 +17,7 @@ from console.datasets.logs.formats import BATCH_INPUT, format_of, read_row, whol
 from console.datasets.logs.sources import Source, row_fields
 from console.datasets.logs.streams import stream_rows
 from console.errors import InputError
-from console.records import digest
+from console.keys import digest
 from console.text import one_line
 
 
