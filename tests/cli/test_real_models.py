@@ -2,12 +2,11 @@
 
 import shutil
 import sys
-from importlib.util import find_spec
 
 import pytest
 
-from benchmarks.llama_cpp_peer import convert
 from console.engine.checkpoint import fetch
+from scripts.make_gguf import convert
 from tests.support.models import SMALL
 from tests.support.real_server import real_server
 from tests.support.workspace import public_data
@@ -56,11 +55,9 @@ def test_a_public_dataset_runs_and_then_replays_without_torch(workspace, name, s
     assert "torch" not in imports
 
 
-@pytest.mark.skipif(
-    not (shutil.which("llama-server") and find_spec("gguf")), reason="needs llama-server and gguf"
-)
+@pytest.mark.skipif(not shutil.which("llama-server"), reason="needs llama-server")
 def test_a_real_llama_cpp_server(workspace):
-    convert(fetch(SMALL).folder, file := str(workspace.folder / "smol.gguf"))
+    convert(fetch(SMALL).folder, file := workspace.folder / "smol.gguf")
     asked = ["What is the capital of France?", "Say Paris. " + "word " * 2000]
     workspace.questions({"question": text, "answer": "Paris"} for text in asked)
     command = ["llama-server", "--model", file, "--ctx-size", "512", "--parallel", "1", "--api-key", "right"]
