@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from console.errors import OperatorError
+from console.peak_memory import PeakMemory
 from console.records import Conditions, Drafts, Outcome, Role, RunStatus, Timing, Usage
 
 Phase = Literal["wait", "download", "load", "warm-up", "generate"]
@@ -58,6 +59,16 @@ class AnswerStored:
     created_at: float
     drafts: Drafts | None = None
     kind: Literal["answer"] = "answer"
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryPeaked:
+    """The side's highest figure so far. A cached one was measured by the run that made a reused answer."""
+
+    side: Role
+    peak: PeakMemory
+    cached: bool
+    kind: Literal["memory"] = "memory"
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +141,7 @@ Event = (
     | BackendReady
     | RouterReady
     | AnswerStored
+    | MemoryPeaked
     | TokensMade
     | OutcomesReached
     | Retrying

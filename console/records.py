@@ -10,6 +10,7 @@ from console.conversation import Message as Message
 from console.conversation import text_of as text_of
 from console.judgments import Judgment
 from console.keys import messages_key, question_key
+from console.peak_memory import PeakMemory
 
 Side = Literal["edge", "cloud"]
 SIDES: tuple[Side, ...] = get_args(Side)
@@ -251,6 +252,8 @@ class Answer:
     """Of each generated token, before temperature and penalties."""
     drafts: Drafts | None = None
     tool_calls: tuple[ToolCall, ...] = ()
+    memory: PeakMemory | None = None
+    """The model's peak by the time that it finished."""
 
     @property
     def shown(self) -> str:

@@ -1,12 +1,13 @@
 """Adds up the tokens, costs and timings of one model in a run."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from console.analysis.statistics import Coverage, ratio, spread
 from console.analysis.summary import Measured, SideSummary, SpeculationSummary
 from console.config.price import Price
 from console.config.sides import SideSettings
+from console.events import MemoryPeaked
 from console.records import (
     Answer,
     Conditions,
@@ -86,6 +87,7 @@ class SideTally:
     """When each fresh answer was in flight. Loading, retry waits and the other side's turns fall outside."""
     measured: dict[tuple[Conditions, bool], tuple[int, float]] = field(default_factory=dict)
     in_effect: dict[str, Any] | None = None
+    memory: MemoryPeaked | None = None
 
     @property
     def price(self) -> Price | None:
@@ -122,6 +124,9 @@ class SideTally:
 
     def summary(self) -> SideSummary:
         listed = self.settings.list_price if self.settings else None
+        memory: dict[str, Any] = {}
+        if self.memory:
+            memory = asdict(self.memory.peak) | {"peak_memory_cached": self.memory.cached}
         return SideSummary(
             served=self.used.answers - self.discarded,
             generated=self.fresh.answers,
@@ -146,4 +151,5 @@ class SideTally:
             cost_is_upper_bound=self.overstated(self.used),
             list_price=listed.model_dump(mode="json") if listed else None,
             from_log=self.from_log,
+            **memory,
         )

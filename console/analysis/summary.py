@@ -7,6 +7,7 @@ from console.analysis.judging import JudgeSummary
 from console.analysis.labels import Confusion, LabelSummary
 from console.analysis.statistics import Spread
 from console.config.price import ListPrice
+from console.peak_memory import MemoryKind
 from console.records import Conditions, Reason, Side, Status
 
 Basis = Literal["gold", "reference", "judge"]
@@ -68,6 +69,13 @@ class SideSummary:
     """What `price: auto` found, as plain data."""
     from_log: int = 0
     """Of those served, the replies that a log had recorded. The model was not asked for them."""
+    peak_memory_bytes: int | None = None
+    """The most that a local model held, loading included."""
+    peak_memory_kind: MemoryKind | None = None
+    peak_memory_shared: bool | None = None
+    """It includes another model in the same process, so it is an upper bound."""
+    peak_memory_cached: bool | None = None
+    """An earlier run measured it, and stored it with the answers that this one reused."""
 
     @property
     def listed(self) -> ListPrice | None:

@@ -11,7 +11,15 @@ from console.analysis.statistics import Spread, ratio, spread, wilson_interval
 from console.analysis.summary import SubjectSummary, Summary
 from console.config.job import Job
 from console.config.price import Price
-from console.events import AnswerStored, BackendReady, Event, OutcomesReached, Retrying, RouterReady
+from console.events import (
+    AnswerStored,
+    BackendReady,
+    Event,
+    MemoryPeaked,
+    OutcomesReached,
+    Retrying,
+    RouterReady,
+)
 from console.records import (
     GRADERS_VERSION,
     ROLES,
@@ -106,6 +114,8 @@ class Tally:
                 side.fresh.add(event.usage, side.price)
                 side.speculation.add(event.drafts, event.usage)
                 side.busy.add(event.created_at - event.timing.latency_s, event.created_at)
+            case MemoryPeaked():
+                self._sides[event.side].memory = event
             case Retrying():
                 self._sides[event.side].retries += 1
             case BackendReady():

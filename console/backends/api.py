@@ -20,6 +20,7 @@ from console.config.api import OPENAI_KEY_ENV, ApiSettings
 from console.config.sides import MAX_CONCURRENCY
 from console.conversation import ReplyForm
 from console.errors import RequestError, TransientError
+from console.peak_memory import PeakMemory
 from console.records import Conditions, Delta, Finish, Message, Sampling
 
 _CONNECT_TIMEOUT_S = 10.0
@@ -59,6 +60,9 @@ class ApiBackend:
 
     async def devices(self) -> frozenset[str]:
         return frozenset()
+
+    def peak_memory(self) -> PeakMemory | None:
+        return None
 
     async def start(self, on_phase: OnPhase) -> Ready:
         """No warm-up: it would be paid for."""

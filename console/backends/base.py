@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from console.events import Phase
+from console.peak_memory import PeakMemory
 from console.records import Conditions, Delta, Finish, Message, Sampling
 
 WARM_UP_MESSAGES: list[Message] = [{"role": "user", "content": "Count from one to twenty, in words."}]
@@ -32,5 +33,8 @@ class Backend(Protocol):
 
     def stream(self, messages: list[Message], sampling: Sampling) -> AsyncGenerator[Delta | Finish, None]:
         """One attempt at one request. Closing the generator cancels it."""
+
+    def peak_memory(self) -> PeakMemory | None:
+        """Once it has started: the most that it has held, loading included. None if that cannot be read."""
 
     async def close(self) -> None: ...

@@ -11,6 +11,7 @@ import torch
 
 from console.backends.base import WARM_UP_MESSAGES, OnPhase, Ready
 from console.backends.evidence import require_in_effect
+from console.backends.memory import WorkerMemory
 from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.sides import HuggingFaceSettings
 from console.engine.chat import Prompter, load_tokenizer
@@ -21,6 +22,7 @@ from console.engine.scheduler import Request, Scheduler
 from console.engine.support import require_loadable
 from console.engine.thread import device_thread
 from console.errors import BackendError, OperatorError, RequestError, TransientError
+from console.peak_memory import PeakMemory
 from console.records import Conditions, Delta, Finish, Message, Sampling
 from console.speculation.create import create_decoder
 from console.text import one_line
@@ -73,6 +75,9 @@ class HuggingFaceBackend:
         finally:
             request.cancelled = True
 
+    def peak_memory(self) -> PeakMemory | None:
+        return self._memory.peak()
+
     async def close(self) -> None:
         if self._serving:
             self._serving = False
@@ -80,6 +85,7 @@ class HuggingFaceBackend:
 
     def _unload(self) -> None:
         del self.scheduler, self.model
+        self._memory.close()
 
     def _queue(self, work: Callable[[], None]) -> None:
         """Steps are queued one at a time, so that requests that came meanwhile join the next."""
@@ -118,6 +124,8 @@ class HuggingFaceBackend:
         settings, trusted = self._settings, self._settings.trust_remote_code
         checkpoint, draft = self._fetch(partial(on_phase, "download"))
         on_phase("load")
+        self._memory = WorkerMemory(self._device)
+        self._memory.start()
         tokenizer = load_tokenizer(checkpoint, trusted)
         prompter = Prompter(tokenizer, settings.chat_template_kwargs)
         warnings = prompter.check(checkpoint, settings.with_system_prompt(WARM_UP_MESSAGES))

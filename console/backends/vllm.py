@@ -12,6 +12,7 @@ from typing import Any
 
 from console.backends.base import WARM_UP_MESSAGES, OnPhase, Ready
 from console.backends.evidence import require_in_effect
+from console.backends.memory import WorkerMemory
 from console.backends.vllm_setup import engine_arguments, prepare_environment
 from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.vllm import VllmSettings
@@ -21,6 +22,7 @@ from console.engine.checkpoint import Checkpoint, fetch
 from console.engine.device import dtype_warnings, hardware_name
 from console.engine.sampling import request_seed
 from console.errors import BackendError, CapabilityError, EngineCrashError, RequestError
+from console.peak_memory import PeakMemory
 from console.records import Conditions, Delta, Drafts, Finish, FinishReason, Message, Sampling, Usage
 from console.text import one_line
 
@@ -39,6 +41,7 @@ class VllmBackend:
         self._vllm = vllm
         self._platform: str = current_platform.device_type
         self._engine: Any = None
+        self._memory = WorkerMemory()
         self._request_ids = map(str, itertools.count())
 
     async def devices(self) -> frozenset[str]:
@@ -59,6 +62,8 @@ class VllmBackend:
                 async for _ in self.stream(WARM_UP_MESSAGES, sampling):
                     pass
         await self._engine.reset_prefix_cache()
+        # Asked only once, since a call between steps would show in the timings of the requests in flight.
+        self._shards: list[dict[str, Any]] = await self._engine.collective_rpc("cloudedge_memory", args=())
         device, shards = in_effect["device"], self._settings.shards
         hardware = hardware_name(device) + (f" x{shards}" if shards > 1 else "")
         conditions = Conditions(
@@ -76,6 +81,7 @@ class VllmBackend:
         if name := settings.speculation.draft_model:
             draft = fetch(name, None, trusted, partial(on_phase, "download")).folder
         on_phase("load")
+        self._memory.start()
         # The same tokenizer and template as on `huggingface`, so that the two backends see one prompt.
         self._tokenizer = load_tokenizer(checkpoint, trusted)
         self._prompter = Prompter(self._tokenizer, settings.chat_template_kwargs)
@@ -175,7 +181,17 @@ class VllmBackend:
         accepted = sum(j * passes for j, passes in enumerate(metrics.histogram))
         return Drafts.of(metrics.num_draft_tokens, accepted, sum(metrics.histogram), tokens)
 
+    def peak_memory(self) -> PeakMemory | None:
+        if self._settings.spans_machines:
+            return None
+        if self._platform == "cpu":
+            return self._memory.peak(pid for shard in self._shards for pid in shard["pids"])
+        # vLLM reserves a GPU's memory as it starts, for the largest batch that it will run.
+        reserved = [shard["gpu_bytes"] for shard in self._shards]
+        return PeakMemory(sum(reserved), "gpu") if all(reserved) else None
+
     async def close(self) -> None:
+        self._memory.close()
         if self._engine:
             await asyncio.to_thread(self._engine.shutdown, timeout=_SHUTDOWN_TIMEOUT_S)
 

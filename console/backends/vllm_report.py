@@ -1,10 +1,21 @@
 """Runs inside each of vLLM's own workers, which settle some settings late and never tell the front end."""
 
+import os
 from typing import Any
 
 
 class Reporter:
     """vLLM mixes this into its worker class, so `self` is the worker."""
+
+    def cloudedge_memory(self: Any) -> dict[str, Any]:
+        """Its parent is the engine's process where there are several workers, and otherwise ours."""
+        import torch
+
+        on_gpu = self.device.type == "cuda"
+        return {
+            "pids": [os.getpid(), os.getppid()],
+            "gpu_bytes": torch.cuda.max_memory_reserved(self.device) if on_gpu else None,
+        }
 
     def cloudedge_report(self: Any, engine_args: list[str]) -> dict[str, Any]:
         from vllm.compilation.counter import compilation_counter

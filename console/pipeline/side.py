@@ -13,8 +13,9 @@ from console.backends.throttle import Breaker, Throttle
 from console.backends.workload import Workload
 from console.config.job import Job, Logprobs
 from console.errors import BackendError, CapabilityError, PromptTooLongError, RequestError
-from console.events import AnswerStored, Emit, PhaseChanged, Retrying, TokensMade, Warned
+from console.events import AnswerStored, Emit, MemoryPeaked, PhaseChanged, Retrying, TokensMade, Warned
 from console.graders.process import GradingProcess
+from console.peak_memory import PeakMemory
 from console.pipeline.device_lock import DeviceLock
 from console.pipeline.usage_warnings import usage_warnings
 from console.pipeline.writer import StoreWriter
@@ -76,6 +77,7 @@ class CachedSide:
         """All that it may be asked, where that is known."""
         self._backend: Backend | None = None
         self._meter: EnergyMeter | None = None
+        self._peak: MemoryPeaked | None = None
         self._opening: asyncio.Task[tuple[Backend, frozenset[str]]] | None = None
         self._starting: asyncio.Task[Ready] | None = None
 
@@ -128,9 +130,15 @@ class CachedSide:
 
     def _checked(self, question: Question, reply: Reply) -> Reply:
         self._breaker.answered(reply.cached)
+        self._report_memory(reply.stored.answer.memory, reply.cached)
         for kind, warning in usage_warnings(self._settings, question, reply.stored.answer):
             self._warn(warning, kind)
         return reply
+
+    def _report_memory(self, peak: PeakMemory | None, cached: bool) -> None:
+        if peak and (self._peak is None or _replaces(peak, cached, self._peak)):
+            self._peak = MemoryPeaked(self._side, peak, cached)
+            self._context.emit(self._peak)
 
     def _warn(self, warning: str, kind: str = "server") -> None:
         if kind not in self._warned:
@@ -156,7 +164,7 @@ class CachedSide:
                     if self._counts_against_side(error):
                         self._breaker.failed(error, as_before)
                     raise
-        return replace(answer, text=self._settings.without_key(answer.text))
+        return replace(answer, text=self._settings.without_key(answer.text), memory=backend.peak_memory())
 
     def _counts_against_side(self, error: RequestError) -> bool:
         if isinstance(error, CapabilityError):  # It says nothing of the questions that have no form.
@@ -200,6 +208,7 @@ class CachedSide:
     async def _start(self, backend: Backend, devices: frozenset[str]) -> Ready:
         log.info("%s: starting %s on %s", self._side, self._settings.model, self._settings.backend)
         ready = await start_backend(self._side, backend, self._context.emit)
+        self._report_memory(backend.peak_memory(), cached=False)
         # Other machines' GPUs cannot be read, and a part of the energy must not pass for the whole.
         if not self._settings.spans_machines and (meter := meter_for(devices)):
             self._meter = meter
@@ -225,3 +234,10 @@ class CachedSide:
             self._meter.close()
         if self._backend:
             await self._backend.close()
+
+
+def _replaces(peak: PeakMemory, cached: bool, known: MemoryPeaked) -> bool:
+    """The higher figure stands. A GPU's and a CPU's cannot be compared, so then this run's own does."""
+    if peak.peak_memory_kind != known.peak.peak_memory_kind:
+        return not cached
+    return peak.peak_memory_bytes > known.peak.peak_memory_bytes

@@ -10,12 +10,14 @@ from typing import Any
 from console.config.identity import Identity, as_imported
 from console.conversation import calls_from_json, calls_to_json
 from console.keys import canonical_json, messages_key
+from console.peak_memory import PeakMemory
 from console.records import Answer, Conditions, Drafts, Question, Timing, Usage
 from console.store.database import Store
 
 ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditions.description, logprobs,
     prompt_tokens, completion_tokens, estimated, reused_tokens, latency_s, ttft_s, decode_s, decode_tokens,
-    energy_j, first_text_s, drafted, accepted, passes, window_passes, answers.tool_calls"""
+    energy_j, first_text_s, drafted, accepted, passes, window_passes, answers.tool_calls,
+    peak_memory_bytes, peak_memory_kind, peak_memory_shared"""
 # Not by id alone, since a merge adds answers that are older than those held.
 NEWEST_FIRST = "answers.created_at DESC, answers.id DESC"
 # Servers give no log-probabilities for a tool call, and no router reads one.
@@ -124,7 +126,7 @@ class AnswerCache:
             "tool_calls": calls_to_json(answer.tool_calls),
             "logprobs": _packed(answer.logprobs),
         }
-        for record in (answer.usage, answer.timing, answer.drafts):
+        for record in (answer.usage, answer.timing, answer.drafts, answer.memory):
             row |= _columns(record) if record else {}
         return row
 
@@ -169,7 +171,7 @@ def unpacked(packed: bytes | None) -> tuple[float, ...] | None:
     return None if packed is None else struct.unpack(f"<{len(packed) // 4}f", packed)
 
 
-def _columns(record: Usage | Timing | Drafts) -> dict[str, Any]:
+def _columns(record: Usage | Timing | Drafts | PeakMemory) -> dict[str, Any]:
     return {name: getattr(record, name) for name in record.__slots__}
 
 
@@ -189,6 +191,7 @@ def stored_answer(row: tuple[Any, ...]) -> StoredAnswer:
     logprobs = unpacked(packed)
     usage, timing = Usage(prompt, completion, bool(estimated), row[9]), Timing(*row[10:16])
     drafts = None if row[16] is None else Drafts(*row[16:20])
-    made = (_conditions(conditions), created_at, logprobs, drafts, calls_from_json(row[20]))
+    memory = None if row[21] is None else PeakMemory(row[21], row[22], bool(row[23]))
+    made = (_conditions(conditions), created_at, logprobs, drafts, calls_from_json(row[20]), memory)
     answer = Answer(text, finish_reason, usage, timing, *made)
     return StoredAnswer(answer_id, answer)

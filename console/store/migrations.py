@@ -201,3 +201,9 @@ def messages_keys(db: Database) -> None:
     # For a prompt with tools or a response format, the key that it would have without them.
     db.execute("ALTER TABLE prompts ADD COLUMN messages_key TEXT")
     db.execute("CREATE INDEX prompts_by_messages ON prompts (messages_key) WHERE messages_key IS NOT NULL")
+
+
+@migrations()
+def peak_memory(db: Database) -> None:
+    for column in ("peak_memory_bytes INTEGER", "peak_memory_kind TEXT", "peak_memory_shared INTEGER"):
+        db.execute(f"ALTER TABLE answers ADD COLUMN {column}")

@@ -39,6 +39,8 @@ class _Engine:
         double.engines.append(arguments)
 
     async def collective_rpc(self, method, args):
+        if method == "cloudedge_memory":
+            return [{"pids": [], "gpu_bytes": 3 * 2**30}]
         given = self._arguments
         speculative = given.get("speculative_config", {})
         no_graphs = (

@@ -50,6 +50,16 @@ def side(model, **fields):
     return {"backend": "vllm", "model": model} | SMALL_ENGINE | fields
 
 
+@pytest.mark.cold
+async def test_the_peak_memory_takes_in_the_engines_own_processes(target):
+    async with started(VllmSettings(**side(target))) as engine:
+        ours = psutil.Process()
+        engines_bytes = max(child.memory_info().rss for child in ours.children(recursive=True))
+        assert engine.backend.peak_memory().peak_memory_bytes >= 0.95 * (
+            ours.memory_info().rss + engines_bytes
+        )
+
+
 def test_plain_ngram_and_draft_model_give_the_same_text_and_each_starts_with_the_memory_free(workspace):
     workspace.questions(COPYING)
     edge = side(MEDIUM, max_tokens=32, concurrency=2, speculation={"draft_model": SMALL})
