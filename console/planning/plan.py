@@ -17,6 +17,7 @@ from console.launch.probe import Prober
 from console.planning.cautions import not_carried
 from console.planning.checks import caution, router_obstacle, run_obstacle
 from console.planning.judging import judge_cautions, log_cautions
+from console.planning.memory_fit import MemoryCheck
 from console.planning.near_miss import NearMiss
 from console.planning.preview import Preview, grader_counts
 from console.planning.prompt_cautions import answers_without_context, overruled_system_prompts
@@ -170,6 +171,7 @@ class _Planner:
     def __post_init__(self) -> None:
         self._datasets: dict[DatasetSettings, Dataset] = {}
         self._models = SidePlanner(self.store, self.cache_mode, self.specs, self.cautions)
+        self._memory = MemoryCheck(self.prober)
 
     def plan_run(self, spec: RunSpec) -> RunPlan:
         dataset = self._dataset(spec.job.dataset)
@@ -203,6 +205,7 @@ class _Planner:
             self._models.coming = defaultdict(set, before)
         else:
             self.cautions += [f"{side}: {found}" for side, s in generating.items() if (found := caution(s))]
+            self.cautions += self._memory.cautions(generating)
         return RunPlan(spec, dataset, sides, obstacle, scoring, judge)
 
     def _plan_scoring(self, routes: Routes) -> Scoring | None:
