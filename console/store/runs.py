@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 from console.config.job import Job
 from console.conversation import ToolCall, calls_from_json
 from console.keys import digest
-from console.records import Answer, Outcome, Question, Reason, RunStatus, Side, Status
+from console.records import Answer, Outcome, Question, Reason, Reference, RunStatus, Side, Status, Usage
 from console.store.answers import ANSWER_COLUMNS, stored_answer
 from console.store.claims import claim
 from console.store.database import Store
 from console.store.judged import add_judgments, add_reference
+
+_SERVED = "answers.id = answer_id"
+_DISCARDED = "answers.id = other_answer_id AND edge_first AND route = 'cloud'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,19 +119,44 @@ def _stored_outcome(row: list[Any]) -> StoredOutcome:
     )
 
 
+def _answers(store: Store, run_id: int, joined: str) -> dict[int, tuple[Side, Answer]]:
+    rows = store.rows(
+        f"""SELECT position, route, {ANSWER_COLUMNS} FROM outcomes JOIN answers ON {joined}
+        JOIN conditions ON conditions.id = conditions_id WHERE outcomes.run_id = ?""",
+        (run_id,),
+    )
+    return {row[0]: (row[1], stored_answer(row[2:]).answer) for row in rows}
+
+
 def served_answers(store: Store, run_id: int) -> dict[int, tuple[Side, Answer, Answer | None]]:
     """By position in the dataset: the route, the served answer, and the edge's if that was discarded."""
-
-    def answers(joined: str) -> dict[int, tuple[Side, Answer]]:
-        rows = store.rows(
-            f"""SELECT position, route, {ANSWER_COLUMNS} FROM outcomes JOIN answers ON {joined}
-            JOIN conditions ON conditions.id = conditions_id WHERE outcomes.run_id = ?""",
-            (run_id,),
-        )
-        return {row[0]: (row[1], stored_answer(row[2:]).answer) for row in rows}
-
-    discarded = answers("answers.id = other_answer_id AND edge_first AND route = 'cloud'")
+    discarded = _answers(store, run_id, _DISCARDED)
     return {
         position: (route, answer, discarded[position][1] if position in discarded else None)
-        for position, (route, answer) in answers("answers.id = answer_id").items()
+        for position, (route, answer) in _answers(store, run_id, _SERVED).items()
     }
+
+
+def served_outcomes(store: Store, run_id: int) -> dict[int, Outcome]:
+    """By position, those that have a reply. They hold only what their times and costs are worked out from."""
+    rows = store.rows(
+        """SELECT position, status, route, router_s, edge_first, log.key IS NOT NULL, log.latency_s,
+            log.prompt_tokens, log.completion_tokens, log.estimated, log.reused_tokens
+        FROM outcomes
+        LEFT JOIN reference_replies AS log ON from_log AND route = 'cloud' AND log.key = reference_key
+        WHERE run_id = ?""",
+        (run_id,),
+    )
+    answers, discards, found = _answers(store, run_id, _SERVED), _answers(store, run_id, _DISCARDED), {}
+    for position, status, route, router_s, edge_first, from_log, latency_s, *counts in rows:
+        fields: dict[str, Any] = {"route": route, "router_s": router_s, "edge_first": bool(edge_first)}
+        if from_log:
+            usage = None if counts[0] is None else Usage(*counts)
+            fields |= {"from_log": True, "reference": Reference("", usage=usage, latency_s=latency_s)}
+        elif position in answers:
+            fields["answer"] = answers[position][1]
+        else:
+            continue
+        discarded = discards[position][1] if position in discards else None
+        found[position] = Outcome(position, "", "", None, None, status, discarded=discarded, **fields)
+    return found

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from console.records import STATUSES
+from tests.support.routing import weak
 from tests.support.server import Refusal, adds_one, asked_number, reply
 
 PRICE = {"input": 1000, "output": 2000}
@@ -41,6 +42,21 @@ def test_the_json_has_every_promised_field(workspace, server):
     assert edge["itl_s"] == {"mean": None, "p50": None, "p95": None}
     assert (edge["tokens_per_s"], edge["total_tokens_per_s"], edge["speculation"]) == (None, None, None)
     assert json.loads(workspace.sql("SELECT summary FROM runs")[0][0])["counts"] == run["counts"]
+
+
+def test_outcomes_have_the_times_tokens_and_cost_that_the_run_adds_up(workspace, serve):
+    sides = {"edge": serve(weak).side(price=PRICE), "cloud": serve().side(model="large", price=PRICE)}
+    run = workspace.write({"name": "cascade", "threshold": 0.2}, **sides).run("--outcomes", "out.jsonl")
+    rows = [json.loads(line) for line in (workspace.folder / "out.jsonl").read_text().splitlines()]
+    assert run["edge"]["discarded"] == 4
+    assert sum(row["cost_usd"] for row in rows) == pytest.approx(run["spent_usd"])
+    for name in ("latency_s", "ttft_s"):
+        assert sum(row[name] for row in rows) / 10 == pytest.approx(run[name]["mean"])
+    assert [(row["prompt_tokens"], row["completion_tokens"]) for row in rows[:2]] == [(10, 4), (10, 2)]
+    unpriced = workspace.outcomes("--set", "edge.price=null", "--set", "cloud.price=null")
+    assert [row["cost_usd"] for row in unpriced[:2]] == [None, 0]
+    missed = workspace.outcomes("--cache-only", "--set", "edge.max_tokens=9", code=1)[0]
+    assert (missed["latency_s"], missed["prompt_tokens"], missed["cost_usd"]) == (None, None, None)
 
 
 def test_a_replay_spends_nothing_and_keeps_the_original_timings(workspace, serve):
@@ -78,7 +94,11 @@ def test_outcomes_are_in_dataset_order_whatever_order_they_finish_in(workspace, 
     server = serve(lambda body: adds_one(body, wait_s=0.2 if asked_number(body) == 0 else 0.0))
     outcomes = workspace.write(edge=server.side()).outcomes()
     assert [outcome["id"] for outcome in outcomes] == [str(n) for n in range(1, 11)]
+    assert 0 < outcomes[0].pop("ttft_s") <= outcomes[0].pop("latency_s")
     assert outcomes[0] == {
+        "prompt_tokens": 10,
+        "completion_tokens": 4,
+        "cost_usd": 0,
         **{
             "run": 1,
             "id": "1",
