@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 from console.analysis.leaderboard import Entry
-from console.analysis.paired import Paired, paired
+from console.analysis.paired import SIGNIFICANT, Paired, paired
 from console.config.diff import FieldDiff
 from console.config.tuning import WhatIf
 from console.store.database import Store
 from console.store.history import results
 from console.text import counted
-
-_SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class RunComparison:
         figures = f"{100 * found.difference:+.1f} points [{low:+.1f}, {high:+.1f}]"
         chance = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
         verdict = "more accurate" if found.difference > 0 else "less accurate"
-        verdict = verdict if found.p_value < _SIGNIFICANT else "not surely different"
+        verdict = verdict if found.p_value < SIGNIFICANT else "not surely different"
         if any(one.summary and one.summary.judge for one in (self.first, self.second)):
             verdict += " (model-judged)"
         return (

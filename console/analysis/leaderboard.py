@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import PurePath
 from typing import Any
@@ -13,7 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 from console.analysis.cost_notes import cost_notes, unpriced_edge_note
 from console.analysis.judge_check import judge_check
 from console.analysis.outcome_matrix import OutcomeMatrix
+from console.analysis.quantization import QuantizationComparison, compare_quantizations
 from console.analysis.summary import Summary
+from console.analysis.variants import EdgeRun
 from console.config.dataset import DatasetSettings
 from console.config.diff import shown
 from console.config.folding import flatten
@@ -104,6 +106,10 @@ class Leaderboard:
     """Finished runs first, the most accurate at the top."""
     superseded: bool = False
     """A later run found other questions or gold answers under the same settings."""
+    quantization: list[QuantizationComparison] = field(default_factory=list)
+
+    def quantization_of(self, entry: Entry) -> QuantizationComparison | None:
+        return next((one for one in self.quantization if one.variant(entry.id)), None)
 
     @property
     def title(self) -> str:
@@ -147,8 +153,14 @@ def leaderboards(
         groups[key] = [*groups.pop(key, []), _entry(store, run, what_if or WhatIf())]
     latest = {canonical_json(_dataset_of(entries[0].run)): key for key, entries in groups.items()}
     return [
-        Leaderboard(sorted(group, key=_rank), key not in latest.values()) for key, group in groups.items()
+        Leaderboard(sorted(group, key=_rank), key not in latest.values(), _quantization(store, group))
+        for key, group in groups.items()
     ]
+
+
+def _quantization(store: Store, entries: list[Entry]) -> list[QuantizationComparison]:
+    done = [entry for entry in entries if entry.run.status == "done" and "edge" in entry.sides]
+    return compare_quantizations(store, [EdgeRun(one.run, one.summary) for one in done if one.summary])
 
 
 def notes_on(entries: list[Entry]) -> list[str]:

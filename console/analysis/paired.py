@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from console.analysis.statistics import Z_95
 
+SIGNIFICANT = 0.05
+
 
 @dataclass(frozen=True)
 class Paired:

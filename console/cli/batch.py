@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> int:
     if arguments.dry_run:
         return dry_run(operation.plan, arguments.json)
     result = follow_operation(operation, arguments.debug)
-    print_result(result, arguments.json, lambda: result_parts(result.state))
+    print_result(result, arguments.json, lambda: result_parts(result.state, result.quantization))
     for note in result.notes if arguments.json else ():
         tell(note)
     return exit_code(result)

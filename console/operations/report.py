@@ -7,6 +7,7 @@ from typing import Any
 
 from console.analysis.comparison import RunComparison, compare
 from console.analysis.leaderboard import Entry, Leaderboard, leaderboards, notes_on
+from console.analysis.quantization import QuantizationComparison
 from console.config.tuning import WhatIf
 from console.store.database import Store
 
@@ -23,6 +24,10 @@ class RunsReport:
         return [entry for board in self.leaderboards for entry in board.entries]
 
     @property
+    def quantization(self) -> list[QuantizationComparison]:
+        return [one for board in self.leaderboards for one in board.quantization]
+
+    @property
     def warnings(self) -> list[str]:
         return [entry.caution for entry in self.runs if entry.caution]
 
@@ -35,6 +40,7 @@ class RunsReport:
         return {
             "runs": list(map(_run_json, self.runs)),
             "comparison": self.comparison and _comparison_json(self.comparison),
+            "quantization": [one.to_dict() for one in self.quantization],
             "simulated": self.what_if.described,
             "warnings": self.warnings,
             "notes": self.notes,

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from console.analysis.leaderboard import leaderboards
+from console.analysis.quantization import QuantizationComparison
 from console.analysis.summary import Summary
 from console.config.document import JobDocument
 from console.config.job import Job
@@ -15,6 +17,7 @@ from console.planning.plan import Plan
 from console.records import CacheMode, RunStatus
 from console.run.outcomes import check_outcomes_path, write_outcomes
 from console.run.state import RunState, SweepState
+from console.store.database import Store
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,8 @@ class FinishedRun(Summary):
 class RunResult(Result):
     runs: list[FinishedRun]
     state: SweepState = field(repr=False)
+    quantization: list[QuantizationComparison] = field(default_factory=list)
+    """One for each edge model that the sweep ran in more than one form."""
 
     @property
     def ok(self) -> bool:
@@ -49,7 +54,12 @@ class RunResult(Result):
         return self.state.notes
 
     def to_dict(self) -> dict[str, Any]:
-        return {"runs": [run.to_dict() for run in self.runs], "warnings": self.warnings, "notes": self.notes}
+        return {
+            "runs": [run.to_dict() for run in self.runs],
+            "quantization": [one.to_dict() for one in self.quantization],
+            "warnings": self.warnings,
+            "notes": self.notes,
+        }
 
 
 class RunOperation(Operation[RunResult]):
@@ -72,7 +82,20 @@ class RunOperation(Operation[RunResult]):
                 self.error = self.error or str(error)
 
     def result(self) -> RunResult:
-        return RunResult(*self._ending(), list(map(FinishedRun.of, self.state.started)), self.state)
+        runs = list(map(FinishedRun.of, self.state.started))
+        quantization = self._compare_quantizations([run.id for run in runs if run.status == "done"])
+        return RunResult(*self._ending(), runs, self.state, quantization)
+
+    def _compare_quantizations(self, run_ids: list[int]) -> list[QuantizationComparison]:
+        edges = {repr(run.job.sides.get("edge")) for run in self.plan.runs}
+        if len(edges) < 2 or len(run_ids) < 2:
+            return []
+        try:
+            with Store(self.context.store, create=False) as store:
+                return [one for board in leaderboards(store, run_ids) for one in board.quantization]
+        except OperatorError as error:  # The runs' own figures are still worth having.
+            self.warnings.append(f"the runs could not be compared: {error}")
+            return []
 
 
 def prepare(

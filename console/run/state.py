@@ -4,12 +4,14 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from console import events
 from console.analysis.cost_notes import cost_notes, unpriced_edge_note
 from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.analysis.tally import Tally
 from console.config.diff import shown
+from console.config.model_names import short_name
 from console.config.sections import value_at
 from console.config.sides import SideSettings
 from console.planning.plan import Plan, RunPlan
@@ -19,6 +21,7 @@ from console.run.stages import Stages
 from console.text import counted
 
 LATEST_OUTCOMES = 100
+_LONGEST_MODEL_NAME = 40
 _DOING = {"wait": "waiting its turn", "download": "downloading", "load": "loading", "warm-up": "warming up"}
 
 
@@ -29,7 +32,14 @@ def run_label(run: RunPlan) -> str:
     of_router -= {"name", "threshold", "confidence"}  # Its label has these.
     fields = [(name, value) for name, value in run.job.router if name in of_router]
     fields += [(key, value) for key, value in swept.items() if not key.startswith("router")]
-    return " ".join([run.job.router.label, *(f"{name}={shown(value, 60)}" for name, value in fields)])
+    return " ".join([run.job.router.label, *(f"{name}={_in_label(name, value)}" for name, value in fields)])
+
+
+def _in_label(name: str, value: Any) -> str:
+    """Models often differ only in the end of a long name or path, so it is their folder or owner that goes."""
+    if name.endswith("model") and isinstance(value, str) and len(value) > _LONGEST_MODEL_NAME:
+        value = short_name(value)
+    return shown(value, 60)
 
 
 @dataclass

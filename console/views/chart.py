@@ -4,12 +4,15 @@ import io
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 Pairs = list[tuple[float, float]]
+# Text stays text, for the stylesheet and for screen readers. A label's `$` is a price, and starts no formula.
+STYLE: dict[Any, Any] = {"svg.fonttype": "none", "text.parse_math": False, "axes.linewidth": 0}
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,7 @@ class Series:
     interval: tuple[float, float] | None = None
 
 
-# Text stays text, for the stylesheet and for screen readers. A label's `$` is a price, and starts no formula.
-@rc_context({"svg.fonttype": "none", "text.parse_math": False, "axes.linewidth": 0})
+@rc_context(STYLE)
 def accuracy_chart(x_title: str, x_text: Callable[[float], str], series: list[Series]) -> str:
     axes = (figure := Figure((6.4, 4.2))).subplots()
     labels_at: Counter[tuple[float, float]] = Counter()
@@ -45,6 +47,10 @@ def accuracy_chart(x_title: str, x_text: Callable[[float], str], series: list[Se
     axes.tick_params(length=0)
     axes.grid(color="gray", alpha=0.25)
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=3, frameon=False)
+    return as_svg(figure)
+
+
+def as_svg(figure: Figure) -> str:
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(
         svg := io.StringIO(), format="svg", transparent=True, bbox_inches="tight", metadata=unsigned

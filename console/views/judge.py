@@ -56,6 +56,11 @@ def _failures(count: int) -> str:
     )
 
 
+def warning_mark(summary: Summary | None) -> str:
+    """It follows the figure itself, which would otherwise pass for a result."""
+    return " unreliable" if summary and summary.judge and summary.judge.unreliable else ""
+
+
 def status_note(summary: Summary | None) -> str:
     """It follows a run's status, because a judge that passes everything puts its run at the top of a board."""
     return ", judge unreliable" if summary and summary.judge and summary.judge.unreliable else ""

@@ -19,6 +19,8 @@ from console.text import printable
 from console.views.chart import Pairs, Series, accuracy_chart
 from console.views.judge import accuracy_name
 from console.views.labels import label_parts
+from console.views.quantization import quantization_notes, quantization_rows, quantization_title
+from console.views.quantization_chart import quantization_chart
 from console.views.report import board_notes, board_rows, figure_rows, setting_rows
 from console.views.run import measured_notes, subjects, when
 from console.views.table import Part, Rows, simulated
@@ -39,6 +41,8 @@ class _Section:
     missed: dict[str, list[Miss]]
     labels: list[list[Part]]
     accuracy_name: str
+    quantization: list[tuple[str, Rows, str, list[str]]]
+    """Of each comparison: its title, table, plot and notes."""
 
 
 def write_page(
@@ -88,6 +92,15 @@ def _section(store: Store, board: Leaderboard, what_if: WhatIf, with_answers: bo
         subjects=subjects(summaries),
         missed=dict(_missed(store, entry) for entry in board.entries if with_answers),
         labels=[parts for entry in shown if (parts := label_parts(entry.id, entry.summary))],
+        quantization=[
+            (
+                quantization_title(one),
+                quantization_rows(one),
+                quantization_chart(one),
+                quantization_notes(one),
+            )
+            for one in board.quantization
+        ],
     )
 
 

@@ -2,14 +2,17 @@
 
 from console.analysis.comparison import RunComparison
 from console.analysis.leaderboard import Entry, Leaderboard, notes_on
+from console.analysis.summary import SideSummary
 from console.analysis.trace import Trace
 from console.config.diff import shown
 from console.config.tuning import WhatIf
 from console.operations.report import RunsReport
 from console.text import NOT_AVAILABLE, duration, percent
 from console.views.costs import entry_cost
-from console.views.judge import accuracy_name, basis_notes, status_note
+from console.views.judge import accuracy_name, basis_notes, status_note, warning_mark
 from console.views.labels import label_parts
+from console.views.memory import MEMORY_COLUMN, edge_memory_text, memory_notes, with_memory_if_known
+from console.views.quantization import quantization_parts
 from console.views.run import accuracy_text, timing_source
 from console.views.table import Part, Rows, simulated
 
@@ -25,6 +28,7 @@ def report_parts(report: RunsReport) -> list[Part]:
     parts += board_notes(report.leaderboards, report.what_if)
     if len(report.runs) <= _MOST_RUNS_WITH_LABELS:
         parts += [part for entry in report.runs for part in label_parts(entry.id, entry.summary)]
+    parts += quantization_parts(report.quantization)
     if not (comparison := report.comparison):
         return parts
     parts.append((comparison.title, figure_rows(comparison)))
@@ -38,10 +42,25 @@ def board_rows(board: Leaderboard, entries: list[Entry] | None = None, what_if: 
     cost = simulated(">cost/1000", what_if and what_if.prices, "*")
     latency = simulated(">latency", what_if and what_if.changes_latency, "*")
     accuracy = f">{accuracy_name(entry.summary for entry in board.entries)} [95%]"
-    columns = [">run", "router", accuracy, ">random", ">cloud", cost, latency, "timings", "status"]
+    columns = [
+        ">run",
+        "router",
+        accuracy,
+        ">random",
+        ">cloud",
+        cost,
+        latency,
+        MEMORY_COLUMN,
+        "timings",
+        "status",
+    ]
     rows = [[*_row(entry), board.what_sets_apart(entry)] for entry in entries or board.entries]
-    table = Rows([*columns, "settings"], rows)
+    table = with_memory_if_known(Rows([*columns, "settings"], rows), _edges(board.entries))
     return table if any(row[-1] for row in rows) else table.without("settings")
+
+
+def _edges(entries: list[Entry]) -> list[SideSummary]:
+    return [entry.summary.edge for entry in entries if entry.summary]
 
 
 def _row(entry: Entry) -> list[str]:
@@ -55,6 +74,7 @@ def _row(entry: Entry) -> list[str]:
         percent(entry.cloud_share, 0),
         entry_cost(entry, entry.cost_per_1000_usd),
         duration(entry.latency_s),
+        edge_memory_text(summary, "edge" in entry.sides),
         timings_of(entry),
         entry.run.status + errors + status_note(summary),
     ]
@@ -64,7 +84,7 @@ def board_notes(boards: list[Leaderboard], what_if: WhatIf) -> list[str]:
     entries = [entry for board in boards for entry in board.entries]
     notes = [entry.caution for entry in entries if entry.caution]
     notes += [note for entry in entries for note in basis_notes(entry.id, entry.summary)]
-    notes += notes_on(entries)
+    notes += notes_on(entries) + memory_notes(_edges(entries))
     if any(entry.tokens_estimated and entry.cost_per_1000_usd for entry in entries):
         notes.append("~ The token counts behind this cost are estimates.")
     return notes + ([f"* Simulated: {'; '.join(what_if.described)}."] if what_if.described else [])
@@ -90,7 +110,7 @@ def timings_of(entry: Entry) -> str:
 
 def figure_rows(comparison: RunComparison) -> Rows:
     def column(entry: Entry) -> list[str]:
-        shares = [percent(entry.accuracy), percent(entry.cloud_share, 0)]
+        shares = [percent(entry.accuracy) + warning_mark(entry.summary), percent(entry.cloud_share, 0)]
         cost = entry_cost(entry, entry.cost_per_1000_usd)
         return [*shares, cost, duration(entry.latency_s), duration(entry.latency_p95_s), timings_of(entry)]
 
@@ -98,8 +118,12 @@ def figure_rows(comparison: RunComparison) -> Rows:
     latencies = [simulated(f"{name} latency", what_if.changes_latency, "*") for name in ("mean", "p95")]
     cost = simulated("cost of 1,000", what_if.prices, "*")
     names = [accuracy_name([first.summary, second.summary]), "cloud share", cost, *latencies, "timings"]
-    rows = zip(names, column(first), column(second), strict=True)
-    return Rows(["", f">run {first.id}", f">run {second.id}"], list(map(list, rows)))
+    rows = list(map(list, zip(names, column(first), column(second), strict=True)))
+    if any(edge.peak_memory_bytes for edge in _edges([first, second])):
+        rows.append(
+            ["edge memory", *(edge_memory_text(one.summary, "edge" in one.sides) for one in (first, second))]
+        )
+    return Rows(["", f">run {first.id}", f">run {second.id}"], rows)
 
 
 def setting_rows(comparison: RunComparison) -> Rows:

@@ -1,9 +1,11 @@
 """The results of runs as rows of plain text, for the console and batch mode alike."""
 
 import time
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
+from console.analysis.quantization import QuantizationComparison
 from console.analysis.statistics import Spread, ratio
 from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.config.diff import shown
@@ -11,15 +13,23 @@ from console.records import SIDES
 from console.run.state import RunState, SweepState
 from console.text import NOT_AVAILABLE, counted, duration, percent, rate
 from console.views.costs import cost, spend_text
-from console.views.judge import accuracy_name, basis_notes, status_note
+from console.views.judge import accuracy_name, basis_notes, status_note, warning_mark
 from console.views.labels import label_parts
+from console.views.memory import (
+    MEMORY_COLUMN,
+    edge_memory_text,
+    memory_notes,
+    memory_text,
+    with_memory_if_known,
+)
 from console.views.plan import STAND_IN
+from console.views.quantization import quantization_parts
 from console.views.table import Part, Rows
 
 _MOST_SUBJECT_COLUMNS = 6
 
 
-def result_parts(state: SweepState) -> list[Part]:
+def result_parts(state: SweepState, quantization: Sequence[QuantizationComparison] = ()) -> list[Part]:
     runs, parts = state.started, list[Part]()
     answered = [run for run in runs if run.tally.reached]
     summaries = {run.id or 0: run.summary for run in answered}
@@ -45,10 +55,16 @@ def result_parts(state: SweepState) -> list[Part]:
         if "cloud" in run.sides and not run.sides["cloud"].from_log
     ):
         parts.append(f"The cloud side is {STAND_IN}.")
-    return [*parts, *state.notes, f"New spend: {spend_text([run.summary for run in runs])}"]
+    parts += memory_notes(side for _, side in _sides(answered))
+    spend = f"New spend: {spend_text([run.summary for run in runs])}"
+    return [*parts, *state.notes, spend, *quantization_parts(quantization)]
 
 
 def accuracy_text(summary: Summary, digits: int = 1) -> str:
+    if mark := warning_mark(summary):
+        return (
+            percent(summary.accuracy, digits) + mark
+        )  # An interval would lend it a precision that it lacks.
     return with_interval(summary.accuracy, summary.accuracy_ci, digits)
 
 
@@ -77,11 +93,12 @@ def leaderboard(runs: list[RunState]) -> Rows:
         summary = run.summary
         random = percent(summary.random_accuracy) if len(run.plan.job.router.sides) > 1 else "-"
         figures = [accuracy_text(summary), random, percent(summary.edge_ratio, 0), cost_text(summary)]
-        figures.append(duration(summary.latency_s.mean))
+        figures += [duration(summary.latency_s.mean), edge_memory_text(summary, "edge" in run.plan.sides)]
         figures = figures if run.tally.reached else ["-"] * len(figures)
         rows.append([str(run.id or ""), run.label, *figures, (run.status or "queued") + status_note(summary)])
     accuracy = f">{accuracy_name(run.summary for run in runs)} [95%]"
-    return Rows([">run", "router", accuracy, ">random", ">edge", ">cloud cost", ">latency", "status"], rows)
+    columns = [">run", "router", accuracy, ">random", ">edge", ">cloud cost", ">latency", MEMORY_COLUMN]
+    return with_memory_if_known(Rows([*columns, "status"], rows), (run.summary.edge for run in runs))
 
 
 def _sides(runs: list[RunState]) -> list[tuple[list[str], SideSummary]]:
@@ -112,8 +129,11 @@ def timings(runs: list[RunState]) -> Rows:
     rows = []
     for lead, side in _sides(runs):
         speed = _estimated(side, rate(side.tokens_per_s))
-        rows.append([*lead, three(side.ttft_s), three(side.itl_s), speed, timing_source(side)])
-    return Rows([">run", "side", ">first token", ">between tokens", ">tok/s", "timings"], rows)
+        rows.append(
+            [*lead, three(side.ttft_s), three(side.itl_s), speed, memory_text(side), timing_source(side)]
+        )
+    columns = [">run", "side", ">first token", ">between tokens", ">tok/s", MEMORY_COLUMN, "timings"]
+    return with_memory_if_known(Rows(columns, rows), (side for _, side in _sides(runs)))
 
 
 def subjects(runs: dict[int, Summary]) -> Rows:

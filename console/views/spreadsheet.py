@@ -19,6 +19,7 @@ from console.views.report import timings_of
 
 _SETTINGS = ("name", "dataset.path", "router.name", "router.threshold")
 _SIDE_SETTINGS = tuple(f"{side}.{name}" for side in SIDES for name in ("backend", "model"))
+_MEMORY = tuple(f"peak_memory_{name}" for name in ("bytes", "kind", "shared", "cached"))
 
 
 def write_leaderboard(file: Path, boards: list[Leaderboard], what_if: WhatIf) -> None:
@@ -68,6 +69,29 @@ def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any
         and {"judge": MODEL_JUDGED}.get(summary.accuracy_basis, summary.accuracy_basis),
         "judge.model": entry.settings.get("judge.model"),
         "judge_unreliable": summary and summary.judge and summary.judge.unreliable,
+        **{
+            f"{side}.{name}": summary and getattr(summary.side(side), name)
+            for side in SIDES
+            for name in _MEMORY
+        },
+        "edge.tokens_per_s": summary and summary.edge.tokens_per_s,
+        "edge.ttft_p50_s": summary and summary.edge.ttft_s.p50,
+        **_variant_columns(board, entry),
+    }
+
+
+def _variant_columns(board: Leaderboard, entry: Entry) -> dict[str, Any]:
+    """Blank for a run that is in no comparison of quantisations."""
+    comparison = board.quantization_of(entry)
+    variant = comparison.variant(entry.id) if comparison else None
+    found = variant.paired if variant else None
+    low, high = (found and found.difference_ci) or (None, None)
+    return {
+        "variant": variant and variant.name,
+        "baseline_run": comparison and comparison.baseline and comparison.baseline.run,
+        "difference": found and found.difference,
+        "difference_low": low,
+        "difference_high": high,
     }
 
 

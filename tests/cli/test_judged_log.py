@@ -54,6 +54,8 @@ def test_a_log_is_tuned_without_the_cloud_and_every_figure_is_labelled(lab):
     sent = json.loads((lab.folder / "outcomes.jsonl").read_text().splitlines()[7])
     assert (sent["route"], sent["gold"], sent["response"]) == ("cloud", None, "It is 8, as you can check.")
     assert (sent["reference"], sent["from_log"], sent["model_judged"]) == (sent["response"], True, True)
+    assert (sent["prompt_tokens"], sent["completion_tokens"], sent["ttft_s"]) == (1000, 100, None)
+    assert sent["latency_s"] >= 2 and sent["cost_usd"] == pytest.approx(0.002)
     assert lab.cloud.bodies == []
 
     files = {kind: lab.folder / f"report.{kind}" for kind in ("csv", "html")}
@@ -69,6 +71,7 @@ def test_an_unreliable_judge_gives_no_policy(lab):
     assert not (lab.folder / "policy" / "policy.yaml").exists()
     files = {kind: lab.folder / f"report.{kind}" for kind in ("csv", "html")}
     api.report(db=lab.db, **files)
+    assert "100.0% unreliable" in lab.batch("--set", "dataset.limit=9").stdout.partition("Leaderboard")[2]
     assert "done, judge unreliable" in files["html"].read_text()
     assert next(csv.DictReader(files["csv"].read_text().splitlines()))["judge_unreliable"] == "True"
 

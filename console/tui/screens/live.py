@@ -28,7 +28,7 @@ from console.tui.widgets.cards import BriefCard, ProgressCard, RoutingCard, Thro
 from console.tui.widgets.latest import LatestQuestions
 from console.tui.widgets.machine import MachineCard
 from console.tui.widgets.table import Table
-from console.views.judge import accuracy_name
+from console.views.judge import accuracy_name, warning_mark
 from console.views.run import in_effect_text, measured_notes, routing_notes
 
 _DRAW_EVERY_S = 1.0
@@ -134,15 +134,17 @@ class LiveScreen(TabScreen):
         def row(one: RunState) -> list[str]:
             figures = ["-", "-"]
             if one.tally.reached:
-                figures = [percent(one.summary.accuracy), percent(one.summary.edge_ratio, 0)]
+                figures = [
+                    percent(one.summary.accuracy) + warning_mark(one.summary),
+                    percent(one.summary.edge_ratio, 0),
+                ]
             return [f"{'>' if one is run else ''}{one.id or ''}", one.label, *figures, one.status or "queued"]
 
         if (queue := list(map(row, background.state.runs))) != self._queue:
             self._queue, table = queue, self.query_one("#runs", Table)
             accuracy = accuracy_name(one.summary for one in background.state.runs)
-            table.fit(
-                {">run": 4, "router": None, f">{accuracy}": len(accuracy), ">edge": 4, "status": 7}, queue
-            )
+            width = max(len(accuracy), *(len(cells[2]) for cells in queue))
+            table.fit({">run": 4, "router": None, f">{accuracy}": width, ">edge": 4, "status": 7}, queue)
             if not table.has_focus:
                 table.move_cursor(row=background.state.runs.index(run))
         log = self.query_one("#log", Card)

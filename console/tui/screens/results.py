@@ -27,9 +27,11 @@ from console.tui.keys import hidden_key, shown_key
 from console.tui.reading import from_store
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.explorer import Explorer
+from console.tui.widgets.quantization import QuantizationView
 from console.tui.widgets.table import Table
 from console.views.judge import basis_notes
 from console.views.labels import confusions_text, label_rows
+from console.views.memory import MEMORY_COLUMN
 from console.views.report import board_rows, figure_rows, subject_rows
 from console.views.table import Rows
 
@@ -38,10 +40,11 @@ _SORTS: dict[str, Callable[[Entry], float | str | None]] = {
     "cloud": lambda entry: entry.cloud_share,
     "cost": lambda entry: entry.cost_per_1000_usd,
     "latency": lambda entry: entry.latency_s,
+    "memory": lambda entry: entry.summary.edge.peak_memory_bytes if entry.summary else None,
     "router": lambda entry: entry.label,
     "run": lambda entry: -entry.id,
 }
-_VIEWS = ("explorer", "about-run", "subjects")
+_VIEWS = ("explorer", "about-run", "subjects", "quantization")
 _EMPTY = "No run is stored yet. Press F2, then ctrl+r, to run the job."
 
 
@@ -55,7 +58,7 @@ class ResultsScreen(TabScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         hidden_key("left", "threshold(-1)", "Less cloud", "Raise the threshold", priority=True),
         hidden_key("right", "threshold(1)", "More cloud", "Lower the threshold", priority=True),
-        shown_key("v", "view", "View", "Show the plot, the comparison or the subjects"),
+        shown_key("v", "view", "View", "Show the plot, the comparison, the subjects or the quantisations"),
         shown_key("b", "baseline", "Compare", "Compare other runs with this one, or stop"),
         shown_key("s", "sort", "Sort", "Sort by the next column"),
         shown_key("t", "tune", "Tune", "Fit routers to the job in Set up, and save a policy"),
@@ -77,7 +80,7 @@ class ResultsScreen(TabScreen):
         self._comparison: RunComparison | None = None
         self._shown: Entry | None = None
         self._subjects: list[str] = []
-        self._sort, self._reversed, self._view = "accuracy", False, 0
+        self._sort, self._reversed, self._view = "accuracy", False, "quantization"
         self._what_if = self._drawn_under = WhatIf()
 
     def compose_body(self) -> ComposeResult:
@@ -89,6 +92,7 @@ class ResultsScreen(TabScreen):
                 with VerticalScroll(id="about-run", classes="panel"):
                     yield Static()
             yield Table("subjects")
+            yield QuantizationView()
 
     def on_mount(self) -> None:
         self.set_class(True, "-empty")
@@ -98,7 +102,7 @@ class ResultsScreen(TabScreen):
         self._load()
 
     def on_resize(self) -> None:
-        self.refresh_bindings()
+        self._show_view()
         self.call_after_refresh(self._show_board)
         self.call_after_refresh(self._show_about)
 
@@ -168,7 +172,8 @@ class ResultsScreen(TabScreen):
         with self.showing_errors("This run cannot be read"):
             traced, self._comparison = await from_store(self.shell.store_path, read)
             self._shown = entry
-            self.refresh_bindings()
+            self.query_one(QuantizationView).show(board.quantization_of(entry))
+            self._show_view()
             self.query_one(Explorer).show(board, entry, traced)
             rows, table = subject_rows(entry, traced), self.query_one("#subjects", Table)
             self._subjects = [row[0] for row in rows.rows]
@@ -217,7 +222,7 @@ class ResultsScreen(TabScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("threshold", "baseline", "sort", "report", "use", "what_if", "view"):
-            return bool(self._boards) and (action != "view" or self.small)
+            return bool(self._boards) and (action != "view" or len(self._views) > 1)
         if action == "check_judge":
             return bool(self._shown and self._shown.run.job.get("judge"))
         return action != "dataset" or len(self._boards) > 1
@@ -229,8 +234,23 @@ class ResultsScreen(TabScreen):
 
     def action_view(self, view: int | None = None) -> None:
         self.minimize()
-        self._view = (self._view + 1) % len(_VIEWS) if view is None else view
-        self.query_one("#results-body").set_classes(f"-{_VIEWS[self._view]}")
+        views = self._views
+        self._view = views[(views.index(self._view_shown) + 1) % len(views)] if view is None else _VIEWS[view]
+        self._show_view()
+
+    @property
+    def _views(self) -> list[str]:
+        """A large terminal shows the first three together. Only some runs have the last."""
+        views = list(_VIEWS[:3] if self.small else _VIEWS[:1])
+        return [*views, "quantization"] if self.query_one(QuantizationView).comparison else views
+
+    @property
+    def _view_shown(self) -> str:
+        return self._view if self._view in self._views else "explorer"
+
+    def _show_view(self) -> None:
+        self.query_one("#results-body").set_classes(f"-{self._view_shown}")
+        self.refresh_bindings()
         self.call_after_refresh(self._show_about)
 
     def action_baseline(self) -> None:
@@ -290,8 +310,16 @@ def _ids(found: list[Leaderboard]) -> set[int]:
 def _narrowed(rows: Rows) -> tuple[dict[str, int | None], list[list[str]]]:
     """For 80 columns: the status of a run that had trouble, and the settings, join the router's name."""
     widths = {0: 4, 1: None, 2: 20, 4: 5, 5: 10, 6: 8}
+    if MEMORY_COLUMN in rows.columns:
+        # It takes the place of the cloud's share and the cost where no run has either, or else of the latency.
+        local = all(row[4] == "0%" for row in rows.rows)
+        widths = {n: width for n, width in widths.items() if n not in ((4, 5) if local else (6,))}
+        widths[7] = max(6, *(len(row[7]) for row in rows.rows))
+    status = rows.columns.index("status")
     for row in rows.rows:
-        row[1] = " ".join([row[1] if row[8] == "done" else f"({row[8]}) {row[1]}", *row[9:]])
+        row[1] = " ".join(
+            [row[1] if row[status] == "done" else f"({row[status]}) {row[1]}", *row[status + 1 :]]
+        )
     columns = {rows.columns[n]: width for n, width in widths.items()}
     return columns, [[row[n] for n in widths] for row in rows.rows]
 

@@ -2,6 +2,7 @@
 
 from textual.content import Content
 
+from console.analysis.summary import SideSummary
 from console.operations.background import Running
 from console.records import ROLES, SIDES, Role, Side
 from console.run.state import RunState
@@ -9,6 +10,7 @@ from console.text import NOT_AVAILABLE, clock, percent, rate
 from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, inline_figures, labelled, literal, sparkline
 from console.views.costs import spend_text
 from console.views.judge import accuracy_name, behaviour
+from console.views.memory import CACHED_MARK, memory_text
 from console.views.run import (
     accuracy_text,
     cost_text,
@@ -35,6 +37,8 @@ class ProgressCard(Card):
             about = [_phases(run, side)] if side in working else []
             if found := run.speculation(side):
                 about.append(literal(speculation_text(found)))
+            if (figures := run.summary.side(side)).peak_memory_bytes:
+                about.append(labelled("peak memory ", _memory(figures), 0))
             if roomy and (in_effect := run.summary.side(side).in_effect):
                 about.append(literal(in_effect_text(in_effect), MUTED))
             drawn += [_name(side) + line for line in about]
@@ -46,6 +50,12 @@ class ProgressCard(Card):
             drawn += [_name("judge") + line for line in about]
         self.entitle(f"Run {run.id}: {run.label}" if run.id else run.label)
         self.draw(*drawn)
+
+
+def _memory(figures: SideSummary) -> str:
+    marks = {"cached": figures.peak_memory_cached, "shared with another model": figures.peak_memory_shared}
+    said = ", ".join(name for name, applies in marks.items() if applies)
+    return memory_text(figures).removesuffix(CACHED_MARK) + (f" ({said})" if said else "")
 
 
 def _name(side: Role) -> Content:

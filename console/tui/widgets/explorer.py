@@ -9,7 +9,7 @@ from console.text import duration, percent
 from console.tui.drawing import MUTED, Card, inline_figures, lines, literal
 from console.tui.widgets.curve import HERE, ORACLE, RANDOM, ROUTER, Curves, Pairs, plot
 from console.views.costs import entry_cost
-from console.views.judge import accuracy_name
+from console.views.judge import accuracy_name, warning_mark
 from console.views.run import with_interval
 
 
@@ -69,7 +69,9 @@ class Explorer(Card, can_focus=True):
             name = literal(f"← threshold {self.threshold:.15g} →", HERE) + literal(
                 " replayed" if moved else "", MUTED
             )
-        first = {accuracy_name([entry.summary]): with_interval(point.accuracy, point.accuracy_ci)}
+        mark = warning_mark(entry.summary)
+        accuracy = with_interval(point.accuracy, None if mark else point.accuracy_ci) + mark
+        first = {accuracy_name([entry.summary]): accuracy}
         second = {
             "cloud": percent(point.cloud_share, 0),
             "random": percent(point.random_accuracy),
