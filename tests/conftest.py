@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import signal
 import sys
 from importlib.util import find_spec
@@ -46,6 +47,9 @@ def pytest_collection_finish():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("vllm") and find_spec("vllm") is None:
         pytest.skip("needs vLLM: run `make test-vllm`")
+    if item.get_closest_marker("llama_cpp") and not shutil.which("llama-server"):
+        end = pytest.fail if os.environ.get("CLOUDEDGE_NEEDS_LLAMA_CPP") else pytest.skip
+        end("needs llama-server on PATH: run `make .llama-cpp/bin/llama-server`")
     if item.get_closest_marker("gpu"):
         import torch
 
@@ -106,6 +110,13 @@ def tiny_llama(tmp_path_factory):
     from tests.support.models import tiny_model
 
     return tiny_model(tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture(scope="session")
+def tiny_gguf(tmp_path_factory):
+    from tests.support.llama_cpp import tiny_file
+
+    return tiny_file(tmp_path_factory.mktemp("gguf") / "tiny.gguf")
 
 
 @pytest.fixture

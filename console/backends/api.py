@@ -28,7 +28,7 @@ _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 
 
 class ApiBackend:
-    def __init__(self, settings: ApiSettings) -> None:
+    def __init__(self, settings: ApiSettings, keep_alive: bool = True) -> None:
         self._settings, self._dialect = settings, Dialect(settings)
         self._client = openai.AsyncOpenAI(
             base_url=settings.base_url,
@@ -45,7 +45,8 @@ class ApiBackend:
             ),
         )
         query = {"api-version": settings.api_version} if settings.api_version else {}
-        self._options: Any = {"headers": self._headers(), "params": query}
+        headers = self._headers() | ({} if keep_alive else {"Connection": "close"})
+        self._options: Any = {"headers": headers, "params": query}
 
     def _headers(self) -> dict[str, Any]:
         settings, key = self._settings, self._settings.key()

@@ -204,7 +204,7 @@ class Reply:
         if "timings" in chunk:
             self._cache_hits = count_in(chunk["timings"], "cache_n")
         if self.logprobs is not None:
-            self.logprobs += _chosen_logprobs(choice)
+            self.logprobs += chosen_logprobs(choice)
 
     def _note_ending(self, choice: Any) -> None:
         """A block or a cut is not undone by a `stop` that a reseller adds, beside it or after it."""
@@ -314,7 +314,7 @@ def text_and_thought(content: Any) -> tuple[str, str]:
     return "".join(part.get("text") or "" for part in content), "".join(thoughts)
 
 
-def _chosen_logprobs(choice: Any) -> list[float]:
+def chosen_logprobs(choice: Any) -> list[float]:
     values = (token.get("logprob") for token in (choice.get("logprobs") or {}).get("content") or ())
     # OpenAI writes -9999 for a token outside its top twenty. NaN fails the comparison.
     return [min(max(value, _LEAST_LOGPROB), 0.0) for value in values if value is not None and value <= 1]

@@ -5,6 +5,7 @@ import logging
 from console.backends.base import Backend, Ready
 from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.api import ApiSettings
+from console.config.llama_cpp import LlamaCppSettings
 from console.config.sides import HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.events import BackendReady, Emit, PhaseChanged, Warned
@@ -26,6 +27,10 @@ def create_backend(
         from console.backends.vllm import VllmBackend
 
         return VllmBackend(settings, workload)
+    if isinstance(settings, LlamaCppSettings):
+        from console.backends.llama_cpp import LlamaCppBackend
+
+        return LlamaCppBackend(settings, workload)
     if isinstance(settings, ApiSettings):
         from console.backends.api import ApiBackend
 

@@ -18,6 +18,7 @@ class Workload:
     with_tools: int = 0
     all_have_forms: bool = False
     needs_grammars: bool = False
+    needs_logprobs: bool = False
 
     @classmethod
     def of(cls, questions: Collection[Question]) -> "Workload":

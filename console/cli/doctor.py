@@ -21,6 +21,8 @@ def run(arguments: Namespace) -> int:
         for name, methods in found.methods.items():
             _section(f"Speculation, on {name}", _verdicts(methods, backends[name]))
         _section("Also on vllm", _verdicts(found.features, backends["vllm"]))
+        for warning in found.warnings:
+            print(printable(f"Warning: {warning}"), end="\n\n")
         print(f"Store: {printable(str(arguments.db))}")
     return exits.FAILED if found.problems else exits.DONE
 

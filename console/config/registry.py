@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from console.config import routers
 from console.config.api import ApiSettings
 from console.config.base import Choice, has_field
+from console.config.llama_cpp import LlamaCppSettings
 from console.config.sides import HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 
@@ -65,7 +66,7 @@ class Registry(Generic[Chosen]):
 BACKENDS: Registry[SideSettings] = Registry(
     "backend",
     "backend",
-    (HuggingFaceSettings, VllmSettings, ApiSettings),
+    (HuggingFaceSettings, VllmSettings, LlamaCppSettings, ApiSettings),
     presets={
         "EagleSpecDec": Preset("huggingface", "speculation.method", "eagle"),
         "LadeSpecDec": Preset("huggingface", "speculation.method", "lookahead"),

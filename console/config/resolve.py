@@ -93,9 +93,9 @@ def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> 
     dataset = _dataset(draft)
     router = _with_router_paths(draft, chosen("router"))
     described = [side for side in SIDES if side in router.sides or section_values(draft, side)]
-    sides = {side: _with_model_folders(draft, side, chosen(side)) for side in described}
+    sides = {side: _with_whole_paths(draft, side, chosen(side)) for side in described}
     idle = {side: sides.pop(side) for side in described if side not in router.sides}
-    judge = _with_model_folders(draft, "judge", chosen("judge")) if _has_a_judge(draft, dataset) else None
+    judge = _with_whole_paths(draft, "judge", chosen("judge")) if _has_a_judge(draft, dataset) else None
     judge, idle_judge = (judge, None) if dataset.grader in ("judge", "auto") else (None, judge)
     unasked = [*idle, *(["judge"] if idle_judge else [])]
     dropped = [*unasked, *(key for key in dropped if key.partition(".")[0] not in unasked)]
@@ -149,8 +149,10 @@ def _serve(draft: Draft) -> ServeSettings:
     return settings.model_copy(update=located)
 
 
-def _with_model_folders(draft: Draft, side: Role, settings: SideSettings) -> SideSettings:
-    for key, name in settings.checkpoints.items():
+def _with_whole_paths(draft: Draft, side: Role, settings: SideSettings) -> SideSettings:
+    for key, name in settings.files.items():
+        settings = _replaced(settings, key, str(_located(draft, (side, *key.split(".")), name)))
+    for key, name in () if settings.loads_gguf else settings.checkpoints.items():
         if folder := _model_folder(draft, (side, *key.split(".")), name):
             if key == "model" and getattr(settings, "revision", None):
                 reason = f"applies to hub models, and {folder} is a folder. Remove it."

@@ -26,6 +26,7 @@ def _anywhere(spec: RunSpec) -> Flat:
     """With whole paths, so that the file works from whichever folder it is in."""
     flat = {("name",): spec.job.name} | flatten(spec.written) | {("dataset", "path"): spec.job.dataset.path}
     for side, settings in spec.described_models.items():
-        flat |= {(side, *field.split(".")): name for field, name in settings.checkpoints.items()}
+        named = settings.checkpoints | settings.files
+        flat |= {(side, *field.split(".")): name for field, name in named.items()}
     flat |= {("serve", name): path for name, path in spec.serve.files.items()}
     return flat | {("router", field): name for field, name in spec.job.router.paths.items()}

@@ -37,7 +37,12 @@ class SideSettings(Choice):
 
     packages: ClassVar[dict[str, str]] = {}
     """What it needs installed: each module, with the name that people know it by."""
+    needs_program: ClassVar[str | None] = None
     loads_model: ClassVar[bool] = False
+    loads_gguf: ClassVar[bool] = False
+    """Whether its checkpoints are GGUF files, and not folders."""
+    example_model: ClassVar[str] = "any"
+    """A name of the right form, for checks that load no model."""
     uses_own_engine: ClassVar[bool] = False
     starts_processes: ClassVar[bool] = False
     always_has_logprobs: ClassVar[bool] = False
@@ -153,6 +158,11 @@ class SideSettings(Choice):
         return {}
 
     @property
+    def files(self) -> dict[str, str]:
+        """The fields that are paths of files, which a job may write relative to itself."""
+        return {}
+
+    @property
     def speculation_method(self) -> str | None:
         return None
 
@@ -186,26 +196,16 @@ class SideSettings(Choice):
         return 0
 
 
-class LocalSettings(SideSettings):
+class EngineSettings(SideSettings):
     """A model that this machine loads."""
 
-    loads_model = always_has_logprobs = True
+    loads_model = True
 
     speculation: Speculation
     repetition_penalty: Annotated[float, Neutral(1.0)] = Field(1.0, gt=0)
     """Above 1, tokens already in the prompt or the reply become less likely."""
     seed: Annotated[int, Neutral(0)] = Field(0, ge=0, lt=2**63)
     """Fixes the sampled tokens, whatever else is in the batch."""
-    dtype: Annotated[Literal["auto", "float32", "float16", "bfloat16"], Neutral("auto")] = "auto"
-    """The arithmetic. `auto` is float32 on a CPU, and on a GPU 16-bit unless the model overflows in it."""
-    prefix_caching: Annotated[bool | None, Neutral(None)] = None
-    """Compute a prefix that prompts share only once. Unset, it is on wherever the model allows it."""
-    revision: Annotated[str | None, Neutral(None)] = Field(None, min_length=1)
-    """A branch, tag or commit of the hub model. Unset, it is `main` as first downloaded."""
-    trust_remote_code: Annotated[bool, Neutral(False)] = False
-    """Allow Python code that ships with the model to run on this machine."""
-    chat_template_kwargs: Annotated[dict[str, JsonValue], Neutral({})] = Field(default_factory=dict)
-    """Variables for the model's chat template, such as `{enable_thinking: false}`."""
 
     @property
     def checkpoints(self) -> dict[str, str]:
@@ -218,6 +218,23 @@ class LocalSettings(SideSettings):
 
     def inapplicable(self) -> dict[str, str]:
         return {f"speculation.{name}": why for name, why in self.speculation.inapplicable().items()}
+
+
+class LocalSettings(EngineSettings):
+    """A model in the format of transformers."""
+
+    always_has_logprobs = True
+
+    dtype: Annotated[Literal["auto", "float32", "float16", "bfloat16"], Neutral("auto")] = "auto"
+    """The arithmetic. `auto` is float32 on a CPU, and on a GPU 16-bit unless the model overflows in it."""
+    prefix_caching: Annotated[bool | None, Neutral(None)] = None
+    """Compute a prefix that prompts share only once. Unset, it is on wherever the model allows it."""
+    revision: Annotated[str | None, Neutral(None)] = Field(None, min_length=1)
+    """A branch, tag or commit of the hub model. Unset, it is `main` as first downloaded."""
+    trust_remote_code: Annotated[bool, Neutral(False)] = False
+    """Allow Python code that ships with the model to run on this machine."""
+    chat_template_kwargs: Annotated[dict[str, JsonValue], Neutral({})] = Field(default_factory=dict)
+    """Variables for the model's chat template, such as `{enable_thinking: false}`."""
 
 
 class HuggingFaceSettings(LocalSettings):

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import errors, hf_hub_download, snapshot_download
-from tqdm import tqdm
 
 from console.errors import BackendError
+from console.store.hub import download_failure, progress_bar
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 # In order of preference. Repositories often hold the same weights in several forms.
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin", "medusa_lm_head.*")
 _ADAPTER_CONFIG = "adapter_config.json"
-_SMALL_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def fetch(
             _refuse_adapter(model, Path(model))
         return _checked(Checkpoint(model, Path(model)), check)
     code = ["*.py"] if with_code else []
-    patterns, bar = [*_SMALL_FILES, *code], _reporting_to(on_download)
+    patterns, bar = [*_SMALL_FILES, *code], progress_bar(on_download)
     try:
         if folder := _snapshot(model, revision, patterns, None):
             return _checked(Checkpoint(model, folder, commit=folder.name), check)
@@ -51,7 +50,7 @@ def fetch(
         _checked(Checkpoint(model, configs), check)
         folder = _snapshot(model, commit, patterns, bar)
     except (errors.HFValidationError, errors.HfHubHTTPError, OSError) as error:
-        raise BackendError(f"{model} cannot be downloaded: {_cause(error)}") from error
+        raise BackendError(f"{model} cannot be downloaded: {download_failure(error)}") from error
     if folder is None:
         _refuse_adapter(model, configs)
         raise BackendError(f"{model} has no safetensors or PyTorch weights. Choose a transformers model.")
@@ -64,7 +63,7 @@ def _checked(checkpoint: Checkpoint, check: Callable[[Checkpoint], object]) -> C
         _refuse_adapter(name, folder)
         raise BackendError(
             f"{name} has no config.json. Give a transformers model, such as the folder that save_pretrained "
-            "wrote. To use a GGUF file, serve it with llama.cpp or Ollama and use backend: api."
+            "wrote. For a GGUF file, use backend: llamacpp."
         )
     check(checkpoint)
     return checkpoint
@@ -129,35 +128,3 @@ def _download(model: str, revision: str | None, patterns: list[str], bar: type[A
         tqdm_class=bar,
     )
     return Path(found)
-
-
-def _reporting_to(tell: Callable[[float], object]) -> type[Any]:
-    class Bar(tqdm):  # type: ignore[misc]
-        """The hub counts files, bytes on the wire, and bytes written. Only the last has a true total."""
-
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            self._counts = options.get("unit") == "B" and "Downloading" not in options.get("desc", "")
-            self._bytes = self._percent = 0
-            super().__init__(*arguments, **options | {"disable": True})
-
-        def update(self, n: int = 1) -> None:
-            self._bytes += n or 0
-            # The total grows as each file starts, and the small ones may all finish first.
-            sized = self._counts and (self.total or 0) > _SMALL_BYTES
-            if sized and (percent := 100 * self._bytes // self.total) != self._percent:
-                self._percent = percent
-                tell(percent / 100)
-
-    return Bar
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, errors.GatedRepoError):
-        return "it is gated. Accept its terms on huggingface.co and set HF_TOKEN."
-    if isinstance(error, errors.RevisionNotFoundError):
-        return "it has no such revision. Check `revision`."
-    if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
-        return "the hub has no such model. Check the name, or set HF_TOKEN if it is private."
-    if isinstance(error, errors.LocalEntryNotFoundError | errors.HfHubHTTPError):
-        return "the hub is unreachable or refused it. Check the name and the network, or give a local folder."
-    return f"{error}."

@@ -13,6 +13,8 @@ import uvicorn
 
 from console.backends.base import Backend
 from console.backends.create import create_backend, start_backend
+from console.backends.workload import Workload
+from console.config.job import Logprobs
 from console.errors import BackendError, InputError
 from console.events import Emit, Listening, PhaseChanged
 from console.gateway.app import create_app
@@ -22,6 +24,7 @@ from console.gateway.meter import Meter
 from console.gateway.recording import Recorder
 from console.gateway.side import ServedSide
 from console.records import Side
+from console.routers.create import logprobs_for
 from console.routing.scoring import start_scorer
 from console.store.spend_file import SpendFile
 from console.tasks import ServeTask
@@ -102,7 +105,8 @@ def _bound(host: str, port: int) -> socket.socket:
 async def _started(side: Side, task: ServeTask, emit: Emit, stack: AsyncExitStack) -> Backend:
     emit(PhaseChanged(side, "load"))
     try:
-        backend = await asyncio.to_thread(create_backend, task.sides[side])
+        workload = Workload(needs_logprobs=logprobs_for(task.job, side) == Logprobs.REQUIRED)
+        backend = await asyncio.to_thread(create_backend, task.sides[side], None, workload)
         stack.push_async_callback(backend.close)
         await start_backend(side, backend, emit)
     except BackendError as error:

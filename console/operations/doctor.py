@@ -1,11 +1,13 @@
 """What this machine can run. It puts each choice through the plan's own checks, so the two cannot disagree."""
 
 import platform
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+from console.config.base import nested_model
+from console.config.llama_cpp import PROGRAM
 from console.config.registry import BACKENDS
 from console.config.sections import offered_choices
 from console.config.speculation import Speculation
@@ -13,6 +15,7 @@ from console.errors import OperatorError
 from console.launch.probe import Prober
 from console.planning.checks import missing_packages, obstacle
 from console.tasks import Machine
+from console.telemetry.llama_build import Build, find_build
 
 _PACKAGES = ("cloudedge-console", "torch", "transformers", "openai", "vllm", "ray")
 
@@ -36,6 +39,8 @@ class Diagnosis:
     """Of vLLM."""
     problems: list[str]
     store: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    """About what works, but not as well as it could."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -55,24 +60,40 @@ def diagnose(prober: Prober, store: Path | None = None) -> Diagnosis:
             # A server's address and key belong to a job, not to the machine.
             reason = missing_packages(model.model_construct(backend=backend, model="any"))
         else:
-            settings = model.model_validate({"model": "any", **fields})
+            settings = model.model_validate({"model": model.example_model, **fields})
             reason = problems[0] if problems else obstacle(settings, prober)
         return Finding(name, reason is None, reason)
 
     versions = {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
-    methods = [name for name in offered_choices(Speculation, "method") if name != "none"]
+    build = _llama_cpp()
+    versions["llama.cpp"] = build.version if build else None
     return Diagnosis(
         devices=machine.devices,
         versions=versions | ({"vllm": machine.vllm.version} if machine.vllm else {}),
         backends=[on(name, name) for name in BACKENDS.offered],
         methods={
-            backend: [on(backend, name, speculation={"method": name}) for name in methods]
+            backend: [on(backend, name, speculation={"method": name}) for name in _methods(backend)]
             for backend in BACKENDS.having("speculation")
         },
         features=[on("vllm", "cuda_graphs", cuda_graphs=True), on("vllm", "ray", executor="ray")],
         problems=problems,
         store=str(store) if store else None,
+        warnings=[build.slowness] if build and build.slowness else [],
     )
+
+
+def _methods(backend: str) -> list[str]:
+    """Those that every backend is asked about, and then its own."""
+    own = nested_model(BACKENDS.model(backend), "speculation") or Speculation
+    names = (*offered_choices(Speculation, "method"), *offered_choices(own, "method"))
+    return [name for name in dict.fromkeys(names) if name != "none"]
+
+
+def _llama_cpp() -> Build | None:
+    try:
+        return find_build(PROGRAM)
+    except OperatorError:  # The backend's own line says why.
+        return None
 
 
 def _version(package: str) -> str | None:

@@ -101,6 +101,11 @@ def _miss_text(miss: NearMiss, side: Side) -> str:
 
 
 def _on_our_engine(given: LocalSettings, warnings: list[str]) -> HuggingFaceSettings:
+    if given.loads_gguf:
+        raise InputError(
+            "training needs hidden states, which llama.cpp does not give. Use backend: huggingface, with the "
+            "model that the GGUF file was made from."
+        )
     if not given.uses_own_engine:
         warnings.append(
             f"training needs hidden states, so it runs on huggingface, without {given.backend}'s own settings."

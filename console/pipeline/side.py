@@ -174,7 +174,7 @@ class CachedSide:
 
     @cached_property
     def _workload(self) -> Workload:
-        return Workload.of(self.questions)
+        return replace(Workload.of(self.questions), needs_logprobs=self._logprobs == Logprobs.REQUIRED)
 
     @cached_property
     def _past_failures(self) -> set[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """What would stop a side from generating, found before anything is loaded or paid for."""
 
+import shutil
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,7 @@ from console.config.vllm import VllmSettings
 from console.launch.probe import Prober
 from console.planning.draft_checks import missing_draft
 from console.planning.installing import pip_install
+from console.planning.llama_cpp_checks import llama_cpp_obstacles
 from console.planning.vllm_checks import memory_obstacle, vllm_obstacles
 from console.records import Role
 from console.store.weights import is_folder
@@ -51,7 +53,9 @@ def router_obstacle(
 def obstacle(settings: SideSettings, prober: Prober) -> str | None:
     """Why this machine cannot generate with these settings, if it cannot."""
     for field, name in settings.checkpoints.items():
-        if Path(name).is_absolute() and not is_folder(name):
+        if field not in settings.files and Path(name).is_absolute() and not is_folder(name):
+            if name.lower().endswith(".gguf"):
+                return f"{field} {name} is a GGUF file. Use backend: llamacpp."
             return f"{field} {name} is not a folder. Give a model's folder or hub name."
     return _CHECKS[settings.backend](settings, prober)
 
@@ -64,7 +68,10 @@ def missing_packages(settings: SideSettings) -> str | None:
 
 def not_installed(backend: str) -> str | None:
     """As much as can be said of a backend at once, without a worker."""
-    packages = BACKENDS.model(backend).packages.items()
+    model = BACKENDS.model(backend)
+    if model.needs_program and not shutil.which(model.needs_program):
+        return f"{model.needs_program} is not on PATH"
+    packages = model.packages.items()
     return next((f"{name} is not installed" for module, name in packages if find_spec(module) is None), None)
 
 
@@ -94,6 +101,7 @@ def _key_obstacle(settings: ApiSettings) -> str | None:
 _CHECKS: dict[str, Callable[[Any, Prober], str | None]] = {
     "huggingface": lambda settings, prober: missing_packages(settings) or _device_obstacle(settings, prober),
     "vllm": lambda settings, prober: next(vllm_obstacles(settings, prober), None),
+    "llamacpp": lambda settings, _: missing_packages(settings) or next(llama_cpp_obstacles(settings), None),
     "api": lambda settings, prober: missing_packages(settings) or _key_obstacle(settings),
 }
 

@@ -1,4 +1,4 @@
-"""The identity of a side or a classifier, including the contents of its model where that is a local folder."""
+"""The identity of a side or a classifier, including the contents of its model where those are at hand."""
 
 import hashlib
 import os
@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from console.config.identity import Identity, identity_of
+from console.config.llama_cpp import on_the_hub
 from console.config.routers import BertSettings
 from console.config.sides import SideSettings
 from console.errors import InputError
 from console.keys import digest
 from console.store.database import Store
+from console.store.gguf_files import hub_files, local_parts
 from console.store.older_hashes import OlderHash, carry_over
 from console.store.stamps import recall, remember, stamp_of
 
@@ -32,6 +34,8 @@ def is_folder(name: str) -> bool:
 
 def identify(store: Store, settings: SideSettings) -> Identity:
     """It also brings the answers that release 0.1.0 stored for the same files under this identity."""
+    if settings.loads_gguf:
+        return _identify_gguf(store, settings)
     folders = {field: Path(name) for field, name in settings.checkpoints.items() if is_folder(name)}
     with _readable():
         top = {field: _top_files(folder) for field, folder in folders.items()}
@@ -44,6 +48,19 @@ def identify(store: Store, settings: SideSettings) -> Identity:
             hashed = [OlderHash(top[field], every[field] - top[field]) for field in folders]
             carry_over(store, older, identity, hashed)
     return identity
+
+
+def _identify_gguf(store: Store, settings: SideSettings) -> Identity:
+    digests = {}
+    for field, name in settings.checkpoints.items():
+        revision = getattr(settings, "revision", None) if field == "model" else None
+        if parts := local_parts(name, revision):
+            with _readable():
+                digests[field] = digest([_file_digest(store, part) for part in parts])
+        elif on_the_hub(name):
+            # The hub lists the same hashes, so the key is known before the download.
+            digests[field] = digest(list(hub_files(name, revision).digests.values()))
+    return identity_of(settings, digests)
 
 
 def scorer_key(store: Store, settings: BertSettings) -> str:

@@ -1,6 +1,5 @@
 """The whole command on real models: locally, and behind a real OpenAI-compatible server."""
 
-import shutil
 import sys
 
 import pytest
@@ -55,7 +54,7 @@ def test_a_public_dataset_runs_and_then_replays_without_torch(workspace, name, s
     assert "torch" not in imports
 
 
-@pytest.mark.skipif(not shutil.which("llama-server"), reason="needs llama-server")
+@pytest.mark.llama_cpp
 def test_a_real_llama_cpp_server(workspace):
     convert(fetch(SMALL).folder, file := workspace.folder / "smol.gguf")
     asked = ["What is the capital of France?", "Say Paris. " + "word " * 2000]

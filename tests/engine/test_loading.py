@@ -62,7 +62,7 @@ def whole(config):
     [
         ({"adapter_config.json": {}, "adapter_model.safetensors": {}}, "is a PEFT adapter.*merge_and_unload"),
         ({"adapter_config.json": {}, "config.json": LLAMA}, "is a PEFT adapter"),
-        ({"model.gguf": {}}, "GGUF.*backend: api"),
+        ({"model.gguf": {}}, "GGUF.*backend: llamacpp"),
         (whole(LLAMA | {"quantization_config": {"quant_method": "awq"}}), "with awq.*backend: vllm"),
         (whole(LLAMA | {"quantization_config": {"quant_method": "gptq", "bits": 4}}), "with gptq"),
         (whole(LLAMA | {"quantization_config": {"quant_method": "unheard"}}), "with unheard"),

@@ -94,6 +94,28 @@ _VLLM = _every_backend("engine_requests") | {
     "engine_args": Case({"block_size": 32}, {"block_size": 64}, "engines"),
 }
 
+_NGRAM = {"speculation": {"method": "ngram"}, "max_tokens": 48} | REPETITIVE
+_GGUF_DRAFT = {"speculation": {"method": "draft_model"}, "speculation.draft_model": "<gguf>"}
+
+_LLAMA_CPP = _every_backend("replies") | {
+    "backend": Case("llamacpp", "api", "api_requests"),
+    "model": Case("<gguf>", "<other gguf>", "replies"),
+    "stop": Case([], list("aeiouAEIOUJQY*"), "replies"),
+    "concurrency": Case(1, 3, "servers"),
+    "repetition_penalty": Case(1, 0.2, "replies"),
+    "chat_template_kwargs": Case({}, {"enable_thinking": False}, "replies", {"model": "<thinking gguf>"}),
+    "prefix_caching": Case(True, False, "reused_tokens"),
+    "revision": Case("v1", "v2", "replies", {"model": "<hub gguf>"}),
+    "speculation.method": Case("none", "ngram", "drafts", _NGRAM),
+    "speculation.variant": Case("simple", "cache", "drafts", _NGRAM),
+    "speculation.num_tokens": Case(1, 4, "drafts", _GGUF_DRAFT),
+    "speculation.draft_model": Case("<gguf>", "<other gguf>", "drafts", _GGUF_DRAFT),
+    "context_size": Case(256, 512, "replies", REPETITIVE | {"max_tokens": 400}),
+    "threads": Case(1, 2, "servers"),
+    "gpu_layers": Case(0, 9999, "failed"),
+    "program": Case("<llama-server>", "/nowhere/llama-server", "failed"),
+}
+
 _API = _every_backend("api_requests") | {
     "backend": Case("api", "huggingface", "api_requests", {"model": "<llama>", "base_url": None}),
     "model": Case("one", "other", "api_requests"),
@@ -131,6 +153,7 @@ _BY_OWNER = {
     },
     "huggingface": _HUGGINGFACE,
     "vllm": _VLLM,
+    "llamacpp": _LLAMA_CPP,
     "api": _API,
     "edge-only": {"name": Case("edge-only", "cloud-only", "routes")},
     "cloud-only": {"name": Case("cloud-only", "edge-only", "routes")},

@@ -2,12 +2,14 @@
 
 import io
 import json
+import re
 import shutil
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from console.backends.llama_cpp_server import Server as LlamaServer
 from console.cli.printing import print_plan, terminal
 from console.config.registry import ROUTERS
 from console.config.yaml_text import inline
@@ -16,7 +18,8 @@ from console.errors import BackendError
 from console.telemetry.pressure import Pressure, PressureMonitor
 from tests.guard.cases import section_of
 from tests.support.in_process import run_here
-from tests.support.models import give_own_code, thinking_model, tiny_model
+from tests.support.llama_cpp import tiny_file
+from tests.support.models import THINKING_TEMPLATE, TURNS, give_own_code, thinking_model, tiny_model
 from tests.support.routing import fitted_file, tiny_classifier, weak
 from tests.support.server import Refusal, adds_one, asked_number, usage
 
@@ -37,6 +40,9 @@ class Observed:
     widest_pass: int
     tokens_computed: int
     trees: list
+    drafts: list
+    reused_tokens: list
+    servers: list
     engines: list
     engine_requests: list
     api_requests: list
@@ -49,7 +55,7 @@ class Observed:
 class Lab:
     def __init__(self, workspace, serve, llama, vllm, monkeypatch):
         self._workspace, self._llama, self._vllm, self._monkeypatch = workspace, llama, vllm, monkeypatch
-        self._passes, self._attempts = [], Counter()
+        self._passes, self._llama_servers, self._attempts = [], [], Counter()
         self._servers = {
             "server": serve(),
             "slow server": serve(lambda body: adds_one(body, wait_s=0.15)),
@@ -64,6 +70,8 @@ class Lab:
         monkeypatch.setattr(
             LeanRunner, "forward", lambda me, spans: self._passes.append(spans) or forward(me, spans)
         )
+        close = LlamaServer.close
+        monkeypatch.setattr(LlamaServer, "close", lambda me: self._note_server(me) or close(me))
         for name, value in {
             "FIRST_KEY": "1",
             "SECOND_KEY": "2",
@@ -77,6 +85,10 @@ class Lab:
         for name, numbers in (("test", range(6)), ("train", range(6, 9))):
             rows = (json.dumps({"question": f"What is {n} + 1?", "answer": n + 1}) for n in numbers)
             (workspace.folder / f"{name}.jsonl").write_text("\n".join(rows))
+
+    def _note_server(self, server):
+        """Its threads and slots, as its own log gives them."""
+        self._llama_servers.append(re.findall(r"system_info: n_threads = \d+|n_seq_max += \d+", server.said))
 
     def _fails_once(self, body):
         self._attempts[asked_number(body)] += 1
@@ -102,14 +114,14 @@ class Lab:
             give_own_code(Path(shutil.copytree(self._llama, folder / "own")), self._monkeypatch)
             return str(folder / "own")
         if name == "hub model":
-            repository = folder / "hub" / "models--org--tiny"
-            (repository / "refs").mkdir(parents=True)
-            for number in (1, 2):
-                tiny_model(repository / "snapshots" / (str(number) * 40), seed=number)
-                (repository / "refs" / f"v{number}").write_text(str(number) * 40)
-            self._monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder / "hub"))
-            self._monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-            return "org/tiny"
+            return self._on_the_hub(tiny_model)
+        if name == "hub gguf":
+            return self._on_the_hub(lambda to, seed: tiny_file(to / "tiny-F16.gguf", seed=seed)) + ":F16"
+        if name.endswith("gguf"):
+            template = THINKING_TEMPLATE if "thinking" in name else TURNS
+            return tiny_file(folder / f"{name}.gguf", template, seed=int("other" in name))
+        if name == "llama-server":
+            return shutil.which(name)
         if name.endswith("classifier"):
             return tiny_classifier(folder / name, seed=len(name))
         if name.endswith("fitted"):
@@ -120,6 +132,18 @@ class Lab:
             return tiny_model(folder / "other", seed=1)
         return self._llama if name == "llama" else str(folder / f"{name.removesuffix(' file')}.jsonl")
 
+    def _on_the_hub(self, make):
+        """As if two revisions had been downloaded."""
+        cache = self._workspace.folder / "hub"
+        repository = cache / "models--org--tiny"
+        (repository / "refs").mkdir(parents=True)
+        for number in (1, 2):
+            make(repository / "snapshots" / (str(number) * 40), seed=number)
+            (repository / "refs" / f"v{number}").write_text(str(number) * 40)
+        self._monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
+        self._monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        return "org/tiny"
+
     def _value(self, value):
         return self._build(value[1:-1]) if isinstance(value, str) and value.startswith("<") else value
 
@@ -129,6 +153,8 @@ class Lab:
         section, api = section_of(owner), self._servers["server"].side()
         local = {"backend": owner, "model": self._llama, "max_tokens": 8}
         edge = local if owner in ("huggingface", "vllm") else api
+        if owner == "llamacpp":
+            edge = local | {"model": self._build("gguf")} | ({} if name == "backend" else {"threads": 1})
         edge = self._servers["unsure server"].side() if owner == "cascade" else edge
         router = owner if section == "router" else "edge-only"
         self._workspace.write(router, {"path": "test.jsonl"}, edge=edge, cloud=api | {"model": "large"})
@@ -147,7 +173,13 @@ class Lab:
     def _forget(self):
         for file in self._workspace.folder.glob("store.db*"):
             (shutil.rmtree if file.is_dir() else Path.unlink)(file)
-        for record in (self._passes, self._attempts, self._vllm.engines, self._vllm.requests):
+        for record in (
+            self._passes,
+            self._llama_servers,
+            self._attempts,
+            self._vllm.engines,
+            self._vllm.requests,
+        ):
             record.clear()
         for server in self._servers.values():
             server.forget()
@@ -183,6 +215,9 @@ class Lab:
             widest_pass=max((len(spans) for spans in self._passes[2:]), default=0),
             tokens_computed=sum(len(span.tokens) for spans in self._passes for span in spans),
             trees=[(span.tokens, span.tree) for spans in self._passes for span in spans if span.tree],
+            drafts=[outcome.answer.drafts for outcome in outcomes if outcome.answer],
+            reused_tokens=[outcome.answer.usage.reused_tokens for outcome in outcomes if outcome.answer],
+            servers=list(self._llama_servers),
             engines=list(self._vllm.engines),
             engine_requests=sorted(map(repr, self._vllm.requests)),
             api_requests=sorted(

@@ -12,6 +12,7 @@ from console.config.registry import BACKENDS, ROUTERS
 from console.config.speculation import NEED_A_CHECKPOINT
 from tests.support.heads import draft_checkpoint, tiny_target
 from tests.support.in_process import run_here
+from tests.support.llama_cpp import marked
 from tests.support.routing import fitted_file, tiny_classifier, weak
 from tests.support.workspace import ROOT
 
@@ -21,6 +22,8 @@ METHODS = {
     )
     for backend in BACKENDS.having("speculation")
 }
+# We cannot make GGUF files for these. tests/llama_cpp shows that they are refused where they draft nothing.
+NO_TINY_FILE = {("llamacpp", "eagle"), ("llamacpp", "mtp")}
 TEXT = "\n".join(
     path.read_text(encoding="utf-8")
     for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("configs/*.yaml"))
@@ -44,12 +47,15 @@ async def answers(workspace):
     ] == [True]
 
 
-@pytest.mark.parametrize("backend", sorted({*BACKENDS.spellings, *named("backend")}))
-async def test_backend(workspace, server, target, vllm_double, backend):
+@pytest.mark.parametrize(
+    "backend", [marked(name, name) for name in sorted({*BACKENDS.spellings, *named("backend")})]
+)
+async def test_backend(workspace, server, target, tiny_gguf, vllm_double, backend):
+    model = tiny_gguf if BACKENDS.model(BACKENDS.resolve(backend)).loads_gguf else target
     head = draft_checkpoint("eagle3", target, workspace.folder / "head")
     needs = {"api": {"base_url": server.url}, "EagleSpecDec": {"speculation": {"draft_model": head}}}
     assert await answers(
-        workspace.write(edge={"backend": backend, "model": target, "max_tokens": 2} | needs.get(backend, {}))
+        workspace.write(edge={"backend": backend, "model": model, "max_tokens": 2} | needs.get(backend, {}))
     )
 
 
@@ -65,10 +71,21 @@ async def test_router(workspace, serve, router):
     assert await answers(workspace.write(section, edge=serve(weak).side(), cloud=serve().side()))
 
 
-@pytest.mark.parametrize(("backend", "method"), [(name, one) for name, own in METHODS.items() for one in own])
-async def test_speculation_method(workspace, target, vllm_double, backend, method):
+@pytest.mark.parametrize(
+    ("backend", "method"),
+    [
+        marked(name, name, one)
+        for name, own in METHODS.items()
+        for one in own
+        if (name, one) not in NO_TINY_FILE
+    ],
+)
+async def test_speculation_method(workspace, target, tiny_gguf, vllm_double, backend, method):
     speculation = {"method": method}
-    if method in NEED_A_CHECKPOINT:
+    if BACKENDS.model(backend).loads_gguf:
+        target = tiny_gguf
+        speculation |= {"draft_model": tiny_gguf} if method in NEED_A_CHECKPOINT else {}
+    elif method in NEED_A_CHECKPOINT:
         speculation["draft_model"] = draft_checkpoint(method, target, workspace.folder / "draft")
     speculation |= {} if method == "none" else {"num_tokens": 2}
     workspace.write(edge={"backend": backend, "model": target, "max_tokens": 4, "speculation": speculation})

@@ -7,6 +7,7 @@ from console.records import Sampling
 from tests.guard.cases import CASES
 from tests.guard.lab import Lab, takes_effect
 from tests.guard.walk import INERT_PAGE, MODELS, documented_as_inert, settable, unaccounted
+from tests.support.llama_cpp import marked
 
 PAGE = INERT_PAGE.read_text(encoding="utf-8")
 
@@ -22,7 +23,7 @@ def test_every_field_has_a_case_or_a_documented_reason():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("field", CASES)
+@pytest.mark.parametrize("field", [marked(field, field) for field in CASES])
 async def test_changing_the_field_changes_behaviour(lab, field):
     assert await takes_effect(lab, field, CASES[field])
 
@@ -42,7 +43,7 @@ def test_the_guard_notices_a_new_field_however_deep():
     assert unaccounted(models, CASES, table) == {"api.turbo.boost"}
 
 
-@pytest.mark.parametrize("backend", ["huggingface", "vllm", "api"])
+@pytest.mark.parametrize("backend", ["huggingface", "vllm", "api", marked("llamacpp", "llamacpp")])
 async def test_the_guard_notices_a_field_that_is_accepted_and_then_ignored(lab, monkeypatch, backend):
     monkeypatch.setattr(
         SideSettings, "sampling", property(lambda settings: Sampling(settings.max_tokens, seed=0))

@@ -1,6 +1,7 @@
 """Settings that cannot apply are refused, with the reason, before anything loads."""
 
 import json
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -171,6 +172,7 @@ def test_the_doctor_command_reports_this_machine():
     assert {one["name"]: one["works"] for one in found["backends"]} == {
         "huggingface": True,
         "vllm": find_spec("vllm") is not None,
+        "llamacpp": shutil.which("llama-server") is not None,
         "api": True,
         "EagleSpecDec": True,
         "LadeSpecDec": True,

@@ -1,0 +1,164 @@
+"""The settings of the `llamacpp` backend."""
+
+import re
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, Field, JsonValue, ValidationInfo, field_validator
+
+from console.config.base import Neutral, NotIdentity
+from console.config.sides import EngineSettings
+from console.config.speculation import MOST_DRAFT_TOKENS, Speculation
+
+PROGRAM = "llama-server"
+SEEDS = 2**32 - 1
+"""llama.cpp's seeds have 32 bits, and the highest of them means a random one."""
+USUAL_CONTEXT_TOKENS = 4096
+_CONTEXT_STEP_TOKENS = 256
+_DRAFT_TOKENS = 4
+_ON_THE_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*):(\w[\w./-]*)")
+_SPEC_TYPES = {
+    "none": "none",
+    "ngram": "ngram-simple",
+    "draft_model": "draft-simple",
+    "eagle": "draft-eagle3",
+    "mtp": "draft-mtp",
+}
+_WITH_VARIANTS = ("ngram", "draft_model")
+
+
+def on_the_hub(name: str) -> tuple[str, str] | None:
+    """The repository and the quantisation, if the name is OWNER/REPO:QUANT."""
+    match = _ON_THE_HUB.fullmatch(name)
+    return (match[1], match[2]) if match else None
+
+
+def _gguf_name(name: str) -> str:
+    if not (on_the_hub(name) or name.lower().endswith(".gguf")):
+        raise ValueError(
+            "should be a .gguf file, or OWNER/REPO:QUANT on the hub, such as OWNER/REPO:Q4_K_M. "
+            "For a transformers model, use backend: huggingface"
+        )
+    return name
+
+
+GgufName = Annotated[str, AfterValidator(_gguf_name)]
+
+
+class LlamaCppSpeculation(Speculation):
+    unavailable: ClassVar[dict[str, str]] = {
+        "medusa": "llama.cpp has no Medusa. Use backend: huggingface, which has, or draft_model.",
+        "lookahead": "llama-server has no lookahead decoding. Use backend: huggingface, which has, or ngram.",
+    }
+
+    method: Annotated[
+        Literal["none", "ngram", "draft_model", "eagle", "mtp", "medusa", "lookahead"], Neutral("none")
+    ] = "none"  # type: ignore[assignment]
+    """What drafts the tokens that the model then checks. `mtp` uses layers that some models' files hold."""
+    draft_model: Annotated[GgufName | None, Neutral(None)] = None
+    """The draft model or the EAGLE-3 head, as a .gguf file or as OWNER/REPO:QUANT."""
+    variant: Annotated[str | None, Neutral(None)] = Field(None, pattern=r"^[a-z0-9-]{1,32}$")
+    """Another of llama.cpp's kinds of `ngram` or `draft_model`, such as `map-k` for its `ngram-map-k`."""
+    num_tokens: Annotated[int | None, Neutral(None)] = Field(
+        None, ge=1, le=MOST_DRAFT_TOKENS, validate_default=True
+    )
+    """The most tokens drafted for each pass, as a chain. Unset, it is 4."""
+
+    @field_validator("num_tokens", mode="before")
+    @classmethod
+    def _a_fixed_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if str(value).lower() == "auto":
+            raise ValueError(
+                f"llama.cpp cannot size drafts as it goes. Give a number, such as {_DRAFT_TOKENS}"
+            )
+        # Filled in here, so that the number is in the cache key and in the resolved job.
+        takes_one = info.data.get("method", "none") != "none" and info.data.get("variant") != "cache"
+        return _DRAFT_TOKENS if value is None and takes_one else value
+
+    @property
+    def spec_type(self) -> str:
+        """llama-server's own name for it."""
+        usual = _SPEC_TYPES.get(self.method, self.method)
+        return usual.replace("simple", self.variant) if self.variant else usual
+
+    def inapplicable(self) -> dict[str, str]:
+        reasons = super().inapplicable()
+        if self.variant and self.method not in _WITH_VARIANTS:
+            reasons["variant"] = self._only(_WITH_VARIANTS, "have variants")
+        if self.num_tokens and self.method == "none":
+            reasons["num_tokens"] = "speculation.method is none, so nothing is drafted"
+        elif self.num_tokens and self.spec_type == "ngram-cache":
+            reasons["num_tokens"] = "llama.cpp's ngram-cache sizes its own drafts"
+        return reasons
+
+
+class LlamaCppSettings(EngineSettings):
+    summary = "A GGUF model on llama.cpp's llama-server, which is started and stopped for you."
+    packages: ClassVar[dict[str, str]] = {"openai": "openai", "aiohttp": "aiohttp"}
+    needs_program = PROGRAM
+    aliases = ("llama.cpp", "llama_cpp")
+    starts_processes = loads_gguf = True
+    example_model = "OWNER/REPO:QUANT"
+    refusals: ClassVar[dict[str, str]] = {
+        "dtype": "the GGUF file decides the arithmetic, so choose another file",
+        "quantization": "the GGUF file is quantised already, so choose another file",
+        "device": "llama.cpp splits a model by layers, so set gpu_layers",
+        "max_model_len": "its name here is context_size",
+        "trust_remote_code": "a GGUF file holds no code",
+    }
+
+    backend: Literal["llamacpp"] = "llamacpp"
+    model: GgufName
+    """A .gguf file, or OWNER/REPO:QUANT on the Hugging Face hub."""
+    speculation: LlamaCppSpeculation = Field(default_factory=LlamaCppSpeculation)
+    """Speculative decoding, as `{method: ngram}`. The text stays the model's own."""
+    seed: Annotated[int, Neutral(0)] = Field(0, ge=0, lt=SEEDS)
+    """Fixes the sampled tokens."""
+    context_size: Annotated[int | None, Neutral(None)] = Field(None, ge=1, le=2**21)
+    """The most tokens in one prompt and its reply. Unset, it is 4096, or the model's limit if that is less."""
+    threads: Annotated[int | None, NotIdentity("is recorded with each answer", affects_timing=True)] = Field(
+        None, ge=1, le=512
+    )
+    """Threads that compute. Unset, llama.cpp takes one for each physical core."""
+    gpu_layers: Annotated[int | None, NotIdentity("is recorded with each answer", affects_timing=True)] = (
+        Field(None, ge=0, le=9999)
+    )
+    """Layers to put on the GPU, or 0 for none. Unset, as many as fit."""
+    prefix_caching: Annotated[bool | None, Neutral(None)] = None
+    """Reuse the start of a prompt that an earlier request computed. Unset, it is on."""
+    revision: Annotated[str | None, NotIdentity("only picks a file, whose content is in the key")] = Field(
+        None, pattern=r"^\w[\w./-]*$"
+    )
+    """A branch, tag or commit of the hub repository. Unset, it is `main` as last downloaded."""
+    chat_template_kwargs: Annotated[dict[str, JsonValue], Neutral({})] = Field(default_factory=dict)
+    """Variables for the model's chat template, such as `{enable_thinking: false}`."""
+    program: Annotated[str | None, NotIdentity("is recorded with each answer", affects_timing=True)] = None
+    """The path of `llama-server`. Unset, it is the one on PATH."""
+
+    @field_validator("context_size")
+    @classmethod
+    def _as_llama_cpp_allots_it(cls, value: int | None) -> int | None:
+        if value and (lacking := -value % _CONTEXT_STEP_TOKENS):
+            raise ValueError(
+                f"llama.cpp would round it up to a multiple of {_CONTEXT_STEP_TOKENS}. Set {value + lacking}"
+            )
+        return value
+
+    @field_validator("program")
+    @classmethod
+    def _no_other_program(cls, value: str | None) -> str | None:
+        # Planning runs it, even in a dry run and after every edit in the console.
+        if value is not None and not PureWindowsPath(value).name.lower().startswith(PROGRAM):
+            raise ValueError(f"should be the path of a program whose name starts with {PROGRAM}")
+        return value
+
+    @property
+    def files(self) -> dict[str, str]:
+        own = {field: name for field, name in self.checkpoints.items() if not on_the_hub(name)}
+        return own | ({"program": self.program} if self.program else {})
+
+    def inapplicable(self) -> dict[str, str]:
+        reasons = super().inapplicable()
+        if self.revision and not on_the_hub(self.model):
+            reasons["revision"] = "it applies to hub models, and the model is a file"
+        return reasons
