@@ -23,9 +23,11 @@ from console.config.llama_cpp import PROGRAM, LlamaCppSettings, on_the_hub
 from console.config.llama_cpp_flags import Flags, server_flags
 from console.engine.turns import as_text, uses_tools
 from console.errors import BackendError, CapabilityError, PromptTooLongError, RequestError, TransientError
+from console.peak_memory import PeakMemory
 from console.records import Conditions, Delta, Finish, Message, Sampling
 from console.telemetry.host import cpu_name
 from console.telemetry.llama_build import Build, find_build
+from console.telemetry.memory import peak_resident_bytes
 
 log = logging.getLogger(__name__)
 
@@ -155,6 +157,13 @@ class LlamaCppBackend:
             if not self._restarting or self._restarting.done():
                 self._restarting = asyncio.create_task(self._restart())
             raise BackendError(f"{crash.reason}, and is being started again.") from None
+
+    def peak_memory(self) -> PeakMemory | None:
+        """With layers on a GPU, the process's own memory would pass for the whole."""
+        if not self.server or self._report.in_effect["gpu_layers"]:
+            return None
+        peak = peak_resident_bytes([self.server.pid])
+        return PeakMemory(peak) if peak else None
 
     async def _restart(self) -> None:
         """Only a gateway does this. In a run, the timings after a crash would be those of a cold server."""
