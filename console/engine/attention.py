@@ -4,13 +4,16 @@ A pass carries the new tokens of every sequence end to end, with no padding, so 
 the whole batch. Only attention needs to know whose tokens are whose.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from console.engine.cache import FEATURES, KVCache
 
@@ -56,6 +59,15 @@ class Span:
         return rows
 
 
+class Placed(NamedTuple):
+    """A span, with where its sequence lies in the cache and where its tokens begin in the pass."""
+
+    capacity: int
+    shelf_row: int
+    first_row: int
+    span: Span
+
+
 class Runner(Protocol):
     """A model's forward pass."""
 
@@ -83,20 +95,32 @@ class TreeRunner(Protocol):
 
 
 class _Group:
-    """Spans of one length in neighbouring slots, which one attention call can serve.
+    """Spans of one length in neighbouring rows of one shelf, which one attention call can serve.
 
     Its methods run for every layer, where each view costs as much as a small product, so they make few.
     """
 
-    def __init__(self, spans: list[Span], first_row: int) -> None:
-        self._spans = spans
-        self._slots = slice(spans[0].slot, spans[-1].slot + 1)
+    def __init__(self, placed: list[Placed], first_row: int, device: torch.device) -> None:
+        """`first_row` counts the tokens of the groups before it."""
+        self._spans = spans = [one.span for one in placed]
+        self._capacity, self._slots = placed[0].capacity, slice(placed[0].shelf_row, placed[-1].shelf_row + 1)
         self._batch, self._new = len(spans), len(spans[0].tokens)
         self._length = max(span.end for span in spans)
         self._all_see_all = all(span.start == self._length - 1 and not span.tree for span in spans)
         self.rows = slice(first_row, first_row + self._batch * self._new)
         self._masks: dict[int | None, Tensor | None] = {}
         """By sliding window."""
+        # Where the new keys and values go. One span needs no index tensors, which cost several times more.
+        self._places: tuple[Any, ...] = (self._slots.start, slice(None), slice(spans[0].start, spans[0].end))
+        if len(spans) > 1:
+            places = [(one.shelf_row, at) for one in placed for at in range(one.span.start, one.span.end)]
+            shelf_rows, columns = torch.tensor(places, device=device).t()
+            self._places = (shelf_rows, slice(None), columns)
+
+    def store(self, cache: KVCache, layer: int, rows: Tensor) -> Tensor:
+        held = cache.layer(layer, rows, self._slots.stop, self._capacity)
+        held[self._places] = rows if self._batch > 1 else rows.transpose(0, 1)
+        return held
 
     def attend(self, q: Tensor, cache: Tensor, scale: float | None, window: int | None) -> Tensor:
         batch, new = self._batch, self._new
@@ -141,48 +165,68 @@ class Pass:
     """The layout of one forward pass, worked out once and used by every layer."""
 
     def __init__(self, spans: list[Span], cache: KVCache, device: torch.device) -> None:
-        self._cache = cache
-        self._slots = max(span.slot for span in spans) + 1
-        self._length = max(span.end for span in spans)
-        rows: list[tuple[int, int, int, int]] = []
+        self.cache, self._device = cache, device
+        for span in spans:
+            cache.reserve(span.slot, span.start, span.end)
+        placed: list[Placed] = []
+        tokens: list[int] = []
+        positions: list[int] = []
         outputs: list[int] = []
         for span in spans:
-            new = len(span.tokens)
-            places = range(span.start, span.end)
-            rows += zip(span.tokens, span.positions()[-new:], [span.slot] * new, places, strict=True)
-            outputs += range(len(rows) - span.outputs, len(rows))
-        columns = torch.tensor(list(zip(*rows, strict=True)), device=device)
-        self.tokens, self.positions = columns[0], columns[1]
+            placed.append(Placed(*cache.place(span.slot), len(tokens), span))
+            tokens += span.tokens
+            positions += span.positions()[-len(span.tokens) :]
+            outputs += range(len(tokens) - span.outputs, len(tokens))
+        self.placed = sorted(placed)
+        """In the cache's order, which need not be that of the pass's rows."""
+        self.tokens, self.positions = torch.tensor([tokens, positions], device=device)
         self.output_rows = torch.tensor(outputs, device=device)
-        # Where the new keys and values go. One span needs no index tensors, which cost several times more.
-        self._places: tuple[Any, ...] = (columns[2], slice(None), columns[3])
-        self._only = spans[0] if len(spans) == 1 else None
-        self._groups: list[_Group] = []
-        for _, run in groupby(
-            enumerate(spans), key=lambda pair: (pair[1].slot - pair[0], len(pair[1].tokens))
-        ):
-            first_row = self._groups[-1].rows.stop if self._groups else 0
-            self._groups.append(_Group([span for _, span in run], first_row))
 
     def attend(self, layer: int, q: Tensor, kv: Tensor, scale: float | None, window: int | None) -> Tensor:
         """q [tokens, heads, D] and kv [tokens, 2 * kv_heads, D] give [tokens, heads * D]."""
-        cache = self._store(layer, kv)
-        if len(self._groups) == 1:
-            return self._groups[0].attend(q, cache, scale, window)
-        return torch.cat([group.attend(q[group.rows], cache, scale, window) for group in self._groups])
+        groups, order = self._groups, self._order
+        if order is not None:
+            q, kv = q[order], kv[order]
+        with _without_cudnn() if q.is_cuda else nullcontext():
+            if len(groups) == 1:
+                out = groups[0].attend(q, groups[0].store(self.cache, layer, kv), scale, window)
+            else:
+                stored = [(group, group.store(self.cache, layer, kv[group.rows])) for group in groups]
+                out = torch.cat([group.attend(q[group.rows], held, scale, window) for group, held in stored])
+        return out if order is None else torch.empty_like(out).index_copy_(0, order, out)
 
     def keep_features(self, states: list[Tensor]) -> None:
         """Each is [tokens, hidden]."""
-        if states:
-            self._store(FEATURES, torch.stack(states, dim=1))
+        if not states:
+            return
+        stacked = torch.stack(states, dim=1)
+        if self._order is not None:
+            stacked = stacked[self._order]
+        for group in self._groups:
+            group.store(self.cache, FEATURES, stacked[group.rows])
 
-    def _store(self, layer: int, rows: Tensor) -> Tensor:
-        cache = self._cache.layer(layer, rows, self._slots, self._length)
-        if span := self._only:
-            cache[span.slot, :, span.start : span.end] = rows.transpose(0, 1)
-        else:
-            cache[self._places] = rows
-        return cache
+    @cached_property
+    def _groups(self) -> list[_Group]:
+        def kind(numbered: tuple[int, Placed]) -> tuple[int, int, int]:
+            number, one = numbered
+            return one.capacity, one.shelf_row - number, len(one.span.tokens)
+
+        groups: list[_Group] = []
+        for _, run in groupby(enumerate(self.placed), kind):
+            first_row = groups[-1].rows.stop if groups else 0
+            groups.append(_Group([one for _, one in run], first_row, self._device))
+        return groups
+
+    @cached_property
+    def _order(self) -> Tensor | None:
+        """The pass's rows as the groups take them, or None if they are in that order already."""
+        rows = [one.first_row + offset for one in self.placed for offset in range(len(one.span.tokens))]
+        return None if rows == sorted(rows) else torch.tensor(rows, device=self._device)
+
+
+def _without_cudnn() -> AbstractContextManager[Any]:
+    """cuDNN builds a plan for each new shape, and our keys get longer at every step."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def sliding_window(config: Any, layer: int) -> int | None:

@@ -1,9 +1,11 @@
 """Continuous batching. Each step admits what fits, runs one pass, and moves every ready sequence on."""
 
 import math
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -22,6 +24,11 @@ if TYPE_CHECKING:
 # A longer pass is no faster for each token, and holds up the replies that are being decoded.
 _CPU_PASS_TOKENS = 256
 _GPU_PASS_TOKENS = 2048
+# While a reply decodes beside a prompt that is this many times its size, the prompt gets a small share of each
+# pass. A few more tokens cost a pass little, and the reply is done in about the time that it would take alone.
+_MUCH_LONGER = 4
+_CPU_YIELDING_TOKENS = 8
+_GPU_YIELDING_TOKENS = 256
 # A request waits a step for another's prompt only if that saves at least this many tokens.
 _WORTH_WAITING_TOKENS = 16
 # Ends a reply that has no limit of its own, on a model that states no context length.
@@ -53,6 +60,8 @@ class _Slot:
     held: list[int] = field(default_factory=list)
     """The tokens whose keys and values are here. They outlast their reply, for the next prompt to reuse."""
     reply: _Reply | None = None
+    passed_over: int = 0
+    """Requests that have gone to other slots since this one's reply ended."""
 
     @property
     def pending(self) -> list[int]:
@@ -79,6 +88,7 @@ class Scheduler:
         """Called with the slot of a reply that has just ended, while the cache still holds it."""
         self._end_tokens = model.end_tokens | {tokenizer.eos_token_id}
         self._pass_tokens: float = _CPU_PASS_TOKENS if model.device == "cpu" else _GPU_PASS_TOKENS
+        self._yielding_tokens = _CPU_YIELDING_TOKENS if model.device == "cpu" else _GPU_YIELDING_TOKENS
         if model.runner.cache is None:
             # Some recurrent models take a prompt only whole.
             self._pass_tokens = math.inf
@@ -116,8 +126,8 @@ class Scheduler:
 
     def forget_prefixes(self) -> None:
         """Only while idle."""
-        for slot in self._slots:
-            slot.held.clear()
+        for index in range(len(self._slots)):
+            self._empty(index)
 
     def abandon_pass(self) -> list[Request]:
         """After `step` has raised: drop the requests of that pass and return them. The others wait on.
@@ -137,10 +147,12 @@ class Scheduler:
     @torch.inference_mode()
     def step(self) -> None:
         self._drop_cancelled()
-        while self._waiting and self._admit(self._waiting[0]):
-            self._waiting.popleft()
-        if not (spans := self._spans()):
-            return
+        self._admit_waiting()
+        if spans := self._spans():
+            self._run(spans)
+        self._give_memory_back()
+
+    def _run(self, spans: list[Span]) -> None:
         ready: dict[int, _Reply] = {}
         for span in spans:
             slot = self._slots[span.slot]
@@ -164,11 +176,29 @@ class Scheduler:
             if slot.reply and slot.reply.request.cancelled:
                 slot.reply = None
 
+    def _give_memory_back(self) -> None:
+        """A finished sequence is kept for prompts that begin like it, until a batch of them has not."""
+        for index, slot in enumerate(self._slots):
+            unwanted = not self.share_prefixes or slot.passed_over >= self.max_batch
+            if slot.held and not slot.reply and unwanted:
+                self._empty(index)
+
+    def _empty(self, index: int) -> None:
+        self._slots[index] = _Slot()
+        self._decoder.admit(index, index, 0)
+        if self._model.runner.cache:
+            self._model.runner.cache.release(index)
+
+    def _admit_waiting(self) -> None:
+        """One that waits for a prefix keeps its claim to a slot, but does not hold up those behind it."""
+        free_slots = sum(slot.reply is None for slot in self._slots)
+        for reply in list(islice(self._waiting, free_slots)):
+            if self._admit(reply):
+                self._waiting.remove(reply)
+
     def _admit(self, reply: _Reply) -> bool:
         free = [index for index, slot in enumerate(self._slots) if slot.reply is None]
         prefilling = [slot for slot in self._slots if len(slot.pending) > 1]
-        if not free or sum(len(slot.pending) for slot in prefilling) >= self._pass_tokens:
-            return False
         # The last token is always computed, because its logits are needed.
         prefix = reply.tokens[:-1] if self.share_prefixes else []
         shared = [_common_length(prefix, slot.held) for slot in self._slots]
@@ -183,15 +213,21 @@ class Scheduler:
         self._decoder.admit(target, source, reused)
         self._slots[target] = _Slot(reply.tokens[:reused], reply)
         reply.reused = reused
+        for index in free:
+            self._slots[index].passed_over += int(index != target)
         return True
 
     def _spans(self) -> list[Span]:
         """Every decoding sequence goes on. Prompts share what is left of the pass, the shortest first."""
-        spans, room = [], self._pass_tokens
-        for index, slot in sorted(enumerate(self._slots), key=lambda pair: len(pair[1].pending)):
-            if tokens := slot.pending[: int(min(max(room, 1), len(slot.pending)))]:
-                spans.append(Span(index, len(slot.held), tokens))
-                room -= len(tokens)
+        busy = [(index, slot, slot.reply) for index, slot in enumerate(self._slots) if slot.reply]
+        spans, room, shortest = [], self._pass_tokens, math.inf
+        for index, slot, reply in sorted(busy, key=lambda one: len(one[1].pending)):
+            size = len(reply.tokens) - reply.reused
+            if len(slot.pending) > self._pass_tokens and size > _MUCH_LONGER * shortest:
+                room = min(room, self._yielding_tokens)
+            tokens = slot.pending[: int(min(max(room, 1), len(slot.pending)))]
+            spans.append(Span(index, len(slot.held), tokens))
+            room, shortest = room - len(tokens), min(shortest, size)
         return sorted(spans, key=lambda span: span.slot)
 
     def _extend(self, reply: _Reply, advance: Advance) -> Finish | None:
@@ -231,5 +267,6 @@ def _longest(given_tokens: int, max_tokens: int, context_tokens: int | None) -> 
 
 
 def _common_length(first: list[int], second: list[int]) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
+    # Bisected, because comparing two slices is far quicker than a loop over their tokens.
+    lengths = range(1, min(len(first), len(second)) + 1)
+    return bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])

@@ -14,6 +14,8 @@ _LARGEST = 512
 _ROUNDS = 3
 _SHORT, _LONG = 16, 1024
 _WIDE = 6
+# No short case uses it, because a slot that changes length is moved, and that would be timed.
+_LONG_SLOT = 4
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class PassCosts:
 def measure_costs(runner: TreeRunner, context_tokens: int | None, max_batch: int) -> PassCosts:
     """Leaves the cache empty. What it holds makes no difference to the time, so no context is computed."""
     long = max(min(_LONG, (context_tokens or _LONG) - _WIDE), _SHORT + 1)
-    cases = [[_flat(0, _SHORT, size)] for size in _SIZES] + [[_flat(0, long, size)] for size in (1, _WIDE)]
+    cases = [[_flat(0, _SHORT, size)] for size in _SIZES]
+    cases += [[_flat(_LONG_SLOT, long, size)] for size in (1, _WIDE)]
     if max_batch > 1:
         cases.append([_flat(slot, _SHORT, 1 + slot % 2) for slot in range(4)])
     found = _fastest(runner, cases)

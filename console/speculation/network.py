@@ -31,7 +31,9 @@ class CachedDrafter(Drafter):
 
     def admit(self, slot: int, source: int, reused: int) -> None:
         self._read[slot] = max(min(self._read[source], reused - self.shift), 0)
-        if source != slot and self._read[slot]:
+        if not self._read[slot]:
+            self._cache.release(slot)
+        elif source != slot:
             self._cache.copy(source, slot, 0, self._read[slot])
 
     def forget(self) -> None:
@@ -81,7 +83,7 @@ def best_guesses(
     scores = logits.float()[:, :vocabulary]
     for row, node in enumerate(nodes):
         if temperature := node.sequence.sampler.temperature:
-            noise = node.sequence.sampler.noise(node.depth, vocabulary).to(scores.device, scores.dtype)
+            noise = node.sequence.sampler.noise(node.depth, vocabulary, scores.device).to(scores.dtype)
             noise = noise[: scores.shape[1]] if token_ids is None else noise[token_ids]
             # The sampler's own race, at a scale on which the softmax still reads as confidence.
             scores[row] = (scores[row] + temperature * noise) / max(temperature, 1)

@@ -81,7 +81,7 @@ async def test_a_failed_pass_fails_only_its_own_requests_and_the_engine_goes_on(
         monkeypatch.setattr(LeanRunner, "forward", exhausted_by_one_prompt)
         asked = (model.ask(user(text)) for text in ("~" * 30, "Hi", "~" * 40))
         failure, waiting, _ = await asyncio.gather(*asked, return_exceptions=True)
-        assert not model.backend.model.runner.cache._layers
+        assert not model.backend.model.runner.cache.bytes
         after = await model.ask(user("Hi"))
     assert isinstance(failure, TransientError)
     assert "out of memory" in str(failure)

@@ -18,7 +18,8 @@ class Bench:
 
     def __init__(self, model, tokenizer, max_batch, share_prefixes=True):
         self.passes = []
-        runner = model.runner
+        model = model.twin()
+        runner, self.cache = model.runner, model.runner.cache
         runner.forward = lambda spans: self.passes.append(spans) or type(runner).forward(runner, spans)
         self.scheduler = Scheduler(model, tokenizer, max_batch, share_prefixes)
 
@@ -75,6 +76,52 @@ def test_a_request_joins_a_running_batch(parts):
     bench.scheduler.step()
     bench.scheduler.step()
     assert (short[-1].reason, len(long)) == ("length", 3)
+
+
+def test_a_short_request_overtakes_a_long_prompt_and_shares_its_passes_with_little_of_it(parts):
+    bench = Bench(*parts, 2)
+    _, long = bench.add("x" * 990)
+    bench.scheduler.step()
+    before, (_, short) = bench.computed, bench.add("Hi", max_tokens=10)
+    for _ in range(10):
+        bench.scheduler.step()
+    assert (short[-1].usage.completion_tokens, long) == (10, [])
+    assert bench.computed - before < 990 / 5
+    bench.finish()
+    assert long[-1].usage.completion_tokens == 6
+
+
+def test_a_request_that_waits_for_a_prefix_holds_up_no_other(parts):
+    bench = Bench(*parts, 3)
+    _, _, short = (bench.add(text)[1] for text in ("x" * 900 + "a", "x" * 900 + "b", "Hi"))
+    bench.scheduler.step()
+    assert len(short) == 1
+
+
+def test_one_long_prompt_does_not_grow_the_other_slots_and_its_memory_comes_back(parts):
+    bench = Bench(*parts, 8)
+
+    def held_after(texts):
+        for text in texts:
+            bench.add(text)
+        bench.finish()
+        return bench.cache.bytes
+
+    short = held_after("abcdefgh")
+    # Alone, it takes as much room as four short ones.
+    assert short < held_after([*"abcdefg", "x" * 990]) <= short * 1.5
+    for letter in "ijklmnopq":
+        last = held_after(letter)
+    assert last <= short / 4
+
+
+def test_without_prefix_caching_nothing_is_kept(parts):
+    bench = Bench(*parts, 2, share_prefixes=False)
+    bench.add("a")
+    bench.scheduler.step()
+    assert bench.cache.bytes > 0
+    bench.finish()
+    assert bench.cache.bytes == 0
 
 
 def test_a_cancelled_request_frees_its_place(parts):
