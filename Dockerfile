@@ -1,5 +1,8 @@
 FROM python:3.11-slim
 
+# `quantization: int8` compiles its kernels for the processor that runs them.
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev && rm -rf /var/lib/apt/lists/*
+
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY console console

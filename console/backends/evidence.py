@@ -32,6 +32,7 @@ def _claims(settings: LocalSettings, found: dict[str, Any]) -> Iterator[Claim]:
     yield "prefix_caching", settings.prefix_caching, found["prefix_caching"]
     yield "speculation.method", settings.speculation.method, found["speculation"].replace("eagle3", "eagle")
     if isinstance(settings, HuggingFaceSettings):
+        yield "quantization", settings.quantization, found.get("quantization")
         speculation = settings.speculation
         yield "speculation.num_tokens", speculation.num_tokens, found.get("draft_tokens")
         for name in ("with_lookup", "window", "ngram_size", "guesses"):

@@ -17,6 +17,7 @@ from console.config.sides import HuggingFaceSettings
 from console.engine.chat import Prompter, load_tokenizer
 from console.engine.checkpoint import Checkpoint, fetch
 from console.engine.device import dtype_warnings, hardware_name, pick_device
+from console.engine.lean import FAMILY, LeanRunner
 from console.engine.loading import LoadedModel, load_in_working_dtype
 from console.engine.scheduler import Request, Scheduler
 from console.engine.support import require_loadable
@@ -43,7 +44,7 @@ class HuggingFaceBackend:
     ) -> None:
         """`same_model` is one that is loaded already, whose weights it then shares."""
         self._settings, self._same_model, self._workload = settings, same_model, workload
-        self._device = pick_device(settings.device)
+        self._device = pick_device(settings.wanted_device)
         self.thread = device_thread(self._device)
         self._serving = self._stepping = False
 
@@ -133,8 +134,12 @@ class HuggingFaceBackend:
         if self._same_model:
             model = self._same_model.twin()
         else:
-            model = load_in_working_dtype(checkpoint, self._device, settings.dtype, trusted)
-        warnings += self._check_batching(model) + dtype_warnings(model.dtype, model.device)
+            model = load_in_working_dtype(
+                checkpoint, self._device, settings.dtype, trusted, settings.quantization
+            )
+        warnings += (self._check_batching(model) or self._slow_pass_warnings(model)) + dtype_warnings(
+            model.dtype, model.device
+        )
         decoder = None
         if settings.speculation_method:
             decoder = create_decoder(settings, model, tokenizer, draft)
@@ -151,6 +156,7 @@ class HuggingFaceBackend:
         in_effect = {
             "device": model.device,
             "dtype": model.dtype,
+            **({"quantization": model.quantization} if model.quantization else {}),
             "kernel": model.kernel,
             "forward": model.runner.name,
             **(decoder.facts() if decoder else {"speculation": "none"}),
@@ -188,6 +194,14 @@ class HuggingFaceBackend:
         if self._settings.concurrency > 1 or self._settings.prefix_caching:
             raise BackendError(f"{limit} Set concurrency to 1, and leave prefix_caching unset.")
         return [limit]
+
+    def _slow_pass_warnings(self, model: LoadedModel) -> list[str]:
+        if model.runner.name == LeanRunner.name:
+            return []
+        return [
+            f"{self._settings.model} is a {model.config.model_type} model, so it runs on transformers' own "
+            f"layers, which are slower and are loaded whole. The fast pass covers {', '.join(FAMILY)}."
+        ]
 
 
 def _pass_failure(error: Exception) -> OperatorError:

@@ -250,6 +250,31 @@ class HuggingFaceSettings(LocalSettings):
     """Speculative decoding, as `{method: ngram}`. The text stays the model's own."""
     device: Annotated[Device, NotIdentity("is recorded with each answer", affects_timing=True)] = "auto"
     """`cpu`, `cuda`, `cuda:N` or `mps`. `auto` takes the fastest there is."""
+    quantization: Annotated[Literal["int8"] | None, Neutral(None)] = None
+    """`int8` rounds the weights to eight bits and multiplies in integers, always on the CPU."""
+
+    @field_validator("quantization", mode="before")
+    @classmethod
+    def _int8_on_the_cpu(cls, value: Any, info: ValidationInfo) -> Any:
+        if value is None or (value := str(value).lower()) == "none":
+            return None
+        if value != "int8":
+            raise ValueError(
+                "should be int8 on this backend. For other kinds, use a GGUF file with backend: llamacpp, "
+                "or backend: vllm"
+            )
+        if (device := info.data.get("device", "auto")) not in ("auto", "cpu"):
+            raise ValueError(
+                f"int8 runs only on the CPU, and device is {device}. Set device: cpu, or use backend: llamacpp "
+                "or vllm"
+            )
+        if (dtype := info.data.get("dtype", "auto")) not in ("auto", "float32"):
+            raise ValueError(f"int8 has its own arithmetic, so it cannot run in {dtype}. Set dtype: auto")
+        return value
+
+    @property
+    def wanted_device(self) -> str:
+        return "cpu" if self.quantization else self.device
 
 
 def is_loopback(url: str) -> bool:

@@ -179,6 +179,8 @@ class Pass:
             outputs += range(len(tokens) - span.outputs, len(tokens))
         self.placed = sorted(placed)
         """In the cache's order, which need not be that of the pass's rows."""
+        self.for_kernels: Any = None
+        """The int8 layers keep the same layout here, as their kernels read it."""
         self.tokens, self.positions = torch.tensor([tokens, positions], device=device)
         self.output_rows = torch.tensor(outputs, device=device)
 

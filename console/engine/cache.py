@@ -5,12 +5,12 @@ the room of the longest. So there is a shelf for each capacity, in powers of two
 shelf when it grows or shrinks.
 """
 
-import math
-import mmap
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
+
+from console.engine.pages import mapped_zeros
 
 _SMALLEST_CAPACITY = 256
 FEATURES = -1
@@ -136,11 +136,4 @@ def _capacity_for(length: int) -> int:
 
 def _zeros(like: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Zeros, because a masked position still enters the product, and NaN times zero is NaN."""
-    if like.device.type != "cpu":
-        return like.new_zeros(shape)
-    # Mapped pages cost nothing until they are written, and unlike malloc's they go back as soon as they are freed.
-    try:
-        pages = mmap.mmap(-1, math.prod(shape) * like.element_size(), access=mmap.ACCESS_COPY)
-    except OSError as error:
-        raise MemoryError(str(error)) from error
-    return torch.frombuffer(pages, dtype=like.dtype).view(shape)
+    return mapped_zeros(shape, like.dtype) if like.device.type == "cpu" else like.new_zeros(shape)

@@ -12,6 +12,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from console.engine.native.library import library
+from console.engine.native.matrix import Int8Matrix, require_right_products
+
 Linear = Callable[[Tensor], Tensor]
 Norm = Callable[[Tensor], Tensor]
 Packer = Callable[[Tensor, Tensor | None], Linear]
@@ -55,11 +58,16 @@ def _fits_float16(weight: Tensor) -> bool:
 class Kernels:
     """Packs the matrices of one model, and remembers which kernel each got."""
 
-    def __init__(self) -> None:
+    def __init__(self, quantization: str | None = None) -> None:
+        self.quantization = quantization
         self._used: Counter[str] = Counter()
+        if quantization:
+            require_right_products()
 
     def pack(self, weight: Tensor, bias: Tensor | None = None) -> Linear:
         """`weight` is [out, in]."""
+        if self.quantization:
+            return Int8Matrix(weight.detach(), bias)
         name, packer = "torch", _stock
         if weight.device.type == "cpu" and weight.dtype == torch.float32:
             if _works(_fbgemm_fp16) and _fits_float16(weight):
@@ -70,6 +78,8 @@ class Kernels:
         return packer(weight.detach().contiguous(), None if bias is None else bias.detach())
 
     def __str__(self) -> str:
+        if self.quantization:
+            return f"int8-{library().instructions().decode()}"
         return " + ".join(name for name, _ in self._used.most_common()) or "torch"
 
 

@@ -1,20 +1,27 @@
 """A lean forward pass for the Llama family."""
 
+from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from console.engine.attention import Pass, Span, sliding_window
 from console.engine.block import Block, Rotation
 from console.engine.cache import KVCache
-from console.engine.kernels import Kernels, Norm, rms_norm
+from console.engine.kernels import Kernels, Linear, Norm, rms_norm
+from console.engine.native.block import Int8Block
+from console.engine.native.matrix import Int8Matrix
 
-_FAMILY = ("llama", "qwen2", "mistral")
+FAMILY = ("llama", "mistral", "qwen2", "qwen3", "smollm3")
+
+Take = Callable[[str], dict[str, Tensor]]
+"""Gives the weights of the module with that name, in any float type and on any device."""
 
 
 def suits(model: Any) -> bool:
     built_in = type(model).__module__.startswith("transformers.")
-    return built_in and model.config.model_type in _FAMILY and model.config.hidden_act == "silu"
+    return built_in and model.config.model_type in FAMILY and model.config.hidden_act == "silu"
 
 
 class LeanRunner:
@@ -22,29 +29,50 @@ class LeanRunner:
 
     name = "lean"
 
-    def __init__(self, model: Any, kernels: Kernels) -> None:
-        config, body = model.config, model.model
+    def __init__(self, model: Any, kernels: Kernels, take: Take | None = None) -> None:
+        """With `take`, the weights come from there, and the model need not hold them."""
+        config, take = model.config, take or _taking_from(model)
         self.cache = KVCache()
         self.taps: tuple[int, ...] = ()
-        self._embedding: Tensor = body.embed_tokens.weight.detach()
-        self._rotary = body.rotary_emb
-        self._final_norm = rms_norm(body.norm.weight, config.rms_norm_eps)
-        self._head = kernels.pack(model.lm_head.weight, model.lm_head.bias)
-        self._layers: list[tuple[Norm, Block]] = []
-        for index in range(len(body.layers)):
-            # Dropped one by one, so that the model is never in memory twice.
-            weights, body.layers[index] = body.layers[index].state_dict(), nn.Identity()
-            norm = rms_norm(weights["input_layernorm.weight"], config.rms_norm_eps)
-            self._layers.append((norm, Block(weights, config, kernels, sliding_window(config, index))))
+        self._device, self._dtype, self._rotary = model.device, model.dtype, model.model.rotary_emb
+        self._final_norm = rms_norm(model.model.norm.weight, config.rms_norm_eps)
+        self._embed, self._head = self._ends(take, kernels)
+        self._layers = [
+            self._layer(take(f"model.layers.{index}"), config, kernels, index)
+            for index in range(config.num_hidden_layers)
+        ]
+
+    def _ends(self, take: Take, kernels: Kernels) -> tuple[Callable[[Tensor], Tensor], Linear]:
+        """The embedding and the output matrix, which many small models share."""
+        table, output = take("model.embed_tokens")["weight"], take("lm_head").get("weight")
+        if output is not None and torch.equal(output, table):
+            output = None
+        if kernels.quantization:
+            rounded = Int8Matrix(table)
+            return rounded.rows, rounded if output is None else Int8Matrix(output)
+        table = table.to(self._device, self._dtype)
+        return table.__getitem__, kernels.pack(table if output is None else output.to(table))
+
+    def _layer(
+        self, weights: dict[str, Tensor], config: Any, kernels: Kernels, index: int
+    ) -> tuple[Norm, Block | Int8Block]:
+        # SmolLM3 leaves the rotation out of some layers. Despite the list's name, they are those with a 0.
+        rotates = config.model_type != "smollm3" or bool(config.no_rope_layers[index])
+        window = sliding_window(config, index)
+        if kernels.quantization:
+            return lambda x: x, Int8Block(weights, config, window, rotates, weights["input_layernorm.weight"])
+        weights = {name: tensor.to(self._device, self._dtype) for name, tensor in weights.items()}
+        norm = rms_norm(weights["input_layernorm.weight"], config.rms_norm_eps)
+        return norm, Block(weights, config, kernels, window, rotates)
 
     def embed(self, tokens: Tensor) -> Tensor:
-        return self._embedding[tokens]
+        return self._embed(tokens)
 
     def head(self, hidden: Tensor) -> Tensor:
         return self._head(hidden)
 
     def forward(self, spans: list[Span]) -> Tensor:
-        layout = Pass(spans, self.cache, self._embedding.device)
+        layout = Pass(spans, self.cache, self._device)
         x = self.embed(layout.tokens)  # [tokens, hidden]
         rotation = Rotation.at(layout.positions, self._rotary, x)
         last, tapped = len(self._layers) - 1, {}
@@ -60,3 +88,13 @@ class LeanRunner:
         x = tapped[last + 1] = self._final_norm(x)
         layout.keep_features([tapped[index] for index in self.taps])
         return self.head(x[layout.output_rows] if all_rows else x)
+
+
+def _taking_from(model: Any) -> Take:
+    def take(name: str) -> dict[str, Tensor]:
+        # Dropped one by one, so that the model is never in memory twice.
+        weights: dict[str, Tensor] = model.get_submodule(name).state_dict()
+        model.set_submodule(name, nn.Identity())
+        return weights
+
+    return take

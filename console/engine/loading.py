@@ -15,6 +15,7 @@ from console.engine.checkpoint import Checkpoint, cannot_load
 from console.engine.device import pick_dtype, wide_dtype
 from console.engine.kernels import Kernels
 from console.engine.stock import PooledRunner, SerialRunner, why_not_pooled
+from console.engine.stored import PROBE_VOCABULARY, stored_model
 from console.engine.support import model_class, read_config
 from console.errors import BackendError
 
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 _PROBE_TOKENS = 9
 # Of the logits' spread. A wiring fault is of the order of 1; rounding is far below these.
 _TOLERANCE = {torch.float32: 1e-3, torch.float16: 0.05, torch.bfloat16: 0.2}
+_INT8_TOLERANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class LoadedModel:
     """transformers' own, of the text model."""
     vocabulary: int
     unbatched_because: str | None = None
+    quantization: str | None = None
 
     def tree_runner(self, name: str) -> TreeRunner:
         if self.unbatched_because:
@@ -54,10 +57,12 @@ class LoadedModel:
         return replace(self, runner=runner)
 
 
-def load_in_working_dtype(checkpoint: Checkpoint, device: str, wanted: str, trusted: bool) -> LoadedModel:
+def load_in_working_dtype(
+    checkpoint: Checkpoint, device: str, wanted: str, trusted: bool, quantization: str | None = None
+) -> LoadedModel:
     """`wanted` is the job's `dtype`. If `auto` picks float16 and the model overflows, it is loaded again."""
     dtype = pick_dtype(wanted, device, read_config(checkpoint, trusted).get_text_config().model_type)
-    model = load_model(checkpoint, device, dtype, trusted)
+    model = load_model(checkpoint, device, dtype, trusted, quantization)
     if wanted != "auto" or dtype != "float16" or not _overflows(model):
         return model
     log.warning("%s overflows in float16, so it is loaded again with a wider range", checkpoint.name)
@@ -73,9 +78,16 @@ def _overflows(model: LoadedModel) -> bool:
 
 @torch.no_grad()
 def load_model(
-    checkpoint: Checkpoint, device: str, dtype: str, trust_remote_code: bool = False
+    checkpoint: Checkpoint,
+    device: str,
+    dtype: str,
+    trust_remote_code: bool = False,
+    quantization: str | None = None,
 ) -> LoadedModel:
-    model = _read(checkpoint, device, dtype, trust_remote_code)
+    """With `quantization`, the device must be the CPU and the dtype float32."""
+    kernels = Kernels(quantization)
+    stored = stored_model(checkpoint.folder, read_config(checkpoint, trust_remote_code), device, dtype)
+    model = stored.model if stored else _read(checkpoint, device, dtype, trust_remote_code)
     end = model.generation_config.eos_token_id
     facts: dict[str, Any] = {
         "device": str(model.device),
@@ -85,19 +97,36 @@ def load_model(
         "config": model.config.get_text_config(),
         "vocabulary": model.config.get_text_config().vocab_size,
     }
-    reason = why_not_pooled(model)
-    if reason is None:
-        kernels = Kernels()
+    reason = why_not_pooled(model) or (quantization and _why_not_quantized(model))
+    usable = not stored
+    if not reason:
         try:
-            return LoadedModel(_checked_runner(model, kernels), str(kernels), **facts)
-        except torch.OutOfMemoryError:
+            runner = _checked_runner(model, kernels, stored.take if stored else None)
+            return LoadedModel(runner, str(kernels), **facts, quantization=quantization)
+        except (torch.OutOfMemoryError, MemoryError):
             raise
         except Exception as error:  # An unknown architecture can fail in any way at all.
             log.warning("the batched pass does not fit %s", checkpoint.name, exc_info=True)
             reason = str(error) if isinstance(error, NotImplementedError) else "the batched pass fails on it"
-        del model, kernels
+        usable = False
+    if quantization:
+        raise BackendError(
+            f"{checkpoint.name} cannot run with quantization: {quantization}, because {reason}. "
+            "Remove quantization, or use a GGUF file with backend: llamacpp."
+        )
+    if not usable:
+        del model, stored
         model = _read(checkpoint, device, dtype, trust_remote_code)
     return LoadedModel(SerialRunner(model), "torch", **facts, unbatched_because=reason)
+
+
+def _why_not_quantized(model: Any) -> str | None:
+    """Only plain linear layers are rounded, so these models would run mostly as they are."""
+    if getattr(model.config, "quantization_config", None):
+        return "it is quantized already"
+    if any(weight.dim() == 3 and "expert" in name for name, weight in model.named_parameters()):
+        return "it is a mixture of experts"
+    return None
 
 
 def _read(checkpoint: Checkpoint, device: str, dtype: str, trust_remote_code: bool) -> Any:
@@ -121,16 +150,16 @@ def _read(checkpoint: Checkpoint, device: str, dtype: str, trust_remote_code: bo
     return model.to(device).eval().requires_grad_(False)
 
 
-def _checked_runner(model: Any, kernels: Kernels) -> Any:
+def _checked_runner(model: Any, kernels: Kernels, take: lean.Take | None) -> Any:
     """Compares two sequences, batched, in two steps and ending in a tree, with the untouched model."""
     vocabulary = model.get_input_embeddings().num_embeddings
     tokens = torch.randint(
-        min(vocabulary, 5000), (2, _PROBE_TOKENS), generator=torch.Generator().manual_seed(0)
+        min(vocabulary, PROBE_VOCABULARY), (2, _PROBE_TOKENS), generator=torch.Generator().manual_seed(0)
     )
     expected = model(input_ids=tokens.to(model.device), use_cache=False).logits[:, -1].float()
-    tolerance = _TOLERANCE[model.dtype]
+    tolerance = _INT8_TOLERANCE if kernels.quantization else _TOLERANCE[model.dtype]
     runner: TreeRunner = (
-        lean.LeanRunner(model, kernels) if lean.suits(model) else PooledRunner(model, kernels)
+        lean.LeanRunner(model, kernels, take) if lean.suits(model) else PooledRunner(model, kernels)
     )
     first, second = tokens.tolist()
     with torch.inference_mode():
@@ -139,7 +168,7 @@ def _checked_runner(model: Any, kernels: Kernels) -> Any:
         forked = Span(1, 4, [*second[4:-2], first[0], *second[-2:]], tree=(-1, -1, 1))
         found = runner.forward([Span(0, len(first) - 1, first[-1:]), forked])[[0, -1]]
     runner.cache.clear()
-    if not _relative_error(found.float(), expected) <= tolerance:
+    if not _relative_error(found[:, : expected.shape[1]].float(), expected) <= tolerance:
         raise NotImplementedError("the batched pass gives other logits than transformers does")
     return runner
 

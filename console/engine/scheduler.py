@@ -236,9 +236,7 @@ class Scheduler:
         logprobs, ended, full = [], False, False
         for token, logprob in advance.picks:
             if math.isnan(logprob):
-                raise BackendError(
-                    f"the model's arithmetic overflowed in {self._model.dtype}. Set dtype: float32."
-                )
+                raise _overflow(self._model)
             reply.tokens.append(token)
             logprobs.append(logprob)
             ended, full = token in self._end_tokens, len(reply.tokens) >= reply.max_length
@@ -257,6 +255,14 @@ class Scheduler:
             reply.prompt_length, len(reply.tokens) - reply.prompt_length, reused_tokens=reply.reused
         )
         return Finish("stop" if ended else "length", usage, drafts=reply.drafts, tool_calls=reply.text.calls)
+
+
+def _overflow(model: LoadedModel) -> BackendError:
+    if model.quantization:
+        return BackendError(
+            f"the model's arithmetic overflowed in {model.quantization}. Remove quantization."
+        )
+    return BackendError(f"the model's arithmetic overflowed in {model.dtype}. Set dtype: float32.")
 
 
 def _longest(given_tokens: int, max_tokens: int, context_tokens: int | None) -> int:

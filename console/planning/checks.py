@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from console.config.api import OPENAI_URL, UNSET_ADDRESS, ApiSettings
+from console.config.compiler import compiler_command, no_compiler
 from console.config.document import JobDocument
 from console.config.registry import BACKENDS
 from console.config.routers import BertSettings, LearnedSettings, RouterSettings
@@ -76,6 +77,8 @@ def not_installed(backend: str) -> str | None:
 
 
 def _device_obstacle(settings: HuggingFaceSettings, prober: Prober) -> str | None:
+    if settings.quantization and not compiler_command():
+        return no_compiler()
     if settings.device in ("auto", "cpu"):
         return None
     devices = prober.machine().devices

@@ -17,7 +17,7 @@ from console.speculation.tree import Guess, Node
 class DraftModel(CachedDrafter):
     def __init__(self, checkpoint: Checkpoint, target: LoadedModel, tokenizer: Any, trusted: bool) -> None:
         _require_same_tokens(checkpoint, load_tokenizer(checkpoint, trusted), tokenizer)
-        self._model = load_model(checkpoint, target.device, target.dtype, trusted)
+        self._model = load_model(checkpoint, target.device, target.dtype, trusted, target.quantization)
         self._runner = self._model.tree_runner(checkpoint.name)
         self._vocabulary = target.vocabulary
         super().__init__(self._runner.cache)

@@ -16,6 +16,7 @@ from console.engine.block import Block, Rotation
 from console.engine.cache import KVCache
 from console.engine.kernels import Kernels, Linear, Norm, rms_norm
 from console.engine.loading import LoadedModel
+from console.engine.native.block import Int8Block
 from console.speculation.eagle_layout import EagleLayout, read_layout
 from console.speculation.heads import Head, head_rows
 from console.speculation.network import CachedDrafter, best_guesses
@@ -36,14 +37,14 @@ class Eagle(CachedDrafter):
         runner.taps = layout.taps
         self._head, self._layout, self._runner, self._target = head, layout, runner, target
         self._device, self._dtype = torch.device(target.device), getattr(torch, target.dtype)
-        self._kernels = Kernels()
+        self._kernels = Kernels(target.quantization)
         # Left in the file's dtype, since only a few rows are read at a time.
         embedding = head.tensors.get("embed_tokens.weight")
         self._embedding = None if embedding is None else embedding.to(self._device)
         self._rotary = LlamaRotaryEmbedding(layout.config).to(self._device)
         self._fc = self._linear("fc")
         self._blocks = [
-            Block(head.under(name, target), layout.config, self._kernels, window)
+            self._block(head.under(name, target), window)
             for name, window in zip_longest(layout.layers, layout.windows)
         ]
         self._outputs: dict[Node | None, Tensor] = {}
@@ -81,6 +82,11 @@ class Eagle(CachedDrafter):
         outputs, logits = self._forward(embedded, features, layout, rotation)
         self._outputs.update(zip(nodes, outputs, strict=True))
         return logits
+
+    def _block(self, weights: dict[str, Tensor], window: int | None) -> Block | Int8Block:
+        if self._target.quantization:
+            return Int8Block(weights, self._layout.config, window)
+        return Block(weights, self._layout.config, self._kernels, window)
 
     def _linear(self, name: str) -> Linear:
         weights = self._head.under(f"{name}.", self._target)

@@ -28,7 +28,11 @@ class Medusa(Drafter):
         self.max_depth, layers = heads_and_layers(head)
         _check(head, target, self.max_depth, layers)
         runner.taps = (target.config.num_hidden_layers,)
-        self._runner, self._vocabulary, self._kernels = runner, target.vocabulary, Kernels()
+        self._runner, self._vocabulary, self._kernels = (
+            runner,
+            target.vocabulary,
+            Kernels(target.quantization),
+        )
         token_map = head.tensors.get("token_map")
         self._token_ids = (
             head.frequent_tokens(target) if token_map is None else head.token_ids(token_map, target)

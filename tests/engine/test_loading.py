@@ -10,7 +10,7 @@ import pytest
 import torch
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors.torch import load_file, save_file
-from transformers import AutoConfig, AutoModelForImageTextToText
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
 from console.config.sides import HuggingFaceSettings
 from console.engine.checkpoint import fetch
@@ -87,6 +87,21 @@ def test_the_weights_come_from_the_same_commit_as_the_config(tmp_path, hub):
     checkpoint = fetch("org/model", revision="main")
     assert checkpoint.commit == hub.name
     assert (checkpoint.folder / "model.safetensors").is_file()
+
+
+@pytest.mark.parametrize("quantization", [None, "int8"])
+async def test_a_model_in_shards_is_never_loaded_whole_and_answers_like_one_that_is(
+    tiny_llama, tmp_path, monkeypatch, quantization
+):
+    for name in ("shards", "pickled"):
+        shutil.copytree(tiny_llama, tmp_path / name, ignore=shutil.ignore_patterns("*.safetensors"))
+    model = AutoModelForCausalLM.from_pretrained(tiny_llama)
+    model.save_pretrained(tmp_path / "shards", max_shard_size="50KB")
+    torch.save(model.state_dict(), tmp_path / "pickled" / "pytorch_model.bin")
+    _, expected = await start(tmp_path / "pickled", quantization=quantization)
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", None)
+    _, found = await start(tmp_path / "shards", quantization=quantization)
+    assert (found.text, found.logprobs) == (expected.text, expected.logprobs)
 
 
 async def test_a_merged_model_may_keep_its_adapters_config(tmp_path, hub):

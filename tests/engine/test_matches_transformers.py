@@ -53,7 +53,9 @@ async def check(folder, concurrency, prompts=PROMPTS, max_tokens=12, device="cpu
         ),
         ("qwen2", {"use_sliding_window": True, "sliding_window": 20, "max_window_layers": 1}, "lean"),
         ("mistral", {"sliding_window": 20, "num_key_value_heads": 1}, "lean"),
-        ("qwen3", {"head_dim": 16}, "transformers"),
+        ("qwen3", {"head_dim": 32, "tie_word_embeddings": True}, "lean"),
+        ("smollm3", {"no_rope_layers": [1, 0]}, "lean"),
+        ("smollm3", {"no_rope_layers": [0, 1], "use_sliding_window": True, "sliding_window": 20}, "lean"),
         ("gemma3_text", {"head_dim": 16, "sliding_window": 20}, "transformers"),
         ("gpt2", {}, "transformers"),
     ],
@@ -61,6 +63,7 @@ async def check(folder, concurrency, prompts=PROMPTS, max_tokens=12, device="cpu
 async def test_architectures(tmp_path, model_type, config, forward, concurrency):
     ready = await check(tiny_model(tmp_path, model_type, **config), concurrency)
     assert ready.in_effect["forward"] == forward
+    assert ["own layers, which are slower" in one for one in ready.warnings] == [True] * (forward != "lean")
 
 
 @pytest.mark.parametrize(

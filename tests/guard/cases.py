@@ -53,6 +53,7 @@ _HUGGINGFACE = _every_backend("replies") | {
     "concurrency": Case(1, 3, "widest_pass"),
     "repetition_penalty": Case(1, 0.2, "replies"),
     "dtype": Case("float32", "bfloat16", "replies"),
+    "quantization": Case(None, "int8", "replies"),
     "chat_template_kwargs": Case({}, {"enable_thinking": False}, "replies", {"model": "<thinking llama>"}),
     "prefix_caching": Case(True, False, "tokens_computed"),
     "revision": Case("v1", "v2", "replies", {"model": "<hub model>"}),

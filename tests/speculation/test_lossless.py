@@ -77,6 +77,21 @@ def test_replies_are_those_of_plain_decoding(
         assert tokens - counts.accepted in (counts.passes, counts.passes - 1)
 
 
+@pytest.fixture(scope="module")
+def rounded(target):
+    return Loaded(target.name, quantization="int8")
+
+
+@pytest.mark.parametrize("kind", METHODS)
+@settings(max_examples=8)
+@given(_REQUESTS, st.sampled_from([1, 7, 20, "auto"]), st.integers(1, 3))
+def test_in_int8_they_are_the_same_to_the_last_bit(rounded, speculation_for, kind, requests, size, max_batch):
+    found = replies(rounded.scheduler(max_batch, **speculation_for(kind), num_tokens=size), requests)
+    plain = replies(rounded.scheduler(share_prefixes=False), requests)
+    assert [(one.visible, one.logprobs) for one in found] == [(one.visible, one.logprobs) for one in plain]
+
+
+@pytest.mark.parametrize("quantization", [None, "int8"])
 @pytest.mark.parametrize(
     ("model_type", "config"),
     [
@@ -86,8 +101,10 @@ def test_replies_are_those_of_plain_decoding(
         ("gpt2", {}),
     ],
 )
-def test_other_architectures_to_the_end_of_their_context(tmp_path, model_type, config):
-    model = Loaded(tiny_model(tmp_path, model_type, max_position_embeddings=64, **config))
+def test_other_architectures_to_the_end_of_their_context(tmp_path, model_type, config, quantization):
+    model = Loaded(
+        tiny_model(tmp_path, model_type, max_position_embeddings=64, **config), "cpu", quantization
+    )
     requests = [(text, Sampling(99, temperature=0.5, seed=0)) for text in ("abab" * 3, "x")]
     expected = replies(model.scheduler(), requests)
     drafted = replies(

@@ -25,9 +25,9 @@ class Reply:
 
 
 class Loaded:
-    def __init__(self, name, device="cpu"):
+    def __init__(self, name, device="cpu", quantization=None):
         checkpoint = fetch(str(name))
-        self.name, self.model = str(name), load_model(checkpoint, device, "float32")
+        self.name, self.model = str(name), load_model(checkpoint, device, "float32", False, quantization)
         self.tokenizer = load_tokenizer(checkpoint)
 
     def decoder(self, model, max_batch=1, **speculation):
