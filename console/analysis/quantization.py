@@ -93,7 +93,9 @@ class QuantizationComparison:
         timed: dict[tuple[str, int], dict[str, None]] = defaultdict(dict)
         for one in self.variants:
             for measured in one.summary.edge.measured:
-                timed[measured.conditions.hardware, measured.conditions.concurrency][one.name] = None
+                # llama.cpp's build is part of the variant, and not of the machine.
+                hardware = measured.conditions.hardware.partition(", llama.cpp")[0]
+                timed[hardware, measured.conditions.concurrency][one.name] = None
         if len(timed) > 1:
             places = [
                 f"{_listed(list(names))} on {on} at concurrency {n}" for (on, n), names in timed.items()

@@ -41,7 +41,7 @@ def print_table(console: Console, title: str, rows: Rows) -> None:
     console.print()
     if title:
         console.print(Text(printable(title), style="bold underline"))
-    for line in console.render_lines(rich_table(rows), pad=False):
+    for line in console.render_lines(rich_table(rows.within(console.width)), pad=False):
         text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
         text.rstrip()
         console.print(text)

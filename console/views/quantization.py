@@ -54,10 +54,12 @@ def _difference(variant: Variant) -> str:
 
 
 def quantization_notes(comparison: QuantizationComparison) -> list[str]:
-    runs = ", ".join(
-        f"{one.name} is run {one.run} on {one.backend}" for one in comparison.variants if one.paired
+    runs = "; ".join(
+        f"{one.name} is run {one.run} on {one.backend}"
+        for one in comparison.variants
+        if one is not comparison.baseline
     )
-    notes = [comparison.sentence, *comparison.notes, *([f"{runs}."] if runs else [])]
+    notes = [comparison.sentence, *comparison.notes, f"{runs}."]
     notes.append(
         "Intervals are 95%. tok/s is one request's decoding, and TTFT the median time to its first token."
     )

@@ -54,9 +54,20 @@ def board_rows(board: Leaderboard, entries: list[Entry] | None = None, what_if: 
         "timings",
         "status",
     ]
-    rows = [[*_row(entry), board.what_sets_apart(entry)] for entry in entries or board.entries]
-    table = with_memory_if_known(Rows([*columns, "settings"], rows), _edges(board.entries))
+    rows = [[*_row(entry), _settings_text(board, entry)] for entry in entries or board.entries]
+    has_cloud = any("cloud" in entry.sides for entry in board.entries)
+    spare = (MEMORY_COLUMN,) if has_cloud else (">random", ">cloud", cost, "timings")
+    table = with_memory_if_known(Rows([*columns, "settings"], rows, spare), _edges(board.entries))
     return table if any(row[-1] for row in rows) else table.without("settings")
+
+
+def _settings_text(board: Leaderboard, entry: Entry) -> str:
+    """A variant's name stands in for its settings, unless the board has other runs to tell it from."""
+    comparison = board.quantization_of(entry)
+    if not (comparison and (variant := comparison.variant(entry.id))):
+        return board.what_sets_apart(entry)
+    is_whole_board = len({repr(one.run.job) for one in board.entries}) == len(comparison.variants)
+    return variant.name if is_whole_board else f"{variant.name}: {board.what_sets_apart(entry)}"
 
 
 def _edges(entries: list[Entry]) -> list[SideSummary]:

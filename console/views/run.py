@@ -43,7 +43,7 @@ def result_parts(state: SweepState, quantization: Sequence[QuantizationCompariso
         parts += (
             measured_notes(list(summaries.values())) + speculation_notes(answered) + routing_notes(answered)
         )
-    parts.append(("Leaderboard", leaderboard(ranked(runs))))
+    parts.append(("Leaderboard", leaderboard(ranked(runs), quantization)))
     parts += [note for id_, summary in summaries.items() for note in basis_notes(id_, summary)]
     if any(len(run.plan.job.router.sides) > 1 for run in runs):
         parts.append(
@@ -87,7 +87,9 @@ def ranked(runs: list[RunState]) -> list[RunState]:
     return sorted(runs, key=lambda run: (run.status != "done", -(run.summary.accuracy or 0.0)))
 
 
-def leaderboard(runs: list[RunState]) -> Rows:
+def leaderboard(runs: list[RunState], quantization: Sequence[QuantizationComparison] = ()) -> Rows:
+    # With several tables, a variant's name would not say which model or setting it is of.
+    names = {one.run: one.name for one in quantization[0].variants} if len(quantization) == 1 else {}
     rows = []
     for run in runs:
         summary = run.summary
@@ -95,10 +97,13 @@ def leaderboard(runs: list[RunState]) -> Rows:
         figures = [accuracy_text(summary), random, percent(summary.edge_ratio, 0), cost_text(summary)]
         figures += [duration(summary.latency_s.mean), edge_memory_text(summary, "edge" in run.plan.sides)]
         figures = figures if run.tally.reached else ["-"] * len(figures)
-        rows.append([str(run.id or ""), run.label, *figures, (run.status or "queued") + status_note(summary)])
+        label = f"{run.plan.job.router.label} {names[run.id]}" if run.id in names else run.label
+        rows.append([str(run.id or ""), label, *figures, (run.status or "queued") + status_note(summary)])
     accuracy = f">{accuracy_name(run.summary for run in runs)} [95%]"
     columns = [">run", "router", accuracy, ">random", ">edge", ">cloud cost", ">latency", MEMORY_COLUMN]
-    return with_memory_if_known(Rows([*columns, "status"], rows), (run.summary.edge for run in runs))
+    has_cloud = any("cloud" in run.plan.sides for run in runs)
+    spare = (MEMORY_COLUMN,) if has_cloud else (">random", ">cloud cost", ">edge")
+    return with_memory_if_known(Rows([*columns, "status"], rows, spare), (run.summary.edge for run in runs))
 
 
 def _sides(runs: list[RunState]) -> list[tuple[list[str], SideSummary]]:

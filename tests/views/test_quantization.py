@@ -1,16 +1,22 @@
 """The comparison of quantisations. Its answers are put in the cache, so that every figure is known."""
 
 import csv
+import io
 import json
+import re
 
 import pytest
+from rich.console import Console
 
 from console import api
 from console.cli.main import main
+from console.cli.printing import print_parts
 from console.peak_memory import PeakMemory
 from console.records import Conditions, Timing
 from console.store.answers import AnswerCache
 from console.store.database import Store
+from console.views.report import report_parts
+from console.views.run import result_parts
 from tests.support.pilot import console, screen_text, until
 from tests.support.records import answer
 
@@ -79,6 +85,15 @@ def test_each_variant_is_paired_with_the_unquantised_run_in_every_form_of_the_re
         assert max(map(len, table)) <= 80
     # The job has now run twice, and only its newest runs count.
     assert [one.run for one in api.report(db=three.db).quantization[0].variants] == [5, 4, 6]
+
+
+def test_at_80_columns_the_leaderboards_name_the_variants_and_keep_the_memory(three):
+    result = api.run(three.job, db=three.db)
+    for parts in (result_parts(result.state, result.quantization), report_parts(api.report(db=three.db))):
+        print_parts(Console(file=(shown := io.StringIO()), width=80), parts)
+        assert (
+            re.search(r"^ +1  edge-only.*70\.0% .*1\.0 GiB†.*$", shown.getvalue(), re.M)[0].count("AWQ") == 1
+        )
 
 
 def test_a_small_sample_with_no_difference_does_not_read_as_no_loss(workspace):

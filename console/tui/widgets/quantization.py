@@ -19,7 +19,6 @@ from console.views.quantization import (
     quantization_title,
 )
 
-_ROOMY_COLUMNS = 90
 _LONGEST_NAME = 24
 
 
@@ -49,8 +48,10 @@ class QuantizationView(VerticalScroll):
         notes += memory_notes(
             one.summary.edge for one in comparison.variants if one.summary.edge.peak_memory_shared
         )
-        rows = quantization_rows(comparison, digits=1 if width >= _ROOMY_COLUMNS else 0)
-        self.query_one("#variants", Card).update(table_lines(rows))
+        table = table_lines(quantization_rows(comparison))
+        if table.plain.index("\n") > width:
+            table = table_lines(quantization_rows(comparison, digits=0))
+        self.query_one("#variants", Card).update(table)
         self.query_one("#verdict", Static).update(literal(sentence, "$text-warning"))
         self.query_one("#variants-plot", Card).update(plot(comparison, width))
         self.query_one("#variants-notes", Static).update(lines(*(literal(note, MUTED) for note in notes)))
