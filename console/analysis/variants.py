@@ -1,5 +1,6 @@
 """Finds the stored runs that differ only in how one edge model is quantised and run, and names each."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -49,14 +50,22 @@ class EdgeRun:
     @property
     def precision(self) -> str:
         """Such as int8, Q4_K_M or float32."""
-        named = self.edge.get("quantization") or named_precision(self.model)
-        return named or self._dtype or short_name(self.model)
+        named, reported = self.edge.get("quantization") or named_precision(self.model), self._dtype
+        if not reported or "float" in reported:
+            return named or reported or short_name(self.model)
+        # A GGUF file says what it is, as `Q4_K - Medium`. Its name stands only if it says more, as Q4_K_XL does.
+        own = re.sub(r" - ([SML])[a-z]+", r"_\1", reported).partition(" ")[0]
+        return named if named and own[:2] in named and len(named) >= len(own) else own
+
+    @property
+    def is_checkpoint(self) -> bool:
+        """As opposed to a file that was converted from one."""
+        return "float" in self.precision
 
     @property
     def is_unquantized(self) -> bool:
         """What a server behind `api` runs is not known, so it is never taken for the original."""
-        precision = self.precision
-        return "base_url" not in self.edge and ("float" in precision or is_full_precision(precision))
+        return "base_url" not in self.edge and (self.is_checkpoint or is_full_precision(self.precision))
 
     @property
     def is_quantized(self) -> bool:
@@ -85,8 +94,7 @@ def baseline_of(group: list[EdgeRun]) -> EdgeRun | None:
     """The plainest unquantised run: the original checkpoint, in the widest type, without speculation."""
 
     def plainness(one: EdgeRun) -> tuple[bool, bool, bool, int]:
-        is_original = named_precision(one.model) is None
-        return is_original, "32" in one.precision, one.summary.edge.speculation is None, one.run.id
+        return one.is_checkpoint, "32" in one.precision, one.summary.edge.speculation is None, one.run.id
 
     return max((one for one in group if one.is_unquantized), key=plainness, default=None)
 
@@ -118,9 +126,9 @@ def _setting_text(name: str, value: Any) -> str:
 
 def _originals(members: list[EdgeRun]) -> list[str]:
     """The models that others may be copies of. A converted file is one only for want of its checkpoint."""
-    unquantized = [one.model for one in members if one.is_unquantized]
-    checkpoints = [model for model in unquantized if named_precision(model) is None]
-    return list(dict.fromkeys(checkpoints or unquantized))
+    unquantized = [one for one in members if one.is_unquantized]
+    checkpoints = [one for one in unquantized if one.is_checkpoint]
+    return list(dict.fromkeys(one.model for one in checkpoints or unquantized))
 
 
 def _family(model: str, originals: list[str]) -> str:

@@ -17,6 +17,7 @@ from console.backends.llama_cpp_files import fetch_gguf
 from console.backends.llama_cpp_report import Report, read_report
 from console.backends.llama_cpp_requests import LocalReply, for_the_server
 from console.backends.llama_cpp_server import Server
+from console.backends.memory import server_peak
 from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.api import ApiSettings
 from console.config.llama_cpp import PROGRAM, LlamaCppSettings, on_the_hub
@@ -25,9 +26,9 @@ from console.engine.turns import as_text, uses_tools
 from console.errors import BackendError, CapabilityError, PromptTooLongError, RequestError, TransientError
 from console.peak_memory import PeakMemory
 from console.records import Conditions, Delta, Finish, Message, Sampling
+from console.telemetry.gpu import GpuMonitor
 from console.telemetry.host import cpu_name
 from console.telemetry.llama_build import Build, find_build
-from console.telemetry.memory import peak_resident_bytes
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,7 @@ class LlamaCppBackend:
             )
         self._build: Build = build
         self._gpus = {} if settings.gpu_layers == 0 else build.gpus
+        self._gpu_monitor = GpuMonitor()
         self._client: ApiBackend | None = None
         self._restarting: asyncio.Task[None] | None = None
 
@@ -160,10 +162,8 @@ class LlamaCppBackend:
 
     def peak_memory(self) -> PeakMemory | None:
         """With layers on a GPU, the process's own memory would pass for the whole."""
-        if not self.server or self._report.in_effect["gpu_layers"]:
-            return None
-        peak = peak_resident_bytes([self.server.pid])
-        return PeakMemory(peak) if peak else None
+        on_gpu = self._report.in_effect["gpu_layers"]
+        return server_peak(self.server.pid, self._gpu_monitor if on_gpu else None) if self.server else None
 
     async def _restart(self) -> None:
         """Only a gateway does this. In a run, the timings after a crash would be those of a cold server."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from weakref import WeakSet
 
 from console.peak_memory import PeakMemory
+from console.telemetry.gpu import GpuMonitor
 from console.telemetry.memory import peak_resident_bytes, reset_own_peak
 
 _in_this_process: WeakSet["WorkerMemory"] = WeakSet()
@@ -45,3 +46,15 @@ class WorkerMemory:
     def _others(self) -> set[str]:
         """The devices of the other models in this process."""
         return {other._device for other in _in_this_process if other is not self}
+
+
+def server_peak(pid: int, gpus: GpuMonitor | None = None) -> PeakMemory | None:
+    """Of a server's own process, or with `gpus`, of what it holds on them.
+
+    The driver keeps no high-water mark, so that figure is right only for a server that gives no memory back.
+    """
+    if gpus is None:
+        found = peak_resident_bytes([pid])
+    else:
+        found = sum(gpus.memory_by_process(gpu.index).get(pid, 0) for gpu in gpus.read())
+    return PeakMemory(found, "gpu" if gpus else "ram") if found else None

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from console.config.llama_cpp import PROGRAM, LlamaCppSettings
 from console.config.sides import HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.launch.probe import Prober
 from console.planning.model_sizes import ModelSize, checkpoint_size, gguf_size
 from console.records import Role
 from console.telemetry.gpu import GpuMonitor
+from console.telemetry.llama_build import find_build
 from console.telemetry.memory import available_bytes
 from console.text import size
 
@@ -47,12 +49,12 @@ class MemoryCheck:
             for need in estimate(settings, self) if estimate else ():
                 by_device[need.device][f"{role}: {settings.model}"] = need
         for device, needs in by_device.items():
-            free_bytes = self._free_on_gpus.get(device) if device.startswith("cuda") else available_bytes()
+            free_bytes = self.free_on_gpus.get(device) if device.startswith("cuda") else available_bytes()
             if free_bytes is not None and sum(need.need_bytes for need in needs.values()) > free_bytes:
                 yield _warning(needs, device, free_bytes)
 
     @cached_property
-    def _free_on_gpus(self) -> dict[str, int]:
+    def free_on_gpus(self) -> dict[str, int]:
         return {
             gpu.device: gpu.memory_total_bytes - gpu.memory_used_bytes
             for gpu in self._gpus.read()
@@ -63,25 +65,21 @@ class MemoryCheck:
         """Asking torch takes seconds, so it is asked only where there is a GPU that it might use."""
         if wanted != "auto":
             return "cuda:0" if wanted == "cuda" else wanted
-        return next(iter(self._prober.machine().devices)) if self._free_on_gpus else "cpu"
+        return next(iter(self._prober.machine().devices)) if self.free_on_gpus else "cpu"
 
     def vllm_platform(self) -> str | None:
         facts = self._prober.machine(with_vllm=True).vllm
         return facts.platform if facts else None
-
-    @property
-    def has_gpu(self) -> bool:
-        return bool(self._free_on_gpus)
 
 
 def _warning(needs: dict[str, Need], device: str, free_bytes: int) -> str:
     largest = max(needs.values(), key=lambda need: need.need_bytes)
     total = size(round(sum(need.need_bytes for need in needs.values())))
     source = "the size in the model's name" if any(need.from_name for need in needs.values()) else "the files"
-    where = f"of {device}'s memory" if device.startswith("cuda") else "of memory"
-    subject = "together. They need" if len(needs) > 1 else "in memory. It needs"
+    where = f"{device}'s memory" if device.startswith("cuda") else "memory"
+    subject = " together. They need" if len(needs) > 1 else ". It needs"
     return (
-        f"{' and '.join(needs)} may not fit {subject} about {total} {where} (an estimate from {source}), and "
+        f"{' and '.join(needs)} may not fit in {where}{subject} about {total} (an estimate from {source}), and "
         f"{size(free_bytes)} is available. {largest.advice}"
     )
 
@@ -137,10 +135,17 @@ def _vllm(settings: VllmSettings, check: MemoryCheck) -> Iterator[Need]:
             yield Need(f"cuda:{number}", need_bytes / settings.shards, sizes[0].from_name, advice)
 
 
-def _llama_cpp(settings: SideSettings, check: MemoryCheck) -> Iterator[Need]:
-    if found := gguf_size(settings.model):
-        advice = "Choose a GGUF file with fewer bits, or a smaller model."
-        yield Need("cpu", _LLAMA_SERVER_BYTES + found.stored_bytes, found.from_name, advice)
+def _llama_cpp(settings: LlamaCppSettings, check: MemoryCheck) -> Iterator[Need]:
+    if not (model := gguf_size(settings.model, settings.revision)):
+        return
+    draft = gguf_size(name) if (name := settings.speculation.draft_model) else None
+    need_bytes = model.stored_bytes + (draft.stored_bytes if draft else 0)
+    build = find_build(settings.program or PROGRAM)
+    if build and build.gpus and settings.gpu_layers != 0:
+        # It puts what it can on the GPUs, and the rest in the host's memory.
+        need_bytes = max(need_bytes - sum(check.free_on_gpus.values()), 0)
+    advice = "Choose a GGUF file with fewer bits, or a smaller model."
+    yield Need("cpu", _LLAMA_SERVER_BYTES + need_bytes, model.from_name, advice)
 
 
 _ESTIMATES: dict[str, Callable[[Any, MemoryCheck], Iterator[Need]]] = {

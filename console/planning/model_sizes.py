@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from console.config.model_names import is_full_precision, named_parameters, named_precision
+from console.store.gguf_files import local_parts
 
 # In the engine's order of preference, since a folder may hold the same weights in both forms.
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
@@ -51,19 +52,9 @@ def _cached_folder(model: str, revision: str | None) -> Path | None:
     return Path(config).parent if isinstance(config, str) else None
 
 
-def gguf_size(model: str) -> ModelSize | None:
-    """A large model comes in numbered parts, of which a job names the first."""
-    file = Path(model)
-    with suppress(OSError):
-        if file.is_absolute():
-            stem, is_split = re.subn(r"\d{5}-of-\d{5}\.gguf$", "", file.name)
-            parts = (
-                [one for one in file.parent.glob("*.gguf") if one.name.startswith(stem)]
-                if is_split
-                else [file]
-            )
-            return ModelSize(sum(part.stat().st_size for part in parts))
-    return size_by_name(model)
+def gguf_size(model: str, revision: str | None = None) -> ModelSize | None:
+    parts = local_parts(model, revision)
+    return ModelSize(sum(part.stat().st_size for part in parts)) if parts else size_by_name(model)
 
 
 def size_by_name(model: str) -> ModelSize | None:

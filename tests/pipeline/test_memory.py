@@ -2,16 +2,23 @@
 
 import csv
 import sys
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from console import api
+from console.backends.memory import server_peak
+from console.config.llama_cpp import LlamaCppSettings
+from console.config.sides import HuggingFaceSettings
 from console.config.vllm import VllmSettings
 from console.peak_memory import PeakMemory
 from console.store.answers import AnswerCache
 from console.store.database import Store
+from console.telemetry.gpu import GpuMonitor
 from tests.support.in_process import run_here
 from tests.support.models import started, tiny_model
+from tests.support.nvml import ScriptedNvml, device
 from tests.support.pilot import console, until
 from tests.support.records import answer
 
@@ -96,3 +103,25 @@ async def test_vllm_on_a_gpu_gives_what_its_workers_reserved(vllm_double, tiny_l
     vllm_double.platform.device_type = "cuda"
     async with started(VllmSettings(model=tiny_llama)) as engine:
         assert engine.backend.peak_memory() == PeakMemory(3 * 2**30, "gpu")
+
+
+@pytest.mark.llama_cpp
+async def test_llama_cpp_gives_its_servers_figure_and_not_the_workers(tiny_gguf):
+    async with started(LlamaCppSettings(model=tiny_gguf, gpu_layers=0)) as engine:
+        held_bytes = psutil.Process(engine.backend.server.pid).memory_info().rss
+        assert 0.95 * held_bytes < engine.backend.peak_memory().peak_memory_bytes < 2 * held_bytes
+
+
+def test_a_server_on_gpus_has_a_figure_only_where_the_driver_lists_it():
+    listed = [SimpleNamespace(pid=7, usedGpuMemory=5), SimpleNamespace(pid=8, usedGpuMemory=90)]
+    gpus = GpuMonitor(ScriptedNvml(*[device("H100", ComputeRunningProcesses=listed)] * 2))
+    assert (server_peak(7, gpus), server_peak(9, gpus)) == (PeakMemory(10, "gpu"), None)
+
+
+@pytest.mark.gpu
+async def test_a_model_on_a_gpu_gives_that_gpus_memory(tmp_path):
+    model = tiny_model(tmp_path, intermediate_size=2**17)
+    async with started(HuggingFaceSettings(model=model, device="cuda")) as engine:
+        peak = engine.backend.peak_memory()
+    assert peak.peak_memory_kind == "gpu"
+    assert peak.peak_memory_bytes > (tmp_path / "model.safetensors").stat().st_size

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from console.config.llama_cpp import LlamaCppSettings
 from console.config.model_names import named_parameters, named_precision
 from console.config.sides import HuggingFaceSettings
 from console.config.vllm import VllmSettings
@@ -53,7 +54,7 @@ def test_the_plan_warns_only_of_a_model_that_it_would_load(workspace):
 def test_the_estimate_follows_the_files_and_offers_int8(warnings, tmp_path):
     assert warnings(edge=HuggingFaceSettings(model=checkpoint(tmp_path / "small-70B", 4))) == []
     (warning,) = warnings(edge=HuggingFaceSettings(model=checkpoint(tmp_path / "large", 12)))
-    assert "about 12.4 GiB of memory (an estimate from the files), and 10.0 GiB is available" in warning
+    assert "about 12.4 GiB (an estimate from the files), and 10.0 GiB is available" in warning
     assert "With quantization: int8 it needs about 6.7 GiB" in warning
 
 
@@ -76,11 +77,21 @@ def test_a_broken_config_is_left_for_the_backend_to_explain(warnings, tmp_path, 
     assert warnings(edge=HuggingFaceSettings(model=model)) == []
 
 
+def test_a_gguf_model_counts_by_all_its_parts_or_by_the_bits_in_its_name(warnings, tmp_path):
+    def of(model):
+        return warnings(edge=LlamaCppSettings(model=model, program=str(tmp_path / "llama-server")))
+
+    first, _ = (sparse(tmp_path / f"model-0000{n}-of-00002.gguf", 6 * GIB) for n in (1, 2))
+    assert "about 12.1 GiB (an estimate from the files)" in of(first)[0]
+    assert "fewer bits" in of("nobody/Some-14B-GGUF:Q8_0")[0]
+    assert of("nobody/Some-14B-GGUF:Q4_K_M") == []
+
+
 def test_the_models_of_a_run_add_up_unless_they_are_on_different_devices(warnings, tmp_path):
     model = checkpoint(tmp_path, 6)
     cpu, gpu = (HuggingFaceSettings(model=model, device=name) for name in ("cpu", "cuda"))
     (warning,) = warnings(edge=cpu, judge=cpu)
-    assert f"edge: {model} and judge: {model} may not fit together" in warning
+    assert f"edge: {model} and judge: {model} may not fit in memory together" in warning
     assert warnings(gpus=1, edge=cpu, judge=gpu) == []
 
 
@@ -88,7 +99,7 @@ def test_a_model_on_a_gpu_is_held_to_what_is_free_there(warnings, tmp_path):
     assert warnings(gpus=1, edge=HuggingFaceSettings(model=checkpoint(tmp_path / "small", 40))) == []
     large = checkpoint(tmp_path / "large", 100)
     for settings in (HuggingFaceSettings(model=large), VllmSettings(model=large)):
-        assert "of cuda:0's memory" in warnings(gpus=2, cloud=settings)[0]
+        assert "in cuda:0's memory" in warnings(gpus=2, cloud=settings)[0]
     assert warnings(gpus=2, cloud=VllmSettings(model=large, tensor_parallel_size=2)) == []
     assert warnings(gpus=1, cloud=VllmSettings(model=large, quantization="fp8")) == []
 

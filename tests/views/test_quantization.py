@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 from rich.console import Console
@@ -17,6 +19,7 @@ from console.store.answers import AnswerCache
 from console.store.database import Store
 from console.views.report import report_parts
 from console.views.run import result_parts
+from tests.support.llama_cpp import tiny_file
 from tests.support.pilot import console, screen_text, until
 from tests.support.records import answer
 
@@ -130,6 +133,20 @@ def test_variants_of_one_precision_are_told_apart_and_other_hardware_is_named(wo
     assert [one.name for one in found.variants] == ["float32", "float32 ngram", "fp8"]
     assert found.baseline.run == 1
     assert "fp8 on b at concurrency 1" in found.notes[-1]
+
+
+@pytest.mark.llama_cpp
+def test_a_real_sweep_names_each_file_by_what_it_holds(workspace):
+    plain = Path(tiny_file(workspace.folder / "tiny.gguf", hidden_size=256, intermediate_size=256))
+    quantized = plain.with_name("tiny-F16.gguf")  # Its name is wrong.
+    subprocess.run(["llama-quantize", plain, quantized, "Q4_K_M"], check=True, capture_output=True)
+    runs = [{"backend": "llamacpp", "model": str(file)} for file in (quantized, plain)]
+    runs.append({"backend": "huggingface", "model": str(plain.with_suffix("")), "device": "cpu"})
+    workspace.sums(2)
+    workspace.write(edge={"max_tokens": 4}, sweep={"edge": runs})
+    (found,) = workspace.results()["quantization"]
+    assert [one["name"] for one in found["variants"]] == ["float32", "Q4_K_M", "F16"]
+    assert all(one["peak_memory_bytes"] > 0 and one["ttft_s"]["p50"] > 0 for one in found["variants"])
 
 
 def test_a_sweep_with_nothing_quantised_has_no_comparison(workspace):
