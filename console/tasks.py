@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from console.config.job import Job
 from console.config.routers import BertSettings
 from console.config.serve import ServeSettings
-from console.config.sides import HuggingFaceSettings, LocalSettings, SideSettings
+from console.config.sides import EngineSettings, HuggingFaceSettings, SideSettings
 from console.config.speculation import Speculation
 from console.config.tuning import TuneOptions
 from console.pairs import Pair
@@ -44,11 +44,15 @@ class _ModelTask:
 class SpeedTask(_ModelTask):
     module: ClassVar[str] = "speed"
 
-    settings: LocalSettings
+    settings: EngineSettings
     """With no speculation."""
     methods: list[Speculation]
     drafts: list[str]
     """Checkpoints to try too, whose methods only a worker can tell."""
+    variants: dict[str, EngineSettings] = field(default_factory=dict)
+    """Forms of the model to compare, by name and without speculation. Empty if none is quantised."""
+    reference: str | None = None
+    """The unquantised one among them, which comes first."""
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import random
 import statistics
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from console.analysis.fidelity import Fidelity
 from console.analysis.statistics import ratio, spread
-from console.records import Answer, Drafts
+from console.records import Answer, Drafts, Question
 
 FEWEST_GROUPS = 5
 _RESAMPLES = 2000
@@ -19,6 +20,8 @@ class TimedBatch:
 
     seconds: float
     answers: list[Answer]
+    questions: list[Question] = field(default_factory=list)
+    """Those that were answered, in the same order."""
 
     @property
     def tokens(self) -> int:
@@ -55,6 +58,30 @@ class MethodSpeed:
 
 
 @dataclass(frozen=True)
+class VariantSpeed:
+    """One form of the model, without speculation. What could not be measured is None."""
+
+    name: str
+    backend: str
+    model: str
+    in_effect: dict[str, Any] | None = None
+    questions: int = 0
+    tokens_per_s: float | None = None
+    """Over wall time, prompts included."""
+    ttft_s: float | None = None
+    """The median."""
+    fidelity: Fidelity | None = None
+    reason: str | None = None
+    """Why it has no fidelity. The reference has neither."""
+
+    def timed(self, found: "SpeedReport") -> "VariantSpeed":
+        """`found` is of this variant."""
+        plain = found.methods[0]
+        figures = {name: getattr(plain, name) for name in ("in_effect", "tokens_per_s", "ttft_s")}
+        return replace(self, questions=found.questions, **figures)
+
+
+@dataclass(frozen=True)
 class SpeedReport:
     questions: int
     methods: list[MethodSpeed]
@@ -63,6 +90,9 @@ class SpeedReport:
     """The fastest method whose whole interval is above 1, else `none`. None with too few prompts to tell."""
     tried: list[str] = field(default_factory=list)
     """The methods that were timed or failed, each by the name that a job gives it."""
+    variants: list[VariantSpeed] = field(default_factory=list)
+    reference: str | None = None
+    """The name of the variant that the others are compared with."""
 
 
 def compare(entries: list[Entry]) -> SpeedReport:

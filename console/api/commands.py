@@ -153,7 +153,7 @@ def speed(
     on_event: OnEvent = None,
     stop: threading.Event | None = None,
 ) -> timing.SpeedResult:
-    """Times a local model with no speculation and with each method."""
+    """Times a local model with no speculation and with each method, and compares its quantisations."""
     count, names = (
         checked("questions", questions, values.number(int)),
         list(map(os.fspath, listed(drafts))),

@@ -38,3 +38,15 @@ class Backend(Protocol):
         """Once it has started: the most that it has held, loading included. None if that cannot be read."""
 
     async def close(self) -> None: ...
+
+
+class Predictor(Protocol):
+    """A loaded model, asked token by token. It is how two forms of one model are compared."""
+
+    async def prompt_and_reply(self, messages: list[Message], reply: str) -> tuple[list[int], str]:
+        """The prompt's tokens, and its own reply without the thinking mark that the prompt holds already."""
+
+    async def encode(self, text: str) -> list[int]: ...
+
+    async def predict(self, prompt: list[int], following: list[int]) -> Any:
+        """Log-probabilities after the prompt and each token: [1 + following, vocabulary], NaN if unknown."""

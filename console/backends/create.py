@@ -1,8 +1,9 @@
 """Builds and starts the backend that some settings name. Each is imported on first use, since that is slow."""
 
 import logging
+from typing import Any
 
-from console.backends.base import Backend, Ready
+from console.backends.base import Backend, Predictor, Ready
 from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.api import ApiSettings
 from console.config.llama_cpp import LlamaCppSettings
@@ -36,6 +37,19 @@ def create_backend(
 
         return ApiBackend(settings)
     raise TypeError(f"no backend is built for {type(settings).__name__}")
+
+
+def predictor_of(settings: SideSettings, backend: Any) -> Predictor:
+    """For a started backend whose settings say that it `gives_distributions`."""
+    if isinstance(settings, HuggingFaceSettings):
+        from console.backends.huggingface_predictor import HuggingFacePredictor
+
+        return HuggingFacePredictor(backend, settings)
+    if isinstance(settings, LlamaCppSettings):
+        from console.backends.llama_cpp_predictor import LlamaCppPredictor
+
+        return LlamaCppPredictor(backend.server, settings)
+    raise TypeError(f"no predictor is built for {type(settings).__name__}")
 
 
 async def start_backend(side: Role, backend: Backend, emit: Emit) -> Ready:

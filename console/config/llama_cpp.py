@@ -97,7 +97,7 @@ class LlamaCppSettings(EngineSettings):
     packages: ClassVar[dict[str, str]] = {"openai": "openai", "aiohttp": "aiohttp"}
     needs_program = PROGRAM
     aliases = ("llama.cpp", "llama_cpp")
-    starts_processes = loads_gguf = True
+    starts_processes = loads_gguf = gives_distributions = True
     example_model = "OWNER/REPO:QUANT"
     refusals: ClassVar[dict[str, str]] = {
         "dtype": "the GGUF file decides the arithmetic, so choose another file",

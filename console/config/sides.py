@@ -46,6 +46,8 @@ class SideSettings(Choice):
     uses_own_engine: ClassVar[bool] = False
     starts_processes: ClassVar[bool] = False
     always_has_logprobs: ClassVar[bool] = False
+    gives_distributions: ClassVar[bool] = False
+    """Whether it can say, at each token of a given text, how likely it finds every other."""
     forwards_unknown_fields: ClassVar[bool] = False
     """Whether a request's tools, images and other fields reach the model as the client sent them."""
     lowest_temperature: ClassVar[float] = 0.0
@@ -240,7 +242,7 @@ class LocalSettings(EngineSettings):
 class HuggingFaceSettings(LocalSettings):
     summary = "A transformers model on this machine's CPU, CUDA or MPS device."
     packages: ClassVar[dict[str, str]] = {"torch": "torch", "transformers": "transformers"}
-    uses_own_engine = True
+    uses_own_engine = gives_distributions = True
     refusals: ClassVar[dict[str, str]] = {
         "cuda_graphs": "it captures no CUDA graphs, and backend: vllm does",
     }

@@ -1,4 +1,4 @@
-"""Times a local model on the same prompts, with no speculation and with each method."""
+"""Times a local model on the same prompts, with each method of speculation and in each quantisation."""
 
 import json
 from collections.abc import Iterator
@@ -8,8 +8,9 @@ from typing import Any
 
 from console.analysis.speed import SpeedReport
 from console.config.document import JobDocument
+from console.config.llama_cpp import on_the_hub
 from console.config.resolve import resolve
-from console.config.sides import LocalSettings
+from console.config.sides import EngineSettings
 from console.config.speculation import NEED_A_CHECKPOINT, TRAINING_FILE, Speculation
 from console.datasets.loading import load_dataset, sample
 from console.errors import InputError
@@ -18,7 +19,9 @@ from console.launch.probe import Prober
 from console.operations.base import Context, Operation, Result
 from console.planning.checks import obstacle
 from console.planning.draft_checks import local_side, missing_draft, train_command
+from console.planning.variants import plan_variants
 from console.records import Question, Side
+from console.store.gguf_files import flaw_in_file
 from console.store.location import task_log
 from console.tasks import SpeedTask
 from console.text import counted
@@ -30,7 +33,7 @@ DEFAULT_GROUPS = 12
 class SpeedPlan:
     task: SpeedTask
     not_tried: dict[str, str]
-    """Methods that cannot run, each with the reason."""
+    """Methods and variants that cannot run, each with the reason."""
     warnings: list[str]
     side: Side
 
@@ -50,7 +53,9 @@ class SpeedResult(Result):
 
     @property
     def ok(self) -> bool:
-        return super().ok and bool(self.report and self.report.methods and not self.report.failed)
+        if not (super().ok and self.report and self.report.methods):
+            return False
+        return not self.report.failed and all(one.tokens_per_s for one in self.report.variants)
 
     @property
     def setting(self) -> dict[str, Any] | None:
@@ -94,24 +99,26 @@ def plan_speed(
 ) -> SpeedPlan:
     warnings = list(document.warnings)
     specs = resolve(document)
-    job, variants = local_side(specs, side, warnings)
+    forms = plan_variants(specs, side, prober)
+    job, variants = local_side(forms.for_methods, side, warnings)
     kind = type(variants[0].speculation)
     plain = variants[0].model_copy(update={"speculation": kind()})
     if reason := obstacle(plain, prober):
         raise InputError(f"{side}: {reason}")
-    drafts = [_located(name) for name in drafts]
+    drafts = [_located_gguf(name) if plain.loads_gguf else _located(name) for name in drafts]
 
     methods: list[Speculation] = []
     not_tried: dict[str, str] = {}
     for method in (kind(method="ngram"), kind(method="lookahead"), *(one.speculation for one in variants)):
-        settings: LocalSettings = plain.model_copy(update={"speculation": method})
+        settings: EngineSettings = plain.model_copy(update={"speculation": method})
         if reason := obstacle(settings, prober) or missing_draft(document, side, settings):
             not_tried[method.method] = reason
         else:
             methods.append(method)
     for name in NEED_A_CHECKPOINT:
-        making = "" if name == "draft_model" else f" To make one: {train_command(document, side, name)}"
-        not_tried.setdefault(name, f"it needs a checkpoint, given with --draft.{making}")
+        not_tried.setdefault(
+            name, kind.unavailable.get(name) or _lack_of_checkpoint(name, plain, document, side)
+        )
 
     dataset = load_dataset(job.dataset.model_copy(update={"limit": None, "grader": "none"}))
     folders = [*drafts, *(method.draft_model for method in methods if method.draft_model)]
@@ -127,8 +134,29 @@ def plan_speed(
         log=task_log(store, "speed"),
         methods=methods,
         drafts=drafts,
+        variants=forms.runnable,
+        reference=forms.reference,
     )
-    return SpeedPlan(task, not_tried, [*warnings, *dataset.warnings], side)
+    return SpeedPlan(task, not_tried | forms.obstacles, [*warnings, *forms.warnings, *dataset.warnings], side)
+
+
+def _lack_of_checkpoint(method: str, settings: EngineSettings, document: JobDocument, side: Side) -> str:
+    if method == "draft_model":
+        return "it needs a checkpoint, given with --draft."
+    if settings.loads_gguf:
+        return "it needs a head as a GGUF file, named in the job's speculation."
+    return f"it needs a checkpoint, given with --draft. To make one: {train_command(document, side, method)}"
+
+
+def _located_gguf(name: str) -> str:
+    if on_the_hub(name):
+        return name
+    file = Path(name).expanduser().absolute()
+    if flaw := flaw_in_file(file):
+        raise InputError(f"--draft {flaw}")
+    if file.suffix.lower() != ".gguf":
+        raise InputError(f"--draft {name} should be named .gguf. Rename it.")
+    return str(file)
 
 
 def _located(name: str) -> str:

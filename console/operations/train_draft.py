@@ -10,7 +10,7 @@ from console.config.document import JobDocument, Override
 from console.config.job import Job
 from console.config.resolve import RunSpec, resolve
 from console.config.routers import CloudOnlySettings, EdgeOnlySettings
-from console.config.sides import HuggingFaceSettings, LocalSettings
+from console.config.sides import EngineSettings, HuggingFaceSettings
 from console.config.speculation import TRAINING_FILE
 from console.errors import InputError
 from console.events import Event
@@ -100,7 +100,7 @@ def _miss_text(miss: NearMiss, side: Side) -> str:
     return str(miss)
 
 
-def _on_our_engine(given: LocalSettings, warnings: list[str]) -> HuggingFaceSettings:
+def _on_our_engine(given: EngineSettings, warnings: list[str]) -> HuggingFaceSettings:
     if given.loads_gguf:
         raise InputError(
             "training needs hidden states, which llama.cpp does not give. Use backend: huggingface, with the "

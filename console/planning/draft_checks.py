@@ -6,7 +6,7 @@ from console.config.document import JobDocument
 from console.config.job import Job
 from console.config.registry import BACKENDS
 from console.config.resolve import RunSpec
-from console.config.sides import LocalSettings, SideSettings
+from console.config.sides import EngineSettings, SideSettings
 from console.config.speculation import NEED_A_CHECKPOINT
 from console.errors import InputError
 from console.records import Role, Side
@@ -18,6 +18,8 @@ def missing_draft(document: JobDocument, side: Role, settings: SideSettings) -> 
         return None
     if side == "judge":
         return f"speculation.draft_model is not set, and {method} needs it."
+    if method == "eagle" and settings.loads_gguf:
+        return "speculation.draft_model is not set. Name the GGUF file of an EAGLE-3 head for this model."
     if method == "draft_model":
         return "speculation.draft_model is not set. Name a smaller model with the same tokenizer."
     return (
@@ -32,10 +34,10 @@ def train_command(document: JobDocument, side: Side, method: str) -> str:
     return document.command("train-draft", *options, *(["--side", side] if side != "edge" else []))
 
 
-def local_side(specs: list[RunSpec], side: Side, warnings: list[str]) -> tuple[Job, list[LocalSettings]]:
+def local_side(specs: list[RunSpec], side: Side, warnings: list[str]) -> tuple[Job, list[EngineSettings]]:
     """The first run with a local model on that side, and its settings under each speculation of the sweep."""
     described = [(spec.job, spec.described_sides[side]) for spec in specs if side in spec.described_sides]
-    local = [(job, cast(LocalSettings, settings)) for job, settings in described if settings.loads_model]
+    local = [(job, cast(EngineSettings, settings)) for job, settings in described if settings.loads_model]
     if not local:
         reason = "is not in the job"
         if described:

@@ -86,7 +86,7 @@ async def compare_speed(app: "ConsoleApp") -> None:
         Field("Also try", blank="a head or draft model: its folder or hub name"),
         Field("Side", choices=SIDES),
     ]
-    about = "The local model in Set up answers the same prompts with no speculation, and with each method."
+    about = "The local model in Set up answers the same prompts with each method, and in each quantisation."
     if operation := await app.push_screen_wait(Ask("Compare speed", about, fields, prepare)):
         dialog = OperationDialog(operation.described, BackgroundOperation(operation), present)
         if result := await app.push_screen_wait(dialog):

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import starmap
 
 from console.analysis.speed import Entry, TimedBatch, compare
@@ -10,7 +11,7 @@ from console.backends.base import Backend, Ready
 from console.backends.create import create_backend
 from console.backends.measure import measure
 from console.backends.workload import Workload
-from console.config.sides import LocalSettings
+from console.config.sides import EngineSettings
 from console.config.speculation import Speculation
 from console.engine.checkpoint import fetch
 from console.errors import BackendError, RequestError, TransientError
@@ -25,11 +26,12 @@ from console.text import counted
 from console.worker.lifecycle import failure, until_stopped
 from console.worker.link import Link
 from console.worker.reaper import start_reaper
+from console.worker.variants import VariantTrial
 
 
 @dataclass
 class _Variant:
-    settings: LocalSettings
+    settings: EngineSettings
     entry: Entry
     started: tuple[Backend, Ready] | None = None
 
@@ -41,14 +43,32 @@ class _Variant:
 
 async def run(task: SpeedTask, link: Link) -> None:
     trial = SpeedTrial(task, link.emit)
+    variants = VariantTrial(task, link.emit, partial(_time_alone, task))
+
+    async def both() -> None:
+        await trial.run()
+        if task.variants:
+            await trial.close()  # One model is in memory at a time.
+            await variants.run(trial.entries[0])
+
     try:
-        end = await until_stopped(trial.run(), link)
+        end = await until_stopped(both(), link)
     except Exception as error:
         end = failure(error, task.log)
     if trial.entries:
-        link.emit(Reported(asdict(compare(trial.entries))))
+        report = replace(compare(trial.entries), variants=variants.found, reference=task.reference)
+        link.emit(Reported(asdict(report)))
     link.emit(end)
     await trial.close()
+
+
+async def _time_alone(task: SpeedTask, settings: EngineSettings, emit: Emit) -> Entry:
+    trial = SpeedTrial(replace(task, settings=settings, methods=[], drafts=[]), emit)
+    try:
+        await trial.run()
+    finally:
+        await trial.close()
+    return trial.entries[0]
 
 
 class SpeedTrial:
@@ -58,7 +78,7 @@ class SpeedTrial:
         size = task.settings.concurrency
         self._groups = [task.questions[first : first + size] for first in range(0, len(task.questions), size)]
         self._resident = task.settings.uses_own_engine
-        """Our engine holds every method at once, on one copy of the weights. vLLM needs an engine for each."""
+        """Our engine holds every method at once, on one copy of the weights. Others need an engine for each."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -117,7 +137,8 @@ class SpeedTrial:
             await asyncio.gather(*starmap(ask, enumerate(questions)))
             if answers:
                 in_order = [answers[place] for place in sorted(answers)]
-                variant.entry.laps[group] = TimedBatch(time.perf_counter() - started, in_order)
+                asked = [questions[place] for place in sorted(answers)]
+                variant.entry.laps[group] = TimedBatch(time.perf_counter() - started, in_order, asked)
         finally:
             # Outside the batch's time. They are never read here, but a later run can use them.
             cache = AnswerCache(store, identify(store, settings))
@@ -151,6 +172,8 @@ class SpeedTrial:
 def _from_drafts(task: SpeedTask) -> list[Speculation]:
     """Each checkpoint says by its tensors which method it is for."""
     kind = type(task.settings.speculation)
+    if task.settings.loads_gguf:
+        return [kind(method="draft_model", draft_model=name) for name in task.drafts]
     return [kind(method=read_head(fetch(name)).method, draft_model=name) for name in task.drafts]
 
 
