@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 VLLM_VENV := .venv-vllm
+LLAMA_CPP := .llama-cpp
+
+# Last, so that a llama.cpp of your own comes first.
+export PATH := $(PATH):$(CURDIR)/$(LLAMA_CPP)/bin
 
 # The tests start hundreds of processes, each of which would otherwise compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
 PYTEST := pytest -n 2 --dist worksteal
 # These tests start whole commands, consoles and servers, at a second or two each.
-END_TO_END := api backends cli gateway guard ianvs routing tui views
+END_TO_END := api backends cli gateway guard ianvs llama_cpp routing tui views
 
 .PHONY: run quick test test-slow test-install test-vllm lint docs screenshots
 
@@ -52,6 +56,10 @@ docs: $(VENV)/.installed
 # Run the starter job in the console, and save each screen.
 screenshots: $(VENV)/.installed
 	$(BIN)/python -m scripts.screenshots
+
+# For the tests of backend: llamacpp. It is a generic build, and too slow to measure anything with.
+$(LLAMA_CPP)/bin/llama-server:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(LLAMA_CPP) --override-channels -c conda-forge 'llama.cpp=*=cpu*'
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: add PYTHON=python3.11")'

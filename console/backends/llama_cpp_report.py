@@ -29,6 +29,7 @@ async def read_report(server: Server, settings: LlamaCppSettings, with_gpu: bool
     able = properties.get("chat_template_caps", {})
     has_tools = able.get("supports_tools") and able.get("supports_tool_calls")
     warnings = await _check_template(server, settings, properties["chat_template"])
+    trial = await _trial(server, settings)
     said = server.said
     loading = _loading_of(server.model, said)
     if "tokenizer.chat_template" not in loading:
@@ -39,7 +40,6 @@ async def read_report(server: Server, settings: LlamaCppSettings, with_gpu: bool
         raise BackendError(
             f"llama-server takes settings from {found}, which no job shows. Move that file away."
         )
-    trial = await _trial(server, settings)
     threads = _first(r"system_info: n_threads = (\d+)", said)
     in_effect = {
         "quantization": _first(r"file type += (?:all |\(guessed\) )*(.+)", loading),

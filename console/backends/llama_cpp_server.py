@@ -152,7 +152,8 @@ class Server:
         elif kind := self._flags.get("--spec-type"):
             fix = f"Check that it can speculate with {kind}, or set speculation.method to none."
         else:
-            fix = "Check that the file is a whole language model, and that llama.cpp is new enough for it."
+            # Some builds exit before they have written their log.
+            fix = "The file may be damaged or cut short, or hold a model that this llama.cpp does not know."
         draft = f" with {self._flags['--model-draft']}" if "--model-draft" in self._flags else ""
         return f"llama-server cannot load {self.model}{draft}: {cause}. {fix}"
 

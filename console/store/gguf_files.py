@@ -11,6 +11,7 @@ from console.config.llama_cpp import on_the_hub
 from console.errors import InputError
 from console.store.hub import download_failure
 
+_PATIENCE_S = 30.0
 _MAGIC = b"GGUF"
 _PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 _QUANTIZATION = re.compile(
@@ -69,24 +70,34 @@ def flaw_in_file(file: Path) -> str | None:
 def hub_files(model: str, revision: str | None) -> HubFiles:
     """It is asked once, so that the files that a process downloads are those that its cache key names."""
     import httpx2
-    from huggingface_hub import HfApi, errors
+    from huggingface_hub import HfApi, errors, get_hf_file_metadata, hf_hub_url
 
     named = on_the_hub(model)
     assert named
     repository, wanted = named
     try:
-        listed = HfApi().list_repo_tree(repository, recursive=True, revision=revision)
-        digests = {file.path: lfs.sha256 for file in listed if (lfs := getattr(file, "lfs", None))}
+        # Not list_repo_files, whose retries would hold up a plan for 20 seconds when there is no network.
+        listed = HfApi().model_info(repository, revision=revision, timeout=_PATIENCE_S).siblings or ()
+        parts = _parts_among([file.rfilename for file in listed], repository, wanted)
+        # A large file's tag is its hash. The listing can hold that too, but mirrors leave it out.
+        urls = {name: hf_hub_url(repository, name, revision=revision) for name in parts}
+        tags = {name: get_hf_file_metadata(url, timeout=_PATIENCE_S).etag or "" for name, url in urls.items()}
     except (errors.HFValidationError, errors.HfHubHTTPError, httpx2.HTTPError, OSError) as error:
         raise InputError(f"{model} cannot be downloaded: {download_failure(error)}") from error
-    names = _matching(digests, wanted)
+    if not all(re.fullmatch(r"[0-9a-f]{64}", tag) for tag in tags.values()):
+        raise InputError(f"the hub gives no SHA-256 for {model}. Download the file, and give its path.")
+    return HubFiles(repository, tags)
+
+
+def _parts_among(listed: list[str], repository: str, wanted: str) -> list[str]:
+    names = _matching(listed, wanted)
     if len(names) > 1:
-        raise InputError(f"{model} could be {' or '.join(names)}. Name one, as in {repository}:{names[0]}.")
+        raise InputError(f"{wanted} could be {' or '.join(names)}. Name one, as in {repository}:{names[0]}.")
     if not names:
-        raise InputError(f"{repository} has no {wanted}. {_offered(digests)}")
-    if missing := [name for name in part_names(names[0]) if name not in digests]:
+        raise InputError(f"{repository} has no {wanted}. {_offered(listed)}")
+    if missing := [name for name in part_names(names[0]) if name not in listed]:
         raise InputError(f"{repository} lacks {missing[0]}, a part of {wanted}. Choose another quantisation.")
-    return HubFiles(repository, {name: digests[name] for name in part_names(names[0])})
+    return part_names(names[0])
 
 
 def _downloaded(repository: str, revision: str | None) -> Path | None:

@@ -13,6 +13,7 @@ from console.errors import BackendError
 from console.files import scratch_folder
 from console.text import one_line
 
+_MOST_STARTS = 10
 _PATIENCE_S = 120.0
 """A build for a GPU may compile its kernels when it first starts."""
 # numpy's name for each set of vector instructions that matters to speed, with llama.cpp's.
@@ -81,7 +82,9 @@ def _read_build(program: str, modified_ns: int) -> Build:
         devices = _output(program, folder, "--list-devices")
         # It describes its instructions only as it starts, and then stops at the missing model.
         nothing = ("--model", str(folder / "none.gguf"), "--host", "127.0.0.1", "--port", "0")
-        system = re.search(r"system_info: .*", _output(program, folder, *LOG_FLAGS, *nothing))
+        # Some builds can exit before they have written their log.
+        starts = (_output(program, folder, *LOG_FLAGS, *nothing) for _ in range(_MOST_STARTS))
+        system = next(filter(None, (re.search(r"system_info: .*", said) for said in starts)), None)
     types = re.search(r"^--spec-type \[?([\w,|-]+)", usage, re.MULTILINE)
     return Build(
         program=program,

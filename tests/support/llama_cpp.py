@@ -13,10 +13,11 @@ from tests.support.models import TURNS, byte_tokenizer, tiny_model
 # llama.cpp finds out from a template how its model writes calls. This one writes them as Qwen2.5 does.
 WITH_TOOLS = (
     "{% if tools %}<tools>{{ tools | tojson }}</tools>\n{% endif %}"
-    "{% for m in messages %}<|{{ m.role }}|>{{ m.content or '' }}"
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content or '' }}"
     "{% for call in m.tool_calls or [] %}<tool_call>"
     '{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}'
-    "</tool_call>{% endfor %}<end>{% endfor %}{% if add_generation_prompt %}<|assistant|>{% endif %}"
+    "</tool_call>{% endfor %}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 
 
