@@ -202,7 +202,7 @@ class SidePlanner:
         if held := AnswerCache(self.store, identity).holds(list(prompts)):
             self.cautions.append(
                 f"{counted(len(held), 'cached edge answer')} will not be used, because they have no "
-                f"log-probabilities, which the {router} router reads. An API is asked for them only then."
+                f"log-probabilities, which the {router} router reads. A server is asked for them only then."
             )
         if again := prompts & self.coming[identity.contents_key] - held:
             self.cautions.append(

@@ -67,7 +67,6 @@ async def test_a_named_tool_is_called(tmp_path):
     form = ReplyForm((CLOCK, WEATHER), named("weather"))
     async with started(LlamaCppSettings(model=str(file), threads=1)) as model:
         answer = await model.ask([*example, *example, *user("Weather in Oslo?")], Sampling(64, form=form))
-    print(answer)
     (made,) = answer.tool_calls
     assert (made.name, json.loads(made.arguments) in ANY_WEATHER) == ("weather", True)
 
