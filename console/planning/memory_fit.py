@@ -18,9 +18,13 @@ from console.telemetry.memory import available_bytes
 from console.text import size
 
 # Before any weights, measured on Linux with torch's CPU build.
-_ENGINE_BYTES, _VLLM_BYTES, _LLAMA_SERVER_BYTES = 0.45e9, 1.8e9, 0.1e9
+_ENGINE_BYTES, _VLLM_BYTES, _LLAMA_SERVER_BYTES = 0.45e9, 1.8e9, 0.15e9
 _LAYER_BY_LAYER = ("llama", "qwen2", "mistral", "qwen3", "smollm3")
 _INT8_BYTES = 1.04
+_EMBEDDING_BYTES = {False: 12, True: 4}
+"""For each of its parameters, without and with int8. They take in the copies that are made while packing, and
+were fitted to the peaks of SmolLM2's three sizes.
+"""
 _WHOLE_MODEL_LOAD_BYTES = 6
 """For each parameter, where transformers loads the float32 model before it is packed."""
 
@@ -94,16 +98,16 @@ def _checkpoints(settings: HuggingFaceSettings | VllmSettings) -> list[ModelSize
 def _own_engine(settings: HuggingFaceSettings, check: MemoryCheck) -> Iterator[Need]:
     if not (sizes := _checkpoints(settings)):
         return
-    is_int8 = getattr(settings, "quantization", None) == "int8"
-    device = "cpu" if is_int8 else check.torch_device(settings.device)
-    advice = "Choose a smaller model, or a quantised GGUF file with backend: llamacpp."
+    is_int8, device = settings.quantization == "int8", check.torch_device(settings.wanted_device)
+    others = "a smaller model, or a quantised GGUF file with backend: llamacpp."
+    advice = f"Choose {others}"
     if device != "cpu" or settings.dtype in ("float16", "bfloat16"):
         need_bytes = sum(one.parameters for one in sizes) * (4 if settings.dtype == "float32" else 2)
     else:
         need_bytes = sum(_packed_bytes(one, is_int8) for one in sizes)
         if not is_int8 and sizes[0].model_type in (None, *_LAYER_BY_LAYER):
             int8_bytes = _ENGINE_BYTES + sum(_packed_bytes(one, is_int8=True) for one in sizes)
-            advice = f"With quantization: int8 it needs about {size(round(int8_bytes))}. Or c{advice[1:]}"
+            advice = f"With quantization: int8 it needs about {size(round(int8_bytes))}. Or choose {others}"
     on_gpu = device.startswith("cuda")
     yield Need(device if on_gpu else "cpu", _ENGINE_BYTES + need_bytes, sizes[0].from_name, advice)
 
@@ -113,7 +117,7 @@ def _packed_bytes(model: ModelSize, is_int8: bool) -> float:
     if model.model_type not in (None, *_LAYER_BY_LAYER):
         return model.parameters * _WHOLE_MODEL_LOAD_BYTES
     width = _INT8_BYTES if is_int8 else max(model.bytes_per_parameter, 2)
-    return model.parameters * width + model.embedding_parameters * (2 if is_int8 else 4)
+    return model.parameters * width + model.embedding_parameters * _EMBEDDING_BYTES[is_int8]
 
 
 def _vllm(settings: VllmSettings, check: MemoryCheck) -> Iterator[Need]:

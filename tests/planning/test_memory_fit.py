@@ -58,6 +58,14 @@ def test_the_estimate_follows_the_files_and_offers_int8(warnings, tmp_path):
     assert "With quantization: int8 it needs about 6.7 GiB" in warning
 
 
+def test_int8_makes_it_fit_and_stays_off_the_gpu(warnings, tmp_path):
+    assert warnings(edge=HuggingFaceSettings(model=checkpoint(tmp_path, 12), quantization="int8")) == []
+    (warning,) = warnings(
+        gpus=1, edge=HuggingFaceSettings(model=checkpoint(tmp_path, 40), quantization="int8")
+    )
+    assert "may not fit in memory" in warning and "int8" not in warning.rpartition("available")[2]
+
+
 def test_a_model_that_is_loaded_whole_needs_three_times_its_files(warnings, tmp_path):
     (warning,) = warnings(edge=HuggingFaceSettings(model=checkpoint(tmp_path, 4, model_type="gemma2")))
     assert "about 12.4 GiB" in warning
