@@ -14,7 +14,6 @@ from textual.widgets import DataTable, Static
 
 from console.analysis.comparison import RunComparison, compare
 from console.analysis.leaderboard import Entry, Leaderboard, leaderboards, notes_on
-from console.analysis.summary import Summary
 from console.analysis.trace import Trace, trace
 from console.config.editing import adopting
 from console.config.tuning import WhatIf
@@ -25,15 +24,13 @@ from console.tui.dialogs.missed import Missed
 from console.tui.drawing import MUTED, diff_lines, lines, literal, table_lines
 from console.tui.keys import hidden_key, shown_key
 from console.tui.reading import from_store
+from console.tui.results_text import label_lines, narrowed_board, sent_lines
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.explorer import Explorer
 from console.tui.widgets.quantization import QuantizationView
 from console.tui.widgets.table import Table
 from console.views.judge import basis_notes
-from console.views.labels import confusions_text, label_rows
-from console.views.memory import MEMORY_COLUMN
 from console.views.report import board_rows, figure_rows, subject_rows
-from console.views.table import Rows
 
 _SORTS: dict[str, Callable[[Entry], float | str | None]] = {
     "accuracy": lambda entry: None if entry.accuracy is None else -entry.accuracy,
@@ -145,7 +142,7 @@ class ResultsScreen(TabScreen):
             if self._baseline and self._baseline.id == entry.id:
                 row[0] = f"*{row[0]}"
         if self.has_class("-narrow"):
-            table.fit(*_narrowed(rows))
+            table.fit(*narrowed_board(rows))
         else:
             table.fill(rows, most=60)
         table.select([one.id for one in self._entries], selected.id if selected else None)
@@ -201,8 +198,8 @@ class ResultsScreen(TabScreen):
         else:
             panel.border_title = f"Run {entry.id}"
             parts += [literal(f"{side}: {entry.run.job[side]['model']}") for side in entry.sides]
-            parts += [Content(), _sent(explorer.trace, explorer.threshold)] if explorer.trace else []
-            parts += _labels(entry.summary) if entry.summary and entry.summary.labels else []
+            parts += [Content(), sent_lines(explorer.trace, explorer.threshold)] if explorer.trace else []
+            parts += label_lines(entry.summary) if entry.summary and entry.summary.labels else []
             first = "Move" if self._baseline else "Press b, then move"
             parts.append(literal(f"\n{first} to another run, to compare them.", MUTED))
         view.update(lines(*parts))
@@ -305,37 +302,3 @@ class ResultsScreen(TabScreen):
 
 def _ids(found: list[Leaderboard]) -> set[int]:
     return {entry.id for board in found for entry in board.entries}
-
-
-def _narrowed(rows: Rows) -> tuple[dict[str, int | None], list[list[str]]]:
-    """For 80 columns: the status of a run that had trouble, and the settings, join the router's name."""
-    widths = {0: 4, 1: None, 2: 20, 4: 5, 5: 10, 6: 8}
-    if MEMORY_COLUMN in rows.columns:
-        # It takes the place of the cloud's share and the cost where no run has either, or else of the latency.
-        local = all(row[4] == "0%" for row in rows.rows)
-        widths = {n: width for n, width in widths.items() if n not in ((4, 5) if local else (6,))}
-        widths[7] = max(6, *(len(row[7]) for row in rows.rows))
-    status = rows.columns.index("status")
-    for row in rows.rows:
-        row[1] = " ".join(
-            [row[1] if row[status] == "done" else f"({row[status]}) {row[1]}", *row[status + 1 :]]
-        )
-    columns = {rows.columns[n]: width for n, width in widths.items()}
-    return columns, [[row[n] for n in widths] for row in rows.rows]
-
-
-def _labels(summary: Summary) -> list[Content]:
-    confusions = [literal(confusions_text(summary))] if summary.confusions else []
-    return [Content(), table_lines(label_rows(summary)), *confusions]
-
-
-def _sent(traced: Trace, threshold: float | None) -> Content:
-    sent = traced.sent(threshold)
-    cells = {
-        "rescued: only the cloud was right": sent.rescued,
-        "unneeded: both were": sent.unneeded,
-        "still wrong: neither was": sent.still_wrong,
-        "made worse: only the edge was": sent.made_worse,
-    }
-    heading = literal(f"Of {sum(cells.values()):,} sent to the cloud", "bold")
-    return lines(heading, *(literal(f"{count:>6,} ") + literal(text, MUTED) for text, count in cells.items()))
