@@ -4,6 +4,7 @@ from textual.content import Content
 
 from console.analysis.summary import Summary
 from console.analysis.trace import Trace
+from console.text import NOT_AVAILABLE
 from console.tui.drawing import MUTED, lines, literal, table_lines
 from console.views.labels import confusions_text, label_rows
 from console.views.memory import MEMORY_COLUMN
@@ -15,7 +16,7 @@ def narrowed_board(rows: Rows) -> tuple[dict[str, int | None], list[list[str]]]:
     widths = {0: 4, 1: None, 2: 20, 4: 5, 5: 10, 6: 8}
     if MEMORY_COLUMN in rows.columns:
         # It takes the place of the cloud's share and the cost where no run has either, or else of the latency.
-        local = all(row[4] == "0%" for row in rows.rows)
+        local = all(row[4] in ("0%", NOT_AVAILABLE) for row in rows.rows)
         widths = {n: width for n, width in widths.items() if n not in ((4, 5) if local else (6,))}
         widths[7] = max(6, *(len(row[7]) for row in rows.rows))
     status = rows.columns.index("status")
