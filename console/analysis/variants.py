@@ -76,18 +76,25 @@ class EdgeRun:
 
 def variant_groups(runs: list[EdgeRun]) -> list[list[EdgeRun]]:
     """Each group has a quantised model and something to compare it with. A repeated run counts by its newest."""
-    newest = {canonical_json(one.run.job): one for one in sorted(runs, key=lambda one: one.run.id)}
+    newest = {_job_key(one.run.job): one for one in sorted(runs, key=lambda one: one.run.id)}
     alike: dict[str, list[EdgeRun]] = defaultdict(list)
     for one in newest.values():
         if one.is_quantized or one.is_unquantized:
             asked = {name: one.edge.get(name, usual) for name, usual in _HOW_IT_IS_ASKED.items()}
-            alike[canonical_json([one.run.job | {"edge": asked}, one.summary.graders_version])].append(one)
+            alike[_job_key(one.run.job | {"edge": asked, "graders": one.summary.graders_version})].append(one)
     groups: dict[tuple[str, str], list[EdgeRun]] = defaultdict(list)
     for key, members in alike.items():
         originals = _originals(members)
         for one in members:
             groups[key, _family(one.model, originals)].append(one)
     return [group for group in groups.values() if len(group) > 1 and any(one.is_quantized for one in group)]
+
+
+def _job_key(job: dict[str, Any]) -> str:
+    """Without what is unset, so that a setting which a later release added does not make it another job."""
+    return canonical_json(
+        {".".join(path): value for path, value in flatten(job).items() if value is not None}
+    )
 
 
 def baseline_of(group: list[EdgeRun]) -> EdgeRun | None:

@@ -99,6 +99,14 @@ def test_at_80_columns_the_leaderboards_name_the_variants_and_keep_the_memory(th
         )
 
 
+def test_a_run_from_before_a_setting_existed_is_the_same_variant(three):
+    compared(three)
+    with Store(three.db) as store, store.writing() as db:
+        db.execute("UPDATE runs SET job = json_remove(job, '$.edge.quantization') WHERE id = 2")
+    compared(three)
+    assert [one.run for one in api.report(db=three.db).quantization[0].variants] == [5, 4, 6]
+
+
 def test_a_small_sample_with_no_difference_does_not_read_as_no_loss(workspace):
     (found,) = compared(sweep(workspace, (PLAIN, 2), (FP8, 2), questions=10))
     assert found.sentence == "10 questions cannot rule out a loss of up to 16.3 points for fp8."
