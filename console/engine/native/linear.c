@@ -13,7 +13,6 @@
 #define GROUP 64
 // Outputs that are stored and computed together.
 #define PANEL (2 * LANES)
-#define PREFETCH_BYTES 4096
 
 // native/matrix.py packs it, and declares the same fields.
 typedef struct {
@@ -27,6 +26,12 @@ typedef struct {
 } Matrix;
 
 typedef int32_t __attribute__((may_alias)) pair;
+
+// The tiles of a panel each fetch a share of the next panel, so that memory is read for as long as they compute.
+typedef struct {
+    const int8_t *next;
+    int64_t step;
+} Prefetch;
 
 // Returns the scale, which is NaN for a row that has overflowed.
 static float round_row(const Matrix *matrix, const float *x, int64_t padded, int16_t *whole) {
@@ -48,13 +53,13 @@ static float round_row(const Matrix *matrix, const float *x, int64_t padded, int
 
 // One panel times `rows` rows. It is inlined for each count of rows, so that their sums stay in registers.
 INLINE void multiply_tile(const int rows, const int8_t *values, const half *scales, const int16_t *x,
-                          int64_t padded, floats totals[][2]) {
+                          int64_t padded, Prefetch ahead, floats totals[][2]) {
     for (int row = 0; row < rows; row++) totals[row][0] = totals[row][1] = spread(0);
     for (int64_t start = 0; start < padded; start += GROUP, scales += PANEL) {
         ints sums[TILE_ROWS][2] = {0};
 #pragma GCC unroll 2
         for (int64_t i = start; i < start + GROUP; i += 2, values += 2 * PANEL) {
-            __builtin_prefetch(values + PREFETCH_BYTES);
+            __builtin_prefetch(ahead.next += ahead.step, 0, 3);
             ints left = widen(values), right = widen(values + PANEL);
             for (int row = 0; row < rows; row++) {
                 ints inputs = *(const pair *)(x + row * padded + i) + (ints){0};
@@ -72,12 +77,13 @@ INLINE void multiply_tile(const int rows, const int8_t *values, const half *scal
     }
 }
 
-static void multiply_panel(const Matrix *matrix, int64_t panel, int rows, const int16_t *x, int64_t padded,
-                           floats totals[][2]) {
+static void multiply_panel(const Matrix *matrix, int64_t panel, int64_t tile, int64_t tiles, int rows,
+                           const int16_t *x, int64_t padded, floats totals[][2]) {
     const int8_t *values = matrix->values + panel * padded * PANEL;
     const half *scales = matrix->scales + panel * (padded / GROUP) * PANEL;
+    Prefetch ahead = {values + padded * PANEL * (tiles + tile) / tiles, (2 * PANEL + tiles - 1) / tiles};
 #define TILE(count) \
-    if (count <= TILE_ROWS && rows == count) multiply_tile(count, values, scales, x, padded, totals)
+    if (count <= TILE_ROWS && rows == count) multiply_tile(count, values, scales, x, padded, ahead, totals)
     TILE(1); TILE(2); TILE(3); TILE(4); TILE(5); TILE(6); TILE(7); TILE(8);
 }
 
@@ -109,13 +115,13 @@ int linear(const Matrix *matrix, const float *x, int64_t rows, const float *resi
 #pragma omp for schedule(static)
         for (int64_t row = 0; row < rows; row++)
             row_scales[row] = round_row(matrix, x + row * matrix->inputs, padded, whole + row * padded);
-#pragma omp for schedule(static) nowait
+#pragma omp for schedule(guided) nowait
         for (int64_t panel = 0; panel < panels; panel++) {
             for (int64_t tile = 0; tile < tiles; tile++) {
                 // Tiles of even size, because one of a single row would load the weights for little work.
                 int64_t first = rows * tile / tiles, end = rows * (tile + 1) / tiles;
                 floats totals[TILE_ROWS][2];
-                multiply_panel(matrix, panel, end - first, whole + first * padded, padded, totals);
+                multiply_panel(matrix, panel, tile, tiles, end - first, whole + first * padded, padded, totals);
                 for (int64_t row = first; row < end; row++) {
                     int64_t offset = row * matrix->outputs;
                     write_row(matrix, panel, totals[row - first], row_scales[row],

@@ -44,7 +44,8 @@ class Int8Matrix:
         order = _panel_rows(self._outputs, self._panel, gated)
         self._values, self._scales = _rounded(weight, order)
         self._bias = None if bias is None else bias.float()[order]
-        self._gain, epsilon = (norm[0].to(torch.float32, copy=True), norm[1]) if norm else (None, 0.0)
+        self._gain = norm[0].to(torch.float32, copy=True) if norm else None
+        epsilon = norm[1] if norm else 0.0
         addresses = map(address, (self._values, self._scales, self._bias, self._gain))
         self._struct = ctypes.pointer(_Matrix(*addresses, self._inputs, self._outputs, gated, epsilon))
 

@@ -17,7 +17,7 @@
 #elif defined(X86_VECTORS)
 #define INSTRUCTIONS "avx2"
 #define LANES 8
-#define TILE_ROWS 5
+#define TILE_ROWS 6
 #else
 #define INSTRUCTIONS "portable"
 #define LANES 4
