@@ -9,17 +9,24 @@ import argparse
 import asyncio
 import json
 import sys
+import timeit
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
-from benchmarks import llama_cpp_peer, workloads
-from benchmarks.engines import Engine, Ours, Reply, Stock, timed
+import torch
+from transformers import AutoModelForCausalLM
+
+from benchmarks import workloads
+from benchmarks.engines import YARDSTICK, Engine, Reply, Side, Stock, llama_cpp, timed
 from console.config.sides import HuggingFaceSettings
 from console.config.speculation import TRAINING_FILE
 from console.records import Question
+from console.telemetry.host import cpu_name
 
 WORKLOADS = {"D": (workloads.decoding_workload, 128), "S": (workloads.spec_bench_workload, 64)}
-STOCK, PLAIN = "stock generate", "ours, none"
+STOCK = "stock generate"
+ALSO_IN_FLOAT32 = ("ngram", "eagle3 + lookup")
 
 
 def methods(heads: list[Path], questions: list[Question]) -> dict[str, dict[str, object]]:
@@ -36,37 +43,56 @@ def methods(heads: list[Path], questions: list[Question]) -> dict[str, dict[str,
     return found
 
 
-async def start_engines(speculations: dict[str, dict[str, object]], max_tokens: int) -> dict[str, Engine]:
-    engines: dict[str, Engine] = {STOCK: Stock(workloads.MEDIUM, max_tokens)}
-    if llama_cpp_peer.INSTALLED:
-        engines["llama.cpp F16"] = llama_cpp_peer.LlamaCpp(workloads.MEDIUM, max_tokens)
-    fields = {"model": workloads.MEDIUM, "device": "cpu", "max_tokens": max_tokens}
-    engines[PLAIN] = plain = await Ours(HuggingFaceSettings(**fields)).start()
-    for name, speculation in speculations.items():
-        engines[f"ours, {name}"] = await Ours(
-            HuggingFaceSettings(**fields, speculation=speculation), plain
-        ).start()
+async def start_engines(speculations: dict[str, dict[str, object]], max_tokens: int) -> dict[str, Side]:
+    model, engines = workloads.MEDIUM, {}
+    for name in ("F16", "Q8_0", "Q4_0"):
+        engines[f"llama.cpp {name}"] = await Side(llama_cpp(model, name, max_tokens=max_tokens)).start()
+    with_lookup = llama_cpp(model, "Q8_0", max_tokens=max_tokens, speculation={"method": "ngram"})
+    engines[f"{YARDSTICK}, ngram"] = await Side(with_lookup).start()
+    for kind, quantization in (("float32", None), ("int8", "int8")):
+        fields = {"model": model, "device": "cpu", "max_tokens": max_tokens, "quantization": quantization}
+        engines[kind] = plain = await Side(HuggingFaceSettings(**fields)).start()
+        for name, speculation in speculations.items():
+            if quantization or name in ALSO_IN_FLOAT32:
+                settings = HuggingFaceSettings(**fields, speculation=speculation)
+                engines[f"{kind}, {name}"] = await Side(settings, plain).start()
     return engines
 
 
-def print_table(names: list[str], seconds: dict[str, float], replies: dict[str, list[Reply]]) -> None:
-    tokens = {name: sum(reply.tokens for reply in replies[name]) for name in names}
-    rates = {name: tokens[name] / seconds[name] for name in names}
+def print_table(seconds: dict[str, float], replies: dict[str, list[Reply]]) -> None:
+    """`same text` compares a speculating engine with itself without, and any other with stock."""
+    tokens = {name: sum(reply.tokens for reply in own) for name, own in replies.items()}
+    rates = {name: tokens[name] / seconds[name] for name in replies}
     print(
-        f"{'engine':<24}{'tok/s':>7}{'x stock':>9}{'x none':>8}{'tok/pass':>10}{'accepted':>10}{'same text':>11}"
+        f"{'engine':<26}{'tok/s':>7}{'x Q8_0':>8}{'x stock':>9}{'tok/pass':>10}{'accepted':>10}{'same text':>11}"
     )
-    for name in names:
+    for name, rate in rates.items():
         counts = [reply.drafts for reply in replies[name] if reply.drafts]
-        per_pass = f"{tokens[name] / sum(one.passes for one in counts):.2f}" if counts else "-"
-        drafted = sum(one.drafted for one in counts)
+        passes, drafted = sum(one.passes or 0 for one in counts), sum(one.drafted for one in counts)
+        per_pass = f"{tokens[name] / passes:.2f}" if passes else "-"
         accepted = f"{sum(one.accepted for one in counts) / drafted:.0%}" if drafted else "-"
-        same = sum(own.text == other.text for own, other in zip(replies[name], replies[STOCK], strict=True))
+        plain = replies[name.rpartition(", ")[0] or STOCK]
+        same = sum(own.text == other.text for own, other in zip(replies[name], plain, strict=True))
         print(
-            f"{name:<24}{rates[name]:>7.1f}{rates[name] / rates[STOCK]:>9.2f}{rates[name] / rates[PLAIN]:>8.2f}"
-            f"{per_pass:>10}{accepted:>10}{f'{same}/{len(replies[name])}':>11}"
+            f"{name:<26}{rate:>7.1f}{rate / rates[YARDSTICK]:>8.2f}{rate / rates[STOCK]:>9.2f}"
+            f"{per_pass:>10}{accepted:>10}{f'{same}/{len(plain)}':>11}"
         )
         if windowed := sum(one.window_passes for one in counts):
-            print(f"  its window was in {windowed / sum(one.passes for one in counts):.0%} of the passes")
+            print(f"  its window was in {windowed / passes:.0%} of the passes")
+
+
+def print_limit(config: Any) -> None:
+    """A plain pass must read every weight once, so it can be no faster than memory."""
+    with torch.device("meta"):
+        weights = AutoModelForCausalLM.from_config(config).num_parameters()
+    weight_bytes = weights * (1 + 2 / 64)  # A byte for each, and a 16-bit scale for every 64.
+    block = torch.ones(int(weight_bytes) // 4)
+    seconds = min(timeit.repeat(block.sum, number=1, repeat=20))
+    print(
+        f"{cpu_name()}, {torch.get_num_threads()} threads.\n"
+        f"Memory is read at {weight_bytes / seconds / 1e9:.0f} GB/s, "
+        f"so plain int8 decoding cannot pass {1 / seconds:.0f} tok/s, even with no prompts."
+    )
 
 
 async def main() -> None:
@@ -76,15 +102,21 @@ async def main() -> None:
     arguments = parser.parse_args()
     workload, max_tokens = WORKLOADS[arguments.workload]
     questions = workload()
-    engines = await start_engines(methods(arguments.head, questions), max_tokens)
-    names, seconds, replies = list(engines), defaultdict(float), defaultdict(list)
+    sides = await start_engines(methods(arguments.head, questions), max_tokens)
+    engines: dict[str, Engine] = {STOCK: Stock(workloads.MEDIUM, max_tokens), **sides}
+    names, seconds = list(engines), defaultdict(float)
+    replies: dict[str, list[Reply]] = {name: [] for name in names}
     for number, question in enumerate(questions):
         print(f"question {number + 1} of {len(questions)}", file=sys.stderr)
         for name in names[number % len(names) :] + names[: number % len(names)]:
             took_s, answered = await timed(engines[name], [question])
             seconds[name] += took_s
             replies[name] += answered
-    print_table(names, seconds, replies)
+    print_table(seconds, replies)
+    backend = sides["int8"].backend
+    await backend.thread.run(lambda: print_limit(backend.model.config))
+    for side in sides.values():
+        await side.backend.close()
 
 
 if __name__ == "__main__":

@@ -1,19 +1,27 @@
 """The engines that the benchmarks compare, each behind one call: questions in, replies out."""
 
 import asyncio
+import shutil
+import sys
 import time
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import Any, Protocol
 
+import platformdirs
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from console.backends.huggingface import HuggingFaceBackend
+from console.backends.create import create_backend
 from console.backends.measure import measure
-from console.config.sides import HuggingFaceSettings
+from console.config.llama_cpp import PROGRAM, LlamaCppSettings
+from console.config.sides import SideSettings
 from console.engine.checkpoint import fetch
 from console.engine.thread import device_thread
 from console.records import Drafts, Question
+from scripts.make_gguf import make_gguf
+
+YARDSTICK = "llama.cpp Q8_0"
 
 
 @dataclass(frozen=True)
@@ -59,13 +67,18 @@ class Stock:
         return Reply(self._tokenizer.decode(tokens, skip_special_tokens=True), len(tokens))
 
 
-class Ours:
-    def __init__(self, settings: HuggingFaceSettings, sharing: "Ours | None" = None) -> None:
-        self._settings = settings
-        self.backend = HuggingFaceBackend(settings, sharing and sharing.backend.model)
+class Side:
+    """Our engine or llama.cpp, through the product's own backend."""
 
-    async def start(self) -> "Ours":
-        self._ready = await self.backend.start(lambda phase: None)
+    def __init__(self, settings: SideSettings, sharing: "Side | None" = None) -> None:
+        self._settings = settings
+        self.backend = create_backend(settings, sharing and sharing.backend)
+
+    async def start(self) -> "Side":
+        self._ready = await self.backend.start(lambda *_: None)
+        # A build of llama.cpp that is not made for this processor says so here, and is no fair yardstick.
+        for warning in self._ready.warnings:
+            print(f"warning: {warning}", file=sys.stderr)
         return self
 
     async def answer(self, questions: list[Question]) -> list[Reply]:
@@ -79,3 +92,12 @@ class Ours:
             return Reply(found.text, found.usage.completion_tokens, found.drafts)
 
         return await asyncio.gather(*map(reply, questions))
+
+
+def llama_cpp(model: str, quantization: str, **fields: Any) -> LlamaCppSettings:
+    """On the same weights as our engine, and with as many threads. The converted files are kept."""
+    if not shutil.which(PROGRAM):
+        sys.exit(f"{PROGRAM} is not on PATH. Build it for this processor, as docs/llama-cpp.md shows.")
+    folder = Path(platformdirs.user_cache_dir("cloudedge-console")) / "benchmarks"
+    file = make_gguf(model, folder, {quantization} - {"F16"})[quantization]
+    return LlamaCppSettings(model=str(file), threads=torch.get_num_threads(), gpu_layers=0, **fields)
