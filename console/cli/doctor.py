@@ -20,6 +20,7 @@ def run(arguments: Namespace) -> int:
         _section("Backends", _verdicts(found.backends))
         for name, methods in found.methods.items():
             _section(f"Speculation, on {name}", _verdicts(methods, backends[name]))
+        _section("Quantization, on huggingface", _verdicts(found.quantizations, backends["huggingface"]))
         _section("Also on vllm", _verdicts(found.features, backends["vllm"]))
         for warning in found.warnings:
             print(printable(f"Warning: {warning}"), end="\n\n")

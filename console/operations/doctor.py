@@ -41,6 +41,8 @@ class Diagnosis:
     store: str | None = None
     warnings: list[str] = field(default_factory=list)
     """About what works, but not as well as it could."""
+    quantizations: list[Finding] = field(default_factory=list)
+    """Of our own engine."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -79,6 +81,7 @@ def diagnose(prober: Prober, store: Path | None = None) -> Diagnosis:
         problems=problems,
         store=str(store) if store else None,
         warnings=[build.slowness] if build and build.slowness else [],
+        quantizations=[on("huggingface", "int8", quantization="int8")],
     )
 
 

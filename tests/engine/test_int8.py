@@ -114,7 +114,7 @@ def test_the_real_model_stays_within_the_promised_divergence():
 )
 def test_narrower_instructions_give_the_same_bits(tiny_llama, compile_with, flag, narrower):
     own = int8(tiny_llama)
-    if own.kernel in (narrower, "int8-portable"):
+    if own.kernel in (narrower, "int8-portable", "int8-neon"):
         pytest.skip("this processor has nothing wider")
     expected = every_logit(own, TOKENS)
     compile_with(f"gcc {flag}")

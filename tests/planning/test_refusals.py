@@ -165,6 +165,12 @@ def test_doctor_follows_the_installed_engine(installed):
     assert (found.versions["vllm"], list(found.devices)) == ("0.35.0", ["cuda:0", "cpu"])
 
 
+def test_doctor_says_whether_int8_has_its_compiler(installed, monkeypatch):
+    assert diagnose(ScriptedProber()).quantizations[0].works
+    monkeypatch.setenv("CC", "no-such-compiler")
+    assert "needs a C compiler" in diagnose(ScriptedProber()).quantizations[0].reason
+
+
 def test_the_doctor_command_reports_this_machine():
     command = [sys.executable, "-m", "console", "doctor"]
     found = json.loads(subprocess.run([*command, "--json"], capture_output=True, check=True).stdout)

@@ -1,12 +1,16 @@
 // The few operations that each instruction set spells in its own way. All of them are exact or correctly
 // rounded, so every version gives the same bits. The rest is written with the compiler's vector types.
 
+#pragma once
+
 #include <stdint.h>
 #include <string.h>
 
 #if defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #include <immintrin.h>
 #define X86_VECTORS
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 // TILE_ROWS is how many rows of input share one load of the weights: as many as the registers hold sums for.
@@ -18,6 +22,10 @@
 #define INSTRUCTIONS "avx2"
 #define LANES 8
 #define TILE_ROWS 6
+#elif defined(__aarch64__)
+#define INSTRUCTIONS "neon"
+#define LANES 4
+#define TILE_ROWS 8
 #else
 #define INSTRUCTIONS "portable"
 #define LANES 4
@@ -57,6 +65,18 @@ INLINE floats load_halves(const half *from) { return _mm256_cvtph_ps(_mm_loadu_s
 INLINE floats multiply_add(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE ints widen(const int8_t *from) { return (ints)_mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)from)); }
 INLINE ints add_pairs(ints sum, ints a, ints b) { return sum + (ints)_mm256_madd_epi16((__m256i)a, (__m256i)b); }
+
+#elif defined(__aarch64__)
+
+typedef float16_t half;
+INLINE half to_half(float x) { return (half)x; }
+INLINE floats load_halves(const half *from) { return vcvt_f32_f16(vld1_f16(from)); }
+INLINE floats multiply_add(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
+INLINE ints widen(const int8_t *from) { return (ints)vmovl_s8(vld1_s8(from)); }
+INLINE ints add_pairs(ints sum, ints a, ints b) {
+    int32x4_t low = vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b));
+    return sum + vpaddq_s32(low, vmull_high_s16((int16x8_t)a, (int16x8_t)b));
+}
 
 #else
 
