@@ -12,6 +12,7 @@ from console.engine.cache import KVCache
 from console.engine.kernels import Kernels, Linear, Norm, rms_norm
 from console.engine.native.block import Int8Block
 from console.engine.native.matrix import Int8Matrix
+from console.engine.pages import give_back_freed_memory
 
 FAMILY = ("llama", "mistral", "qwen2", "qwen3", "smollm3")
 
@@ -37,10 +38,10 @@ class LeanRunner:
         self._device, self._dtype, self._rotary = model.device, model.dtype, model.model.rotary_emb
         self._final_norm = rms_norm(model.model.norm.weight, config.rms_norm_eps)
         self._embed, self._head = self._ends(take, kernels)
-        self._layers = [
-            self._layer(take(f"model.layers.{index}"), config, kernels, index)
-            for index in range(config.num_hidden_layers)
-        ]
+        self._layers: list[tuple[Norm, Block | Int8Block]] = []
+        for index in range(config.num_hidden_layers):
+            self._layers.append(self._layer(take(f"model.layers.{index}"), config, kernels, index))
+            give_back_freed_memory()
 
     def _ends(self, take: Take, kernels: Kernels) -> tuple[Callable[[Tensor], Tensor], Linear]:
         """The embedding and the output matrix, which many small models share."""
