@@ -76,6 +76,10 @@ class LlamaCppSpeculation(Speculation):
         return _DRAFT_TOKENS if value is None and takes_one else value
 
     @property
+    def label(self) -> str:
+        return super().label.removesuffix(f" num_tokens={_DRAFT_TOKENS}")
+
+    @property
     def spec_type(self) -> str:
         """llama-server's own name for it."""
         usual = _SPEC_TYPES.get(self.method, self.method)

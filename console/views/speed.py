@@ -7,7 +7,7 @@ from console.text import NOT_AVAILABLE, duration, percent, rate
 from console.views.table import Part, Rows
 
 _COLUMNS = ["method", ">tok/s", ">speed-up [95%]", ">tok/pass", ">accepted", ">first token", ">same text"]
-_VARIANT_COLUMNS = ["variant", "backend", ">tok/s", ">first token", ">same top token", ">KL", ">positions"]
+_VARIANT_COLUMNS = ["variant", ">tok/s", ">first token", ">same top token", ">KL", ">positions"]
 
 
 def speed_parts(result: SpeedResult) -> list[Part]:
@@ -61,7 +61,7 @@ def _variant_row(variant: VariantSpeed, is_reference: bool) -> list[str]:
     if found := variant.fidelity:
         bound = ">=" if found.kl_top_tokens else ""
         compared = [percent(found.same_top_token), f"{bound}{found.kl:.4f}", f"{found.positions:,}"]
-    return [variant.name, variant.backend, rate(variant.tokens_per_s), duration(variant.ttft_s), *compared]
+    return [variant.name, rate(variant.tokens_per_s), duration(variant.ttft_s), *compared]
 
 
 def _verdict(result: SpeedResult, report: SpeedReport) -> str:

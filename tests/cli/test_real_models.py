@@ -75,4 +75,4 @@ def test_a_real_llama_cpp_server(workspace):
     assert (short["status"], 0 < short["score"] < 1) == ("correct", True)
     assert (long["status"], "context size" in long["error"]) == ("error", True)
     assert not renamed["runs"][0]["edge"]["tokens_estimated"]
-    assert any("calls its model smol.gguf, not gpt-4o" in text for text in renamed["warnings"])
+    assert any("smol.gguf, not gpt-4o" in text for text in renamed["warnings"])

@@ -54,7 +54,7 @@ def test_each_variant_gets_its_figures_or_the_reason_for_none(workspace, tiny_gg
 def test_a_file_alone_has_no_reference_and_an_unquantised_file_can_be_one(workspace, tiny_gguf):
     shown = sweep(workspace, {"model": tiny_gguf}).command("speed", "--draft", tiny_gguf).stdout
     assert "tiny.gguf is n/a: there is no unquantised model" in shown
-    assert "draft_model num_tokens=4" in shown
+    assert "\ndraft_model  " in shown
     whole = str(shutil.copy(tiny_gguf, workspace.folder / "tiny-F16.gguf"))
     shown = sweep(workspace, {"model": tiny_gguf}, {"model": whole}).command("speed").stdout
     assert ("The reference is F16" in shown, "100.0%  >=0.0000" in shown) == (True, True)
