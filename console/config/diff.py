@@ -9,6 +9,7 @@ from typing import Any
 from console.config.base import Neutral, mark_of
 from console.config.document import Override
 from console.config.identity import IMPORTED, NOT_RECORDED, WEIGHTS, Identity, as_imported, deciding_fields
+from console.config.llama_cpp import on_the_hub
 from console.config.registry import BACKENDS
 from console.config.sections import foreign_fields
 from console.config.sides import SideSettings
@@ -85,7 +86,7 @@ def overrides_to_match(
     settable = dict(deciding_fields(model))
     differing = {row.name: row for row in differences(cached, current)}
     weights_changed = any(entry in differing and field not in differing for field, entry in WEIGHTS.items())
-    elsewhere = any(field in differing and not os.path.isdir(path) for field, path in cached.folders.items())  # noqa: PTH112
+    elsewhere = any(field in differing and not _can_be_loaded(name) for field, name in cached.folders.items())
     if weights_changed or elsewhere or cached.fields.keys() - {IMPORTED, *WEIGHTS.values(), *settable}:
         return None
     overrides = [
@@ -113,3 +114,8 @@ def replacing(key: str, current: Any, wanted: Any) -> list[Override]:
         if current.get(name) != wanted.get(name)
         for override in replacing(f"{key}.{name}", current.get(name), wanted.get(name))
     ]
+
+
+def _can_be_loaded(name: str) -> bool:
+    """A folder, a GGUF file, or a GGUF model on the hub."""
+    return os.path.exists(name) or bool(on_the_hub(name))  # noqa: PTH110

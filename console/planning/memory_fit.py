@@ -21,7 +21,7 @@ from console.text import size
 _ENGINE_BYTES, _VLLM_BYTES, _LLAMA_SERVER_BYTES = 0.45e9, 1.8e9, 0.15e9
 _LAYER_BY_LAYER = ("llama", "qwen2", "mistral", "qwen3", "smollm3")
 _INT8_BYTES = 1.04
-_EMBEDDING_BYTES = {False: 12, True: 4}
+_EMBEDDING_BYTES = {False: 8, True: 2}
 """For each of its parameters, without and with int8. They take in the copies that are made while packing, and
 were fitted to the peaks of SmolLM2's three sizes.
 """

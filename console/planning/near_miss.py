@@ -38,7 +38,7 @@ class NearMiss:
         if any(f"{self.side}.{entry}" in names for entry in WEIGHTS.values()):
             moved = any(f"{self.side}.{field}" in names for field in WEIGHTS)
             gone = ", or it is not on this machine" if moved else ""
-            return f"No setting restores them: the files in the model's folder have changed{gone}."
+            return f"No setting restores them: the model's files have changed{gone}."
         return "No setting of this release restores them."
 
     def to_dict(self) -> dict[str, Any]:

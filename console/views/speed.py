@@ -25,7 +25,7 @@ def speed_parts(result: SpeedResult) -> list[Part]:
             "Some text differs: a wider pass can round a near-tie the other way, and vLLM samples anew."
         )
     return [
-        ("Speed, prompts included", Rows(_COLUMNS, rows)),
+        ("Speed, prompts included", Rows(_COLUMNS, rows, spare=(">accepted", ">first token"))),
         *notes,
         "",
         _verdict(result, report),

@@ -13,9 +13,9 @@ EDGE = {"backend": "huggingface", "model": "org/small"}
 CLOUD = {"backend": "api", "model": "big", "base_url": "http://127.0.0.1:9/v1"}
 
 
-def cache(workspace, *overrides):
+def cache(workspace, *overrides, **options):
     """Fills the store as the job's first run would."""
-    run = workspace.plan(*overrides).runs[0]
+    run = workspace.plan(*overrides, **options).runs[0]
     with Store(workspace.db) as store:
         for side in run.sides.values():
             for question in run.dataset.questions:
@@ -82,7 +82,7 @@ def test_changed_weights_are_an_explained_miss(workspace):
     weights.write_text("before")
     cache(workspace.write(edge=EDGE | {"model": "model"}))
     weights.write_text("after training")
-    assert "the files in the model's folder have changed" in workspace.plan().warnings[0]
+    assert "the model's files have changed" in workspace.plan().warnings[0]
 
 
 def test_the_cost_ceiling_covers_only_what_will_be_generated(workspace):
@@ -130,3 +130,11 @@ def test_a_backend_name_that_fixes_the_method_shares_its_cache_and_its_near_miss
     assert workspace.plan(named).runs[0].sides["edge"].identity == spelt_out.identity
     mending = [override.argument for override in workspace.plan(named).mendable_miss.overrides]
     assert workspace.plan(named, *mending).runs[0].sides["edge"].cached == 10
+
+
+def test_answers_from_another_gguf_file_are_offered_by_its_name(workspace):
+    for name in ("q8.gguf", "q4.gguf"):
+        (workspace.folder / name).write_text(f"GGUF {name}")
+    cache(workspace.write(edge={"backend": "llamacpp", "model": "q8.gguf"}), cache_mode="only")
+    (miss,) = workspace.plan("edge.model=q4.gguf", cache_mode="only").near_misses
+    assert miss.remedy == f"To use them: --set edge.model={workspace.folder / 'q8.gguf'}"

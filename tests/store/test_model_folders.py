@@ -115,4 +115,4 @@ def test_a_near_miss_never_offers_another_machines_path(workspace):
     assert (plan.runs[0].sides["edge"].cached, plan.warnings) == (1, [])
     assert workspace.plan("edge.max_tokens=9").mendable_miss.to_dict()["set"] == ["edge.max_tokens=256"]
     fill(first.with_name("moved"), {"model.safetensors": "retrained"})
-    assert "the files in the model's folder have changed" in workspace.plan().near_misses[0].remedy
+    assert "the model's files have changed" in workspace.plan().near_misses[0].remedy

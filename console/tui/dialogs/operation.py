@@ -30,7 +30,7 @@ class Findings:
                 await dialog.mount(Static(literal(part)))
             else:
                 heading = Static(literal(f"\n{part[0]}"), classes="heading")
-                await dialog.mount(heading, Static(rich_table(part[1])))
+                await dialog.mount(heading, Static(rich_table(part[1].within(dialog.size.width))))
         dialog.border_subtitle = f"s {self.offer}, esc closes" if self.offer else "esc closes"
 
 
