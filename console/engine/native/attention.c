@@ -13,6 +13,10 @@
 #define KEYS 16
 // Sums that are kept in registers at a time.
 #define SUMS 8
+// The most vectors of queries in a tile.
+#define WIDEST 2
+// Halves in a line of the processor's cache. A head's size is even, so a block of keys is whole lines.
+#define LINE 32
 
 // native/block.py declares the same fields, here and below.
 typedef struct {
@@ -71,31 +75,41 @@ static void prepare(const Heads *shape, const Shelf *shelf, const Span *span, in
 }
 
 INLINE void load_keys(const half *from, int64_t size, float *to) {
-    for (int64_t i = 0; i < KEYS * size; i += LANES) {
-        __builtin_prefetch(from + KEYS * size + i);
-        *(floats *)(to + i) = load_halves(from + i);
+    for (int64_t line = 0; line < KEYS * size; line += LINE) {
+        __builtin_prefetch(from + KEYS * size + line);
+        for (int i = 0; i < LINE; i += LANES) *(floats *)(to + line + i) = load_halves(from + line + i);
     }
 }
 
-// queries is [head_dim], and scores is by the key's place. It fills whole blocks, so it may go past `end`.
-static void score(const floats *queries, const half *keys, int64_t size, int64_t first, int64_t end,
-                  floats *scores) {
+// sums is [SUMS / width, width]. The vectors are volatile, or GCC would load them again for each product.
+INLINE void add_outer_product(const int width, const float *numbers, int64_t stride,
+                              const volatile floats *vectors, floats *sums) {
+    floats held[WIDEST];
+    for (int vector = 0; vector < width; vector++) held[vector] = vectors[vector];
+    for (int k = 0; k < SUMS; k++)
+        sums[k] = multiply_add(spread(numbers[k / width * stride]), held[k % width], sums[k]);
+}
+
+// A tile is `width` vectors of queries, which share each load of a key. queries is [head_dim, width], and scores
+// is [places, width]. It fills whole blocks, so it may go past `end`.
+INLINE void score(const int width, const floats *queries, const half *keys, int64_t size, int64_t first,
+                  int64_t end, floats *scores) {
     float block[KEYS * size];
     for (int64_t start = first; start < end; start += KEYS) {
         load_keys(keys + start * size, size, block);
-        for (int key = 0; key < KEYS; key += SUMS) {
+        for (int key = 0; key < KEYS; key += SUMS / width) {
             floats sums[SUMS] = {0};
             for (int64_t i = 0; i < size; i++)
-                for (int k = 0; k < SUMS; k++)
-                    sums[k] = multiply_add(spread(block[(key + k) * size + i]), queries[i], sums[k]);
-            for (int k = 0; k < SUMS; k++) scores[start + key + k] = sums[k];
+                add_outer_product(width, block + key * size + i, size, queries + i * width, sums);
+            for (int k = 0; k < SUMS; k++) scores[(start + key) * width + k] = sums[k];
         }
     }
 }
 
-// Turns scores into weights, and returns their sum. Going back from its own place, each query sees the chain of
-// its ancestors as far as the window reaches.
-static floats weigh(floats *scores, ints places, const Span *span, int32_t window, int64_t first, int64_t end) {
+// Turns one vector's scores into weights, and returns their sum. Going back from its own place, each query sees
+// the chain of its ancestors as far as the window reaches.
+INLINE floats weigh(const int width, floats *scores, ints places, const Span *span, int32_t window, int64_t first,
+                    int64_t end) {
     floats top = spread(-INFINITY), sum = spread(0);
     ints wanted = places, seen = {0};
     for (int32_t place = end - 1; place >= first; place--) {
@@ -103,58 +117,59 @@ static floats weigh(floats *scores, ints places, const Span *span, int32_t windo
         int32_t parent = place < span->trunk ? place - 1 : span->trunk + span->parents[place - span->trunk];
         wanted += sees & (parent - place);
         seen += sees & 1;
-        scores[place] = choose(sees, scores[place], spread(-INFINITY));
-        top = larger(top, scores[place]);
+        scores[place * width] = choose(sees, scores[place * width], spread(-INFINITY));
+        top = larger(top, scores[place * width]);
     }
-    for (int64_t place = first; place < end; place++) sum += scores[place] = exponential(scores[place] - top);
+    for (int64_t place = first; place < end; place++)
+        sum += scores[place * width] = exponential(scores[place * width] - top);
     return sum;
 }
 
-// mixed is [head_dim + SUMS]. The spare entries take what a head size that SUMS does not divide leaves over.
-static void mix(const floats *weights, const half *values, int64_t size, int64_t first, int64_t end,
-                floats *mixed) {
+// mixed is [head_dim + SUMS, width]. The spare rows take the overrun of a head size that SUMS does not divide.
+INLINE void mix(const int width, const floats *weights, const half *values, int64_t size, int64_t first,
+                int64_t end, floats *mixed) {
     float block[KEYS * size + SUMS];
     memset(block + KEYS * size, 0, SUMS * sizeof(float));
-    memset(mixed, 0, (size + SUMS) * sizeof(floats));
+    memset(mixed, 0, (size + SUMS) * width * sizeof(floats));
     for (int64_t start = first; start < end; start += KEYS) {
         load_keys(values + start * size, size, block);
-        for (int64_t i = 0; i < size; i += SUMS) {
+        for (int64_t i = 0; i < size; i += SUMS / width) {
             floats sums[SUMS];
-            for (int k = 0; k < SUMS; k++) sums[k] = mixed[i + k];
+            for (int k = 0; k < SUMS; k++) sums[k] = mixed[i * width + k];
             for (int64_t key = 0; key < least(KEYS, end - start); key++)
-                for (int k = 0; k < SUMS; k++)
-                    sums[k] = multiply_add(spread(block[key * size + i + k]), weights[start + key], sums[k]);
-            for (int k = 0; k < SUMS; k++) mixed[i + k] = sums[k];
+                add_outer_product(width, block + key * size + i, 1, weights + (start + key) * width, sums);
+            for (int k = 0; k < SUMS; k++) mixed[i * width + k] = sums[k];
         }
     }
 }
 
-// Serves LANES of the span's queries for one key head, from the one numbered `query`. They are numbered by token,
+// Serves a tile of the span's queries for one key head, from the one numbered `query`. They are numbered by token,
 // and then by head among those that share the key head.
-static void attend_tile(const Heads *shape, const Span *span, int64_t kv_head, int64_t query, const float *qkv,
-                        const half *keys, const half *values, floats *scores, float *out) {
-    int64_t size = shape->head_dim, shared = shape->heads / shape->kv_heads;
-    int64_t lanes = least(LANES, (span->end - span->start) * shared - query), targets[LANES];
-    floats queries[size], mixed[size + SUMS];
-    ints places = {0};
-    for (int lane = 0; lane < LANES; lane++) {
-        int64_t own = query + least(lane, lanes - 1);  // Spare lanes repeat the last query.
+INLINE void attend_tile(const int width, const Heads *shape, const Span *span, int64_t kv_head, int64_t query,
+                        const float *qkv, const half *keys, const half *values, floats *scores, float *out) {
+    int64_t size = shape->head_dim, shared = shape->heads / shape->kv_heads, lanes = width * LANES;
+    int64_t used = least(lanes, (span->end - span->start) * shared - query), targets[WIDEST * LANES];
+    floats queries[size * width], mixed[(size + SUMS) * width];
+    int32_t places[WIDEST * LANES];
+    for (int lane = 0; lane < lanes; lane++) {
+        int64_t own = query + least(lane, used - 1);  // Spare lanes repeat the last query.
         int64_t row = span->first_row + own / shared, head = kv_head * shared + own % shared;
         const float *source = qkv + (row * (shape->heads + 2 * shape->kv_heads) + head) * size;
-        for (int64_t i = 0; i < size; i++) queries[i][lane] = source[i];
+        for (int64_t i = 0; i < size; i++) ((float *)queries)[i * lanes + lane] = source[i];
         places[lane] = span->start + own / shared;
         targets[lane] = (row * shape->heads + head) * size;
     }
-    for (int64_t i = 0; i < size; i++) queries[i] *= 1 / sqrtf(size);
+    for (int64_t i = 0; i < size * width; i++) queries[i] *= 1 / sqrtf(size);
     int64_t earliest = least(places[0], span->trunk) - shape->window + 1;
-    int64_t first = earliest > 0 ? earliest / KEYS * KEYS : 0, end = places[LANES - 1] + 1;
-    score(queries, keys, size, first, end, scores);
-    floats sum = weigh(scores, places, span, shape->window, first, end);
-    mix(scores, values, size, first, end, mixed);
-    for (int64_t i = 0; i < size; i++) {
-        floats mean = mixed[i] / sum;
-        for (int lane = 0; lane < lanes; lane++) out[targets[lane] + i] = mean[lane];
-    }
+    int64_t first = earliest > 0 ? earliest / KEYS * KEYS : 0, end = places[lanes - 1] + 1;
+    score(width, queries, keys, size, first, end, scores);
+    floats sums[WIDEST];
+    for (int vector = 0; vector < width; vector++)
+        sums[vector] = weigh(width, scores + vector, ((ints *)places)[vector], span, shape->window, first, end);
+    mix(width, scores, values, size, first, end, mixed);
+    for (int64_t i = 0; i < size * width; i++) mixed[i] /= sums[i % width];
+    for (int lane = 0; lane < used; lane++)
+        for (int64_t i = 0; i < size; i++) out[targets[lane] + i] = ((float *)mixed)[i * lanes + lane];
 }
 
 // cache is [rows, 2 * kv_heads, capacity, head_dim]. qkv is [tokens, heads + 2 * kv_heads, head_dim], and is
@@ -172,16 +187,20 @@ int attend(const Heads *shape, const Shelf *shelf, half *cache, float *qkv, floa
                 prepare(shape, shelf, span, kv_head, qkv, keys, keys + kv_heads * head_size);
             }
         }
-        floats *scores = aligned_alloc(sizeof(floats), shelf->capacity * sizeof(floats));
+        floats *scores = aligned_alloc(sizeof(floats), shelf->capacity * WIDEST * sizeof(floats));
         had_memory = scores != NULL;
         for (const Span *span = shelf->spans; span < shelf->spans + shelf->span_count; span++) {
             int64_t queries = (span->end - span->start) * (shape->heads / kv_heads);
 #pragma omp for collapse(2) schedule(dynamic) nowait
             for (int64_t kv_head = 0; kv_head < kv_heads; kv_head++) {
-                for (int64_t query = 0; query < queries; query += LANES) {
+                for (int64_t query = 0; query < queries; query += WIDEST * LANES) {
                     const half *keys = cache + (span->shelf_row * 2 * kv_heads + kv_head) * head_size;
                     const half *values = keys + kv_heads * head_size;
-                    if (scores) attend_tile(shape, span, kv_head, query, qkv, keys, values, scores, out);
+                    if (!scores) continue;
+                    if (queries - query > LANES)
+                        attend_tile(WIDEST, shape, span, kv_head, query, qkv, keys, values, scores, out);
+                    else
+                        attend_tile(1, shape, span, kv_head, query, qkv, keys, values, scores, out);
                 }
             }
         }

@@ -96,9 +96,15 @@ INLINE void write_row(const Matrix *matrix, int64_t panel, floats totals[2], flo
     }
     if (matrix->gated) totals[0] = totals[0] / (1.0f + exponential(-totals[0])) * totals[1];
     int64_t width = matrix->gated ? LANES : PANEL, first = panel * width;
-    const float *found = (const float *)totals;
-    for (int64_t i = 0; i < least(width, matrix->outputs - first); i++)
-        out[first + i] = residual ? residual[first + i] + found[i] : found[i];
+    int64_t count = least(width, matrix->outputs - first), i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        if (residual) totals[i / LANES] += *(const floats *)(residual + first + i);
+        *(floats *)(out + first + i) = totals[i / LANES];
+    }
+    for (; i < count; i++) {
+        float found = totals[i / LANES][i % LANES];
+        out[first + i] = residual ? residual[first + i] + found : found;
+    }
 }
 
 // x is [rows, inputs]. out is [rows, outputs], and so is the residual, if there is one.
