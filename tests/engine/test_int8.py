@@ -143,6 +143,14 @@ def test_a_missing_or_failing_compiler_is_named_with_the_fix(tiny_llama, compile
         int8(tiny_llama)
 
 
+def test_a_cache_folder_that_cannot_be_made_is_named_with_the_fix(tmp_path, compile_with, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    compile_with("")
+    with pytest.raises(BackendError, match="Set XDG_CACHE_HOME"):
+        native.library()
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [

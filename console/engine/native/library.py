@@ -25,12 +25,18 @@ _FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-shared", "-fPIC"]
 
 @cache
 def library() -> ctypes.CDLL:
-    # Not the temporary folder, from which many systems allow no code to run.
-    parent = platformdirs.user_cache_dir("cloudedge-console", ensure_exists=True)
-    with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
-        file = str(Path(folder) / "kernels.so")
-        _compile(file)
-        loaded = ctypes.CDLL(file)
+    try:
+        # Not the temporary folder, from which many systems allow no code to run.
+        parent = platformdirs.user_cache_dir("cloudedge-console", ensure_exists=True)
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
+            file = str(Path(folder) / "kernels.so")
+            _compile(file)
+            loaded = ctypes.CDLL(file)
+    except OSError as error:
+        raise BackendError(
+            f"quantization: int8 cannot build and load its kernels in your cache folder: {error}. "
+            "Set XDG_CACHE_HOME to a folder that you can write to and run programs from."
+        ) from error
     loaded.linear.argtypes = [c_void_p, c_void_p, c_int64, c_void_p, c_void_p]
     loaded.attend.argtypes = [c_void_p] * 5
     loaded.instructions.restype = c_char_p
