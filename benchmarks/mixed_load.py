@@ -16,7 +16,7 @@ from console.records import Question
 CONCURRENCY = 8
 REPLY_TOKENS = 16
 LONG_QUESTIONS = 45
-"""GSM8K questions that are joined into the long prompt. They make about 2,600 tokens."""
+"""GSM8K questions that are joined into the long prompt. They make about 2,800 tokens."""
 
 
 def print_memory(when: str) -> None:

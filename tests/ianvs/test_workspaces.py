@@ -29,15 +29,21 @@ def test_14042_answers_under_vllm_are_explained_and_then_used_with_no_engine(tmp
     ianvs.write_dataset()
     ianvs.write_cache(ianvs.block(ON_VLLM, right))
     workspace.job = ianvs.write(edge=ON_VLLM | {"backend": "huggingface"})
-    for name in ("torch", "vllm", "transformers", "huggingface_hub"):
+
+    def forbid(*modules):
         (tmp_path / "traps").mkdir(exist_ok=True)
-        (tmp_path / "traps" / f"{name}.py").write_text(f"raise SystemExit('{name} was imported')")
+        for name in modules:
+            (tmp_path / "traps" / f"{name}.py").write_text(f"raise SystemExit('{name} was imported')")
+
+    forbid("torch", "vllm", "transformers")
     env = {"PYTHONPATH": os.pathsep.join([str(tmp_path / "traps"), str(ROOT)])}
 
     warning = workspace.batch("--dry-run", env=env).stderr
     assert "14,042 cached edge answers will not be used" in warning
     assert "edge.backend: cached vllm, yours huggingface" in warning
     offered = shlex.split(warning.partition("To use them: ")[2].partition("\n")[0])
+    # The plan above looked in the hub's cache for the size of a model that it would load. This one loads none.
+    forbid("huggingface_hub")
     found = workspace.results(*offered, env=env)
     (run,) = found["runs"]
     assert (run["accuracy"], run["edge"]["cached"], run["edge"]["generated"]) == (1, 14_042, 0)

@@ -105,8 +105,9 @@ async def test_a_bad_value_is_explained_beside_its_field_and_cannot_run(workspac
 
 async def test_the_form_offers_each_backend_with_exactly_its_own_fields(workspace):
     async with console(
-        workspace.write(edge={"backend": "huggingface", "model": "m", "device": "cpu"})
+        workspace.write(edge={"backend": "huggingface", "model": "m.gguf", "device": "cpu"})
     ) as pilot:
+        (workspace.folder / "m.gguf").write_text("GGUF")
         for name, model in BACKENDS.models.items():
             pilot.app.screen.query_one("#edge-backend Select", Select).value = name
             await until(
