@@ -8,11 +8,12 @@ The model has the shape of SmolLM2-1.7B and random weights, which cost the same 
 import itertools
 import tempfile
 import time
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from console.engine import sampling
 from console.engine.chat import load_tokenizer
@@ -39,7 +40,9 @@ PROMPT_LENGTHS = itertools.count(100, REPLY_TOKENS)
 
 
 def with_cudnn() -> AbstractContextManager[Any]:
-    return patch("console.engine.attention._without_cudnn", nullcontext)
+    """Allows every kind of attention, as torch does by default."""
+    kinds = SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION
+    return sdpa_kernel([*kinds, SDPBackend.MATH])
 
 
 def sampling_on_the_cpu() -> AbstractContextManager[Any]:

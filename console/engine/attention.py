@@ -4,7 +4,6 @@ A pass carries the new tokens of every sequence end to end, with no padding, so 
 the whole batch. Only attention needs to know whose tokens are whose.
 """
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -13,7 +12,6 @@ from typing import Any, NamedTuple, Protocol
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from console.engine.cache import FEATURES, KVCache
 
@@ -189,12 +187,11 @@ class Pass:
         groups, order = self._groups, self._order
         if order is not None:
             q, kv = q[order], kv[order]
-        with _without_cudnn() if q.is_cuda else nullcontext():
-            if len(groups) == 1:
-                out = groups[0].attend(q, groups[0].store(self.cache, layer, kv), scale, window)
-            else:
-                stored = [(group, group.store(self.cache, layer, kv[group.rows])) for group in groups]
-                out = torch.cat([group.attend(q[group.rows], held, scale, window) for group, held in stored])
+        if len(groups) == 1:
+            out = groups[0].attend(q, groups[0].store(self.cache, layer, kv), scale, window)
+        else:
+            stored = [(group, group.store(self.cache, layer, kv[group.rows])) for group in groups]
+            out = torch.cat([group.attend(q[group.rows], held, scale, window) for group, held in stored])
         return out if order is None else torch.empty_like(out).index_copy_(0, order, out)
 
     def keep_features(self, states: list[Tensor]) -> None:
@@ -224,11 +221,6 @@ class Pass:
         """The pass's rows as the groups take them, or None if they are in that order already."""
         rows = [one.first_row + offset for one in self.placed for offset in range(len(one.span.tokens))]
         return None if rows == sorted(rows) else torch.tensor(rows, device=self._device)
-
-
-def _without_cudnn() -> AbstractContextManager[Any]:
-    """cuDNN builds a plan for each new shape, and our keys get longer at every step."""
-    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def sliding_window(config: Any, layer: int) -> int | None:

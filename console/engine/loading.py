@@ -85,6 +85,10 @@ def load_model(
     quantization: str | None = None,
 ) -> LoadedModel:
     """With `quantization`, the device must be the CPU and the dtype float32."""
+    if device.startswith("cuda"):
+        # cuDNN's attention builds a plan for each new shape, and our keys get longer at every step. torch has only
+        # this switch for the whole process, and turning it around each layer is slow too.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     kernels = Kernels(quantization)
     stored = stored_model(checkpoint.folder, read_config(checkpoint, trust_remote_code), device, dtype)
     model = stored.model if stored else _read(checkpoint, device, dtype, trust_remote_code)

@@ -119,6 +119,7 @@ def test_weights_beyond_the_range_of_float16_keep_their_value():
 async def test_on_cuda(tmp_path, model_type):
     folder = tiny_model(tmp_path, model_type)
     assert (await check(folder, 4, device="cuda")).in_effect["device"] == "cuda:0"
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
     async with started(HuggingFaceSettings(model=folder, concurrency=4, max_tokens=4)) as model:
         assert model.ready.in_effect["dtype"] in ("bfloat16", "float16")
         assert all(answer.usage.completion_tokens for answer in await model.ask_all(PROMPTS))
