@@ -9,7 +9,7 @@ from console.config.routers import BertSettings
 from console.config.serve import ServeSettings
 from console.config.sides import EngineSettings, HuggingFaceSettings, SideSettings
 from console.config.speculation import Speculation
-from console.config.tuning import TuneOptions
+from console.config.tuning import Candidate, TuneOptions
 from console.pairs import Pair
 from console.records import CacheMode, Question, Side
 
@@ -113,6 +113,8 @@ class TuneTask:
     store: Path
     cache_mode: CacheMode
     log: Path
+    candidates: list[Candidate] = field(default_factory=list)
+    """Without any, `pairs` and `asked` make the only one."""
 
 
 @dataclass(frozen=True)

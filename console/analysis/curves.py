@@ -4,6 +4,7 @@ With cloud share c, PGR(c) is the part of the gap between the edge's accuracy an
 APGR is the area under PGR, 0.5 for random routing. CPT(x) is the least c at which PGR reaches x.
 """
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
@@ -15,7 +16,7 @@ from console.analysis.outcome_matrix import Both, OutcomeMatrix, Point, Vector
 from console.routers.base import UNSCORED
 
 RESAMPLES = 1000
-_SHUFFLES = 2000
+_SHUFFLES, _SHUFFLES_FOR_A_TEST = 2000, 200
 _CELLS_AT_ONCE = 100_000
 _NEARLY_NORMAL = 0.05
 """The Lyapunov ratio below which shuffles are not needed. A few thousand questions reach it."""
@@ -146,30 +147,39 @@ def lead_over_random(scores: Vector, gains: Vector) -> float:
     return float(_centred_ranks(scores) @ gains / len(gains))
 
 
-def chance_of_luck(scores: Vector, gains: Vector, groups: NDArray[np.intp]) -> float:
-    """A permutation test: how often scores that know nothing would lead by as much. A group counts once."""
+def chance_of_luck(
+    scores: Vector, gains: Vector, groups: NDArray[np.intp], cross_fitted: bool = False, tests: int = 1
+) -> float:
+    """A permutation test: how often scores that know nothing would lead by as much. A group counts once.
+
+    In cross-fitted scores, each of two questions has a part in the other's score, so their luck counts twice. That
+    at most doubles the variance of the lead. `tests` that share an error rate need smaller chances told apart.
+    """
     from scipy.stats import permutation_test  # It takes over a second to import.
 
     sizes = np.bincount(groups)
     ranks = _centred_ranks(np.bincount(groups, scores) / sizes)
     group_gains = np.bincount(groups, gains) / sizes
-    if (chance := _normal_chance(ranks, group_gains)) is not None:
-        return max(chance, 1 / (_SHUFFLES + 1))  # No less than the shuffles could show.
+    widening, shuffles = math.sqrt(2) if cross_fitted else 1.0, max(_SHUFFLES, _SHUFFLES_FOR_A_TEST * tests)
+    if (lead := _normal_lead(ranks, group_gains)) is not None:
+        # No less than the shuffles could show.
+        return max(NormalDist().cdf(-lead / widening), 1 / (shuffles + 1))
     test = permutation_test(
         [group_gains],
         # Rounded, so that two sums that differ only in their order count as a tie.
         lambda shuffled, axis: (shuffled @ ranks).round(9),
         permutation_type="pairings",
         alternative="greater",
-        n_resamples=_SHUFFLES,
+        n_resamples=shuffles,
         batch=max(_CELLS_AT_ONCE // len(sizes), 1),
         random_state=np.random.default_rng(0),
     )
-    return float(test.pvalue)
+    as_large = widening * test.null_distribution >= test.statistic
+    return float((as_large.sum() + 1) / (len(as_large) + 1))
 
 
-def _normal_chance(ranks: Vector, gains: Vector) -> float | None:
-    """The same test from the exact mean and variance of all shuffles, or None if their leads may not be normal.
+def _normal_lead(ranks: Vector, gains: Vector) -> float | None:
+    """The lead in standard deviations of all shuffles' leads, or None if those may not be normal.
 
     They are close to normal when no few questions carry much of the variance, which the Lyapunov ratio measures.
     """
@@ -178,7 +188,7 @@ def _normal_chance(ranks: Vector, gains: Vector) -> float | None:
     third_moments = (abs(ranks) ** 3).sum() * (abs(centred) ** 3).sum() / count
     if deviation < 1e-9 or third_moments > _NEARLY_NORMAL * deviation**3:
         return None
-    return NormalDist().cdf(-float(ranks @ centred / deviation))
+    return float(ranks @ centred / deviation)
 
 
 def _centred_ranks(scores: Vector) -> Vector:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ class Point:
     random_accuracy: float | None
     """At the same cloud share."""
     kept: float | None
-    """As a share of the cloud's accuracy."""
+    """As a share of the cloud's accuracy, or of the best cloud's where several are compared."""
     cost_per_1000_usd: float | None
     latency_s: float | None
     """The mean."""
@@ -44,6 +44,8 @@ class OutcomeMatrix:
     cost_usd: Both
     latency_s: Both
     energy_j: Both
+    best_cloud_right: Vector | None = None
+    """Where another cloud than this one is the most accurate, and so sets the accuracy to keep."""
 
     @classmethod
     def of(
@@ -77,6 +79,11 @@ class OutcomeMatrix:
     def gains(self) -> Vector:
         return self.right[1] - self.right[0]
 
+    @property
+    def yardstick(self) -> Vector:
+        """The marks of the cloud whose accuracy is to be kept."""
+        return self.right[1] if self.best_cloud_right is None else self.best_cloud_right
+
     def behind(self, edge_first: bool, router_s: Vector | float = 0.0) -> "OutcomeMatrix":
         """With a router's own time. If it reads the edge's answer, the cloud's questions pay for that too."""
 
@@ -84,12 +91,15 @@ class OutcomeMatrix:
             return values[0], values[1] + values[0] if edge_first else values[1]
 
         edge_s, cloud_s = (seconds + router_s for seconds in charged(self.latency_s))
-        return OutcomeMatrix(self.right, charged(self.cost_usd), (edge_s, cloud_s), charged(self.energy_j))
+        return replace(
+            self, cost_usd=charged(self.cost_usd), latency_s=(edge_s, cloud_s), energy_j=charged(self.energy_j)
+        )
 
     def point(self, to_cloud: Vector) -> Point:
         """`to_cloud` is each question's chance of going there: 0 or 1, or between where its score is tied."""
         count, share = len(to_cloud), float(to_cloud.mean())
-        accuracy, cloud_accuracy = _mean(self.right, to_cloud), _mean(self.right, np.ones(count))
+        accuracy = _mean(self.right, to_cloud)
+        cloud_accuracy = _mean((self.right[0], self.yardstick), np.ones(count))
         cost_usd, latency_s = _mean(self.cost_usd, to_cloud), _mean(self.latency_s, to_cloud)
         return Point(
             cloud_share=share,

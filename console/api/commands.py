@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -28,7 +27,7 @@ from console.api.arguments import (
 )
 from console.api.following import Gateway, OnEvent, follow
 from console.config import saving, values
-from console.config.tuning import Target, TuneOptions
+from console.config.tuning import Table, TuneOptions
 from console.errors import InputError
 from console.launch.probe import Prober
 from console.operations import cache
@@ -91,8 +90,12 @@ def tune(
     max_cost: float | None = None,
     output: File | None = None,
     table: File | None = None,
-    edge: str | None = None,
+    edge: str | Sequence[str] | None = None,
     cloud: str | None = None,
+    confidence: float | None = None,
+    requests_per_month: int | None = None,
+    max_latency: float | None = None,
+    max_memory: float | None = None,
     train_size: int | None = None,
     seed: int = 0,
     edge_price: Price = None,
@@ -105,30 +108,31 @@ def tune(
     on_event: OnEvent = None,
     stop: threading.Event | None = None,
 ) -> tuning.TuneResult:
-    """Chooses a router and its threshold. With `output`, it writes the policy into that folder."""
-    targets = {
+    """Chooses the models, the router and its threshold. With `output`, it writes the policy into that folder."""
+    flags = {
         "keep": checked("keep", keep, values.share),
         "max_cloud": checked("max_cloud", max_cloud, values.share),
         "max_cost": checked("max_cost", max_cost, values.number(float, True)),
+        "confidence": checked("confidence", confidence, values.confidence),
+        "requests_per_month": checked("requests_per_month", requests_per_month, values.whole_count),
+        "max_latency": checked("max_latency", max_latency, values.number(float)),
+        "max_memory": checked("max_memory", max_memory, values.number(float)),
+        "train_size": checked("train_size", train_size, values.number(int)),
+        "seed": checked("seed", seed, values.number(int, True)),
     }
-    options = TuneOptions(
-        Target.of(targets),
-        what_if(edge_price, cloud_price, rtt_ms, bandwidth_mbps),
-        checked("train_size", train_size, values.number(int)),
-        checked("seed", seed, values.number(int, True)),
-    )
+    options, columns = TuneOptions.of(flags, what_if(edge_price, cloud_price, rtt_ms, bandwidth_mbps)), None
     context = context_of(db, stop)
     if table and edge and cloud:
         if overrides and not job:
             raise InputError("overrides change a job, and none is given. For a price, use cloud_price.")
         document = read_job(job, overrides) if job else None
-        options = replace(options, models={"edge": edge, "cloud": cloud})
+        columns = Table(path_of(table), listed(edge), cloud)
     elif table or edge or cloud:
         raise InputError("table, edge and cloud go together. Give all three, or none.")
     else:
         document = open_with_workspace(job, overrides, context)
-    files = optional_path(output), optional_path(table)
-    return follow(tuning.prepare(context, document, options, cache_mode(cache_only), *files), on_event)
+    mode = cache_mode(cache_only)
+    return follow(tuning.prepare(context, document, options, mode, optional_path(output), columns), on_event)
 
 
 def save_policy(result: tuning.TuneResult, folder: File) -> Path:
@@ -203,6 +207,7 @@ def report(
     *,
     csv: File | None = None,
     html: File | None = None,
+    markdown: File | None = None,
     answers: bool = False,
     edge_price: Price = None,
     cloud_price: Price = None,
@@ -213,7 +218,7 @@ def report(
     """Ranks the stored runs with these ids, or all of them. Two runs are also compared."""
     ids = [checked("a run's id", one, values.number(int)) for one in listed(runs)]
     found = report_runs(store_of(db), ids, what_if(edge_price, cloud_price, rtt_ms, bandwidth_mbps))
-    write_report_files(found, optional_path(csv), optional_path(html), answers)
+    write_report_files(found, optional_path(csv), optional_path(html), answers, optional_path(markdown))
     return found
 
 

@@ -14,8 +14,8 @@ from console.text import nearest
 PROGRAM = "cloudedge-console"
 COMMANDS = {
     "cache": "open the cache inspector; or: list, diff, import, export, merge, delete",
-    "tune": "fit routers to the job, choose one and its threshold, and say whether it helps",
-    "report": "show the leaderboard of stored runs, compare two, or write CSV or HTML",
+    "tune": "say which model and router to deploy, what that saves, and how sure it is",
+    "report": "show the leaderboard of stored runs, compare two, or write CSV, HTML or Markdown",
     "check-judge": "compare a run's judge with your own verdicts, and say whether it can be trusted",
     "serve": "put a policy behind an OpenAI-compatible endpoint",
     "speed": "time a local model with no speculation and with each method, and say which to use",

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from console.config.values import number, path, price, share
+from console.config.values import confidence, number, path, price, share, whole_count
 from console.records import SIDES
 
 
@@ -17,15 +17,22 @@ def add_tune(parser: ArgumentParser) -> None:
     target.add_argument(
         "--max-cost", type=number(float, True), metavar="USD", help="spend at most this on 1,000 questions"
     )
+    about = "meet the target on new traffic at least this often, such as 0.95"
+    parser.add_argument("--confidence", type=confidence, metavar="SHARE", help=about)
+    about = "give the monthly bill (default: the rate in a log's timestamps)"
+    parser.add_argument("--requests-per-month", type=whole_count, metavar="N", help=about)
+    limits = parser.add_argument_group("limits, above which a candidate is left out")
+    limits.add_argument("--max-latency", type=number(float), metavar="SECONDS", help="on the p95 latency")
+    limits.add_argument("--max-memory", type=number(float), metavar="GIB", help="on the edge's peak memory")
     table = parser.add_argument_group("recorded outcomes, in place of inference")
     table.add_argument("--table", type=path, metavar="PATH", help="a file, or a folder of them")
-    for side in SIDES:
-        table.add_argument(f"--{side}", metavar="COLUMN", help=f"whether the {side} model was right")
+    about = "whether an edge model was right; repeat it to choose among several"
+    table.add_argument("--edge", action="append", metavar="COLUMN", help=about)
+    table.add_argument("--cloud", metavar="COLUMN", help="whether the cloud model was right")
+    about = "fit and choose on this many questions, and report on the rest (default: cross-fit on all)"
+    parser.add_argument("--train-size", type=number(int), metavar="N", help=about)
     parser.add_argument(
-        "--train-size", type=number(int), metavar="N", help="questions to fit and choose on (default: half)"
-    )
-    parser.add_argument(
-        "--seed", type=number(int, True), default=0, metavar="N", help="of the split (default: 0)"
+        "--seed", type=number(int, True), default=0, metavar="N", help="of the folds and the split (default: 0)"
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")
     add_cache_mode(
@@ -54,6 +61,7 @@ def add_report(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--csv", type=path, metavar="FILE", help="write the leaderboard for a spreadsheet")
     parser.add_argument("--html", type=path, metavar="FILE", help="write one self-contained page")
+    parser.add_argument("--markdown", type=path, metavar="FILE", help="write the decision and the tables as Markdown")
     parser.add_argument(
         "--answers", action="store_true", help="put the missed questions and their replies in those files"
     )

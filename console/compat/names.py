@@ -6,7 +6,7 @@ A name whose arguments or behaviour changed points to an adapter in `compat.v0_1
 VANISHED_PACKAGES = ("report",)
 
 MOVED_MODULES = {
-    "analysis.candidates": "tuning.candidates",
+    "analysis.candidates": "tuning.contenders",
     "analysis.ledger": "analysis.outcome_matrix",
     "analysis.splitting": "tuning.splitting",
     "analysis.thresholds": "tuning.thresholds",
@@ -73,10 +73,13 @@ MOVED_MEMBERS = {
 """Methods and properties that a class no longer has, by today's module and class."""
 
 MOVED_NAMES = {
+    "analysis.candidates.Candidate": "tuning.contenders.Contender",
+    "analysis.candidates.candidates": "tuning.contenders.contenders",
     "analysis.ledger.Ledger": "analysis.outcome_matrix.OutcomeMatrix",
     "analysis.speed.Lap": "analysis.speed.TimedBatch",
     "analysis.tuned.Tuned": "tuning.report.TuningReport",
     "analysis.tuning.Trial": "tuning.search.RouterSearch",
+    "analysis.tuning.tune": "tuning.choice.tune",
     "cli.batch.carry_out": "compat.v0_1.commands.carry_out",
     "cli.batch.show_plan": "compat.v0_1.commands.show_plan",
     "cli.cache.described": "compat.v0_1.operations.described",

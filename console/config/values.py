@@ -1,12 +1,13 @@
 """Parsers for what is typed after a flag or into a dialog, whose errors say what was expected."""
 
+import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-_LARGEST = 1e9
+_LARGEST, _LARGEST_COUNT = 1e9, 1e15
 
 
 def number(kind: type[int] | type[float], zero_too: bool = False) -> Callable[[str], float]:
@@ -26,6 +27,22 @@ def share(text: str) -> float:
         if 0 <= (value := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:
             return value
     raise ArgumentTypeError("should be a share from 0 to 1, such as 0.3 or 30%")
+
+
+def confidence(text: str) -> float:
+    with suppress(ArgumentTypeError):
+        if 0.5 <= (value := share(text)) < 1:
+            return value
+    raise ArgumentTypeError("should be from 0.5 to just under 1, such as 0.95 or 95%")
+
+
+def whole_count(text: str) -> int:
+    """As people write a large one: 2000000, 2,000,000, 2_000_000 or 2e6."""
+    with suppress(ValueError):
+        plain = text.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", text) else text
+        if (value := float(plain)).is_integer() and 0 < value < _LARGEST_COUNT:
+            return int(value)
+    raise ArgumentTypeError("should be a whole number above 0, such as 2000000")
 
 
 def price(text: str) -> tuple[float, ...]:

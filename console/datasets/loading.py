@@ -20,6 +20,7 @@ from console.datasets.logs.reading import Skipped, read_log
 from console.datasets.logs.sources import find_logs
 from console.datasets.prompts import few_shot_prefix, render
 from console.datasets.sampling import sampled_places, wanted_subjects
+from console.datasets.traffic import Traffic
 from console.errors import SettingError
 from console.graders.choosing import grader_for, in_their_dataset
 from console.graders.formula import is_latex
@@ -42,6 +43,8 @@ class Dataset:
     """The text that each question had without its context. Answers to those may be in the cache."""
     skipped: Mapping[str, Skipped] = field(default_factory=dict)
     """The rows of a log that cannot be replayed, by their reason. They are not in `total`."""
+    traffic: Traffic | None = None
+    """Of all `total` requests, where they have timestamps."""
 
 
 def load_dataset(
@@ -56,7 +59,8 @@ def load_dataset(
     if sources := find_logs(path, settings, warnings):
         log = read_log(sources, settings)
         questions = in_their_dataset(log.questions, settings.grader)
-        dataset = Dataset(questions, log.total, warnings + log.warnings, log.without_context, log.skipped)
+        warnings += log.warnings
+        dataset = Dataset(questions, log.total, warnings, log.without_context, log.skipped, log.traffic)
     else:
         dataset = _table(path, settings)
     check_gradable(dataset.questions, settings.grader, uses_golds=settings.reference in ("auto", "gold"))
@@ -75,7 +79,8 @@ def _table(path: Path, settings: DatasetSettings) -> Dataset:
     if settings.first_option is not None and not any(question.choices for question in questions):
         raise SettingError("dataset.first_option", "no question here has options. Remove it.")
     chosen = questions if settings.limit is None else sample(questions, settings.limit, settings.seed)
-    return Dataset(chosen, len(questions), reader.warnings, tuple(reader.without_context))
+    traffic = Traffic.of([question.asked_at for question in questions])
+    return Dataset(chosen, len(questions), reader.warnings, tuple(reader.without_context), traffic=traffic)
 
 
 def _grading_warnings(path: Path, chosen: list[Question], settings: DatasetSettings) -> list[str]:

@@ -1,7 +1,7 @@
 """Reports on stored runs: a leaderboard for each dataset, and a comparison when two runs are named."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ from console.analysis.leaderboard import Entry, Leaderboard, leaderboards, notes
 from console.analysis.quantization import QuantizationComparison
 from console.config.tuning import WhatIf
 from console.store.database import Store
+from console.store.decisions import latest_decisions
+from console.tuning.decision import Decision
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class RunsReport:
     leaderboards: list[Leaderboard]
     what_if: WhatIf
     comparison: RunComparison | None = None
+    decisions: list[Decision] = field(default_factory=list)
+    """The latest that `tune` made on each of these datasets, with the newest first."""
 
     @property
     def runs(self) -> list[Entry]:
@@ -41,6 +45,7 @@ class RunsReport:
             "runs": list(map(_run_json, self.runs)),
             "comparison": self.comparison and _comparison_json(self.comparison),
             "quantization": [one.to_dict() for one in self.quantization],
+            "decisions": [one.to_dict() for one in self.decisions],
             "simulated": self.what_if.described,
             "warnings": self.warnings,
             "notes": self.notes,
@@ -54,7 +59,13 @@ def report_runs(store_path: Path, run_ids: Sequence[int], what_if: WhatIf) -> Ru
         found = leaderboards(store, ids or None, what_if)
         by_id = {entry.id: entry for board in found for entry in board.entries}
         comparison = compare(store, by_id[ids[0]], by_id[ids[1]], what_if) if len(ids) == 2 else None
-    return RunsReport(store_path, found, what_if, comparison)
+        decisions = decisions_on(store, found, with_tables=not ids)
+    return RunsReport(store_path, found, what_if, comparison, decisions)
+
+
+def decisions_on(store: Store, boards: list[Leaderboard], with_tables: bool = False) -> list[Decision]:
+    contents = [contents for board in boards if (contents := board.entries[0].run.contents)]
+    return list(map(Decision.from_json, latest_decisions(store, contents, with_tables)))
 
 
 def _run_json(entry: Entry) -> dict[str, Any]:

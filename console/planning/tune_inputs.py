@@ -1,13 +1,14 @@
 """What `tune` takes from a job, and what it refuses before any answer is paid for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from console.config.document import JobDocument, Override
+from console.config.dataset import DatasetSettings
 from console.config.job import Job, Logprobs
 from console.config.resolve import RunSpec, resolve
 from console.config.routers import BertSettings, CascadeSettings, OracleSettings
 from console.config.sweep import expand
-from console.config.tuning import TuneOptions
+from console.config.tuning import Limits, TuneOptions
 from console.errors import InputError
 from console.pairs import Pair
 from console.planning.routes import label_cautions
@@ -25,6 +26,15 @@ class TuneInputs:
     """An oracle's run, since that asks both sides every question."""
     classifiers: list[BertSettings]
     warnings: list[str]
+    others: list[RunSpec] = field(default_factory=list)
+    """The same for each further candidate of the sweep."""
+
+    @property
+    def specs(self) -> list[RunSpec]:
+        return [self.spec, *self.others]
+
+    def only(self, spec: RunSpec) -> "TuneInputs":
+        return replace(self, spec=spec, others=[])
 
     def completed(self, asked: TuneOptions) -> TuneOptions:
         sides = self.spec.job.sides
@@ -43,25 +53,37 @@ def tune_inputs(document: JobDocument) -> TuneInputs:
             f"{document.path} has no {absent}, and `tune` compares both sides. Give it a backend and model."
             + unasked
         )
-    described = [(spec.job.dataset, spec.described_sides, spec.job.judge) for spec in both]
-    dataset, sides, judge = described[0]
+    comparable = [spec for spec in both if _examination(spec) == _examination(both[0])]
     warnings = []
-    if any(one != described[0] for one in described):
+    if len(comparable) < len(both):
         warnings.append(
-            "the sweep varies the dataset or a model, and only its first is tuned. Choose with --set."
+            "the sweep varies the questions or their grading, and candidates must be compared on the same ones, so "
+            "only the first are used. Choose with --set."
         )
     routers = [spec.job.router for spec in specs]
     logprobs = Logprobs.WANTED if any(isinstance(one, CascadeSettings) for one in routers) else Logprobs.ASKED
-    job = Job(
-        both[0].job.name, dataset, OracleSettings(), {side: sides[side] for side in SIDES}, logprobs, judge
-    )
+    candidates: list[RunSpec] = []
+    for candidate in (_with_the_oracle(spec, logprobs) for spec in comparable):
+        if all(candidate.job != earlier.job for earlier in candidates):
+            candidates.append(candidate)
     named = (one.model_copy(update={"threshold": 0.5}) for one in routers if isinstance(one, BertSettings))
     classifiers = list(dict.fromkeys(named))
     warnings += [text for one in classifiers for text in label_cautions(one)]
-    spec = RunSpec(job, not_carried=both[0].not_carried, graded_only=True, serve=both[0].serve)
     # As a plain document, so that an Ianvs job's rank files get no row for a run that it does not list.
     plain = JobDocument(**{name: getattr(document, name) for name in JobDocument.__dataclass_fields__})
-    return TuneInputs(plain, spec, classifiers, warnings)
+    return TuneInputs(plain, candidates[0], classifiers, warnings, candidates[1:])
+
+
+def _examination(spec: RunSpec) -> tuple[DatasetSettings, object]:
+    """What decides the questions and their grades. How they are prompted is a part of the candidate."""
+    return spec.job.dataset.model_copy(update={"template": None, "shots": 0}), spec.job.judge
+
+
+def _with_the_oracle(spec: RunSpec, logprobs: Logprobs) -> RunSpec:
+    sides = {side: spec.described_sides[side] for side in SIDES}
+    job = Job(spec.job.name, spec.job.dataset, OracleSettings(), sides, logprobs, spec.job.judge)
+    swept = {key: value for key, value in spec.swept.items() if not key.startswith("router")}
+    return RunSpec(job, swept, not_carried=spec.not_carried, graded_only=True, serve=spec.serve)
 
 
 def check(asked: TuneOptions, questions: int) -> list[str]:
@@ -74,9 +96,17 @@ def check(asked: TuneOptions, questions: int) -> list[str]:
         raise InputError(
             "a cost target needs the cloud's price. Set cloud.price, or add --cloud-price IN,OUT."
         )
+    warnings = []
+    if asked.requests_per_month and not (asked.prices | asked.what_if.prices).get("cloud"):
+        warnings.append("the monthly bill needs the cloud's price. Set cloud.price, or add --cloud-price IN,OUT.")
     if questions < 2 * FEWEST_QUESTIONS:
-        return [f"it takes {2 * FEWEST_QUESTIONS} questions to judge a router, and there are {questions}."]
-    return []
+        warnings.append(f"it takes {2 * FEWEST_QUESTIONS} questions to judge a router, and there are {questions}.")
+    return warnings
+
+
+def check_memory_limit(asked: TuneOptions, inputs: TuneInputs) -> None:
+    if asked.limits.edge_memory_gib and not any(spec.job.sides["edge"].loads_model for spec in inputs.specs):
+        raise InputError("--max-memory needs an edge that runs here, since a server reports no memory. Drop it.")
 
 
 def check_table(asked: TuneOptions, pairs: list[Pair], columns: dict[Side, str]) -> None:
@@ -85,6 +115,8 @@ def check_table(asked: TuneOptions, pairs: list[Pair], columns: dict[Side, str])
         raise InputError(
             "a table records no latencies, so --rtt-ms and --bandwidth-mbps would change nothing."
         )
+    if asked.limits != Limits():
+        raise InputError("a table records no latency and no memory, so it takes no limit on them. Tune on a job.")
     priced = asked.what_if.prices | asked.prices if asked.target.kind == "max_cost" else asked.what_if.prices
     for side in (side for side, price in priced.items() if price or side in asked.what_if.prices):
         if any(pair.attempts[side].completion_tokens is None for pair in pairs):

@@ -65,6 +65,7 @@ class StoreCopy:
                 WHERE run_id IN (SELECT id FROM other.runs WHERE status != 'running')) ORDER BY id"""
             )
             self._verdicts = self._ids("SELECT id FROM other.own_verdicts ORDER BY id")
+            self._decisions = self._ids("SELECT id FROM other.decisions ORDER BY id")
 
     def steps(self) -> Iterator[None]:
         """Each step needs a transaction. A run comes after all that its outcomes refer to."""
@@ -82,6 +83,9 @@ class StoreCopy:
             yield
         for ids in batches(self._verdicts):
             self._copy_verdicts(ids)
+            yield
+        for ids in batches(self._decisions):
+            self._copy_rows("decisions", f"other.decisions WHERE id {AMONG_IDS}", ids)
             yield
         for ids in batches(self._scores):
             self._copy_rows("scores", f"temp.their_scores WHERE rowid {AMONG_IDS}", ids)

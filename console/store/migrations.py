@@ -207,3 +207,18 @@ def messages_keys(db: Database) -> None:
 def peak_memory(db: Database) -> None:
     for column in ("peak_memory_bytes INTEGER", "peak_memory_kind TEXT", "peak_memory_shared INTEGER"):
         db.execute(f"ALTER TABLE answers ADD COLUMN {column}")
+
+
+@migrations()
+def decisions(db: Database) -> None:
+    # `subject` is the `contents` of the runs that it rests on, or the path of its table. `findings` is JSON.
+    db.execute(
+        """CREATE TABLE decisions (
+            id INTEGER PRIMARY KEY,
+            subject TEXT NOT NULL,
+            from_table INTEGER NOT NULL,
+            made_at REAL NOT NULL,
+            findings TEXT NOT NULL,
+            UNIQUE (subject, made_at)
+        )"""
+    )

@@ -44,7 +44,12 @@ class Fitted:
 
 
 def fit(
-    clues: list[RouterInput], gains: Vector, groups: list[str], models: dict[Side, str], with_logprobs: bool
+    clues: list[RouterInput],
+    gains: Vector,
+    groups: list[str],
+    models: dict[Side, str],
+    with_logprobs: bool,
+    seed: int = 0,
 ) -> Fitted:
     """It reads the edge's answer if the clues hold it. Questions of one group never score each other."""
     turns = TurnMix(clues)
@@ -61,7 +66,7 @@ def fit(
         *(one.columns for one in context.values()),
     ]
     blocks += [replies.terms.columns, replies.columns] if replies else []
-    parts, left_out = cross_validated(blocks, gains, groups)
+    parts, left_out = cross_validated(blocks, gains, groups, seed)
     vocabularies = {
         part: terms.saved(own) for (part, terms), own in zip(context.items(), parts[2:], strict=False)
     }

@@ -27,9 +27,16 @@ _BLANKS = ("", "nan", "none", "null", "n/a", "na", "#n/a")
 
 def read_outcomes(path: Path, columns: dict[Side, str], warnings: list[str]) -> list[Pair]:
     """From a file, or from every table in a folder."""
-    if column_key(columns["edge"]) == column_key(columns["cloud"]):
+    return read_candidates(path, [columns["edge"]], columns["cloud"], warnings)[0]
+
+
+def read_candidates(path: Path, edges: list[str], cloud: str, warnings: list[str]) -> list[list[Pair]]:
+    """The pairs of each edge's column with the cloud's. A row with a blank in any of them is left out of all."""
+    if column_key(cloud) in map(column_key, edges):
         raise InputError("--edge and --cloud name the same column. Name one for each model.")
-    pairs: list[Pair] = []
+    if len(set(map(column_key, edges))) < len(edges):
+        raise InputError("--edge names the same column twice. Name each edge once.")
+    pairs: list[list[Pair]] = [[] for _ in edges]
     lacking: list[Row] = []
     for file in _files(path):
         rows = _rows(file, warnings)
@@ -39,12 +46,14 @@ def read_outcomes(path: Path, columns: dict[Side, str], warnings: list[str]) -> 
             raise rows[0].error(
                 f"there is no question, only {', '.join(present[:20])}. Name its column prompt."
             )
-        keys = {side: _column(file, side, name, present) for side, name in columns.items()}
-        with_replies = {side for side, key in keys.items() if key + _REPLY_SUFFIX in present}
+        edge_keys = [_column(file, "edge", name, present) for name in edges]
+        cloud_key = _column(file, "cloud", cloud, present)
+        with_replies = {key for key in (*edge_keys, cloud_key) if key + _REPLY_SUFFIX in present}
         for row in rows:
-            if pair := _pair(row, question, keys, with_replies):
-                pairs.append(pair)
-            else:
+            found = _pairs(row, question, edge_keys, cloud_key, with_replies)
+            for own, pair in zip(pairs, found, strict=False):
+                own.append(pair)
+            if not found:
                 lacking.append(row)
     if lacking:
         first = f"{lacking[0].path}:{lacking[0].line}"
@@ -82,27 +91,31 @@ def _column(file: Path, side: Side, name: str, present: list[str]) -> str:
     raise InputError(f"{file} has no column {name}, which --{side} names. {hint}")
 
 
-def _pair(row: Row, question_key: str, keys: dict[Side, str], with_replies: set[Side]) -> Pair | None:
+def _pairs(row: Row, question_key: str, edges: list[str], cloud: str, with_replies: set[str]) -> list[Pair]:
+    """One for each edge, or none."""
     question = _text(row.cells.get(question_key)).strip()
-    marks = {side: _mark(row, key) for side, key in keys.items()}
+    marks = {key: _mark(row, key) for key in (*edges, cloud)}
     if not question or None in marks.values():
-        return None
-    replies = {side: _text(row.cells.get(keys[side] + _REPLY_SUFFIX)) for side in with_replies}
-    attempts = {side: _attempt(mark, question, replies.get(side)) for side, mark in marks.items()}
-    return Pair(question, attempts, EdgeReply(replies["edge"]) if "edge" in replies else None)
+        return []
+    replies = {key: _text(row.cells.get(key + _REPLY_SUFFIX)) for key in with_replies}
+    attempts = {key: _attempt(mark, question, replies.get(key)) for key, mark in marks.items()}
+    return [
+        Pair(question, _both(attempts[edge], attempts[cloud]), EdgeReply(replies[edge]) if edge in replies else None)
+        for edge in edges
+    ]
+
+
+@lru_cache(maxsize=128)
+def _both(edge: Attempt, cloud: Attempt) -> dict[Side, Attempt]:
+    """Rows with the same outcomes share one, which saves memory here and in the worker."""
+    return {"edge": edge, "cloud": cloud}
 
 
 def _attempt(mark: float | None, question: str, reply: str | None) -> Attempt:
     if not reply:  # A blank cell is a reply that was not kept, not one that cost nothing.
-        return _bare_attempt(mark)
+        return Attempt(mark)
     sizes = len(question.encode()), len(reply.encode())
     return Attempt(mark, estimated_tokens(sizes[0]), estimated_tokens(sizes[1]), True, sum(sizes))
-
-
-@lru_cache(maxsize=128)
-def _bare_attempt(mark: float | None) -> Attempt:
-    """Rows with the same mark share one, which saves memory here and in the worker."""
-    return Attempt(mark)
 
 
 def _text(cell: Any) -> str:

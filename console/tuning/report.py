@@ -1,22 +1,21 @@
 """What `tune` finds. The field names are those of the JSON output, and None is a figure that is not known."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from console.analysis.curves import Recovery
 from console.analysis.outcome_matrix import Point
 from console.analysis.summary import Basis
 from console.config.routers import Reads
-from console.config.tuning import Target
-
-Verdict = Literal[
-    "route", "edge-only", "cloud-only", "no-better-than-random", "too-few-questions", "judge-unreliable"
-]
+from console.config.tuning import Limits, Target
+from console.config.tuning import Verdict as Verdict
 
 ERROR_RATE = 0.025
 """The most often that a router with no skill gets the verdict `route`: one tail of a 95% interval."""
+BOUND_CONFIDENCE = 0.95
+"""Of `kept_at_least`, unless the target has a confidence of its own."""
 FEWEST_QUESTIONS = 30
-"""Different ones, in each of the two parts."""
+"""Different ones to fit on, and as many to test on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +38,50 @@ class Policy(Point):
     router: dict[str, Any]
     """The job's section."""
     meets_target: bool
+    kept_at_least: float | None = None
+    """A lower confidence bound on `kept`, which allows for the choice among routers and candidates."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CandidateFigures:
+    """An edge and a cloud, under the best policy that was found for them."""
+
+    edge: str
+    cloud: str
+    verdict: Verdict | None
+    router: str | None = None
+    cloud_share: float | None = None
+    accuracy: float | None = None
+    kept: float | None = None
+    kept_at_least: float | None = None
+    cost_per_1000_usd: float | None = None
+    latency_p95_s: float | None = None
+    edge_memory_bytes: int | None = None
+    memory_is_upper_bound: bool = False
+    left_out: str | None = None
+    """Why it could not be chosen."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Sending everything to the most accurate cloud, against which quality and savings are measured."""
+
+    cloud: str
+    figures: Point
+
+
+@dataclass(frozen=True)
+class Monthly:
+    """The bill for thirty days, with every request going to the baseline's cloud, and under the policy."""
+
+    cloud_only_usd: float
+    routed_usd: float
+    saved_usd: float
+    requests: int
+    log_span_s: float | None
+    """The time that a log's timestamps cover, if they gave the number of requests."""
+    energy_kwh: float | None
+    """What this machine's GPUs would use under the policy. It is in no cost."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +94,9 @@ class TuningReport:
     routers: list[RouterFigures] = field(default_factory=list)
     policy: Policy | None = None
     best: str | None = None
-    """The router that did best on the fitting part. It alone is tested against random."""
+    """The router that the verdict is about."""
     p_value: float | None = None
+    """Of its test against random routing, multiplied by the number of routers that could have taken its place."""
     error_rate: float = ERROR_RATE
     edge: Point | None = None
     cloud: Point | None = None
@@ -66,6 +110,23 @@ class TuningReport:
     simulates_cost: bool = False
     simulates_latency: bool = False
     accuracy_basis: Basis = "gold"
+    cross_fitted: bool = False
+    """Every question was both fitted on and held out, in turn."""
+    candidates: list[CandidateFigures] = field(default_factory=list)
+    chosen: CandidateFigures | None = None
+    examined: CandidateFigures | None = None
+    """The one that the verdict and the routers' figures are about: the chosen one, or else the nearest."""
+    baseline: Baseline | None = None
+    limits: Limits = Limits()
+    questions_needed: int | None = None
+    """About how many in all would turn the verdict into `route`, if more of the same might."""
+    monthly: Monthly | None = None
+    price_is_example: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        found = asdict(replace(self, fitted=None))
+        del found["fitted"], found["simulates_cost"], found["simulates_latency"]
+        return found
 
     @property
     def notices(self) -> list[str]:

@@ -23,13 +23,15 @@ Block = Any
 Array = NDArray[np.float32]
 
 
-def cross_validated(blocks: Sequence[Block], gains: Vector, groups: list[str]) -> tuple[list[Vector], Vector]:
+def cross_validated(
+    blocks: Sequence[Block], gains: Vector, groups: list[str], seed: int = 0
+) -> tuple[list[Vector], Vector]:
     """Each block's weights under the penalty that predicts best, and its predictions for rows that it left out.
 
     The weights are the mean of the folds'. A fit on every row would be bolder than they are, and so would send
     more questions past a threshold that was chosen on their predictions.
     """
-    kept = _kept_rows(groups)
+    kept = _kept_rows(groups, seed)
     # No intercept: a fold's mean is lower just when the rows that it left out gain more.
     targets = (gains[:, None] - gains @ kept / kept.sum(0)) * kept
 
@@ -50,10 +52,10 @@ def _gram(block: Block, vectors: Array) -> Any:
     return block @ (block.T @ vectors)
 
 
-def _kept_rows(groups: list[str]) -> NDArray[np.bool_]:
+def _kept_rows(groups: list[str], seed: int) -> NDArray[np.bool_]:
     """(rows, folds). Each row is left out of exactly one fold, together with the rest of its group."""
     names, numbers = np.unique(groups, return_inverse=True)
-    folds = GroupKFold(min(_FOLDS, len(names)), shuffle=True, random_state=0)
+    folds = GroupKFold(min(_FOLDS, len(names)), shuffle=True, random_state=seed % 2**32)
     kept = np.zeros((len(groups), folds.n_splits), dtype=bool)
     for fold, (rows, _) in enumerate(folds.split(numbers, groups=numbers)):
         kept[rows, fold] = True

@@ -1,184 +1,246 @@
-"""Fits and chooses on one part of the questions, and reports on the other."""
+"""Tries each router on one edge and one cloud, and finds the best policy for them.
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+With no questions set aside, the figures are those of cross-fitting: each question is scored by a fit that left it
+out. Otherwise the router and its threshold are chosen on one part, and reported on the other.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from console.analysis.curves import Ranking, chance_of_luck, lead_over_random, recovery
-from console.analysis.outcome_matrix import OutcomeMatrix, Vector
+from console.analysis.curves import Ranking, chance_of_luck, recovery
+from console.analysis.outcome_matrix import OutcomeMatrix, Point, Vector
 from console.config.routers import Reads
-from console.config.tuning import TuneOptions
+from console.config.tuning import Target, TuneOptions
 from console.pairs import Pair
-from console.routers.base import RouterInput
-from console.routers.random import RandomRouter
-from console.text import counted
-from console.tuning.candidates import (
-    Candidate,
-    Classified,
-    candidates,
-    has_logprobs,
-    has_replies,
-    mostly_tool_calls,
-)
+from console.tuning.contenders import Classified, Contender, contenders, why_skipped
 from console.tuning.conversations import Asked, design_effect, groups_of
-from console.tuning.report import FEWEST_QUESTIONS, Policy, RouterFigures, TuningReport
-from console.tuning.splitting import split
-from console.tuning.thresholds import choose_threshold, meets
-from console.tuning.verdict import Evidence, judge, too_few, too_many_failed
+from console.tuning.guarantee import kept_at_least
+from console.tuning.report import BOUND_CONFIDENCE, ERROR_RATE, Policy, RouterFigures, TuningReport
+from console.tuning.thresholds import choose_threshold, cloud_keeps_enough, meets
+from console.tuning.verdict import Evidence, judge
 
-_NO_LOGPROBS = (
-    "not every edge answer has log-probabilities. If the server gives them, --set router.name=cascade "
-    "generates those answers again."
-)
-_TOOL_CALLS = "it cannot judge a tool call, and too few of the edge's replies are anything else."
+# How much larger a sample is tried, to say how many questions would let a router keep a useful share.
+_MULTIPLES = (1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+_USEFUL_CLOUD_SHARE = 0.9
+# A lead of fewer standard errors than this is no sign that more questions would show skill.
+_FAINTEST_LEAD = 0.5
 
 
-def tune(
-    pairs: list[Pair],
-    asked: TuneOptions,
-    classified: Classified | None = None,
-    on_router: Callable[[str], object] = lambda name: None,
-) -> TuningReport:
-    if asked.left_out_failed and (finding := too_many_failed(asked.left_out, len(pairs))):
-        return TuningReport(*finding, asked.target, 0, 0)
-    groups = _groups(pairs)
-    fit_on, held_out = split(groups, asked.train_size or len(pairs) // 2, asked.seed)
-    different = [len({groups[place] for place in part}) for part in (fit_on, held_out)]
-    if min(different) < FEWEST_QUESTIONS:
-        return TuningReport(*too_few(*different), asked.target, len(fit_on), len(held_out))
-    search = RouterSearch(
-        [pairs[place] for place in fit_on],
-        [pairs[place] for place in held_out],
-        asked,
-        [groups[place] for place in fit_on + held_out],
-    )
-    tried = []
-    for candidate in search.candidates(classified or []):
-        on_router(candidate.name)
-        tried.append((candidate, search.figures(candidate)))
-    tuned = search.decide([candidate for candidate, _ in tried])
-    left_out = f" Left out, for lack of both answers: {counted(asked.left_out, 'question')}."
-    return replace(
-        tuned,
-        sentence=tuned.sentence + (left_out if asked.left_out else ""),
-        routers=[figures for _, figures in tried] + search.baselines(),
-        skipped=search.skipped(),
-        simulated=asked.what_if.described,
-        simulates_cost=bool(asked.what_if.prices),
-        simulates_latency=asked.what_if.changes_latency,
-        tokens_estimated=any(attempt.estimated for pair in pairs for attempt in pair.attempts.values()),
-    )
+@dataclass(frozen=True)
+class Choices:
+    """How much there is to choose from, over all the candidates. Every error rate is divided among the choices."""
+
+    candidates: int
+    routers: int
+
+    @property
+    def policies(self) -> int:
+        """Each candidate can also be routed at random, which covers either side alone."""
+        return self.routers + self.candidates
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Some of the questions."""
+
+    matrix: OutcomeMatrix
+    groups: NDArray[np.intp]
+    design_effect: float
+
+
+@dataclass(frozen=True)
+class _Option:
+    """A router at its threshold, with its figures on the questions that set that threshold."""
+
+    router: Contender
+    threshold: float
+    figures: Point
+    luck: float
+
+
+def preference(figures: Point, target: Target, by_cost: bool = True) -> tuple[float, ...]:
+    """The least is the best. Where costs are not known, the cloud share stands in for them."""
+    cost = round(figures.cost_per_1000_usd or 0.0, 12) if by_cost else 0.0
+    cheapness = cost, figures.cloud_share
+    return cheapness if target.kind == "keep" else (-round(figures.accuracy or 0.0, 12), *cheapness)
 
 
 class RouterSearch:
     def __init__(
-        self, fit_on: list[Pair], held_out: list[Pair], asked: TuneOptions, groups: list[str] | None = None
+        self,
+        fit_on: list[Pair],
+        held_out: list[Pair],
+        asked: TuneOptions,
+        groups: list[str] | None = None,
+        best_cloud_right: Vector | None = None,
     ) -> None:
-        """`groups` are those of `fit_on` and then `held_out`, if they have been worked out already."""
+        """`groups` and `best_cloud_right` are those of `fit_on` and then `held_out`."""
         self._fit_on, self._held_out, self._asked = fit_on, held_out, asked
-        self._fitting, self._judging, self._everything = (
-            OutcomeMatrix.of(part, asked.prices, asked.what_if)
-            for part in (fit_on, held_out, fit_on + held_out)
-        )
-        groups = groups or _groups(fit_on + held_out)
+        pairs = fit_on + held_out
+        groups = groups or groups_of([Asked(one.question, one.conversation, one.session) for one in pairs])
         self._fit_groups = groups[: len(fit_on)]
-        self._groups = np.unique(groups[len(fit_on) :], return_inverse=True)[1]
-        self._fit_effect = self._whole_effect = 1.0
-        if any(pair.conversation or pair.session for pair in fit_on + held_out):
-            self._fit_effect = design_effect(self._fitting.gains, self._fit_groups)
-            self._whole_effect = design_effect(self._everything.gains, groups)
 
-    def candidates(self, classified: Classified) -> Iterator[Candidate]:
-        return candidates(
-            self._fit_on,
-            self._held_out,
-            self._fitting.gains,
-            self._fit_groups,
-            self._asked.models,
-            classified,
+        def part(rows: slice) -> _Part:
+            matrix = OutcomeMatrix.of(pairs[rows], asked.prices, asked.what_if)
+            if best_cloud_right is not None:
+                matrix = replace(matrix, best_cloud_right=best_cloud_right[rows])
+            numbers = np.unique(groups[rows], return_inverse=True)[1]
+            return _Part(matrix, numbers, design_effect(matrix.gains, groups[rows]))
+
+        self._fitting = self._judging = self._everything = part(slice(None))
+        if held_out:
+            self._fitting, self._judging = part(slice(len(fit_on))), part(slice(len(fit_on), None))
+
+    def candidates(self, classified: Classified) -> Iterator[Contender]:
+        asked, gains = self._asked, self._fitting.matrix.gains
+        return contenders(
+            self._fit_on, self._held_out, gains, self._fit_groups, asked.models, classified, asked.seed
         )
 
-    def figures(self, candidate: Candidate) -> RouterFigures:
-        return self._figures(candidate.name, candidate.reads, candidate.held_out_scores, candidate.score_s)
+    def skipped(self) -> dict[str, str]:
+        return why_skipped(self._fit_on, self._held_out, self._fit_groups)
+
+    def figures(self, candidate: Contender) -> RouterFigures:
+        return self._figures(candidate.name, candidate.reads, self._judged(candidate), candidate.score_s)
 
     def baselines(self) -> list[RouterFigures]:
         """Equal scores give what random routing expects, free of the luck of one draw."""
-        gains = self._judging.gains
+        gains = self._judging.matrix.gains
         random = self._figures("random", "question", gains * 0, None)
         return [random, self._figures("oracle", "gold", gains, None)]
 
+    def _judged(self, router: Contender) -> Vector:
+        return router.held_out_scores if self._held_out else router.fit_scores
+
     def _figures(self, name: str, reads: Reads, scores: Vector, score_s: float | None) -> RouterFigures:
-        ranking, matrix = Ranking(scores), self._judging.behind(reads == "answer", score_s or 0.0)
-        found = recovery(ranking, matrix.gains, self._groups)
+        ranking, matrix = Ranking(scores), self._judging.matrix.behind(reads == "answer", score_s or 0.0)
+        found = recovery(ranking, matrix.gains, self._judging.groups)
         return RouterFigures(
             **vars(found), name=name, reads=reads, score_s=score_s, curve=ranking.curve(matrix)
         )
 
-    def decide(self, tried: list[Candidate]) -> TuningReport:
-        target, count = self._asked.target, len(self._held_out)
-        winner, best, fit_share = self._best(tried)
-        p_value = chance_of_luck(winner.held_out_scores, self._judging.gains, self._groups) if winner else 1.0
-        random = self._at_random()
-        edge, cloud = (
-            self._policy(name, {"name": name}, self._judging, np.full(count, share))
-            for name, share in (("edge-only", 0.0), ("cloud-only", 1.0))
+    def decide(self, tried: list[Contender], choices: Choices | None = None) -> TuningReport:
+        choices = choices or Choices(1, len(tried))
+        target, count = self._asked.target, len(self._judging.groups)
+        winner = self._best(tried, choices)
+        luck, tests = self._luck(winner, choices) if winner else (1.0, 1)
+        evidence = Evidence(
+            target,
+            self._everything.matrix,
+            count,
+            best=winner and self._routed(winner, choices),
+            fit_share=winner.figures.cloud_share if winner else 0.0,
+            p_value=min(luck * tests, 1.0),
+            random=self._at_random(choices),
+            edge=self._unrouted({"name": "edge-only"}, 0.0, choices),
+            design_effect=self._everything.design_effect,
+            candidates=choices.candidates,
+            edge_at_least=self._at_least(self._everything, np.zeros(len(self._everything.groups)), choices),
         )
-        verdict, sentence = judge(
-            Evidence(
-                target, self._everything, count, best, fit_share, p_value, random, edge, self._whole_effect
-            )
-        )
-        policies = {"route": best, "no-better-than-random": random, "edge-only": edge, "cloud-only": cloud}
-        fitted = winner.fitted if winner and verdict == "route" else None
+        verdict, sentence = judge(evidence)
+        cloud = self._cloud_alone(choices)
+        policies = {"route": evidence.best, "no-better-than-random": evidence.random}
+        policies |= {"edge-only": evidence.edge, "cloud-only": cloud}
+        fitted = winner.router.fitted if winner and verdict == "route" else None
+        may_need_more = winner and verdict in ("no-better-than-random", "cloud-only")
         return TuningReport(
             *(verdict, sentence, target, len(self._fit_on), count),
             policy=policies.get(verdict),
-            best=winner.name if winner else None,
-            p_value=p_value if winner else None,
-            edge=self._judging.point(np.zeros(count)),
-            cloud=self._judging.point(np.ones(count)),
+            best=winner.router.name if winner else None,
+            p_value=evidence.p_value if winner else None,
+            edge=self._judging.matrix.point(np.zeros(count)),
+            cloud=self._judging.matrix.point(np.ones(count)),
             fitted=fitted.model_dump(mode="json") if fitted else None,
+            cross_fitted=not self._held_out,
+            questions_needed=self._needed(winner, luck, tests, choices) if winner and may_need_more else None,
         )
 
-    def _best(self, tried: list[Candidate]) -> tuple[Candidate | None, Policy | None, float]:
-        """By its whole curve on the fitting part, which is steadier than any one point of it."""
-        gains, target = self._fitting.gains, self._asked.target
-        for one in sorted(tried, key=lambda one: -round(lead_over_random(one.fit_scores, gains), 9)):
-            edge_first = one.reads == "answer"
-            if chosen := choose_threshold(
-                self._fitting.behind(edge_first), one.fit_scores, target, self._fit_effect
-            ):
-                matrix, settings = self._judging.behind(edge_first, one.score_s), {"threshold": chosen[0]}
-                to_cloud = (one.held_out_scores >= chosen[0]).astype(float)
-                return one, self._policy(one.name, one.settings | settings, matrix, to_cloud), chosen[1]
-        return None, None, 0.0
+    def _best(self, tried: list[Contender], choices: Choices) -> _Option | None:
+        """Of those that show skill, the best that is fast enough. If none shows any, the one that comes nearest."""
+        options = [option for one in tried if (option := self._option(one, choices))]
+        if not (skilled := [one for one in options if one.luck * choices.routers <= ERROR_RATE]):
+            return min(options, key=lambda one: one.luck, default=None)
+        limits, target = self._asked.limits, self._asked.target
+        return min(
+            skilled,
+            key=lambda one: (limits.too_slow(one.figures.latency_p95_s), preference(one.figures, target)),
+        )
 
-    def _at_random(self) -> Policy | None:
-        if not (chosen := choose_threshold(self._fitting, None, self._asked.target, self._fit_effect)):
+    def _option(self, router: Contender, choices: Choices) -> _Option | None:
+        part, scores = self._fitting, router.fit_scores
+        matrix = part.matrix.behind(router.reads == "answer", router.score_s)
+        chosen = choose_threshold(matrix, scores, self._asked.target, part.design_effect, choices.policies)
+        if chosen is None:
             return None
-        inputs = (RouterInput(pair.question, conversation=pair.conversation) for pair in self._held_out)
-        scores = np.array([RandomRouter(0).score(one) for one in inputs])
-        settings = {"name": "random", "threshold": chosen[0]}
-        return self._policy("random", settings, self._judging, (scores >= chosen[0]).astype(float))
+        luck = chance_of_luck(scores, matrix.gains, part.groups, bool(router.fitted), choices.routers)
+        return _Option(router, chosen[0], matrix.point((scores >= chosen[0]).astype(float)), luck)
 
-    def _policy(self, name: str, settings: dict[str, Any], matrix: OutcomeMatrix, to_cloud: Vector) -> Policy:
+    def _luck(self, winner: _Option, choices: Choices) -> tuple[float, int]:
+        """Its chance, and the number of such tests. Questions that were set aside test only one for a candidate."""
+        if not self._held_out:
+            return winner.luck, choices.routers
+        scores, part = winner.router.held_out_scores, self._judging
+        return chance_of_luck(scores, part.matrix.gains, part.groups, False, choices.candidates), choices.candidates
+
+    def _needed(self, winner: _Option, luck: float, tests: int, choices: Choices) -> int | None:
+        """The questions with which the same lead would pass its test, and a useful share would meet the target."""
+        lead, bar = (-NormalDist().inv_cdf(min(chance, 0.5)) for chance in (luck, ERROR_RATE / tests))
+        if lead < _FAINTEST_LEAD:
+            return None
+
+        def is_useful(multiple: float) -> bool:
+            part, target = self._fitting, self._asked.target
+            scores, effect = winner.router.fit_scores, part.design_effect / multiple
+            chosen = choose_threshold(part.matrix, scores, target, effect, choices.policies)
+            return chosen is not None and chosen[1] <= _USEFUL_CLOUD_SHARE
+
+        if lead >= bar and is_useful(1):
+            return None  # Something other than the evidence stands in the way.
+        enough = (multiple for multiple in _MULTIPLES if multiple >= (bar / lead) ** 2 and is_useful(multiple))
+        multiple = next(enough, None)
+        return round(multiple * len(self._everything.groups)) if multiple else None
+
+    def _routed(self, winner: _Option, choices: Choices) -> Policy:
+        router, settings = winner.router, winner.router.settings | {"threshold": winner.threshold}
+        matrix = self._judging.matrix.behind(router.reads == "answer", router.score_s)
+        to_cloud = (self._judged(router) >= winner.threshold).astype(float)
+        return self._policy(router.name, settings, matrix, to_cloud, choices)
+
+    def _at_random(self, choices: Choices) -> Policy | None:
+        part = self._fitting
+        chosen = choose_threshold(part.matrix, None, self._asked.target, part.design_effect, choices.policies)
+        return chosen and self._unrouted({"name": "random", "threshold": chosen[0]}, chosen[1], choices)
+
+    def _cloud_alone(self, choices: Choices) -> Policy:
+        part, target = self._everything, self._asked.target
+        policy = self._unrouted({"name": "cloud-only"}, 1.0, choices)
+        if target.kind == "keep" and not cloud_keeps_enough(part.matrix, target, part.design_effect, choices.policies):
+            return replace(policy, meets_target=False)
+        return policy
+
+    def _unrouted(self, settings: dict[str, Any], cloud_share: float, choices: Choices) -> Policy:
+        """A policy that reads nothing, with the figures that it can expect."""
+        to_cloud = np.full(len(self._judging.groups), cloud_share)
+        return self._policy(settings["name"], settings, self._judging.matrix, to_cloud, choices)
+
+    def _policy(
+        self, name: str, settings: dict[str, Any], matrix: OutcomeMatrix, to_cloud: Vector, choices: Choices
+    ) -> Policy:
         point = matrix.point(to_cloud)
-        met, threshold = meets(point, self._asked.target), settings.get("threshold")
-        return Policy(**vars(point), name=name, threshold=threshold, router=settings, meets_target=met)
+        return Policy(
+            **vars(point),
+            name=name,
+            threshold=settings.get("threshold"),
+            router=settings,
+            meets_target=meets(point, self._asked.target),
+            kept_at_least=self._at_least(self._judging, to_cloud, choices),
+        )
 
-    def skipped(self) -> dict[str, str]:
-        skipped = {"resource": "it reads the device, so recorded answers say nothing of it."}
-        pairs, reading_replies = self._fit_on + self._held_out, ("cascade", "learned+answer")
-        if not has_replies(pairs):
-            return skipped | dict.fromkeys(reading_replies, "the edge's replies are not recorded.")
-        if mostly_tool_calls(self._fit_on, self._held_out, self._fit_groups):
-            return skipped | dict.fromkeys(reading_replies, _TOOL_CALLS)
-        if not has_logprobs(pairs):
-            return skipped | {"cascade": _NO_LOGPROBS}
-        return skipped
-
-
-def _groups(pairs: list[Pair]) -> list[str]:
-    return groups_of([Asked(pair.question, pair.conversation, pair.session) for pair in pairs])
+    def _at_least(self, part: _Part, to_cloud: Vector, choices: Choices) -> float | None:
+        miss_rate = (1 - (self._asked.target.confidence or BOUND_CONFIDENCE)) / choices.policies
+        return kept_at_least(part.matrix, to_cloud, miss_rate, part.design_effect)

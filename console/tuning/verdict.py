@@ -1,6 +1,7 @@
 """Says what to deploy, and why, in a plain sentence."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Evidence:
     """Either side alone needs no fitting, so it is judged on all the questions."""
     held_out: int
     best: Policy | None
-    """None if no router is within the budget."""
+    """None if no router meets the target."""
     fit_share: float
     """What the best one sent to the cloud where its threshold was chosen."""
     p_value: float
@@ -37,6 +38,9 @@ class Evidence:
     edge: Policy
     design_effect: float = 1.0
     """How many times greater a variance is because questions belong to conversations."""
+    candidates: int = 1
+    edge_at_least: float | None = None
+    """The lower bound on what the edge alone keeps, from all the questions."""
 
 
 def too_few(fit_on: int, held_out: int) -> Finding:
@@ -44,6 +48,13 @@ def too_few(fit_on: int, held_out: int) -> Finding:
         f"Too few questions to judge a router: it takes {FEWEST_QUESTIONS} different ones to fit on and as many "
         f"to test on, and there are {fit_on:,} and {held_out:,}. A few hundred give a useful answer. "
         "A conversation or a session counts as one."
+    )
+
+
+def too_few_in_all(count: int) -> Finding:
+    return "too-few-questions", (
+        f"Too few questions to judge a router: it takes {2 * FEWEST_QUESTIONS} different ones, and there are "
+        f"{count:,}. A few hundred give a useful answer. A conversation or a session counts as one."
     )
 
 
@@ -65,7 +76,22 @@ def judge(evidence: Evidence) -> Finding:
         f"and the cloud {percent(cloud.accuracy)}"
     )
     enough = None if _budget_buys_more(evidence, edge) else _edge_is_enough(evidence, edge, both)
-    return enough or _needs_the_cloud(evidence, edge, cloud, both)
+    finding = enough or _needs_the_cloud(evidence, edge, cloud, both)
+    return _dearer_than_the_cloud(evidence, finding[0], cloud) or finding
+
+
+def _dearer_than_the_cloud(evidence: Evidence, verdict: Verdict, cloud: Point) -> Finding | None:
+    """An edge that has a price can cost more than it saves."""
+    using_the_edge = {"route": evidence.best, "no-better-than-random": evidence.random, "edge-only": evidence.edge}
+    policy, is_best_cloud = using_the_edge.get(verdict), evidence.everything.best_cloud_right is None
+    if evidence.target.kind != "keep" or not policy or not is_best_cloud or cloud.cost_per_1000_usd is None:
+        return None
+    if policy.cloud_share == 1 or (policy.cost_per_1000_usd or 0.0) <= cloud.cost_per_1000_usd * (1 + 1e-9):
+        return None
+    return "cloud-only", (
+        f"Use the cloud: it costs {dollars(cloud.cost_per_1000_usd)} for a thousand questions, and the best policy "
+        f"that uses the edge, {policy.name}, costs {dollars(policy.cost_per_1000_usd)}."
+    )
 
 
 def _budget_buys_more(evidence: Evidence, edge: Point) -> bool:
@@ -82,11 +108,14 @@ def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | Non
         return None
     if edge.kept is None:
         return "edge-only", f"The cloud adds nothing: {both}. Check the gold answers and the grader."
-    edge_right, cloud_right = evidence.everything.right
+    edge_right, cloud_right = evidence.everything.right[0], evidence.everything.yardstick
     # The delta method's interval for a ratio, with one more disagreement lest it shrink to nothing.
     squares = ((edge_right - edge.kept * cloud_right) ** 2).sum() + 1
     error = np.sqrt(squares * evidence.design_effect) / cloud_right.sum()
+    if evidence.target.kind == "keep" and not _edge_passes(evidence, edge.kept, float(error)):
+        return None
     least = max(edge.kept - Z_95 * float(error), 0.0)
+    least = least if evidence.edge_at_least is None or not evidence.target.confidence else evidence.edge_at_least
     keeps = f"keeps {percent(edge.kept, 0)} of the cloud's accuracy, or as little as {percent(least, 0)}"
     if least < keep - _MOST_DOUBT:
         return "too-few-questions", f"Too few questions to tell the two apart: {both}. That {keeps}."
@@ -98,19 +127,30 @@ def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | Non
     return "edge-only", sentence
 
 
+def _edge_passes(evidence: Evidence, kept: float, error: float) -> bool:
+    """The best of several edges owes some of its figure to luck, so each must clear the target by that much."""
+    if evidence.target.confidence:
+        return (evidence.edge_at_least or 0.0) >= evidence.target.value
+    return kept + NormalDist().inv_cdf(0.5 / evidence.candidates) * error >= evidence.target.value - 1e-12
+
+
 def _needs_the_cloud(evidence: Evidence, edge: Point, cloud: Point, both: str) -> Finding:
     target, best, random = evidence.target, evidence.best, evidence.random
-    if best is None or random is None:
+    if target.kind != "keep" and (best is None or random is None):
         return "edge-only", f"The budget leaves nothing for the cloud: {both}. {_over_budget(edge)}"
     affordable, use_the_cloud = meets(cloud, target), f"Use the cloud: {both}"
     skilled = evidence.p_value <= ERROR_RATE
     if skilled and affordable and evidence.fit_share > _NEARLY_ALL:
         return "cloud-only", f"{use_the_cloud}, and the best router would keep almost nothing on the edge."
-    if skilled and evidence.fit_share and (best.accuracy or 0) > (best.random_accuracy or 0):
+    if skilled and best and evidence.fit_share and (best.accuracy or 0) > (best.random_accuracy or 0):
         return "route", (
             f"Route with {best.name} at threshold {best.threshold:.15g}: {_achieved(best, evidence)}; "
             f"random routing at that share gets {percent(best.random_accuracy)}.{_shortfall(best, target)}"
         )
+    if best is None or random is None:
+        return "cloud-only", f"No policy is shown to meet the target, since another cloud is better: {both}."
+    if target.confidence and target.kind == "keep" and random.cloud_share > _NEARLY_ALL:
+        return "cloud-only", f"{use_the_cloud}, and no router is shown to meet the target with any more on the edge."
     if random.threshold == 1 and target.kind != "keep":
         return "edge-only", f"Within the budget, the cloud adds nothing that can be shown: {both}."
     if affordable and (target.kind != "keep" or target.value == 1 or (edge.kept or 0) < _USELESS_EDGE):
@@ -118,7 +158,7 @@ def _needs_the_cloud(evidence: Evidence, edge: Point, cloud: Point, both: str) -
     why = (
         "did not beat random routing at this target"
         if skilled
-        else f"led by what luck gives {percent(evidence.p_value)} of the time; the bar is {percent(ERROR_RATE)}"
+        else f"led by an amount that luck can give (p = {evidence.p_value:.2g}, and the bar is {ERROR_RATE:g})"
     )
     return "no-better-than-random", (
         f"The routers are no better than random on this evidence: the best, {best.name}, {why}. If you route at "

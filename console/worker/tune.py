@@ -3,16 +3,18 @@
 import asyncio
 from dataclasses import asdict, replace
 
+from console.config.tuning import Candidate
 from console.errors import BackendError, SettingError
 from console.events import Emit, Progressed, Reported
 from console.keys import text_key
+from console.pairs import Pair
 from console.routers.base import RouterInput
 from console.routers.bert import classified_text
 from console.routing.scoring import classify
 from console.store.database import Store
 from console.tasks import TuneTask
-from console.tuning.candidates import Classified
-from console.tuning.search import tune
+from console.tuning.choice import choose
+from console.tuning.contenders import Classified
 from console.worker.lifecycle import run_task
 from console.worker.link import Link
 
@@ -24,24 +26,25 @@ async def run(task: TuneTask, link: Link) -> None:
 
 
 async def _tune(task: TuneTask, emit: Emit) -> None:
-    classified, skipped = await _classify(task, emit)
+    candidates = task.candidates or [Candidate(task.pairs, task.asked)]
+    classified, skipped = await _classify(task, next(one.pairs for one in candidates if not one.problem), emit)
     loop, tried = asyncio.get_running_loop(), []
 
     def on_router(name: str) -> None:
         tried.append(name)
-        share = len(tried) / (_OWN_ROUTERS + len(classified) + 1)
+        share = len(tried) / ((_OWN_ROUTERS + len(classified)) * len(candidates) + 1)
         loop.call_soon_threadsafe(emit, Progressed("tuning", share, name))
 
     emit(Progressed("tuning", 0, "fitting routers"))
-    tuned = await asyncio.to_thread(tune, task.pairs, task.asked, classified, on_router)
+    tuned = await asyncio.to_thread(choose, candidates, classified, on_router)
     emit(Reported(asdict(replace(tuned, skipped=tuned.skipped | skipped))))
 
 
-async def _classify(task: TuneTask, emit: Emit) -> tuple[Classified, dict[str, str]]:
+async def _classify(task: TuneTask, pairs: list[Pair], emit: Emit) -> tuple[Classified, dict[str, str]]:
     if not task.classifiers:
         return [], {"bert": "it is tried only when the job names it, since it has a classifier to download."}
-    inputs = [RouterInput(pair.question, conversation=pair.conversation) for pair in task.pairs]
-    texts = [classified_text(pair.question, pair.conversation) for pair in task.pairs]
+    inputs = [RouterInput(pair.question, conversation=pair.conversation) for pair in pairs]
+    texts = [classified_text(pair.question, pair.conversation) for pair in pairs]
     classified: Classified = []
     skipped = {}
     with Store(task.store) as store:

@@ -15,6 +15,7 @@ from console.datasets.logs.sources import GOLD_NAMES, Source, row_fields
 from console.datasets.logs.survey import Candidate, Place, Survey, rows_of
 from console.datasets.prompts import render
 from console.datasets.sampling import sampled_places, wanted_subjects
+from console.datasets.traffic import Traffic
 from console.errors import InputError, SettingError
 from console.records import Question
 from console.text import counted, encodable
@@ -41,6 +42,7 @@ class Log:
     skipped: dict[str, Skipped]
     warnings: list[str]
     without_context: tuple[str, ...]
+    traffic: Traffic | None
 
 
 def read_log(sources: list[Source], settings: DatasetSettings) -> Log:
@@ -88,7 +90,7 @@ def _read(sources: list[Source], settings: DatasetSettings) -> Log:
     # Release 0.1.0 read these formats too, and asked only the last question.
     was_read = sources[0].format in (ALPACA, RECORD)
     bare = tuple(one.text for one in questions if was_read and one.conversation)
-    return Log(questions, total, skipped, warnings, bare)
+    return Log(questions, total, skipped, warnings, bare, Traffic.of([one.asked_at for one in usable]))
 
 
 def _usable(survey: Survey) -> list[Candidate]:

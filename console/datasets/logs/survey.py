@@ -36,6 +36,7 @@ class Candidate:
     rank: str
     link: str | None
     follows: str | None
+    asked_at: float | None = None
 
 
 @dataclass
@@ -106,6 +107,7 @@ class Survey:
             self._rank(entry, turns),
             entry.link,
             entry.follows,
+            entry.asked_at,
         )
         self.candidates.append(candidate)
         if entry.asked_at is None and not self._has_odd_time and (written := row.name(*TIMES)):

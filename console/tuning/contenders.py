@@ -1,4 +1,4 @@
-"""The routers that `tune` tries, each with its scores on both parts of the questions."""
+"""The routers that `tune` tries. Every question is scored by a fit that has not seen it."""
 
 import math
 import time
@@ -18,47 +18,56 @@ from console.routers.cascade import CascadeRouter
 from console.routers.learned import LearnedRouter
 from console.store.scores import Scored
 from console.tuning.bulk_scoring import score_all
-from console.tuning.fitting import fit
+from console.tuning.fitting import Fitted, fit
 from console.tuning.report import FEWEST_QUESTIONS
+from console.tuning.splitting import split
 
 _MOST_TIMED = 500
+# More would take more memory, and would hardly change the router. The others still test it.
+_MOST_FITTED = 40_000
+_SCORED_AT_ONCE = 20_000
+_NO_LOGPROBS = (
+    "not every edge answer has log-probabilities. If the server gives them, --set router.name=cascade "
+    "generates those answers again."
+)
+_TOOL_CALLS = "it cannot judge a tool call, and too few of the edge's replies are anything else."
 
 Classified = list[tuple[BertSettings, dict[str, Scored]]]
 """Each classifier, with its score for each `classified_text`."""
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Contender:
     name: str
     reads: Reads
     settings: dict[str, Any]
     fit_scores: Vector
     held_out_scores: Vector
+    """It is empty where no question is set aside."""
     score_s: float
     fitted: LearnedRouter | None = None
 
 
-def candidates(
+def contenders(
     fit_on: list[Pair],
     held_out: list[Pair],
     gains: Vector,
     groups: list[str],
     models: dict[Side, str],
     classified: Classified,
-) -> Iterator[Candidate]:
+    seed: int = 0,
+) -> Iterator[Contender]:
     """`gains` and `groups` are those of `fit_on`. Those that need no edge answer come first, and so win a tie."""
 
-    def learned(name: str, reads: Reads, with_logprobs: bool) -> Candidate:
+    def learned(name: str, reads: Reads, with_logprobs: bool) -> Contender:
         places = _scored(fit_on, reads)
-        fitted = fit(
-            _inputs(fit_on, reads), gains[places], [groups[i] for i in places], models, with_logprobs
-        )
-        inputs = _inputs(held_out, reads)
+        inputs, own_groups = _inputs(fit_on, reads), [groups[i] for i in places]
+        fitted = _cross_fitted(inputs, gains[places], own_groups, models, with_logprobs, seed)
         first = _for_all(fit_on, reads, fitted.scores)
-        second = _for_all(held_out, reads, score_all(fitted.router, inputs))
+        second = _for_all(held_out, reads, _in_bulk(fitted.router, _inputs(held_out, reads)))
         # The time is that of the code that will serve it, which scores one question at a time.
         _, seconds = _scores(fitted.router, inputs[:: math.ceil(len(inputs) / _MOST_TIMED)])
-        return Candidate(name, reads, {"name": "learned"}, first, second, seconds, fitted.router)
+        return Contender(name, reads, {"name": "learned"}, first, second, seconds, fitted.router)
 
     yield learned("learned", "question", with_logprobs=False)
     for number, (settings, scored) in enumerate(classified, start=1):
@@ -69,7 +78,7 @@ def candidates(
         own = settings.model_dump(exclude_defaults=True, exclude={"threshold"})
         seconds = float(np.mean([one.seconds for one in scored.values()]))
         name = "bert" if number == 1 else f"bert-{number}"
-        yield Candidate(
+        yield Contender(
             name, "question", {"name": "bert", "model": settings.model} | own, first, second, seconds
         )
     if not has_replies(fit_on + held_out) or mostly_tool_calls(fit_on, held_out, groups):
@@ -77,12 +86,48 @@ def candidates(
     with_logprobs = has_logprobs(fit_on + held_out)
     for confidence in ("mean", "least") if with_logprobs else ():
         router, name = CascadeRouter(confidence), "cascade" if confidence == "mean" else "cascade+least"
-        (first, _), (second, seconds) = (
+        (first, seconds), (second, _) = (
             _scores(router, _inputs(part, "answer")) for part in (fit_on, held_out)
         )
         first, second = _for_all(fit_on, "answer", first), _for_all(held_out, "answer", second)
-        yield Candidate(name, "answer", {"name": "cascade", "confidence": confidence}, first, second, seconds)
+        yield Contender(name, "answer", {"name": "cascade", "confidence": confidence}, first, second, seconds)
     yield learned("learned+answer", "answer", with_logprobs)
+
+
+def _cross_fitted(
+    inputs: list[RouterInput],
+    gains: Vector,
+    groups: list[str],
+    models: dict[Side, str],
+    with_logprobs: bool,
+    seed: int,
+) -> Fitted:
+    used, others = split(groups, _MOST_FITTED, seed)
+    fitted = fit(
+        [inputs[i] for i in used], gains[used], [groups[i] for i in used], models, with_logprobs, seed
+    )
+    scores = np.empty(len(inputs))
+    scores[used], scores[others] = fitted.scores, _in_bulk(fitted.router, [inputs[i] for i in others])
+    return Fitted(fitted.router, scores)
+
+
+def _in_bulk(router: LearnedRouter, inputs: list[RouterInput]) -> Vector:
+    """A part at a time, so that the counts of their terms take little memory."""
+    starts = range(0, len(inputs), _SCORED_AT_ONCE)
+    return np.concatenate([[], *(score_all(router, inputs[at : at + _SCORED_AT_ONCE]) for at in starts)])
+
+
+def why_skipped(fit_on: list[Pair], held_out: list[Pair], groups: list[str]) -> dict[str, str]:
+    """The routers that cannot be tried on these questions, each with the reason."""
+    skipped = {"resource": "it reads the device, so recorded answers say nothing of it."}
+    pairs, reading_replies = fit_on + held_out, ("cascade", "learned+answer")
+    if not has_replies(pairs):
+        return skipped | dict.fromkeys(reading_replies, "the edge's replies are not recorded.")
+    if mostly_tool_calls(fit_on, held_out, groups):
+        return skipped | dict.fromkeys(reading_replies, _TOOL_CALLS)
+    if not has_logprobs(pairs):
+        return skipped | {"cascade": _NO_LOGPROBS}
+    return skipped
 
 
 def has_replies(pairs: list[Pair]) -> bool:
@@ -96,7 +141,8 @@ def has_logprobs(pairs: list[Pair]) -> bool:
 def mostly_tool_calls(fit_on: list[Pair], held_out: list[Pair], groups: list[str]) -> bool:
     """Whether the edge's tool calls leave a router too few replies to read. `groups` are those of `fit_on`."""
     readable = {groups[place] for place in _scored(fit_on, "answer")}
-    return len(readable) < min(len(set(groups)), FEWEST_QUESTIONS) or not _scored(held_out, "answer")
+    none_to_test_on = bool(held_out) and not _scored(held_out, "answer")
+    return len(readable) < min(len(set(groups)), FEWEST_QUESTIONS) or none_to_test_on
 
 
 def _scored(pairs: list[Pair], reads: Reads) -> list[int]:
@@ -120,4 +166,5 @@ def _inputs(pairs: list[Pair], reads: Reads) -> list[RouterInput]:
 
 def _scores(router: Router, inputs: list[RouterInput]) -> tuple[Vector, float]:
     started = time.perf_counter()
-    return np.array([router.score(one) for one in inputs]), (time.perf_counter() - started) / len(inputs)
+    scores = np.array([router.score(one) for one in inputs])
+    return scores, (time.perf_counter() - started) / max(len(inputs), 1)

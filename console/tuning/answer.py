@@ -1,0 +1,135 @@
+"""The five lines that say what to deploy, for a reader who will look at no table."""
+
+import math
+
+from console.datasets.traffic import DAY_S
+from console.text import counted, dollars, duration, percent
+from console.tuning.report import BOUND_CONFIDENCE, CandidateFigures, Monthly, Policy, TuningReport
+
+_MILLION = 1_000_000
+_MEASURES = {"gold": "right", "reference": "agreement with the reference", "judge": "by a model's judgement"}
+
+
+def answer_lines(report: TuningReport, next_step: str) -> list[str]:
+    """`next_step` says how to put the policy to use. Without a policy there is less to say."""
+    models, policy = report.examined, report.policy
+    assert models
+    if policy is None:
+        lines = [f"There is no decision yet on {models.edge} and {models.cloud}.", report.sentence]
+        return lines + ([_more_questions(report)] if report.questions_needed else [])
+    pays = report.verdict in ("route", "edge-only")
+    return [
+        _deployment(report, policy, models),
+        _share(policy),
+        _quality(report, policy, models),
+        f"{_saving(report, policy)} {_latency(report, policy)}",
+        next_step if pays else _what_would_change_it(report),
+    ]
+
+
+def _deployment(report: TuningReport, policy: Policy, models: CandidateFigures) -> str:
+    edge, cloud = models.edge, models.cloud
+    if report.verdict == "route":
+        return (
+            f"Deploy {edge} on the edge and {cloud} in the cloud, with the {policy.name} router at threshold "
+            f"{policy.threshold:.15g}."
+        )
+    if report.verdict == "edge-only":
+        return f"Deploy {edge} on the edge, with no router and without {cloud}."
+    if report.verdict == "cloud-only":
+        return f"Routing to {edge} does not pay, so use {cloud} alone."
+    return f"A router between {edge} and {cloud} does not pay yet, since none is shown to be better than random."
+
+
+def _share(policy: Policy) -> str:
+    if policy.cloud_share in (0, 1):
+        return f"{'No' if policy.cloud_share else 'Every'} request stays on the edge."
+    share = percent(1 - policy.cloud_share, 0)
+    if policy.name == "random":
+        return f"Chosen at random, {share} of the requests can stay on the edge."
+    return f"{share} of the requests stay on the edge."
+
+
+def _quality(report: TuningReport, policy: Policy, models: CandidateFigures) -> str:
+    assert report.baseline
+    measure, is_own = _MEASURES[report.accuracy_basis], report.baseline.cloud == models.cloud
+    if policy.kept is None or policy.kept_at_least is None:
+        return f"Quality is {percent(policy.accuracy)} {measure}, and the cloud got nothing right."
+    if policy.cloud_share == 1 and is_own:
+        return f"Quality is the cloud's own: {percent(policy.accuracy)} {measure}."
+    # Rounded down, so that the bound is never overstated.
+    least = math.floor(round(policy.kept_at_least * 1000, 6)) / 1000
+    confidence = report.target.confidence or BOUND_CONFIDENCE
+    missed = "" if policy.meets_target else f" That misses the target, to {report.target}."
+    return (
+        f"Quality is {percent(policy.kept)} of {'the cloud' if is_own else report.baseline.cloud}'s "
+        f"({percent(policy.accuracy)} against {percent(report.baseline.figures.accuracy)} {measure}), and at least "
+        f"{percent(least)} with {confidence * 100:g}% confidence.{missed}"
+    )
+
+
+def _saving(report: TuningReport, policy: Policy) -> str:
+    assert report.baseline
+    before, after = report.baseline.figures.cost_per_1000_usd, policy.cost_per_1000_usd
+    if policy.cloud_share == 1 and before == after:
+        return "It saves nothing."
+    if before is None or after is None:
+        return "The saving is not known, because it takes the cloud's price and its token counts."
+    monthly, estimated = report.monthly, report.tokens_estimated
+    thousands = (monthly.requests if monthly else _MILLION) / 1000
+    saved, bill = (dollars(usd * thousands, estimated) for usd in (abs(before - after), before))
+    period = "a month" if monthly else "on a million requests"
+    change = f"saves {saved} of {bill} {period}" if after <= before else f"adds {saved} to {bill} {period}"
+    basis = [_volume(monthly)] if monthly else []
+    if report.price_is_example or report.simulates_cost:
+        basis.append("at an example price" if report.price_is_example else "at a simulated price")
+    energy = f", and its GPUs use {monthly.energy_kwh:,.3g} kWh" if monthly and monthly.energy_kwh else ""
+    return f"It {', '.join([change, *basis])}{energy}."
+
+
+def _volume(monthly: Monthly) -> str:
+    volume = f"for {counted(monthly.requests, 'request')}"
+    if monthly.log_span_s is None:
+        return volume
+    return f"{volume} (the rate in {_span(monthly.log_span_s)} of the log's timestamps)"
+
+
+def _span(seconds: float) -> str:
+    units = (("day", DAY_S), ("hour", 3600), ("minute", 60))
+    unit, unit_s = next((one for one in units if seconds >= 2 * one[1]), ("second", 1))
+    return counted(max(round(seconds / unit_s), 1), unit)
+
+
+def _latency(report: TuningReport, policy: Policy) -> str:
+    assert report.baseline
+    before, after = report.baseline.figures.latency_p95_s, policy.latency_p95_s
+    name = "The simulated p95 latency" if report.simulates_latency else "The p95 latency"
+    if before is None or after is None:
+        return f"{name} is {'not known' if after is None else duration(after)}."
+    if duration(before) == duration(after):
+        return f"{name} stays at {duration(after)}."
+    return f"{name} {'rises' if after > before else 'falls'} from {duration(before)} to {duration(after)}."
+
+
+def _what_would_change_it(report: TuningReport) -> str:
+    assert report.edge and report.cloud
+    if report.questions_needed:
+        return _more_questions(report)
+    edge_usd, cloud_usd = report.edge.cost_per_1000_usd, report.cloud.cost_per_1000_usd
+    if edge_usd and cloud_usd is not None and edge_usd >= cloud_usd:
+        return "An edge that costs less than the cloud would change that."
+    advice = "More questions are unlikely to change that. Try a stronger edge model"
+    curve = next((one.curve for one in report.routers if one.name == report.best), None)
+    if report.target.kind != "keep" or not curve or (kept := curve[len(curve) * 3 // 4].kept) is None:
+        return f"{advice}."
+    return f"{advice}, or a lower target: with a quarter of the requests on the edge, quality is {percent(kept, 0)}."
+
+
+def _more_questions(report: TuningReport) -> str:
+    assert report.questions_needed
+    held = report.fit_questions if report.cross_fitted else report.fit_questions + report.held_out_questions
+    if not report.routers:
+        return f"It takes at least {counted(report.questions_needed - held, 'more question')}."
+    # Two digits are as many as the estimate deserves.
+    more = int(float(f"{report.questions_needed - held:.2g}"))
+    return f"About {more:,} more questions of the same kind would change that, if the best router's lead is real."
