@@ -1,6 +1,6 @@
 """Our routers on RouteLLM's recorded outcomes for Mixtral-8x7B and GPT-4, always on held-out questions.
 
-python -m benchmarks.routing [mmlu | gsm8k | targets | shuffled | conversations]...
+python -m benchmarks.routing [mmlu | gsm8k | guarantee | candidates | shuffled | conversations]...
 """
 
 import random
@@ -17,21 +17,26 @@ from sklearn.model_selection import GroupKFold
 from benchmarks.workloads import data_path
 from console.analysis.curves import Ranking, recovery
 from console.analysis.outcome_matrix import OutcomeMatrix
-from console.config.tuning import Target, TuneOptions, WhatIf
+from console.config.tuning import Candidate, Target, TuneOptions, WhatIf
 from console.conversation import Conversation
 from console.pairs import Pair
 from console.routers.base import RouterInput
+from console.routers.learned import LearnedRouter
 from console.tuning.bulk_scoring import score_all
+from console.tuning.choice import choose, tune
 from console.tuning.fitting import fit
-from console.tuning.outcome_table import read_outcomes
-from console.tuning.search import RouterSearch, tune
+from console.tuning.outcome_table import read_candidates, read_outcomes
+from console.tuning.report import TuningReport
+from console.tuning.search import RouterSearch
 from console.tuning.splitting import group_of, split
 
 MODELS = {"edge": "mistralai/Mixtral-8x7B-Instruct-v0.1", "cloud": "gpt-4-1106-preview"}
 MMLU_TRAIN_SIZE = 1500
 SPLITS = 5
 SHUFFLES = 1000
-TARGET_SPLITS = 20
+DRAWS = 200
+MMLU_PRO_CLOUD = "gemini-1.5-pro-002"
+MMLU_PRO_EDGES = ["Llama-3.1-8B-Instruct", "Mixtral-8x7B-Instruct-v0.1", "Phi-3-mini-4k-instruct", "gemma-7b", "Mistral-7B-Instruct-v0.2"]
 CONVERSATIONS = 3000
 FOLLOW_UPS = (
     "yes, do that",
@@ -81,14 +86,57 @@ def gsm8k() -> None:
     show(f"GSM8K: {len(pairs):,} questions, mean of {SPLITS} folds", pairs, list(folds))
 
 
-def targets() -> None:
-    """Whether a threshold that is chosen on one half does on the other what it was chosen for."""
-    pairs = table("gsm8k_responses.csv")
-    for target, figure in ((Target("keep", 0.95), "kept"), (Target("max_cloud", 0.3), "cloud_share")):
-        policies = [tune(pairs, TuneOptions(target, seed=seed)).policy for seed in range(TARGET_SPLITS)]
-        met, values = sum(one.meets_target for one in policies), [getattr(one, figure) for one in policies]
-        print(f"To {target}: met in {met} of {TARGET_SPLITS} splits; {figure} {fmean(values):.1%}", end="")
-        print(f" (from {min(values):.1%} to {max(values):.1%})")
+def mmlu_pro(edges: list[str]) -> dict[str, list[Pair]]:
+    file = Path(data_path("mmlu_pro_outcomes/mmlu_pro.csv"))
+    return dict(zip(edges, read_candidates(file, edges, MMLU_PRO_CLOUD, []), strict=True))
+
+
+def on_new_traffic(report: TuningReport, pairs: list[Pair]) -> tuple[float, float]:
+    """The edge share and the share of the cloud's accuracy that the policy, as it would be saved, gets on these."""
+    policy = report.policy
+    if policy is None:
+        return 0.0, 1.0
+    to_cloud = np.full(len(pairs), policy.cloud_share)
+    if report.fitted:
+        router = LearnedRouter.model_validate(report.fitted)
+        scores = score_all(router, [RouterInput(pair.question) for pair in pairs])
+        to_cloud = (scores >= policy.threshold).astype(float)
+    point = OutcomeMatrix.of(pairs, {}, WhatIf()).point(to_cloud)
+    return 1 - point.cloud_share, point.kept
+
+
+def check_draws(title: str, edges: dict[str, list[Pair]], size: int, confidence: float | None) -> None:
+    """Tunes on each draw of `size` questions, and checks the policy on all the rows that were not drawn."""
+    groups = [group_of(pair.question) for pair in next(iter(edges.values()))]
+    found = []
+    for seed in range(DRAWS):
+        drawn, rest = split(groups, size, seed)
+        asked = TuneOptions(Target("keep", 0.95, confidence), seed=seed)
+        report = choose([Candidate([own[i] for i in drawn], asked, {"edge": name}) for name, own in edges.items()])
+        share, kept = on_new_traffic(report, [edges[report.examined.edge][i] for i in rest])
+        bound = report.policy.kept_at_least if report.policy else 0.0
+        found.append((kept < 0.95, kept < bound, share))
+    missed, below_bound, share = map(fmean, zip(*found, strict=True))
+    print(f"{title:<28}{size:>10,}{confidence or '-':>12}{missed:>8.1%}{below_bound:>13.1%}{share:>9.1%}", flush=True)
+
+
+def draws_header() -> None:
+    print(f"--keep 0.95, {DRAWS} draws each")
+    print(f"{'table':<28}{'questions':>10}{'confidence':>12}{'missed':>8}{'below bound':>13}{'on edge':>9}")
+
+
+def guarantee() -> None:
+    draws_header()
+    tables = {"MMLU": {MODELS["edge"]: table("mmlu")}, "MMLU-Pro, Llama-3.1-8B": mmlu_pro(MMLU_PRO_EDGES[:1])}
+    for title, edges in tables.items():
+        for size, confidence in ((1500, 0.95), (300, 0.95), (1500, None)):
+            check_draws(title, edges, size, confidence)
+
+
+def candidates() -> None:
+    """The five smallest models are close enough in accuracy that luck would often decide among them."""
+    draws_header()
+    check_draws("MMLU-Pro, five edges", mmlu_pro(MMLU_PRO_EDGES), 600, 0.95)
 
 
 def shuffled() -> None:
@@ -138,6 +186,6 @@ def _as_request(turns: list[str]) -> RouterInput:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mmlu, gsm8k, targets, shuffled, conversations)}
+    parts = {part.__name__: part for part in (mmlu, gsm8k, guarantee, candidates, shuffled, conversations)}
     for name in sys.argv[1:] or parts:
         parts[name]()

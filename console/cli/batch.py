@@ -5,10 +5,12 @@ from argparse import Namespace
 from console.cli import exits
 from console.cli.following import dry_run, exit_code, follow_operation
 from console.cli.printing import print_result, tell
+from console.config.document import STARTER_JOB
 from console.config.saving import save_job
 from console.operations.base import Context
 from console.operations.run import prepare
 from console.planning.job_files import open_job
+from console.store.location import store_path
 from console.views.run import result_parts
 
 
@@ -25,4 +27,7 @@ def run(arguments: Namespace) -> int:
     print_result(result, arguments.json, lambda: result_parts(result.state, result.quantization))
     for note in result.notes if arguments.json else ():
         tell(note)
+    if result.ok and job.path == STARTER_JOB:
+        store = [] if arguments.db == store_path(None) else ["--db", str(arguments.db)]
+        tell(f"To see what to deploy, and what it saves: {job.command('tune', *store)}")
     return exit_code(result)

@@ -12,7 +12,7 @@ from console.planning.plan import Plan
 from console.text import counted, printable
 from console.views.plan import obstacle_lines, plan_lines, plan_notes, plan_rows
 from console.views.preview import preview_lines
-from console.views.table import Part, Rows, rich_table
+from console.views.table import Headline, Part, Rows, rich_table
 
 _PIPE_WIDTH = 1000
 _LABEL_STYLES = {"WARNING": "bold yellow", "error": "bold red"}
@@ -49,7 +49,9 @@ def print_table(console: Console, title: str, rows: Rows) -> None:
 
 def print_parts(console: Console, parts: Iterable[Part | Text]) -> None:
     for part in parts:
-        if isinstance(part, str):
+        if isinstance(part, Headline):
+            console.print(Text(printable(part), style="bold"), soft_wrap=True)
+        elif isinstance(part, str):
             say(console, part)
         elif isinstance(part, Text):
             console.print(part, soft_wrap=True)

@@ -1,8 +1,7 @@
 """`cloudedge-console tune`: which models and router to deploy, what that saves, and how sure it is."""
 
+import shlex
 from argparse import Namespace
-
-from rich.text import Text
 
 from console.cli.following import dry_run, exit_code, follow_operation
 from console.cli.printing import print_result, tell
@@ -10,10 +9,8 @@ from console.config.tuning import Table, TuneOptions, WhatIf
 from console.operations.base import Context
 from console.operations.tune import TuneOperation, TuneResult, prepare
 from console.planning.job_files import open_job, read_any_job
-from console.text import printable
 from console.views.costs import spend_text
-from console.views.table import Part
-from console.views.tune import evidence
+from console.views.decision import decision_parts
 
 
 def run(arguments: Namespace) -> int:
@@ -27,7 +24,7 @@ def run(arguments: Namespace) -> int:
         tell(notice)
     if result.report and not result.error and (outcome := _what_was_written(result, bool(arguments.output))):
         tell(outcome)
-    print_result(result, arguments.json, lambda: _parts(result))
+    print_result(result, arguments.json, lambda: decision_parts(result.decision) if result.decision else [])
     return exit_code(result)
 
 
@@ -42,13 +39,9 @@ def _prepare(arguments: Namespace) -> TuneOperation:
     return prepare(Context(arguments.db, tell), job, options, arguments.cache_mode, arguments.output, table)
 
 
-def _parts(result: TuneResult) -> list[Part | Text]:
-    if not result.decision:
-        return []
-    return [*(Text(printable(line), style="bold") for line in result.answer), *evidence(result.decision)]
-
-
 def _what_was_written(result: TuneResult, was_asked: bool) -> str | None:
     if (file := result.policy_file) is None:
         return "There is no policy to write." if was_asked else None
-    return f"Wrote {file}." if result.inputs else f"Wrote {file}, which has only the router."
+    if result.inputs is None:
+        return f"Wrote {file}, which has only the router."
+    return f"Wrote {file}. To serve it: cloudedge-console serve {shlex.quote(str(file))}"

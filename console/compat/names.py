@@ -154,6 +154,7 @@ MOVED_NAMES = {
     "tasks.Errand": "tasks.ReportingTask",
     "text.marked_encoding": "compat.v0_1.text.marked_encoding",
     "tui.dialogs.errand.ErrandDialog": "compat.v0_1.dialogs.ErrandDialog",
+    "tui.flows.tune": "tui.tune_flows.tune",
     "tui.widgets.config_diff.Yardstick": "tui.widgets.config_diff.Baseline",
     "worker.errand.run_errand": "worker.lifecycle.run_task",
     "worker.speed.Race": "worker.speed.SpeedTrial",

@@ -31,7 +31,6 @@ from console.store.location import store_path, task_log
 from console.tasks import TuneTask
 from console.text import counted
 from console.tuning.answer import answer_lines
-from console.tuning.choice import without_policy
 from console.tuning.decision import Decision
 from console.tuning.money import monthly_bill
 from console.tuning.policy_file import check_folder, write_policy
@@ -139,7 +138,7 @@ class TuneOperation(Operation[TuneResult]):
     def _weigh(self) -> Generator[Event, None, TuningReport | None]:
         if all(one.problem for one in self._candidates):
             verdict, problem = next((one.verdict, one.problem) for one in self._candidates if one.verdict)
-            return without_policy(self._candidates, (verdict, str(problem)))
+            return TuningReport.without_policy(self._candidates, verdict, str(problem))
         end_of_runs = self._end
         report = yield from self._run_task(replace(self.task, candidates=self._candidates), TuningReport)
         if self._end.status == "done":

@@ -16,7 +16,7 @@ from textual.reactive import var
 from textual.screen import Screen
 from textual.signal import Signal
 
-from console.config.document import JobDocument
+from console.config.document import STARTER_JOB, JobDocument
 from console.config.editing import without_hidden_fields
 from console.errors import OperatorError, SettingError
 from console.launch.probe import Prober
@@ -221,10 +221,20 @@ class ConsoleApp(App[None]):
                 )
             elif planned.operation is None or planned.blocker:
                 self.notify(planned.blocker or "", title="Cannot run", severity="error", markup=False)
-            else:
-                await self._start(planned.operation, watch=True)
+            elif (running := await self._start(planned.operation, watch=True)) and document.path == STARTER_JOB:
+                self._decide_after(running, document)
 
         self.begin(flow)
+
+    @work(exclusive=True, group="starter")
+    async def _decide_after(self, running: Running, document: JobDocument) -> None:
+        """The starter job ends in a decision, so that a newcomer sees one without knowing what to ask for."""
+        from console.tui.tune_flows import decide_from_cache
+
+        while not running.over:
+            await asyncio.sleep(_POLL_S)
+        if self.running is running and self.current_mode == "live" and running.operation.result().ok:
+            self.begin(partial(decide_from_cache, self, document))
 
     async def _start(
         self, operation: Operation[AnyResult], watch: bool
@@ -242,14 +252,15 @@ class ConsoleApp(App[None]):
         return running
 
     async def past_its_run(self, operation: Operation[AnyResult]) -> BackgroundOperation[AnyResult] | None:
-        """Starts an operation that begins with one run, and waits for that run. None unless it is done."""
+        """Starts an operation that begins with runs, and waits for them. None unless one of them is done."""
         assert operation.plan
-        generates = any(side.to_generate for side in operation.plan.runs[0].models.values())
+        generates = any(side.to_generate for run in operation.plan.runs for side in run.models.values())
         if not (running := await self._start(operation, watch=generates)):
             return None
-        while not running.over and running.state.current.status in (None, "running"):
+        while not running.over and running.state.runs[-1].status in (None, "running"):
             await asyncio.sleep(_POLL_S)
-        if running.state.current.status != "done":
+        statuses = {run.status for run in running.state.runs}
+        if "done" not in statuses or not statuses <= {"done", "failed"}:
             await self.switch_mode("live")
             return None
         return running

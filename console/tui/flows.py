@@ -1,4 +1,4 @@
-"""The console's ways to tune, to time and to train, and to write a report: what each asks, and what follows."""
+"""The console's ways to time and to train, and to write a report: what each asks, and what follows."""
 
 from dataclasses import replace
 from functools import partial
@@ -10,61 +10,22 @@ from console.analysis.leaderboard import Leaderboard
 from console.config import values
 from console.config.diff import replacing
 from console.config.document import Override
-from console.config.tuning import Target, TargetKind, TuneOptions, WhatIf
+from console.config.price import RATES
+from console.config.tuning import WhatIf
 from console.errors import InputError
 from console.operations import speed, train_draft
-from console.operations import tune as tuning
 from console.operations.background import BackgroundOperation
-from console.operations.report import RunsReport
+from console.operations.report import RunsReport, decisions_on
 from console.records import HEAD_KINDS, SIDES, Side
+from console.store.database import Store
 from console.tui.dialogs.ask import Ask, Field
 from console.tui.dialogs.operation import Findings, OperationDialog
 from console.views.report_files import write_report_files
 from console.views.speed import speed_parts
 from console.views.train_draft import describe_head
-from console.views.tune import parts
 
 if TYPE_CHECKING:
     from console.tui.app import ConsoleApp
-
-_TARGETS: dict[str, TargetKind] = {
-    "keep this share of the cloud's accuracy": "keep",
-    "send at most this share to the cloud": "max_cloud",
-    "spend at most these USD on 1,000 questions": "max_cost",
-}
-
-
-async def tune(app: "ConsoleApp", what_if: WhatIf) -> None:
-    job = app.document
-
-    def prepare(typed: str, wording: str) -> tuning.TuneOperation:
-        parse = values.number(float, True) if _TARGETS[wording] == "max_cost" else values.share
-        options = TuneOptions(Target(_TARGETS[wording], Field("Value", parse=parse).value(typed)), what_if)
-        return tuning.prepare(app.new_context(), job, options, app.cache_mode)
-
-    def present(result: tuning.TuneResult) -> Findings:
-        if not (report := result.report):
-            return Findings([])
-        offer = "saves the policy" if report.policy else None
-        return Findings([report.sentence, *parts(report), *result.notes, *report.notices], offer)
-
-    about = "Gets both sides' answers to the job in Set up, fits routers on half, and judges on the rest."
-    fields = [Field("Value", "95%"), Field("Target", choices=tuple(_TARGETS))]
-    if not (operation := await app.push_screen_wait(Ask("Tune", about, fields, prepare))):
-        return
-    if not (running := await app.past_its_run(operation)):
-        return
-    if result := await app.push_screen_wait(
-        OperationDialog(f"To {operation.task.asked.target}", running, present)
-    ):
-        about, fields = (
-            "A job with the chosen router, to run or to serve.",
-            [Field("Folder", "policy", values.path)],
-        )
-        if file := await app.push_screen_wait(
-            Ask("Save the policy", about, fields, partial(tuning.save_policy, result))
-        ):
-            app.tell(f"Wrote {file.absolute()}. ctrl+l in Set up opens it.")
 
 
 async def compare_speed(app: "ConsoleApp") -> None:
@@ -124,7 +85,8 @@ def _use_speculation(app: "ConsoleApp", side: Side, setting: dict[str, Any] | No
 
 async def ask_what_if(app: "ConsoleApp", now: WhatIf) -> WhatIf | None:
     def price_field(side: Side) -> Field:
-        text = ",".join(f"{rate:g}" for _, rate in now.prices.get(side) or () if rate is not None)
+        given = dict(now.prices.get(side) or ())
+        text = ",".join(f"{given[name]:g}" for name in RATES if given.get(name) is not None)
         return Field(f"{side.capitalize()} price", text, values.price, "IN,OUT[,CACHED] in USD for a million")
 
     def made(*given: object) -> WhatIf:
@@ -146,16 +108,20 @@ async def write_report(
     app: "ConsoleApp", board: Leaderboard, what_if: WhatIf, comparison: RunComparison | None
 ) -> None:
     def write(file: Path, contents: str) -> Path:
-        if file.suffix.lower() not in (".html", ".htm", ".csv"):
-            raise InputError("File should end in .html or .csv.")
-        csv, html = (file, None) if file.suffix.lower() == ".csv" else (None, file)
-        write_report_files(
-            RunsReport(app.store_path, [board], what_if, comparison), csv, html, contents == choices[1]
+        csv, html, markdown = (
+            file if file.suffix.lower() in kind else None for kind in ([".csv"], [".html", ".htm"], [".md"])
         )
+        if not (csv or html or markdown):
+            raise InputError("File should end in .html, .md or .csv.")
+        if markdown and contents == choices[1]:
+            raise InputError("Markdown takes only the figures. For the missed questions, write .html or .csv.")
+        with Store(app.store_path, create=False) as store:
+            report = RunsReport(app.store_path, [board], what_if, comparison, decisions_on(store, [board]))
+        write_report_files(report, csv, html, contents == choices[1], markdown)
         return file.absolute()
 
     choices = ("figures only", "the missed questions")
     fields = [Field("File", "report.html", values.path), Field("With", choices=choices)]
-    about = "One self-contained page, or for a name in .csv a spreadsheet. It replaces any file there."
+    about = "A self-contained page (.html), Markdown (.md) or a spreadsheet (.csv). It replaces any file there."
     if file := await app.push_screen_wait(Ask("Write the report", about, fields, write)):
         app.tell(f"Wrote {file}")

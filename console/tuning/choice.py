@@ -35,7 +35,9 @@ def choose(
     candidates = list(map(_checked_for_failures, candidates))
     usable = [one for one in candidates if not one.problem]
     if not usable:
-        return without_policy(candidates, (candidates[0].verdict or "too-few-questions", str(candidates[0].problem)))
+        first = next(one for one in candidates if one.verdict)
+        assert first.verdict and first.problem
+        return TuningReport.without_policy(candidates, first.verdict, first.problem)
     asked, pairs = usable[0].asked, usable[0].pairs
     shared = [place for place in range(len(pairs)) if all(one.pairs[place].whole for one in usable)]
     groups = groups_of([Asked(one.question, one.conversation, one.session) for one in _at(pairs, shared)])
@@ -43,7 +45,7 @@ def choose(
     if finding := _too_few(groups, fit_on, held_out, asked):
         lacking = 2 * FEWEST_QUESTIONS - len(set(groups))
         return replace(
-            without_policy(candidates, finding),
+            TuningReport.without_policy(candidates, *finding),
             fit_questions=len(fit_on),
             held_out_questions=len(held_out) if asked.train_size else len(fit_on),
             cross_fitted=not asked.train_size,
@@ -54,12 +56,7 @@ def choose(
     comparison = _Comparison([_narrowed(one, places) for one in usable], len(fit_on), groups)
     report = comparison.report(classified or [], on_router)
     weighed = iter(report.candidates)
-    return replace(report, candidates=[_unweighed(one) if one.problem else next(weighed) for one in candidates])
-
-
-def without_policy(candidates: list[Candidate], finding: Finding) -> TuningReport:
-    listed = [_unweighed(one if one.problem else replace(one, verdict=finding[0])) for one in candidates]
-    return TuningReport(*finding, candidates[0].asked.target, 0, 0, candidates=listed, examined=listed[0])
+    return replace(report, candidates=[CandidateFigures.of(one) if one.problem else next(weighed) for one in candidates])
 
 
 class _Comparison:
@@ -125,9 +122,9 @@ class _Comparison:
 
     def _figures(self, candidate: Candidate, report: TuningReport) -> CandidateFigures:
         if (policy := report.policy) is None:
-            return _unweighed(replace(candidate, verdict=report.verdict, problem=report.sentence))
+            return CandidateFigures.of(replace(candidate, verdict=report.verdict, problem=report.sentence))
         return replace(
-            _unweighed(candidate),
+            CandidateFigures.of(candidate),
             verdict=report.verdict,
             router=policy.name,
             cloud_share=policy.cloud_share,
@@ -193,17 +190,6 @@ def _too_few(groups: list[str], fit_on: list[int], held_out: list[int], asked: T
     if asked.train_size:
         return too_few(first, second) if min(first, second) < FEWEST_QUESTIONS else None
     return too_few_in_all(first) if first < 2 * FEWEST_QUESTIONS else None
-
-
-def _unweighed(candidate: Candidate) -> CandidateFigures:
-    return CandidateFigures(
-        edge=candidate.name("edge"),
-        cloud=candidate.name("cloud"),
-        verdict=candidate.verdict,
-        edge_memory_bytes=candidate.edge_memory_bytes,
-        memory_is_upper_bound=candidate.memory_is_upper_bound,
-        left_out=candidate.problem,
-    )
 
 
 def _cloud_marks(candidate: Candidate) -> Vector:

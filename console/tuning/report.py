@@ -7,7 +7,7 @@ from console.analysis.curves import Recovery
 from console.analysis.outcome_matrix import Point
 from console.analysis.summary import Basis
 from console.config.routers import Reads
-from console.config.tuning import Limits, Target
+from console.config.tuning import Candidate, Limits, Target
 from console.config.tuning import Verdict as Verdict
 
 ERROR_RATE = 0.025
@@ -60,6 +60,18 @@ class CandidateFigures:
     memory_is_upper_bound: bool = False
     left_out: str | None = None
     """Why it could not be chosen."""
+
+    @classmethod
+    def of(cls, candidate: Candidate) -> "CandidateFigures":
+        """With what is known before it is weighed."""
+        return cls(
+            edge=candidate.name("edge"),
+            cloud=candidate.name("cloud"),
+            verdict=candidate.verdict,
+            edge_memory_bytes=candidate.edge_memory_bytes,
+            memory_is_upper_bound=candidate.memory_is_upper_bound,
+            left_out=candidate.problem,
+        )
 
 
 @dataclass(frozen=True)
@@ -122,6 +134,13 @@ class TuningReport:
     """About how many in all would turn the verdict into `route`, if more of the same might."""
     monthly: Monthly | None = None
     price_is_example: bool = False
+
+    @classmethod
+    def without_policy(cls, candidates: list[Candidate], verdict: Verdict, sentence: str) -> "TuningReport":
+        """Where no candidate could be weighed."""
+        listed = [CandidateFigures.of(one if one.problem else replace(one, verdict=verdict)) for one in candidates]
+        examined = next(one for one in listed if one.verdict == verdict)
+        return cls(verdict, sentence, candidates[0].asked.target, 0, 0, candidates=listed, examined=examined)
 
     def to_dict(self) -> dict[str, Any]:
         found = asdict(replace(self, fitted=None))

@@ -1,7 +1,7 @@
 """One HTML page that needs no other file, no script and no network."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,14 +16,17 @@ from console.files import replacing
 from console.store.database import Store
 from console.store.history import Miss, misses
 from console.text import printable
+from console.tuning.decision import Decision
 from console.views.chart import Pairs, Series, accuracy_chart
+from console.views.decision import NO_DECISION, decision_title, evidence
+from console.views.decision_chart import decision_chart
 from console.views.judge import accuracy_name
 from console.views.labels import label_parts
 from console.views.quantization import quantization_notes, quantization_rows, quantization_title
 from console.views.quantization_chart import quantization_chart
 from console.views.report import board_notes, board_rows, figure_rows, setting_rows
 from console.views.run import measured_notes, subjects, when
-from console.views.table import Part, Rows, simulated
+from console.views.table import Drawing, Part, Rows, simulated
 from console.views.transcript import blocks_of
 
 _MOST_PLOTTED = 12
@@ -45,6 +48,14 @@ class _Section:
     """Of each comparison: its title, table, plot and notes."""
 
 
+@dataclass(frozen=True)
+class _DecisionSection:
+    title: str
+    answer: list[str]
+    plot: str | None
+    evidence: list[Part]
+
+
 def write_page(
     file: Path,
     store: Store,
@@ -52,6 +63,7 @@ def write_page(
     what_if: WhatIf,
     comparison: RunComparison | None = None,
     with_answers: bool = False,
+    decisions: Sequence[Decision] = (),
 ) -> None:
     """Questions are left out unless asked for: they may be private, or like GPQA's not to be published."""
     sections = [_section(store, board, what_if, with_answers) for board in reversed(boards)]
@@ -65,9 +77,21 @@ def write_page(
     environment.globals["blocks_of"] = blocks_of
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     tables = [figure_rows(comparison), setting_rows(comparison)] if comparison else []
-    page = template.render(sections=sections, comparison=comparison, tables=tables, written=when(time.time()))
+    page = template.render(
+        decisions=list(map(_decision_section, decisions)),
+        no_decision=NO_DECISION,
+        sections=sections,
+        comparison=comparison,
+        tables=tables,
+        written=when(time.time()),
+    )
     with replacing(file) as draft:
         draft.write_text(page, encoding="utf-8")
+
+
+def _decision_section(decision: Decision) -> _DecisionSection:
+    parts = [part for part in evidence(decision) if part and not isinstance(part, Drawing)]
+    return _DecisionSection(decision_title(decision), decision.answer, decision_chart(decision.report), parts)
 
 
 def _section(store: Store, board: Leaderboard, what_if: WhatIf, with_answers: bool) -> _Section:
@@ -78,7 +102,8 @@ def _section(store: Store, board: Leaderboard, what_if: WhatIf, with_answers: bo
     notes = board_notes([board], what_if) + measured_notes(list(summaries.values()))
     if graded != shown:
         notes.append(f"The plots and subjects are those of the best {_MOST_PLOTTED} runs.")
-    cost = simulated("cost of a thousand questions", what_if.prices)
+    basis = ", at an example price" if any(entry.cost_is_example for entry in shown) else ""
+    cost = simulated(f"cost of a thousand questions{basis}", what_if.prices)
     plots = [
         _plot(traced, "cost_per_1000_usd", cost, lambda usd: f"${usd:g}"),
         _plot(traced, "cloud_share", "share sent to the cloud", lambda share: f"{share:.0%}"),

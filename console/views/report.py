@@ -9,19 +9,26 @@ from console.config.tuning import WhatIf
 from console.operations.report import RunsReport
 from console.text import NOT_AVAILABLE, duration, percent
 from console.views.costs import entry_cost
+from console.views.decision import decision_title
 from console.views.judge import accuracy_name, basis_notes, status_note, warning_mark
 from console.views.labels import label_parts
 from console.views.memory import MEMORY_COLUMN, edge_memory_text, memory_notes, with_memory_if_known
 from console.views.quantization import quantization_parts
 from console.views.run import accuracy_text, timing_source
-from console.views.table import Part, Rows, simulated
+from console.views.table import Headline, Part, Rows, simulated
 
 _MOST_RUNS_WITH_LABELS = 2
 
 
 def report_parts(report: RunsReport) -> list[Part]:
-    if not report.leaderboards:
+    """It opens with each decision's answer, without the evidence."""
+    if not report.leaderboards and not report.decisions:
         return ["No run is stored yet. To make some: cloudedge-console --batch"]
+    answers = [part for one in report.decisions for part in (decision_title(one), *map(Headline, one.answer), "")]
+    return [*answers[:-1], *run_parts(report)]
+
+
+def run_parts(report: RunsReport) -> list[Part]:
     parts: list[Part] = [
         (board.title, board_rows(board, what_if=report.what_if)) for board in report.leaderboards
     ]

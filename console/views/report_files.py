@@ -1,21 +1,24 @@
-"""Writes a report as CSV or HTML."""
+"""Writes a report as CSV, HTML or Markdown."""
 
 from pathlib import Path
 
 from console.errors import InputError
 from console.operations.report import RunsReport
 from console.store.database import Store
+from console.views.markdown import write_markdown
 from console.views.spreadsheet import write_leaderboard, write_misses
 
 
-def write_report_files(report: RunsReport, csv: Path | None, html: Path | None, answers: bool) -> None:
-    """With `answers`, the files hold the missed questions and their replies."""
-    files = [file.resolve() for file in (csv, html) if file]
-    if answers and not files:
+def write_report_files(
+    report: RunsReport, csv: Path | None, html: Path | None, answers: bool, markdown: Path | None = None
+) -> None:
+    """With `answers`, the CSV and HTML files hold the missed questions and their replies."""
+    files = [file.resolve() for file in (csv, html, markdown) if file]
+    if answers and not (csv or html):
         raise InputError("--answers goes into a file. Add --csv FILE or --html FILE.")
     if len({*files, report.store.resolve()}) <= len(files):
-        raise InputError("--csv, --html and the store must be different files.")
-    if files and not report.leaderboards:
+        raise InputError("--csv, --html, --markdown and the store must be different files.")
+    if files and not report.leaderboards and (csv or not report.decisions):
         raise InputError(f"{report.store} holds no runs, so there is nothing to write. Run a job first.")
     with Store(report.store, create=False) as store:
         if csv and answers:
@@ -25,4 +28,6 @@ def write_report_files(report: RunsReport, csv: Path | None, html: Path | None, 
         if html:
             from console.views.page import write_page  # matplotlib is slow to import.
 
-            write_page(html, store, report.leaderboards, report.what_if, report.comparison, answers)
+            write_page(html, store, report.leaderboards, report.what_if, report.comparison, answers, report.decisions)
+    if markdown:
+        write_markdown(markdown, report)

@@ -41,6 +41,14 @@ class Rows:
         return sum(widths) + 2 * (len(widths) - 1)
 
 
+class Headline(str):
+    """A line that stands out, as those of a decision do."""
+
+
+class Drawing(str):
+    """Lines of text that make a picture, and so must not be wrapped or reflowed."""
+
+
 Part = str | tuple[str, Rows]
 """Of a result: a line of text, or a table with its title."""
 

@@ -1,11 +1,12 @@
-"""What `tune` found, as rows of plain text, for the console and the command alike."""
+"""The routers that `tune` tried on one candidate, as rows of plain text."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from console.analysis.curves import Interval
 from console.analysis.outcome_matrix import Point
-from console.text import NOT_AVAILABLE, dollars, duration, percent
-from console.tuning.report import RouterFigures, TuningReport
+from console.text import NOT_AVAILABLE, duration, percent
+from console.tuning.report import TuningReport
+from console.views.costs import cost
 from console.views.judge import MODEL_JUDGED, name_of
 from console.views.run import with_interval
 from console.views.table import Part, Rows, simulated
@@ -18,8 +19,8 @@ def parts(tuned: TuningReport) -> list[Part]:
     """All but the verdict."""
     if not tuned.routers:
         return []
-    figures = [(_heading(tuned), _router_rows(tuned)), *_curve_tables(tuned)]
-    return [*figures, (f"To {tuned.target}", _choice_rows(tuned)), "", *_notes(tuned)]
+    tables = [(f"To {tuned.target}", _choice_rows(tuned)), (_heading(tuned), _router_rows(tuned))]
+    return [*tables, *_curve_table(tuned), "", *_notes(tuned)]
 
 
 def _router_rows(tuned: TuningReport) -> Rows:
@@ -35,32 +36,30 @@ def _router_rows(tuned: TuningReport) -> Rows:
     return Rows(["router", "reads", ">APGR [95%]", ">CPT(50%)", ">CPT(80%)"], rows)
 
 
-def _curve_tables(tuned: TuningReport) -> Iterator[Part]:
-    """Accuracy, and cost and latency where they are known, at some cloud shares."""
-    shown = _shown(tuned.routers[0])
+def _curve_table(tuned: TuningReport) -> list[Part]:
+    """What other thresholds of the best router give. Cost and latency are shown where they are known."""
+    if not (router := next((one for one in tuned.routers if one.name == tuned.best), None)):
+        return []
+    shown = [router.curve[step] for step in _SHOWN_STEPS]
     views: dict[str, Callable[[Point], str]] = {
-        _accuracy(tuned).capitalize(): lambda point: percent(point.accuracy)
+        _accuracy(tuned): lambda point: percent(point.accuracy),
+        "random": lambda point: percent(point.random_accuracy),
     }
     if shown[-1].cost_per_1000_usd is not None:
-        views[simulated("Cost of a thousand", tuned.simulates_cost)] = lambda point: _cost(point, tuned)
-    if shown[-1].latency_s is not None:
-        views[simulated("Mean latency", tuned.simulates_latency)] = lambda point: duration(point.latency_s)
-    columns = ["router", *(f">{percent(point.cloud_share, 0)}" for point in shown)]
-    for title, view in views.items():
-        rows = [[one.name, *map(view, _shown(one))] for one in tuned.routers]
-        yield f"{title}, by cloud share", Rows(columns, rows)
+        views[simulated("cost/1000", tuned.simulates_cost, "*")] = lambda point: cost_text(point.cost_per_1000_usd, tuned)
+    if shown[-1].latency_p95_s is not None:
+        views[simulated("p95", tuned.simulates_latency, "*")] = lambda point: duration(point.latency_p95_s)
+    columns = ["cloud", *(f">{percent(point.cloud_share, 0)}" for point in shown)]
+    rows = [[name, *map(view, shown)] for name, view in views.items()]
+    return [(f"{router.name} at other cloud shares", Rows(columns, rows, (">10%", ">70%", ">30%")))]
 
 
 def _accuracy(tuned: TuningReport) -> str:
     return name_of({tuned.accuracy_basis})
 
 
-def _shown(router: RouterFigures) -> list[Point]:
-    return [router.curve[step] for step in _SHOWN_STEPS]
-
-
-def _cost(point: Point, tuned: TuningReport) -> str:
-    return dollars(point.cost_per_1000_usd, tuned.tokens_estimated)
+def cost_text(usd: float | None, tuned: TuningReport) -> str:
+    return cost(usd, tuned.tokens_estimated, example=tuned.price_is_example)
 
 
 def _choice_rows(tuned: TuningReport) -> Rows:
@@ -73,18 +72,22 @@ def _choice_rows(tuned: TuningReport) -> Rows:
         ">cloud": lambda way: percent(way.cloud_share, 0),
         f">{_accuracy(tuned)} [95%]": lambda way: with_interval(way.accuracy, way.accuracy_ci),
         ">random": lambda way: percent(way.random_accuracy),
-        ">cost/1000": lambda way: _cost(way, tuned),
-        ">latency": lambda way: duration(way.latency_s),
+        simulated(">cost/1000", tuned.simulates_cost, "*"): lambda way: cost_text(way.cost_per_1000_usd, tuned),
+        simulated(">latency", tuned.simulates_latency, "*"): lambda way: duration(way.latency_s),
+        simulated(">p95", tuned.simulates_latency, "*"): lambda way: duration(way.latency_p95_s),
         ">GPU energy": lambda way: NOT_AVAILABLE if way.energy_j is None else f"{way.energy_j:,.1f} J",
     }
     if all(way.energy_j is None for _, way in ways):
         del cells[">GPU energy"]
-    return Rows(["policy", *cells], [[name, *(cell(way) for cell in cells.values())] for name, way in ways])
+    rows = [[name, *(cell(way) for cell in cells.values())] for name, way in ways]
+    return Rows(["policy", *cells], rows, (">latency", ">latency*", ">random"))
 
 
 def _heading(tuned: TuningReport) -> str:
     label = f" ({MODEL_JUDGED})" if tuned.accuracy_basis == "judge" else ""
     fitted, judged = tuned.fit_questions, tuned.held_out_questions
+    if tuned.cross_fitted:
+        return f"Routers on {judged:,} questions, each scored by a fit that left it out{label}"
     return f"Fitted on {fitted:,} questions, and judged on the other {judged:,}{label}"
 
 
@@ -96,6 +99,8 @@ def _notes(tuned: TuningReport) -> list[str]:
         found = ["APGR and CPT are n/a, since the cloud is not ahead of the edge on these questions."]
     elif tuned.routers and tuned.routers[0].apgr_ci is None:
         found.append("They have no interval, since the cloud is not surely ahead of the edge.")
+    if tuned.target.confidence and tuned.cross_fitted and tuned.policy and tuned.policy.router["name"] == "learned":
+        found.append("The guarantee is approximate for a fitted router, since its folds share questions.")
     if tuned.tokens_estimated and tuned.cloud and tuned.cloud.cost_per_1000_usd:
         found.append("~ Token counts are estimated from the length of the text.")
-    return found + ([f"Simulated: {'; '.join(tuned.simulated)}."] if tuned.simulated else [])
+    return found + ([f"* Simulated: {'; '.join(tuned.simulated)}."] if tuned.simulated else [])

@@ -13,7 +13,7 @@ from console.config.sides import Price
 from console.config.tuning import Target, TuneOptions, WhatIf
 from console.pairs import Attempt
 from console.tuning.outcome_table import read_outcomes
-from console.tuning.search import tune
+from console.tuning.choice import tune
 from console.tuning.splitting import group_of, split
 from tests.support.routing import lucky_pairs, pairs
 from tests.support.workspace import public_data

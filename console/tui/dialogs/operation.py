@@ -13,7 +13,8 @@ from console.operations.background import BackgroundOperation
 from console.operations.base import AnyResult
 from console.tui.dialogs.base import Dialog
 from console.tui.drawing import bar, literal
-from console.views.table import Part, rich_table
+from console.tui.widgets.parts import part_widgets
+from console.views.table import Part
 
 _POLL_S = 0.25
 
@@ -25,12 +26,7 @@ class Findings:
     """What the operator can do with them, as in `saves the policy`."""
 
     async def show_in(self, dialog: VerticalScroll) -> None:
-        for part in self.parts:
-            if isinstance(part, str):
-                await dialog.mount(Static(literal(part)))
-            else:
-                heading = Static(literal(f"\n{part[0]}"), classes="heading")
-                await dialog.mount(heading, Static(rich_table(part[1].within(dialog.size.width))))
+        await dialog.mount_all(part_widgets(self.parts, dialog.size.width))
         dialog.border_subtitle = f"s {self.offer}, esc closes" if self.offer else "esc closes"
 
 

@@ -1,4 +1,4 @@
-"""Results: the leaderboard, other thresholds, two runs compared, subjects, and what to do next."""
+"""Results: the decision, the leaderboard, other thresholds, two runs compared, and subjects."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,17 +18,20 @@ from console.analysis.trace import Trace, trace
 from console.config.editing import adopting
 from console.config.tuning import WhatIf
 from console.errors import OperatorError
+from console.operations.report import decisions_on
 from console.store.database import Store
-from console.tui import flows, judge_flows
+from console.tui import flows, judge_flows, tune_flows
 from console.tui.dialogs.missed import Missed
 from console.tui.drawing import MUTED, diff_lines, lines, literal, table_lines
 from console.tui.keys import hidden_key, shown_key
 from console.tui.reading import from_store
 from console.tui.results_text import label_lines, narrowed_board, sent_lines
 from console.tui.screens.base import TabScreen
+from console.tui.widgets.decision import DecisionView
 from console.tui.widgets.explorer import Explorer
 from console.tui.widgets.quantization import QuantizationView
 from console.tui.widgets.table import Table
+from console.tuning.decision import Decision
 from console.views.judge import basis_notes
 from console.views.report import board_rows, figure_rows, subject_rows
 
@@ -41,7 +44,7 @@ _SORTS: dict[str, Callable[[Entry], float | str | None]] = {
     "router": lambda entry: entry.label,
     "run": lambda entry: -entry.id,
 }
-_VIEWS = ("explorer", "about-run", "subjects", "quantization")
+_VIEWS = ("explorer", "about-run", "subjects", "quantization", "decision")
 _EMPTY = "No run is stored yet. Press F2, then ctrl+r, to run the job."
 
 
@@ -55,11 +58,11 @@ class ResultsScreen(TabScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         hidden_key("left", "threshold(-1)", "Less cloud", "Raise the threshold", priority=True),
         hidden_key("right", "threshold(1)", "More cloud", "Lower the threshold", priority=True),
-        shown_key("v", "view", "View", "Show the plot, the comparison, the subjects or the quantisations"),
+        shown_key("v", "view", "View", "Show the decision, the plot, the comparison, the subjects or the quantisations"),
         shown_key("b", "baseline", "Compare", "Compare other runs with this one, or stop"),
         shown_key("s", "sort", "Sort", "Sort by the next column"),
-        shown_key("t", "tune", "Tune", "Fit routers to the job in Set up, and save a policy"),
-        shown_key("w", "report", "Report", "Write these runs as an HTML page or CSV"),
+        shown_key("t", "tune", "Tune", "Decide what to deploy for the job in Set up, and save a policy"),
+        shown_key("w", "report", "Report", "Write these runs as an HTML page, Markdown or CSV"),
         shown_key("d", "dataset", "Dataset", "Show the runs on the next dataset"),
         shown_key("j", "check_judge", "Judge", "Check this run's judge against your own blind verdicts"),
         hidden_key("u", "use", "Use", "Put this run, at this threshold, into Set up"),
@@ -90,6 +93,7 @@ class ResultsScreen(TabScreen):
                     yield Static()
             yield Table("subjects")
             yield QuantizationView()
+            yield DecisionView()
 
     def on_mount(self) -> None:
         self.set_class(True, "-empty")
@@ -161,13 +165,16 @@ class ResultsScreen(TabScreen):
     async def _read_run(self, board: Leaderboard, entry: Entry) -> None:
         baseline = self._baseline
 
-        def read(store: Store) -> tuple[Trace | None, RunComparison | None]:
+        def read(store: Store) -> tuple[Trace | None, RunComparison | None, Decision | None]:
             other = baseline and baseline.id != entry.id
             compared = compare(store, baseline, entry, self._what_if) if baseline and other else None
-            return trace(store, board, entry, self._what_if), compared
+            return trace(store, board, entry, self._what_if), compared, next(iter(decisions_on(store, [board])), None)
 
         with self.showing_errors("This run cannot be read"):
-            traced, self._comparison = await from_store(self.shell.store_path, read)
+            traced, self._comparison, decision = await from_store(self.shell.store_path, read)
+            if decision != self.query_one(DecisionView).decision:
+                self.query_one(DecisionView).show(decision)
+                self._view = "decision" if decision else self._view
             self._shown = entry
             self.query_one(QuantizationView).show(board.quantization_of(entry))
             self._show_view()
@@ -225,6 +232,8 @@ class ResultsScreen(TabScreen):
         return action != "dataset" or len(self._boards) > 1
 
     def action_threshold(self, step: int) -> None:
+        if self._view_shown == "decision":
+            self.action_view(0)  # The threshold would otherwise move out of sight.
         self.query_one(Explorer).move(step)
         if not self._comparison:
             self._show_about()
@@ -237,9 +246,10 @@ class ResultsScreen(TabScreen):
 
     @property
     def _views(self) -> list[str]:
-        """A large terminal shows the first three together. Only some runs have the last."""
+        """A large terminal shows the first three together. Only some runs have the last two."""
         views = list(_VIEWS[:3] if self.small else _VIEWS[:1])
-        return [*views, "quantization"] if self.query_one(QuantizationView).comparison else views
+        views += ["quantization"] if self.query_one(QuantizationView).comparison else []
+        return views + (["decision"] if self.query_one(DecisionView).decision else [])
 
     @property
     def _view_shown(self) -> str:
@@ -291,7 +301,7 @@ class ResultsScreen(TabScreen):
                 await judge_flows.check(self.shell, entry.id)
 
     def action_tune(self) -> None:
-        self.shell.begin(partial(flows.tune, self.shell, self._what_if))
+        self.shell.begin(partial(tune_flows.tune, self.shell, self._what_if))
 
     def action_speed(self) -> None:
         self.shell.begin(partial(flows.compare_speed, self.shell))

@@ -1,0 +1,72 @@
+"""The console's way to a decision: what it asks, what it shows, and saving the policy."""
+
+import asyncio
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from console.config import values
+from console.config.document import JobDocument
+from console.config.tuning import TargetKind, TuneOptions, WhatIf
+from console.errors import InputError
+from console.operations import tune as tuning
+from console.tui.dialogs.ask import Ask, Field
+from console.tui.dialogs.operation import Findings, OperationDialog
+from console.views.decision import decision_parts
+
+if TYPE_CHECKING:
+    from console.tui.app import ConsoleApp
+
+_TARGETS: dict[str, TargetKind] = {
+    "keep this share of the cloud's accuracy": "keep",
+    "send at most this share to the cloud": "max_cloud",
+    "spend at most these USD on 1,000 questions": "max_cost",
+}
+_OPTIONS = {
+    "confidence": Field("Confidence", parse=values.confidence, blank="such as 95%, for a guarantee"),
+    "requests_per_month": Field("Requests", parse=values.whole_count, blank="a month, for the bill"),
+    "max_latency": Field("Max latency", parse=values.number(float), blank="seconds, at p95"),
+    "max_memory": Field("Max memory", parse=values.number(float), blank="GiB, of the edge"),
+}
+
+
+async def tune(app: "ConsoleApp", what_if: WhatIf) -> None:
+    job = app.document
+
+    def prepare(typed: str, wording: str, *options: Any) -> tuning.TuneOperation:
+        parse = values.number(float, True) if _TARGETS[wording] == "max_cost" else values.share
+        flags = dict.fromkeys(_TARGETS.values()) | {_TARGETS[wording]: Field("Value", parse=parse).value(typed)}
+        asked = TuneOptions.of({**flags, **dict(zip(_OPTIONS, options, strict=True))}, what_if)
+        return tuning.prepare(app.new_context(), job, asked, app.cache_mode)
+
+    about = "Gets every model's answers to the job in Set up, and decides which models and router to deploy."
+    fields = [Field("Value", "95%"), Field("Target", choices=tuple(_TARGETS)), *_OPTIONS.values()]
+    if operation := await app.push_screen_wait(Ask("Tune", about, fields, prepare)):
+        await _follow(app, operation)
+
+
+async def decide_from_cache(app: "ConsoleApp", job: JobDocument) -> None:
+    """Nobody asked for it, so it goes ahead only if the job can be tuned without generating an answer."""
+    try:
+        operation = await asyncio.to_thread(tuning.prepare, app.new_context(), job, TuneOptions(), "use")
+    except InputError:
+        return
+    assert operation.plan
+    if not any(side.to_generate for run in operation.plan.runs for side in run.models.values()):
+        await _follow(app, operation)
+
+
+async def _follow(app: "ConsoleApp", operation: tuning.TuneOperation) -> None:
+    if not (running := await app.past_its_run(operation)):
+        return
+    result = await app.push_screen_wait(OperationDialog(f"To {operation.task.asked.target}", running, _findings))
+    if result:
+        about, fields = "A job with the chosen router, to run or to serve.", [Field("Folder", "policy", values.path)]
+        if file := await app.push_screen_wait(Ask("Save the policy", about, fields, partial(tuning.save_policy, result))):
+            app.tell(f"Wrote {file.absolute()}. ctrl+l in Set up opens it.")
+
+
+def _findings(result: tuning.TuneResult) -> Findings:
+    if not (decision := result.decision):
+        return Findings([])
+    offer = "saves the policy" if decision.report.policy else None
+    return Findings([*decision_parts(decision), *decision.report.notices], offer)
