@@ -55,7 +55,7 @@ async def test_tune_asks_before_spending_and_saves_a_policy(job):
         await fill_in(pilot, "90%")
         await until(pilot, "The cloud can cost at most")
         await pilot.press("y")
-        await until(pilot, "Route with learned")
+        await until(pilot, "with the learned router")
         await until(pilot, "s saves the policy")
         await pilot.press("s")
         await until(pilot, "Save the policy")

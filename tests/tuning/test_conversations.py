@@ -100,7 +100,7 @@ def test_remembering_a_conversation_does_not_pass_for_skill():
 
 def test_many_turns_of_a_few_conversations_are_too_few():
     report = tune(chats(40, lambda n: n % 2), TuneOptions())
-    assert report.verdict == "too-few-questions" and "there are 20 and 20" in report.sentence
+    assert report.verdict == "too-few-questions" and "there are 40." in report.sentence
 
 
 def test_turns_that_go_alike_count_as_one_in_a_margin():

@@ -110,7 +110,7 @@ def test_the_held_out_outcomes_have_no_say_in_the_router_or_its_threshold():
     spoilt = list(own)
     for place in held_out[::5]:
         spoilt[place] = replace(own[place], attempts={"edge": Attempt(0.0), "cloud": Attempt(1.0)})
-    first, second = tune(own, TuneOptions()), tune(spoilt, TuneOptions())
+    first, second = (tune(one, TuneOptions(train_size=100)) for one in (own, spoilt))
     assert (first.fitted, first.policy.router) == (second.fitted, second.policy.router)
     assert first.policy.accuracy != second.policy.accuracy
 
