@@ -87,7 +87,7 @@ def test_the_reports_open_with_the_decision_even_after_a_merge_and_names_stay_te
 def test_the_rate_comes_from_all_of_a_logs_timestamps_and_is_labelled(workspace, serve):
     def at_minute(number):
         messages = [{"role": "user", "content": question(number)}]
-        return logged(number, messages=messages, startTime=1e9 + 60 * number, answer=str(number + 1))
+        return logged(number, messages=messages, startTime=1e9 + 60 * number, endTime=1e9 + 60 * number + 2, gold=number + 1)
 
     workspace.questions(map(at_minute, range(181)))
     cloud = serve().side(model="large", price=PRICE)
