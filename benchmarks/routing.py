@@ -36,7 +36,13 @@ SPLITS = 5
 SHUFFLES = 1000
 DRAWS = 200
 MMLU_PRO_CLOUD = "gemini-1.5-pro-002"
-MMLU_PRO_EDGES = ["Llama-3.1-8B-Instruct", "Mixtral-8x7B-Instruct-v0.1", "Phi-3-mini-4k-instruct", "gemma-7b", "Mistral-7B-Instruct-v0.2"]
+MMLU_PRO_EDGES = [
+    "Llama-3.1-8B-Instruct",
+    "Mixtral-8x7B-Instruct-v0.1",
+    "Phi-3-mini-4k-instruct",
+    "gemma-7b",
+    "Mistral-7B-Instruct-v0.2",
+]
 CONVERSATIONS = 3000
 FOLLOW_UPS = (
     "yes, do that",
@@ -112,12 +118,17 @@ def check_draws(title: str, edges: dict[str, list[Pair]], size: int, confidence:
     for seed in range(DRAWS):
         drawn, rest = split(groups, size, seed)
         asked = TuneOptions(Target("keep", 0.95, confidence), seed=seed)
-        report = choose([Candidate([own[i] for i in drawn], asked, {"edge": name}) for name, own in edges.items()])
+        report = choose(
+            [Candidate([own[i] for i in drawn], asked, {"edge": name}) for name, own in edges.items()]
+        )
         share, kept = on_new_traffic(report, [edges[report.examined.edge][i] for i in rest])
         bound = report.policy.kept_at_least if report.policy else 0.0
         found.append((kept < 0.95, kept < bound, share))
     missed, below_bound, share = map(fmean, zip(*found, strict=True))
-    print(f"{title:<28}{size:>10,}{confidence or '-':>12}{missed:>8.1%}{below_bound:>13.1%}{share:>9.1%}", flush=True)
+    print(
+        f"{title:<28}{size:>10,}{confidence or '-':>12}{missed:>8.1%}{below_bound:>13.1%}{share:>9.1%}",
+        flush=True,
+    )
 
 
 def draws_header() -> None:

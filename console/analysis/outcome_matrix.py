@@ -92,7 +92,10 @@ class OutcomeMatrix:
 
         edge_s, cloud_s = (seconds + router_s for seconds in charged(self.latency_s))
         return replace(
-            self, cost_usd=charged(self.cost_usd), latency_s=(edge_s, cloud_s), energy_j=charged(self.energy_j)
+            self,
+            cost_usd=charged(self.cost_usd),
+            latency_s=(edge_s, cloud_s),
+            energy_j=charged(self.energy_j),
         )
 
     def point(self, to_cloud: Vector) -> Point:

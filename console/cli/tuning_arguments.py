@@ -32,7 +32,11 @@ def add_tune(parser: ArgumentParser) -> None:
     about = "fit and choose on this many questions, and report on the rest (default: cross-fit on all)"
     parser.add_argument("--train-size", type=number(int), metavar="N", help=about)
     parser.add_argument(
-        "--seed", type=number(int, True), default=0, metavar="N", help="of the folds and the split (default: 0)"
+        "--seed",
+        type=number(int, True),
+        default=0,
+        metavar="N",
+        help="of the folds and the split (default: 0)",
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")
     add_cache_mode(
@@ -61,7 +65,9 @@ def add_report(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--csv", type=path, metavar="FILE", help="write the leaderboard for a spreadsheet")
     parser.add_argument("--html", type=path, metavar="FILE", help="write one self-contained page")
-    parser.add_argument("--markdown", type=path, metavar="FILE", help="write the decision and the tables as Markdown")
+    parser.add_argument(
+        "--markdown", type=path, metavar="FILE", help="write the decision and the tables as Markdown"
+    )
     parser.add_argument(
         "--answers", action="store_true", help="put the missed questions and their replies in those files"
     )

@@ -91,7 +91,9 @@ class Limits:
 
     def too_slow(self, latency_p95_s: float | None) -> bool:
         """A latency that is not known is within no limit."""
-        return self.latency_p95_s is not None and (latency_p95_s is None or latency_p95_s > self.latency_p95_s)
+        return self.latency_p95_s is not None and (
+            latency_p95_s is None or latency_p95_s > self.latency_p95_s
+        )
 
     def too_large(self, memory_bytes: int | None) -> bool:
         limit_gib = self.edge_memory_gib
@@ -131,7 +133,9 @@ class TuneOptions:
     def flags(self) -> list[str]:
         """What asks for the same on the command line."""
         numbers = {
-            self.target.kind: None if self.target.value == 0.95 and self.target.kind == "keep" else self.target.value,
+            self.target.kind: None
+            if self.target.value == 0.95 and self.target.kind == "keep"
+            else self.target.value,
             "confidence": self.target.confidence,
             "max_latency": self.limits.latency_p95_s,
             "max_memory": self.limits.edge_memory_gib,

@@ -65,7 +65,9 @@ class TuneResult(Result):
         return super().ok and not any(run.counts["error"] for run in self.runs)
 
     def to_dict(self) -> dict[str, Any]:
-        nothing = {"routers": [], "candidates": []} | dict.fromkeys(("verdict", "policy", "chosen", "monthly"))
+        nothing = {"routers": [], "candidates": []} | dict.fromkeys(
+            ("verdict", "policy", "chosen", "monthly")
+        )
         found: dict[str, Any] = {"answer": self.answer} | (self.report.to_dict() if self.report else nothing)
         if found["policy"]:
             found["policy"]["path"] = self.policy_file and str(self.policy_file.absolute())
@@ -201,7 +203,9 @@ class TuneOperation(Operation[TuneResult]):
         return inputs.only(inputs.specs[self._place])
 
     def _notes(self, report: TuningReport | None) -> list[str]:
-        notes = [note for side in SIDES for note in cost_notes(side, self._price(side), self._overstates(side))]
+        notes = [
+            note for side in SIDES for note in cost_notes(side, self._price(side), self._overstates(side))
+        ]
         if report and report.monthly and (report.monthly.log_span_s or DAY_S) < DAY_S:
             notes.append(
                 "The log covers less than a day, so its rate may be far from a month's. If you know that, give it "
@@ -216,7 +220,9 @@ class TuneOperation(Operation[TuneResult]):
     def _overstates(self, side: Side) -> bool:
         if not (self._runs and self._inputs):
             return False
-        priced = self._inputs.specs[self._place].job.sides[side].model_copy(update={"price": self._price(side)})
+        priced = (
+            self._inputs.specs[self._place].job.sides[side].model_copy(update={"price": self._price(side)})
+        )
         whole = (pair for pair in self._candidates[self._place].pairs if pair.whole)
         return priced.cost_is_upper_bound(sum(pair.attempts[side].cached_tokens or 0 for pair in whole))
 
@@ -239,7 +245,10 @@ def prepare(
     else:
         assert inputs
         check_memory_limit(options, inputs)
-        candidates, plan = candidates_of_job(inputs, options), context.plan(inputs.document, cache_mode, inputs.specs)
+        candidates, plan = (
+            candidates_of_job(inputs, options),
+            context.plan(inputs.document, cache_mode, inputs.specs),
+        )
         for candidate, run in zip(candidates, plan.runs, strict=True):
             warnings += check(candidate.asked, len(run.dataset.questions))
         plan = replace(plan, cautions=list(dict.fromkeys(plan.cautions + warnings + _own_references(plan))))

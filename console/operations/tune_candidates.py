@@ -34,9 +34,15 @@ def _names(specs: list[RunSpec], side: Side) -> list[str]:
     short = [short_name(model) if os.path.isabs(model) else model for model in models]  # noqa: PTH117
     settings = [_own_settings(spec, side) for spec in specs]
     names = []
-    for model, name, own in zip(models, short if len(set(short)) == len(set(models)) else models, settings, strict=True):
+    for model, name, own in zip(
+        models, short if len(set(short)) == len(set(models)) else models, settings, strict=True
+    ):
         forms = [form for other, form in zip(models, settings, strict=True) if other == model]
-        apart = [f"{key}={shown(value, 40)}" for key, value in own.items() if any(f.get(key) != value for f in forms)]
+        apart = [
+            f"{key}={shown(value, 40)}"
+            for key, value in own.items()
+            if any(f.get(key) != value for f in forms)
+        ]
         names.append(f"{name} ({', '.join(apart)})" if apart else name)
     return names
 
@@ -89,7 +95,10 @@ def spec_for(column: str, table: Table, inputs: TuneInputs) -> RunSpec:
 
     def likeness(spec: RunSpec) -> list[bool]:
         models = (spec.job.sides[side].model for side in SIDES)
-        return [short_name(model) == short_name(name) for model, name in zip(models, (column, table.cloud), strict=True)]
+        return [
+            short_name(model) == short_name(name)
+            for model, name in zip(models, (column, table.cloud), strict=True)
+        ]
 
     return max(inputs.specs, key=likeness)
 
@@ -98,9 +107,15 @@ def candidates_of_table(
     table: Table, inputs: TuneInputs | None, asked: TuneOptions, warnings: list[str]
 ) -> list[Candidate]:
     candidates = []
-    for column, pairs in zip(table.edges, read_candidates(table.path, table.edges, table.cloud, warnings), strict=True):
+    for column, pairs in zip(
+        table.edges, read_candidates(table.path, table.edges, table.cloud, warnings), strict=True
+    ):
         columns: dict[Side, str] = {"edge": column, "cloud": table.cloud}
-        own = inputs.only(spec_for(column, table, inputs)).completed(asked) if inputs else replace(asked, models=columns)
+        own = (
+            inputs.only(spec_for(column, table, inputs)).completed(asked)
+            if inputs
+            else replace(asked, models=columns)
+        )
         for side, model in own.models.items():
             if model != columns[side]:
                 warnings.append(f"the column {columns[side]} is taken for the job's {side}, {model}.")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from console.config.document import JobDocument, Override
 from console.config.dataset import DatasetSettings
+from console.config.document import JobDocument, Override
 from console.config.job import Job, Logprobs
 from console.config.resolve import RunSpec, resolve
 from console.config.routers import BertSettings, CascadeSettings, OracleSettings
@@ -98,15 +98,21 @@ def check(asked: TuneOptions, questions: int) -> list[str]:
         )
     warnings = []
     if asked.requests_per_month and not (asked.prices | asked.what_if.prices).get("cloud"):
-        warnings.append("the monthly bill needs the cloud's price. Set cloud.price, or add --cloud-price IN,OUT.")
+        warnings.append(
+            "the monthly bill needs the cloud's price. Set cloud.price, or add --cloud-price IN,OUT."
+        )
     if questions < 2 * FEWEST_QUESTIONS:
-        warnings.append(f"it takes {2 * FEWEST_QUESTIONS} questions to judge a router, and there are {questions}.")
+        warnings.append(
+            f"it takes {2 * FEWEST_QUESTIONS} questions to judge a router, and there are {questions}."
+        )
     return warnings
 
 
 def check_memory_limit(asked: TuneOptions, inputs: TuneInputs) -> None:
     if asked.limits.edge_memory_gib and not any(spec.job.sides["edge"].loads_model for spec in inputs.specs):
-        raise InputError("--max-memory needs an edge that runs here, since a server reports no memory. Drop it.")
+        raise InputError(
+            "--max-memory needs an edge that runs here, since a server reports no memory. Drop it."
+        )
 
 
 def check_table(asked: TuneOptions, pairs: list[Pair], columns: dict[Side, str]) -> None:
@@ -116,7 +122,9 @@ def check_table(asked: TuneOptions, pairs: list[Pair], columns: dict[Side, str])
             "a table records no latencies, so --rtt-ms and --bandwidth-mbps would change nothing."
         )
     if asked.limits != Limits():
-        raise InputError("a table records no latency and no memory, so it takes no limit on them. Tune on a job.")
+        raise InputError(
+            "a table records no latency and no memory, so it takes no limit on them. Tune on a job."
+        )
     priced = asked.what_if.prices | asked.prices if asked.target.kind == "max_cost" else asked.what_if.prices
     for side in (side for side, price in priced.items() if price or side in asked.what_if.prices):
         if any(pair.attempts[side].completion_tokens is None for pair in pairs):

@@ -221,7 +221,9 @@ class ConsoleApp(App[None]):
                 )
             elif planned.operation is None or planned.blocker:
                 self.notify(planned.blocker or "", title="Cannot run", severity="error", markup=False)
-            elif (running := await self._start(planned.operation, watch=True)) and document.path == STARTER_JOB:
+            elif (
+                running := await self._start(planned.operation, watch=True)
+            ) and document.path == STARTER_JOB:
                 self._decide_after(running, document)
 
         self.begin(flow)

@@ -114,7 +114,9 @@ async def write_report(
         if not (csv or html or markdown):
             raise InputError("File should end in .html, .md or .csv.")
         if markdown and contents == choices[1]:
-            raise InputError("Markdown takes only the figures. For the missed questions, write .html or .csv.")
+            raise InputError(
+                "Markdown takes only the figures. For the missed questions, write .html or .csv."
+            )
         with Store(app.store_path, create=False) as store:
             report = RunsReport(app.store_path, [board], what_if, comparison, decisions_on(store, [board]))
         write_report_files(report, csv, html, contents == choices[1], markdown)
@@ -122,6 +124,8 @@ async def write_report(
 
     choices = ("figures only", "the missed questions")
     fields = [Field("File", "report.html", values.path), Field("With", choices=choices)]
-    about = "A self-contained page (.html), Markdown (.md) or a spreadsheet (.csv). It replaces any file there."
+    about = (
+        "A self-contained page (.html), Markdown (.md) or a spreadsheet (.csv). It replaces any file there."
+    )
     if file := await app.push_screen_wait(Ask("Write the report", about, fields, write)):
         app.tell(f"Wrote {file}")

@@ -34,7 +34,9 @@ async def tune(app: "ConsoleApp", what_if: WhatIf) -> None:
 
     def prepare(typed: str, wording: str, *options: Any) -> tuning.TuneOperation:
         parse = values.number(float, True) if _TARGETS[wording] == "max_cost" else values.share
-        flags = dict.fromkeys(_TARGETS.values()) | {_TARGETS[wording]: Field("Value", parse=parse).value(typed)}
+        flags = dict.fromkeys(_TARGETS.values()) | {
+            _TARGETS[wording]: Field("Value", parse=parse).value(typed)
+        }
         asked = TuneOptions.of({**flags, **dict(zip(_OPTIONS, options, strict=True))}, what_if)
         return tuning.prepare(app.new_context(), job, asked, app.cache_mode)
 
@@ -58,10 +60,17 @@ async def decide_from_cache(app: "ConsoleApp", job: JobDocument) -> None:
 async def _follow(app: "ConsoleApp", operation: tuning.TuneOperation) -> None:
     if not (running := await app.past_its_run(operation)):
         return
-    result = await app.push_screen_wait(OperationDialog(f"To {operation.task.asked.target}", running, _findings))
+    result = await app.push_screen_wait(
+        OperationDialog(f"To {operation.task.asked.target}", running, _findings)
+    )
     if result:
-        about, fields = "A job with the chosen router, to run or to serve.", [Field("Folder", "policy", values.path)]
-        if file := await app.push_screen_wait(Ask("Save the policy", about, fields, partial(tuning.save_policy, result))):
+        about, fields = (
+            "A job with the chosen router, to run or to serve.",
+            [Field("Folder", "policy", values.path)],
+        )
+        if file := await app.push_screen_wait(
+            Ask("Save the policy", about, fields, partial(tuning.save_policy, result))
+        ):
             app.tell(f"Wrote {file.absolute()}. ctrl+l in Set up opens it.")
 
 

@@ -38,7 +38,9 @@ def _deployment(report: TuningReport, policy: Policy, models: CandidateFigures) 
         return f"Deploy {edge} on the edge, with no router and without {cloud}."
     if report.verdict == "cloud-only":
         return f"Routing to {edge} does not pay, so use {cloud} alone."
-    return f"A router between {edge} and {cloud} does not pay yet, since none is shown to be better than random."
+    return (
+        f"A router between {edge} and {cloud} does not pay yet, since none is shown to be better than random."
+    )
 
 
 def _share(policy: Policy) -> str:

@@ -56,7 +56,9 @@ def choose(
     comparison = _Comparison([_narrowed(one, places) for one in usable], len(fit_on), groups)
     report = comparison.report(classified or [], on_router)
     weighed = iter(report.candidates)
-    return replace(report, candidates=[CandidateFigures.of(one) if one.problem else next(weighed) for one in candidates])
+    return replace(
+        report, candidates=[CandidateFigures.of(one) if one.problem else next(weighed) for one in candidates]
+    )
 
 
 class _Comparison:
@@ -68,7 +70,11 @@ class _Comparison:
         best = marks[self._best_cloud]
         self._searches = [
             RouterSearch(
-                one.pairs[:fit_size], one.pairs[fit_size:], one.asked, groups, None if (own == best).all() else best
+                one.pairs[:fit_size],
+                one.pairs[fit_size:],
+                one.asked,
+                groups,
+                None if (own == best).all() else best,
             )
             for one, own in zip(candidates, marks, strict=True)
         ]
@@ -80,7 +86,9 @@ class _Comparison:
                 on_router(router.name)
                 routers.append(router)
         choices = Choices(len(tried), sum(map(len, tried)))
-        reports = [search.decide(routers, choices) for search, routers in zip(self._searches, tried, strict=True)]
+        reports = [
+            search.decide(routers, choices) for search, routers in zip(self._searches, tried, strict=True)
+        ]
         figures = list(map(self._figures, self._candidates, reports))
         place = self._preferred(reports, figures)
         search, cloud_alone = self._searches[place], reports[self._best_cloud].cloud
@@ -154,7 +162,9 @@ class _Comparison:
 
     def _labelled(self, report: TuningReport) -> TuningReport:
         what_if = self._asked.what_if
-        attempts = (attempt for one in self._candidates for pair in one.pairs for attempt in pair.attempts.values())
+        attempts = (
+            attempt for one in self._candidates for pair in one.pairs for attempt in pair.attempts.values()
+        )
         return replace(
             report,
             simulated=what_if.described,
@@ -166,15 +176,27 @@ class _Comparison:
 
 
 def _over_limits(report: TuningReport, best: CandidateFigures) -> TuningReport:
-    sentence = f"No candidate is within the limits. The best is {best.edge} with {best.cloud}. {best.left_out}"
+    sentence = (
+        f"No candidate is within the limits. The best is {best.edge} with {best.cloud}. {best.left_out}"
+    )
     return replace(
-        report, verdict="over-limits", sentence=sentence, policy=None, chosen=None, fitted=None, questions_needed=None
+        report,
+        verdict="over-limits",
+        sentence=sentence,
+        policy=None,
+        chosen=None,
+        fitted=None,
+        questions_needed=None,
     )
 
 
 def _checked_for_failures(candidate: Candidate) -> Candidate:
     asked, answered = candidate.asked, sum(pair.whole for pair in candidate.pairs)
-    if candidate.problem or not asked.left_out_failed or not (finding := too_many_failed(asked.left_out, answered)):
+    if (
+        candidate.problem
+        or not asked.left_out_failed
+        or not (finding := too_many_failed(asked.left_out, answered))
+    ):
         return candidate
     return replace(candidate, verdict=finding[0], problem=finding[1])
 
@@ -182,7 +204,9 @@ def _checked_for_failures(candidate: Candidate) -> Candidate:
 def _narrowed(candidate: Candidate, places: list[int]) -> Candidate:
     """To the questions that every candidate has answered."""
     left_out = candidate.asked.left_out + sum(pair.whole for pair in candidate.pairs) - len(places)
-    return replace(candidate, pairs=_at(candidate.pairs, places), asked=replace(candidate.asked, left_out=left_out))
+    return replace(
+        candidate, pairs=_at(candidate.pairs, places), asked=replace(candidate.asked, left_out=left_out)
+    )
 
 
 def _too_few(groups: list[str], fit_on: list[int], held_out: list[int], asked: TuneOptions) -> Finding | None:

@@ -63,7 +63,8 @@ def kept_at_least(
     if matrix.best_cloud_right is None and to_cloud.min() == 1:
         return 1.0
     losses, wins = (
-        np.array([(edge * (1 - to_cloud) + cloud * to_cloud).mean()]) for edge, cloud in losses_and_wins(matrix)
+        np.array([(edge * (1 - to_cloud) + cloud * to_cloud).mean()])
+        for edge, cloud in losses_and_wins(matrix)
     )
     counts, low, high = Disagreements.of(losses, wins, matrix, design_effect), 0.0, 1.0
     for _ in range(_BISECTIONS):

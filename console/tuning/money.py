@@ -6,7 +6,9 @@ from console.tuning.report import Monthly, TuningReport
 _JOULES_IN_A_KWH = 3.6e6
 
 
-def monthly_bill(report: TuningReport, requests_per_month: int | None, traffic: Traffic | None) -> Monthly | None:
+def monthly_bill(
+    report: TuningReport, requests_per_month: int | None, traffic: Traffic | None
+) -> Monthly | None:
     """A number of requests that was given goes before a log's own rate."""
     logged = None if requests_per_month else traffic
     requests, policy = logged.per_month if logged else requests_per_month, report.policy

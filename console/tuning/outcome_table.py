@@ -100,7 +100,11 @@ def _pairs(row: Row, question_key: str, edges: list[str], cloud: str, with_repli
     replies = {key: _text(row.cells.get(key + _REPLY_SUFFIX)) for key in with_replies}
     attempts = {key: _attempt(mark, question, replies.get(key)) for key, mark in marks.items()}
     return [
-        Pair(question, _both(attempts[edge], attempts[cloud]), EdgeReply(replies[edge]) if edge in replies else None)
+        Pair(
+            question,
+            _both(attempts[edge], attempts[cloud]),
+            EdgeReply(replies[edge]) if edge in replies else None,
+        )
         for edge in edges
     ]
 

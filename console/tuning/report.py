@@ -138,7 +138,9 @@ class TuningReport:
     @classmethod
     def without_policy(cls, candidates: list[Candidate], verdict: Verdict, sentence: str) -> "TuningReport":
         """Where no candidate could be weighed."""
-        listed = [CandidateFigures.of(one if one.problem else replace(one, verdict=verdict)) for one in candidates]
+        listed = [
+            CandidateFigures.of(one if one.problem else replace(one, verdict=verdict)) for one in candidates
+        ]
         examined = next(one for one in listed if one.verdict == verdict)
         return cls(verdict, sentence, candidates[0].asked.target, 0, 0, candidates=listed, examined=examined)
 

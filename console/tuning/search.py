@@ -185,7 +185,9 @@ class RouterSearch:
         if not self._held_out:
             return winner.luck, choices.routers
         scores, part = winner.router.held_out_scores, self._judging
-        return chance_of_luck(scores, part.matrix.gains, part.groups, False, choices.candidates), choices.candidates
+        return chance_of_luck(
+            scores, part.matrix.gains, part.groups, False, choices.candidates
+        ), choices.candidates
 
     def _needed(self, winner: _Option, luck: float, tests: int, choices: Choices) -> int | None:
         """The questions with which the same lead would pass its test, and a useful share would meet the target."""
@@ -201,7 +203,9 @@ class RouterSearch:
 
         if lead >= bar and is_useful(1):
             return None  # Something other than the evidence stands in the way.
-        enough = (multiple for multiple in _MULTIPLES if multiple >= (bar / lead) ** 2 and is_useful(multiple))
+        enough = (
+            multiple for multiple in _MULTIPLES if multiple >= (bar / lead) ** 2 and is_useful(multiple)
+        )
         multiple = next(enough, None)
         return round(multiple * len(self._everything.groups)) if multiple else None
 
@@ -219,7 +223,9 @@ class RouterSearch:
     def _cloud_alone(self, choices: Choices) -> Policy:
         part, target = self._everything, self._asked.target
         policy = self._unrouted({"name": "cloud-only"}, 1.0, choices)
-        if target.kind == "keep" and not cloud_keeps_enough(part.matrix, target, part.design_effect, choices.policies):
+        if target.kind == "keep" and not cloud_keeps_enough(
+            part.matrix, target, part.design_effect, choices.policies
+        ):
             return replace(policy, meets_target=False)
         return policy
 

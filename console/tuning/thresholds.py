@@ -53,7 +53,9 @@ class _Cuts:
         if self._target.confidence:
             met = self._passing_in_sequence()
         else:
-            edge, cloud = (marks - self._target.value * self._matrix.yardstick for marks in self._matrix.right)
+            edge, cloud = (
+                marks - self._target.value * self._matrix.yardstick for marks in self._matrix.right
+            )
             met = self._with_margin((edge, cloud), -1) >= -_ROUNDING
         if self._reaches_all and self._matrix.best_cloud_right is None:
             met[-1] = True  # The cloud keeps all of its own accuracy, and that needs no evidence.

@@ -82,7 +82,11 @@ def judge(evidence: Evidence) -> Finding:
 
 def _dearer_than_the_cloud(evidence: Evidence, verdict: Verdict, cloud: Point) -> Finding | None:
     """An edge that has a price can cost more than it saves."""
-    using_the_edge = {"route": evidence.best, "no-better-than-random": evidence.random, "edge-only": evidence.edge}
+    using_the_edge = {
+        "route": evidence.best,
+        "no-better-than-random": evidence.random,
+        "edge-only": evidence.edge,
+    }
     policy, is_best_cloud = using_the_edge.get(verdict), evidence.everything.best_cloud_right is None
     if evidence.target.kind != "keep" or not policy or not is_best_cloud or cloud.cost_per_1000_usd is None:
         return None
@@ -115,7 +119,9 @@ def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | Non
     if evidence.target.kind == "keep" and not _edge_passes(evidence, edge.kept, float(error)):
         return None
     least = max(edge.kept - Z_95 * float(error), 0.0)
-    least = least if evidence.edge_at_least is None or not evidence.target.confidence else evidence.edge_at_least
+    least = (
+        least if evidence.edge_at_least is None or not evidence.target.confidence else evidence.edge_at_least
+    )
     keeps = f"keeps {percent(edge.kept, 0)} of the cloud's accuracy, or as little as {percent(least, 0)}"
     if least < keep - _MOST_DOUBT:
         return "too-few-questions", f"Too few questions to tell the two apart: {both}. That {keeps}."
@@ -150,7 +156,10 @@ def _needs_the_cloud(evidence: Evidence, edge: Point, cloud: Point, both: str) -
     if best is None or random is None:
         return "cloud-only", f"No policy is shown to meet the target, since another cloud is better: {both}."
     if target.confidence and target.kind == "keep" and random.cloud_share > _NEARLY_ALL:
-        return "cloud-only", f"{use_the_cloud}, and no router is shown to meet the target with any more on the edge."
+        return (
+            "cloud-only",
+            f"{use_the_cloud}, and no router is shown to meet the target with any more on the edge.",
+        )
     if random.threshold == 1 and target.kind != "keep":
         return "edge-only", f"Within the budget, the cloud adds nothing that can be shown: {both}."
     if affordable and (target.kind != "keep" or target.value == 1 or (edge.kept or 0) < _USELESS_EDGE):

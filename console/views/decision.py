@@ -119,8 +119,12 @@ def _text_plot(plot: CostPlot) -> Drawing:
         lines[row] = lines[row].ljust(column)[:column] + mark + lines[row][column + len(mark) :]
         taken[row] = column + len(mark) - 1
     labels = {0: high, _ROWS - 1: low} | ({} if target_row is None else {target_row: plot.target})
-    drawn = [f"{percent(labels[row]) + '┤' if row in labels else '│':>7}{line}" for row, line in enumerate(lines)]
+    drawn = [
+        f"{percent(labels[row]) + '┤' if row in labels else '│':>7}{line}" for row, line in enumerate(lines)
+    ]
     ends = plot.cost_text(0), plot.cost_text(dearest)
     axis = ends[0] + plot.cost_name.center(_COLUMNS - len("".join(ends))) + ends[1]
-    key = "Quality kept. C is the cloud alone" + ("." if plot.target is None else ", and the dots are the target.")
+    key = "Quality kept. C is the cloud alone" + (
+        "." if plot.target is None else ", and the dots are the target."
+    )
     return Drawing("\n".join([key, *drawn, f"{'└':>7}{'─' * _COLUMNS}", f"{'':>7}{axis}"]))

@@ -35,14 +35,20 @@ def decision_chart(report: TuningReport) -> str | None:
 def _draw_curve(axes: Axes, report: TuningReport, plot: CostPlot) -> None:
     for router in (one for one in report.routers if one.name == report.best):
         costs = [point.cost_per_1000_usd if plot.by_cost else point.cloud_share for point in router.curve]
-        known = [(cost, point.kept) for cost, point in zip(costs, router.curve, strict=True) if cost is not None]
-        axes.plot(*zip(*known, strict=True), color="C0", alpha=0.5, label=f"{router.name} at other thresholds")
+        known = [
+            (cost, point.kept) for cost, point in zip(costs, router.curve, strict=True) if cost is not None
+        ]
+        axes.plot(
+            *zip(*known, strict=True), color="C0", alpha=0.5, label=f"{router.name} at other thresholds"
+        )
 
 
 def _draw_candidate(axes: Axes, report: TuningReport, number: int, point: tuple[float, float]) -> None:
     """A line runs down to its lower bound. One that is left out is hollow."""
     one = report.candidates[number - 1]
-    colour, state = ("C0", ", chosen") if one == report.chosen else ("C1", ", left out" if one.left_out else "")
+    colour, state = (
+        ("C0", ", chosen") if one == report.chosen else ("C1", ", left out" if one.left_out else "")
+    )
     several_clouds = len({other.cloud for other in report.candidates}) > 1
     name = one_line(f"{one.edge} with {one.cloud}" if several_clouds else one.edge, 60)
     if one.kept_at_least is not None:

@@ -24,7 +24,9 @@ def report_parts(report: RunsReport) -> list[Part]:
     """It opens with each decision's answer, without the evidence."""
     if not report.leaderboards and not report.decisions:
         return ["No run is stored yet. To make some: cloudedge-console --batch"]
-    answers = [part for one in report.decisions for part in (decision_title(one), *map(Headline, one.answer), "")]
+    answers = [
+        part for one in report.decisions for part in (decision_title(one), *map(Headline, one.answer), "")
+    ]
     return [*answers[:-1], *run_parts(report)]
 
 

@@ -28,6 +28,8 @@ def write_report_files(
         if html:
             from console.views.page import write_page  # matplotlib is slow to import.
 
-            write_page(html, store, report.leaderboards, report.what_if, report.comparison, answers, report.decisions)
+            write_page(
+                html, store, report.leaderboards, report.what_if, report.comparison, answers, report.decisions
+            )
     if markdown:
         write_markdown(markdown, report)

@@ -46,7 +46,9 @@ def _curve_table(tuned: TuningReport) -> list[Part]:
         "random": lambda point: percent(point.random_accuracy),
     }
     if shown[-1].cost_per_1000_usd is not None:
-        views[simulated("cost/1000", tuned.simulates_cost, "*")] = lambda point: cost_text(point.cost_per_1000_usd, tuned)
+        views[simulated("cost/1000", tuned.simulates_cost, "*")] = lambda point: cost_text(
+            point.cost_per_1000_usd, tuned
+        )
     if shown[-1].latency_p95_s is not None:
         views[simulated("p95", tuned.simulates_latency, "*")] = lambda point: duration(point.latency_p95_s)
     columns = ["cloud", *(f">{percent(point.cloud_share, 0)}" for point in shown)]
@@ -72,7 +74,9 @@ def _choice_rows(tuned: TuningReport) -> Rows:
         ">cloud": lambda way: percent(way.cloud_share, 0),
         f">{_accuracy(tuned)} [95%]": lambda way: with_interval(way.accuracy, way.accuracy_ci),
         ">random": lambda way: percent(way.random_accuracy),
-        simulated(">cost/1000", tuned.simulates_cost, "*"): lambda way: cost_text(way.cost_per_1000_usd, tuned),
+        simulated(">cost/1000", tuned.simulates_cost, "*"): lambda way: cost_text(
+            way.cost_per_1000_usd, tuned
+        ),
         simulated(">latency", tuned.simulates_latency, "*"): lambda way: duration(way.latency_s),
         simulated(">p95", tuned.simulates_latency, "*"): lambda way: duration(way.latency_p95_s),
         ">GPU energy": lambda way: NOT_AVAILABLE if way.energy_j is None else f"{way.energy_j:,.1f} J",
@@ -99,7 +103,12 @@ def _notes(tuned: TuningReport) -> list[str]:
         found = ["APGR and CPT are n/a, since the cloud is not ahead of the edge on these questions."]
     elif tuned.routers and tuned.routers[0].apgr_ci is None:
         found.append("They have no interval, since the cloud is not surely ahead of the edge.")
-    if tuned.target.confidence and tuned.cross_fitted and tuned.policy and tuned.policy.router["name"] == "learned":
+    if (
+        tuned.target.confidence
+        and tuned.cross_fitted
+        and tuned.policy
+        and tuned.policy.router["name"] == "learned"
+    ):
         found.append("The guarantee is approximate for a fitted router, since its folds share questions.")
     if tuned.tokens_estimated and tuned.cloud and tuned.cloud.cost_per_1000_usd:
         found.append("~ Token counts are estimated from the length of the text.")

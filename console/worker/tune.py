@@ -27,7 +27,9 @@ async def run(task: TuneTask, link: Link) -> None:
 
 async def _tune(task: TuneTask, emit: Emit) -> None:
     candidates = task.candidates or [Candidate(task.pairs, task.asked)]
-    classified, skipped = await _classify(task, next(one.pairs for one in candidates if not one.problem), emit)
+    classified, skipped = await _classify(
+        task, next(one.pairs for one in candidates if not one.problem), emit
+    )
     loop, tried = asyncio.get_running_loop(), []
 
     def on_router(name: str) -> None:

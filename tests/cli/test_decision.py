@@ -44,11 +44,19 @@ def test_each_model_of_a_sweep_is_a_candidate_and_the_answer_comes_first(sweep):
     _, name, _, *suggested = shlex.split(lines[4].partition(": ")[2])
     tuned = json.loads(sweep.command(name, *suggested, "--json").stdout)
     assert tuned["answer"][:3] == lines[:3] and tuned["answer"][4].endswith("serve policy/policy.yaml")
-    assert [(one["edge"], one["verdict"]) for one in tuned["candidates"]] == [("useless", "cloud-only"), (ODD_NAME, "route")]
-    assert tuned["chosen"] == tuned["candidates"][1] and tuned["policy"]["kept_at_least"] < tuned["policy"]["kept"]
+    assert [(one["edge"], one["verdict"]) for one in tuned["candidates"]] == [
+        ("useless", "cloud-only"),
+        (ODD_NAME, "route"),
+    ]
+    assert (
+        tuned["chosen"] == tuned["candidates"][1]
+        and tuned["policy"]["kept_at_least"] < tuned["policy"]["kept"]
+    )
     monthly = tuned["monthly"]
     assert monthly["cloud_only_usd"] == pytest.approx(2000 * tuned["cloud"]["cost_per_1000_usd"])
-    assert monthly["saved_usd"] == pytest.approx(monthly["cloud_only_usd"] * (1 - tuned["policy"]["cloud_share"]))
+    assert monthly["saved_usd"] == pytest.approx(
+        monthly["cloud_only_usd"] * (1 - tuned["policy"]["cloud_share"])
+    )
     assert yaml.safe_load((sweep.folder / "policy" / "policy.yaml").read_text())["edge"]["model"] == ODD_NAME
 
 
@@ -79,22 +87,36 @@ def test_the_reports_open_with_the_decision_even_after_a_merge_and_names_stay_te
     assert [one["answer"] for one in api.report(db=merged, **files).to_dict()["decisions"]] == [answer]
     rendered = MarkdownIt().enable("table").render(files["markdown"].read_text())
     for page in (files["html"].read_text(), rendered):
-        assert page.index("Deploy &lt;b&gt;half&lt;/b&gt;|*v2*_[x](y) on the edge and large") < page.index("<table")
+        assert page.index("Deploy &lt;b&gt;half&lt;/b&gt;|*v2*_[x](y) on the edge and large") < page.index(
+            "<table"
+        )
         assert "<b>" not in page and "<em>" not in page
-    assert "<td>&lt;b&gt;half&lt;/b&gt;|*v2*_[x](y)</td>" in rendered and "quality kept" in files["html"].read_text()
+    assert (
+        "<td>&lt;b&gt;half&lt;/b&gt;|*v2*_[x](y)</td>" in rendered
+        and "quality kept" in files["html"].read_text()
+    )
 
 
 def test_the_rate_comes_from_all_of_a_logs_timestamps_and_is_labelled(workspace, serve):
     def at_minute(number):
         messages = [{"role": "user", "content": question(number)}]
-        return logged(number, messages=messages, startTime=1e9 + 60 * number, endTime=1e9 + 60 * number + 2, gold=number + 1)
+        return logged(
+            number,
+            messages=messages,
+            startTime=1e9 + 60 * number,
+            endTime=1e9 + 60 * number + 2,
+            gold=number + 1,
+        )
 
     workspace.questions(map(at_minute, range(181)))
     cloud = serve().side(model="large", price=PRICE)
     workspace.write(dataset={"limit": 90}, edge=serve(weak).side(), cloud=cloud)
     tuned = api.tune(workspace.job, db=workspace.db)
     assert (tuned.report.monthly.requests, tuned.report.monthly.log_span_s) == (43_200, 10_800)
-    assert "the rate in 3 hours of the log's timestamps" in tuned.answer[3] and "less than a day" in tuned.notes[-1]
+    assert (
+        "the rate in 3 hours of the log's timestamps" in tuned.answer[3]
+        and "less than a day" in tuned.notes[-1]
+    )
     given = api.tune(workspace.job, requests_per_month=5000, db=workspace.db)
     assert (given.report.monthly.requests, "timestamps" in given.answer[3]) == (5000, False)
 
@@ -104,7 +126,17 @@ def table(tmp_path):
     with (tmp_path / "table.csv").open("w", newline="") as file:
         rows = ([question(n), n % 3 == 1, n % 3 > 0 if n else "", True] for n in range(200))
         csv.writer(file).writerows([["prompt", "tiny", "small", "big"], *rows])
-    return ["tune", "--table", str(tmp_path / "table.csv"), "--edge", "tiny", "--edge", "small", "--cloud", "big"]
+    return [
+        "tune",
+        "--table",
+        str(tmp_path / "table.csv"),
+        "--edge",
+        "tiny",
+        "--edge",
+        "small",
+        "--cloud",
+        "big",
+    ]
 
 
 def test_each_edge_of_a_table_is_a_candidate_and_a_report_needs_no_run(table, tmp_path, capsys):
@@ -112,7 +144,9 @@ def test_each_edge_of_a_table_is_a_candidate_and_a_report_needs_no_run(table, tm
     assert main([*table, *store, "--confidence", "90%", "--requests-per-month", "1e6", "--json"]) == 0
     tuned = json.loads(capsys.readouterr().out)
     assert (tuned["chosen"]["edge"], tuned["held_out_questions"], tuned["monthly"]) == ("small", 199, None)
-    assert tuned["policy"]["kept_at_least"] >= 0.95 and "needs the cloud's price" in " ".join(tuned["warnings"])
+    assert tuned["policy"]["kept_at_least"] >= 0.95 and "needs the cloud's price" in " ".join(
+        tuned["warnings"]
+    )
     assert main(["report", *store, "--markdown", str(file := tmp_path / "report.md")]) == 0
     assert file.read_text().startswith("# The decision on table.csv")
     assert capsys.readouterr().out.splitlines()[1:] == tuned["answer"]

@@ -20,11 +20,16 @@ GIB = 2**30
 
 
 def candidate(edge, own, asked=ASKED, cloud="large", **more):
-    return Candidate([replace(pair, reply=None) for pair in own], asked, {"edge": edge, "cloud": cloud}, **more)
+    return Candidate(
+        [replace(pair, reply=None) for pair in own], asked, {"edge": edge, "cloud": cloud}, **more
+    )
 
 
 def taking(own, seconds):
-    return [replace(one, attempts=one.attempts | {"edge": replace(one.attempts["edge"], latency_s=seconds)}) for one in own]
+    return [
+        replace(one, attempts=one.attempts | {"edge": replace(one.attempts["edge"], latency_s=seconds)})
+        for one in own
+    ]
 
 
 def three_edges(limits):
@@ -47,7 +52,11 @@ def three_edges(limits):
 def test_the_cheapest_within_the_limits_is_chosen(limits, chosen, why):
     report = choose(three_edges(limits))
     assert [one.verdict for one in report.candidates] == ["cloud-only", "route", "edge-only"]
-    assert (report.chosen.edge, report.verdict, report.candidates[2].left_out) == (chosen, report.chosen.verdict, why)
+    assert (report.chosen.edge, report.verdict, report.candidates[2].left_out) == (
+        chosen,
+        report.chosen.verdict,
+        why,
+    )
     assert report.chosen.cost_per_1000_usd == report.policy.cost_per_1000_usd
 
 
@@ -66,7 +75,9 @@ def test_a_router_that_waits_for_the_edge_gives_way_to_one_within_the_latency_li
     """Only the edge's doubt tells the hard questions apart exactly."""
     draws = random.Random(0)
     own = pairs(400, edge=lambda n: n % 3 > 0 or draws.random() < 0.5)
-    own = [replace(one, reply=replace(one.reply, logprobs=(one.attempts["edge"].right - 1.1,))) for one in own]
+    own = [
+        replace(one, reply=replace(one.reply, logprobs=(one.attempts["edge"].right - 1.1,))) for one in own
+    ]
     free, limited = (tune(own, replace(ASKED, limits=Limits(seconds))) for seconds in (None, 1.05))
     assert (free.policy.latency_p95_s > 1.1, limited.policy.name) == (True, "learned")
 
@@ -120,7 +131,9 @@ def test_the_five_lines_give_the_reports_own_figures():
     )
     assert share == f"{1 - policy.cloud_share:.0%} of the requests stay on the edge."
     assert f"{policy.kept:.1%} of the cloud's" in quality and quality.endswith("with 99% confidence.")
-    assert saving.startswith(f"It saves ${monthly.saved_usd:.2f} of $100.00 a month, for 2,000,000 requests. The p95")
+    assert saving.startswith(
+        f"It saves ${monthly.saved_usd:.2f} of $100.00 a month, for 2,000,000 requests. The p95"
+    )
     assert step == "Next."
 
 

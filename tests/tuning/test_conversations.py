@@ -11,8 +11,8 @@ from console.config.tuning import Target, TuneOptions
 from console.conversation import NO_CONVERSATION
 from console.errors import BackendError
 from console.records import EdgeReply, Question
-from console.tuning.conversations import Asked, design_effect, groups_of
 from console.tuning.choice import tune
+from console.tuning.conversations import Asked, design_effect, groups_of
 from console.tuning.splitting import group_of
 from tests.support.conversations import after, with_tools
 from tests.support.routing import pairs, question

@@ -12,8 +12,8 @@ from console.analysis.paired import paired
 from console.config.sides import Price
 from console.config.tuning import Target, TuneOptions, WhatIf
 from console.pairs import Attempt
-from console.tuning.outcome_table import read_outcomes
 from console.tuning.choice import tune
+from console.tuning.outcome_table import read_outcomes
 from console.tuning.splitting import group_of, split
 from tests.support.routing import lucky_pairs, pairs
 from tests.support.workspace import public_data

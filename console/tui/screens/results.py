@@ -58,7 +58,12 @@ class ResultsScreen(TabScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         hidden_key("left", "threshold(-1)", "Less cloud", "Raise the threshold", priority=True),
         hidden_key("right", "threshold(1)", "More cloud", "Lower the threshold", priority=True),
-        shown_key("v", "view", "View", "Show the decision, the plot, the comparison, the subjects or the quantisations"),
+        shown_key(
+            "v",
+            "view",
+            "View",
+            "Show the decision, the plot, the comparison, the subjects or the quantisations",
+        ),
         shown_key("b", "baseline", "Compare", "Compare other runs with this one, or stop"),
         shown_key("s", "sort", "Sort", "Sort by the next column"),
         shown_key("t", "tune", "Tune", "Decide what to deploy for the job in Set up, and save a policy"),
@@ -168,7 +173,11 @@ class ResultsScreen(TabScreen):
         def read(store: Store) -> tuple[Trace | None, RunComparison | None, Decision | None]:
             other = baseline and baseline.id != entry.id
             compared = compare(store, baseline, entry, self._what_if) if baseline and other else None
-            return trace(store, board, entry, self._what_if), compared, next(iter(decisions_on(store, [board])), None)
+            return (
+                trace(store, board, entry, self._what_if),
+                compared,
+                next(iter(decisions_on(store, [board])), None),
+            )
 
         with self.showing_errors("This run cannot be read"):
             traced, self._comparison, decision = await from_store(self.shell.store_path, read)
