@@ -86,8 +86,8 @@ def load_model(
 ) -> LoadedModel:
     """With `quantization`, the device must be the CPU and the dtype float32."""
     if device.startswith("cuda"):
-        # cuDNN's attention builds a plan for each new shape, and our keys get longer at every step. torch has only
-        # this switch for the whole process, and turning it around each layer is slow too.
+        # cuDNN's attention builds a plan for each new shape, and our keys get longer at every step. torch has
+        # only this switch for the whole process, and turning it around each layer is slow too.
         torch.backends.cuda.enable_cudnn_sdp(False)
     kernels = Kernels(quantization)
     stored = stored_model(checkpoint.folder, read_config(checkpoint, trust_remote_code), device, dtype)
