@@ -17,6 +17,7 @@ from console.records import EdgeReply, Side
 from console.routers.base import RouterInput
 from console.routers.learning.context import Part, context_texts, turn_weights
 from console.routers.learning.features import SHAPE_SIZE, reply_signals, shape, terms
+from console.routers.learning.sizes import sizes
 from console.routers.turns import user_turns
 from console.store.stamps import stamp_of
 from console.text import read_text
@@ -25,6 +26,8 @@ MOST_DEVIATIONS = 4.0
 """A measure counts as no further than this from its mean, so that one odd text cannot swamp the rest."""
 SHAPE_GAMMA = 0.5 / SHAPE_SIZE
 SEEN_KEY_LENGTH = 12
+_LEAST_COST = 0.01
+"""Of the mean cost. No request is free, however short it is."""
 
 Number = Annotated[float, Field(ge=-1e12, le=1e12)]
 Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
@@ -99,8 +102,22 @@ class ConversationModel(_Data):
         return sum(vocabulary.gain(texts[part]) for part, vocabulary in self.context.items())
 
 
+class Costs(_Data):
+    """What the cloud adds to the bill for a request, as a multiple of what it adds for the mean one."""
+
+    mean_gain: Number
+    weights: list[Number]
+    """One for each of `sizes`."""
+    quantiles: list[Number] = Field(min_length=2)
+    """Of `per_dollar`, for the router's own questions."""
+
+    def per_dollar(self, gain: float, clues: RouterInput) -> float:
+        cost = sum(size * weight for size, weight in zip(sizes(clues), self.weights, strict=True))
+        return (self.mean_gain + gain) / max(cost, _LEAST_COST)
+
+
 class LearnedRouter(_Data):
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     models: dict[Side, str]
     """The pair that it was fitted to."""
     quantiles: list[Number] = Field(min_length=2)
@@ -112,14 +129,16 @@ class LearnedRouter(_Data):
     """The `seen_key` of each of its questions."""
     conversations: ConversationModel | None = None
     """Format 1 has none, and reads only the last message from the user."""
+    costs: Costs | None = None
+    """Only format 3 has them, and it ranks by gain for each dollar."""
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        if self.quantiles != sorted(self.quantiles):
+        if any(part and part.quantiles != sorted(part.quantiles) for part in (self, self.costs)):
             raise ValueError("its quantiles are out of order")
-        if (self.format == 1) != (self.conversations is None):
+        if (self.format == 1) != (self.conversations is None) or (self.format == 3) == (self.costs is None):
             raise ValueError("its parts are not those of its format")
-        self.gain(RouterInput("", EdgeReply("")))  # Raises if any list has the wrong length.
+        self.score(RouterInput("", EdgeReply("")))  # Raises if any list has the wrong length.
         return self
 
     @property
@@ -146,17 +165,32 @@ class LearnedRouter(_Data):
         return gain + self.reply.gain(turns[weights.index(max(weights))], clues.reply)
 
     def score(self, clues: RouterInput) -> float:
-        return self.rank(self.gain(clues))
+        return self.priced(self.rank(self.gain(clues)), clues)
 
     def rank(self, gain: float) -> float:
         """The share of its own questions that gain less, so a threshold of 0.7 sends about 30% to the cloud."""
-        knots, last = self.quantiles, len(self.quantiles) - 1
-        low, high = bisect_left(knots, gain), bisect_right(knots, gain)
-        if low < high:
-            return (low + high - 1) / 2 / last
-        if low in (0, last + 1):
-            return float(low > 0)
-        return (low - 1 + (gain - knots[low - 1]) / (knots[low] - knots[low - 1])) / last
+        return _share_below(gain, self.quantiles)
+
+    def gain_at(self, rank: float) -> float:
+        """The inverse of `rank`."""
+        knots, place = self.quantiles, rank * (len(self.quantiles) - 1)
+        below = min(int(place), len(knots) - 2)
+        return knots[below] + (place - below) * (knots[below + 1] - knots[below])
+
+    def priced(self, rank: float, clues: RouterInput) -> float:
+        """From a rank by gain to the score. With costs, that is the share that gain less for each dollar."""
+        if self.costs is None:
+            return rank
+        return _share_below(self.costs.per_dollar(self.gain_at(rank), clues), self.costs.quantiles)
+
+
+def _share_below(value: float, knots: list[float]) -> float:
+    low, high, last = bisect_left(knots, value), bisect_right(knots, value), len(knots) - 1
+    if low < high:
+        return (low + high - 1) / 2 / last
+    if low in (0, last + 1):
+        return float(low > 0)
+    return (low - 1 + (value - knots[low - 1]) / (knots[low] - knots[low - 1])) / last
 
 
 def seen_key(question: str, conversation: Conversation = NO_CONVERSATION) -> str:

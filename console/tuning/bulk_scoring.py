@@ -41,7 +41,11 @@ def score_all(router: LearnedRouter, inputs: Sequence[RouterInput]) -> Vector:
         replies = [(asked, one.reply) for asked, one in zip(turns.asked, inputs, strict=True) if one.reply]
         gains += _term_gains(router.reply.vocabulary, TermCounts([reply.text for _, reply in replies]))
         gains += np.concatenate([_signal_gains(router.reply, part) for part in in_parts(replies)])
-    return np.array([router.rank(gain) for gain in gains.tolist()])
+    return priced(router, np.array([router.rank(gain) for gain in gains.tolist()]), inputs)
+
+
+def priced(router: LearnedRouter, ranks: Vector, inputs: Sequence[RouterInput]) -> Vector:
+    return np.array([router.priced(rank, one) for rank, one in zip(ranks.tolist(), inputs, strict=True)])
 
 
 def standard(scale: Scale, rows: Vector) -> Vector:

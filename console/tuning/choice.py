@@ -95,7 +95,7 @@ class _Comparison:
         assert cloud_alone
         report = replace(
             reports[place],
-            routers=[*map(search.figures, tried[place]), *search.baselines()],
+            routers=[*(search.figures(way) for one in tried[place] for way in one.ways), *search.baselines()],
             skipped=search.skipped(),
             baseline=Baseline(self._candidates[self._best_cloud].name("cloud"), cloud_alone),
             candidates=figures,

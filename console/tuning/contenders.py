@@ -3,12 +3,12 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from console.analysis.outcome_matrix import Vector
+from console.analysis.outcome_matrix import OutcomeMatrix, Vector
 from console.config.routers import BertSettings, Reads
 from console.pairs import Pair
 from console.records import Side
@@ -17,8 +17,9 @@ from console.routers.bert import classified_text
 from console.routers.cascade import CascadeRouter
 from console.routers.learned import LearnedRouter
 from console.store.scores import Scored
-from console.tuning.bulk_scoring import score_all
+from console.tuning.bulk_scoring import priced, score_all
 from console.tuning.fitting import Fitted, fit
+from console.tuning.per_dollar import with_costs
 from console.tuning.report import FEWEST_QUESTIONS
 from console.tuning.splitting import split
 
@@ -46,6 +47,18 @@ class Contender:
     """It is empty where no question is set aside."""
     score_s: float
     fitted: LearnedRouter | None = None
+    unpriced: "Contender | None" = None
+    """If it ranks by gain for each dollar: the same fit, ranking by gain alone."""
+
+    @property
+    def by_gain(self) -> "Contender":
+        """Skill is tested on this one. To send the cheap requests first would save money without any skill."""
+        return self.unpriced or self
+
+    @property
+    def ways(self) -> list["Contender"]:
+        """Those whose figures are reported."""
+        return [self.unpriced, self] if self.unpriced else [self]
 
 
 def contenders(
@@ -56,8 +69,12 @@ def contenders(
     models: dict[Side, str],
     classified: Classified,
     seed: int = 0,
+    bills: OutcomeMatrix | None = None,
 ) -> Iterator[Contender]:
-    """`gains` and `groups` are those of `fit_on`. Those that need no edge answer come first, and so win a tie."""
+    """`gains` and `groups` are those of `fit_on`. Those that need no edge answer come first, and so win a tie.
+
+    With `bills`, also of `fit_on`, a learned router gives way to one that ranks by gain for each dollar, if any.
+    """
 
     def learned(name: str, reads: Reads, with_logprobs: bool) -> Contender:
         places = _scored(fit_on, reads)
@@ -67,7 +84,9 @@ def contenders(
         second = _for_all(held_out, reads, _in_bulk(fitted.router, _inputs(held_out, reads)))
         # The time is that of the code that will serve it, which scores one question at a time.
         _, seconds = _scores(fitted.router, inputs[:: math.ceil(len(inputs) / _MOST_TIMED)])
-        return Contender(name, reads, {"name": "learned"}, first, second, seconds, fitted.router)
+        plain = Contender(name, reads, {"name": "learned"}, first, second, seconds, fitted.router)
+        router = bills and with_costs(fitted.router, inputs, fitted.scores, bills, places)
+        return _per_dollar(plain, router, fit_on, held_out) if router else plain
 
     yield learned("learned", "question", with_logprobs=False)
     for number, (settings, scored) in enumerate(classified, start=1):
@@ -92,6 +111,16 @@ def contenders(
         first, second = _for_all(fit_on, "answer", first), _for_all(held_out, "answer", second)
         yield Contender(name, "answer", {"name": "cascade", "confidence": confidence}, first, second, seconds)
     yield learned("learned+answer", "answer", with_logprobs)
+
+
+def _per_dollar(plain: Contender, router: LearnedRouter, fit_on: list[Pair], held_out: list[Pair]) -> Contender:
+    reads = plain.reads
+    first, second = (
+        _for_all(part, reads, priced(router, ranks[_scored(part, reads)], _inputs(part, reads)))
+        for part, ranks in ((fit_on, plain.fit_scores), (held_out, plain.held_out_scores))
+    )
+    name = f"{plain.name}+cost"
+    return replace(plain, name=name, fit_scores=first, held_out_scores=second, fitted=router, unpriced=plain)
 
 
 def _cross_fitted(

@@ -40,6 +40,14 @@ class Policy(Point):
     meets_target: bool
     kept_at_least: float | None = None
     """A lower confidence bound on `kept`, which allows for the choice among routers and candidates."""
+    random_accuracy_at_cost: float | None = None
+    """What random routing gets for the same bill. Only a router that ranks by gain for each dollar has it."""
+
+    @property
+    def to_beat(self) -> tuple[str, float | None]:
+        """What random routing is given as much of, and its accuracy then."""
+        at_cost = self.random_accuracy_at_cost
+        return ("share", self.random_accuracy) if at_cost is None else ("cost", at_cost)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,6 +20,7 @@ from console.pairs import Pair
 from console.tuning.contenders import Classified, Contender, contenders, why_skipped
 from console.tuning.conversations import Asked, design_effect, groups_of
 from console.tuning.guarantee import kept_at_least
+from console.tuning.per_dollar import random_accuracy_at_cost
 from console.tuning.report import BOUND_CONFIDENCE, ERROR_RATE, Policy, RouterFigures, TuningReport
 from console.tuning.thresholds import choose_threshold, cloud_keeps_enough, meets
 from console.tuning.verdict import Evidence, judge
@@ -98,8 +99,9 @@ class RouterSearch:
 
     def candidates(self, classified: Classified) -> Iterator[Contender]:
         asked, gains = self._asked, self._fitting.matrix.gains
+        bills = None if asked.target.kind == "max_cloud" else self._fitting.matrix
         return contenders(
-            self._fit_on, self._held_out, gains, self._fit_groups, asked.models, classified, asked.seed
+            self._fit_on, self._held_out, gains, self._fit_groups, asked.models, classified, asked.seed, bills
         )
 
     def skipped(self) -> dict[str, str]:
@@ -177,14 +179,14 @@ class RouterSearch:
         chosen = choose_threshold(matrix, scores, self._asked.target, part.design_effect, choices.policies)
         if chosen is None:
             return None
-        luck = chance_of_luck(scores, matrix.gains, part.groups, bool(router.fitted), choices.routers)
+        luck = chance_of_luck(router.by_gain.fit_scores, matrix.gains, part.groups, bool(router.fitted), choices.routers)
         return _Option(router, chosen[0], matrix.point((scores >= chosen[0]).astype(float)), luck)
 
     def _luck(self, winner: _Option, choices: Choices) -> tuple[float, int]:
         """Its chance, and the number of such tests. Questions that were set aside test only one for a candidate."""
         if not self._held_out:
             return winner.luck, choices.routers
-        scores, part = winner.router.held_out_scores, self._judging
+        scores, part = winner.router.by_gain.held_out_scores, self._judging
         return chance_of_luck(
             scores, part.matrix.gains, part.groups, False, choices.candidates
         ), choices.candidates
@@ -213,7 +215,9 @@ class RouterSearch:
         router, settings = winner.router, winner.router.settings | {"threshold": winner.threshold}
         matrix = self._judging.matrix.behind(router.reads == "answer", router.score_s)
         to_cloud = (self._judged(router) >= winner.threshold).astype(float)
-        return self._policy(router.name, settings, matrix, to_cloud, choices)
+        policy = self._policy(router.name, settings, matrix, to_cloud, choices)
+        at_cost = random_accuracy_at_cost(self._judging.matrix, policy) if router.unpriced else None
+        return replace(policy, random_accuracy_at_cost=at_cost)
 
     def _at_random(self, choices: Choices) -> Policy | None:
         part = self._fitting

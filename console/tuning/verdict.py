@@ -148,10 +148,11 @@ def _needs_the_cloud(evidence: Evidence, edge: Point, cloud: Point, both: str) -
     skilled = evidence.p_value <= ERROR_RATE
     if skilled and affordable and evidence.fit_share > _NEARLY_ALL:
         return "cloud-only", f"{use_the_cloud}, and the best router would keep almost nothing on the edge."
-    if skilled and best and evidence.fit_share and (best.accuracy or 0) > (best.random_accuracy or 0):
+    if skilled and best and evidence.fit_share and (best.accuracy or 0) > (best.to_beat[1] or 0):
+        same, random_accuracy = best.to_beat
         return "route", (
             f"Route with {best.name} at threshold {best.threshold:.15g}: {_achieved(best, evidence)}; "
-            f"random routing at that share gets {percent(best.random_accuracy)}.{_shortfall(best, target)}"
+            f"random routing at that {same} gets {percent(random_accuracy)}.{_shortfall(best, target)}"
         )
     if best is None or random is None:
         return "cloud-only", f"No policy is shown to meet the target, since another cloud is better: {both}."

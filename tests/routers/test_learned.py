@@ -79,7 +79,8 @@ def test_written_sums_are_checked(text, holds):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "from a newer release"),
+        ({"format": 4}, "from a newer release"),
+        ({"format": 3}, "damaged"),
         ({"conversations": None}, "damaged"),
         ({"quantiles": [1, 0]}, "damaged"),
         ({"shapes": None}, "damaged"),

@@ -29,6 +29,7 @@ SERVED = {
     "random": {},
     "learned": {},
     "learned+answer": {},
+    "learned+answer+cost": {},
     "cascade": {"threshold": 0.2},
     "bert": {"threshold": 0.2},
     "resource": {"memory_threshold": 0},
@@ -46,10 +47,18 @@ EVERY_DAY = (
 )  # One router that reads the question, and one that reads the edge's answer.
 
 
+def add_costs(file, name):
+    """The quantiles lie so far apart that each character of a request or a reply changes its score."""
+    if name.endswith("+cost"):
+        costs = {"mean_gain": 1, "weights": [0.1, 0.01, 0.01], "quantiles": [0, 4]}
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3, "costs": costs}))
+
+
 def router_section(name, folder):
     router = {"name": name.partition("+")[0], **SERVED[name]}
     if name.startswith("learned"):
         router["file"] = fitted_file(folder / "router.json", with_reply="+" in name)
+        add_costs(folder / "router.json", name)
     if name == "bert":
         router["model"] = tiny_classifier(folder / "bert")
     return router
@@ -158,6 +167,7 @@ async def test_a_conversation_gets_the_same_score_on_every_path(workspace, serve
     workspace.questions(requests)
     if name.startswith("learned"):
         router["file"] = fitted_on_chats(workspace.folder / "router.json", "+" in name)
+        add_costs(workspace.folder / "router.json", name)
     edge, cloud = serve(weak_in_a_chat), serve(weak_in_a_chat)
     workspace.write(
         router, {"grader": "none"}, edge=edge.side(system_prompt="Be brief."), cloud=cloud.side(model="large")
@@ -165,7 +175,7 @@ async def test_a_conversation_gets_the_same_score_on_every_path(workspace, serve
     outcomes = (await run_here(workspace)).outcomes
     measured = [(one.route, pytest.approx(one.score, abs=1e-5), one.reason) for one in outcomes]
     assert len({one.score for one in outcomes[:6]}) > 1
-    if name in ("cascade", "learned+answer"):
+    if name == "cascade" or "+answer" in name:
         assert measured[-2:] == [("edge", None, "score")] * 2
 
     plan = workspace.plan().runs[0].sides
@@ -183,7 +193,7 @@ async def test_a_conversation_gets_the_same_score_on_every_path(workspace, serve
     ]
     assert [(one.side, one.score, one.reason) for one in routes] == measured
 
-    if name == "learned+answer":
+    if "+answer" in name:
         with Store(workspace.db) as store:
             pairs = [one.pair for one in routed_questions(store, 1, with_text=True)]
         assert [pair.reply.calls_tools for pair in pairs] == [False] * 8 + [True] * 2
