@@ -98,7 +98,7 @@ def mmlu_pro(edges: list[str]) -> dict[str, list[Pair]]:
 
 
 def on_new_traffic(report: TuningReport, pairs: list[Pair]) -> tuple[float, float]:
-    """The edge share and the share of the cloud's accuracy that the policy, as it would be saved, gets on these."""
+    """The edge share and the kept share that the policy, as it would be saved, gets on these."""
     policy = report.policy
     if policy is None:
         return 0.0, 1.0

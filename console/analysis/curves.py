@@ -152,8 +152,8 @@ def chance_of_luck(
 ) -> float:
     """A permutation test: how often scores that know nothing would lead by as much. A group counts once.
 
-    In cross-fitted scores, each of two questions has a part in the other's score, so their luck counts twice. That
-    at most doubles the variance of the lead. `tests` that share an error rate need smaller chances told apart.
+    In cross-fitted scores, each of two questions has a part in the other's score, so their luck counts twice.
+    That at most doubles the lead's variance. Many `tests` with one error rate need smaller chances told apart.
     """
     from scipy.stats import permutation_test  # It takes over a second to import.
 

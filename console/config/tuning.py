@@ -105,7 +105,7 @@ class TuneOptions:
     target: Target = Target()
     what_if: WhatIf = field(default_factory=WhatIf)
     train_size: int | None = None
-    """How many questions serve to fit routers and to choose one and its threshold. None is all, by cross-fitting."""
+    """How many questions serve to fit routers and to choose a policy. None is all, by cross-fitting."""
     seed: int = 0
     prices: dict[Side, Price | None] = field(default_factory=dict)
     """The job's."""

@@ -81,7 +81,7 @@ class TuneResult(Result):
 
 
 class TuneOperation(Operation[TuneResult]):
-    """With a plan, it carries that out first, and each run's answers are those of one of the task's candidates."""
+    """With a plan, it carries that out first, and each run brings the answers of one candidate."""
 
     def __init__(
         self,
@@ -178,7 +178,8 @@ class TuneOperation(Operation[TuneResult]):
         flags += ["-o", str(self._output or "policy")]
         if self._inputs:
             return f"Next, write the policy: {self._inputs.document.command('tune', *flags)}"
-        return f"Next, name both models in a JOB, for a policy to serve: cloudedge-console tune JOB {shlex.join(flags)}"
+        command = f"cloudedge-console tune JOB {shlex.join(flags)}"
+        return f"Next, name both models in a JOB, for a policy to serve: {command}"
 
     def result(self) -> TuneResult:
         status, error, warnings = self._ending()
@@ -208,8 +209,8 @@ class TuneOperation(Operation[TuneResult]):
         ]
         if report and report.monthly and (report.monthly.log_span_s or DAY_S) < DAY_S:
             notes.append(
-                "The log covers less than a day, so its rate may be far from a month's. If you know that, give it "
-                "with --requests-per-month."
+                "The log covers less than a day, so its rate may be far from a month's. If you know that, "
+                "give it with --requests-per-month."
             )
         return notes
 
@@ -268,8 +269,8 @@ def _own_references(plan: Plan) -> list[str]:
     clouds = {run.sides["cloud"].identity.contents_key for run in plan.runs}
     if len(clouds) > 1 and any(one.compared_with == "cloud" for one in plan.runs[0].dataset.questions):
         return [
-            "each cloud's own replies are the references for its candidates, so no cloud can be found better than "
-            "another. To compare clouds, use gold answers."
+            "each cloud's own replies are the references for its candidates, so no cloud can be found "
+            "better than another. To compare clouds, use gold answers."
         ]
     return []
 

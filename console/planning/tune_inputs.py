@@ -57,8 +57,8 @@ def tune_inputs(document: JobDocument) -> TuneInputs:
     warnings = []
     if len(comparable) < len(both):
         warnings.append(
-            "the sweep varies the questions or their grading, and candidates must be compared on the same ones, so "
-            "only the first are used. Choose with --set."
+            "the sweep varies the questions or their grading, and candidates must be compared on the same "
+            "ones, so only the first are used. Choose with --set."
         )
     routers = [spec.job.router for spec in specs]
     logprobs = Logprobs.WANTED if any(isinstance(one, CascadeSettings) for one in routers) else Logprobs.ASKED

@@ -65,8 +65,8 @@ def _quality(report: TuningReport, policy: Policy, models: CandidateFigures) -> 
     missed = "" if policy.meets_target else f" That misses the target, to {report.target}."
     return (
         f"Quality is {percent(policy.kept)} of {'the cloud' if is_own else report.baseline.cloud}'s "
-        f"({percent(policy.accuracy)} against {percent(report.baseline.figures.accuracy)} {measure}), and at least "
-        f"{percent(least)} with {confidence * 100:g}% confidence.{missed}"
+        f"({percent(policy.accuracy)} against {percent(report.baseline.figures.accuracy)} {measure}), "
+        f"and at least {percent(least)} with {confidence * 100:g}% confidence.{missed}"
     )
 
 
@@ -124,7 +124,8 @@ def _what_would_change_it(report: TuningReport) -> str:
     curve = next((one.curve for one in report.routers if one.name == report.best), None)
     if report.target.kind != "keep" or not curve or (kept := curve[len(curve) * 3 // 4].kept) is None:
         return f"{advice}."
-    return f"{advice}, or a lower target: with a quarter of the requests on the edge, quality is {percent(kept, 0)}."
+    example = f"with a quarter of the requests on the edge, quality is {percent(kept, 0)}"
+    return f"{advice}, or a lower target: {example}."
 
 
 def _more_questions(report: TuningReport) -> str:

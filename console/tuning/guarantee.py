@@ -1,9 +1,9 @@
 """The test that a way of routing keeps a share k of the cloud's accuracy on new traffic.
 
 Count the losses L, where the cloud is right and the routed answer is not; the wins W, where it is the other way
-round; and B, the cloud's right answers less L. The target is the same as k L <= W + (1 - k) B, so each loss has to
-be paid for by a win or by a part of a right answer. If the target is missed, losses are more than 1 / (1 + k) of the
-losses and credits together, and a binomial test can reject that.
+round; and B, the cloud's right answers less L. The target is the same as k L <= W + (1 - k) B, so each loss
+has to be paid for by a win or by a part of a right answer. If the target is missed, losses are more than
+1 / (1 + k) of the losses and credits together, and a binomial test can reject that.
 """
 
 from dataclasses import dataclass

@@ -129,7 +129,7 @@ class TuningReport:
     examined: CandidateFigures | None = None
     """The one that the verdict and the routers' figures are about: the chosen one, or else the nearest."""
     baseline: Baseline | None = None
-    limits: Limits = Limits()
+    limits: Limits = field(default_factory=Limits)
     questions_needed: int | None = None
     """About how many in all would turn the verdict into `route`, if more of the same might."""
     monthly: Monthly | None = None

@@ -33,7 +33,7 @@ _FAINTEST_LEAD = 0.5
 
 @dataclass(frozen=True)
 class Choices:
-    """How much there is to choose from, over all the candidates. Every error rate is divided among the choices."""
+    """How much there is to choose from, over all the candidates. The choices share every error rate."""
 
     candidates: int
     routers: int
@@ -161,7 +161,7 @@ class RouterSearch:
         )
 
     def _best(self, tried: list[Contender], choices: Choices) -> _Option | None:
-        """Of those that show skill, the best that is fast enough. If none shows any, the one that comes nearest."""
+        """Of those that show skill, the best that is fast enough. If none does, the nearest to it."""
         options = [option for one in tried if (option := self._option(one, choices))]
         if not (skilled := [one for one in options if one.luck * choices.routers <= ERROR_RATE]):
             return min(options, key=lambda one: one.luck, default=None)
@@ -181,7 +181,7 @@ class RouterSearch:
         return _Option(router, chosen[0], matrix.point((scores >= chosen[0]).astype(float)), luck)
 
     def _luck(self, winner: _Option, choices: Choices) -> tuple[float, int]:
-        """Its chance, and the number of such tests. Questions that were set aside test only one for a candidate."""
+        """Its chance, and the number of such tests. Held-out questions test one for each candidate."""
         if not self._held_out:
             return winner.luck, choices.routers
         scores, part = winner.router.held_out_scores, self._judging
@@ -190,7 +190,7 @@ class RouterSearch:
         ), choices.candidates
 
     def _needed(self, winner: _Option, luck: float, tests: int, choices: Choices) -> int | None:
-        """The questions with which the same lead would pass its test, and a useful share would meet the target."""
+        """With this many, the same lead would pass its test, and a useful share would meet the target."""
         lead, bar = (-NormalDist().inv_cdf(min(chance, 0.5)) for chance in (luck, ERROR_RATE / tests))
         if lead < _FAINTEST_LEAD:
             return None

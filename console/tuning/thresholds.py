@@ -1,8 +1,8 @@
 """Chooses the threshold that meets a target.
 
 A threshold that only just meets it on the questions at hand would miss it on new ones half the time, so each
-figure must hold with a margin. The more policies there are to choose from, the wider it is, since one of them will
-have been lucky.
+figure must hold with a margin. The more policies there are to choose from, the wider it is, since one of
+them will have been lucky.
 """
 
 from statistics import NormalDist
@@ -19,7 +19,7 @@ from console.tuning.guarantee import Disagreements, losses_and_wins
 _RANDOM_STEPS = 200
 _TESTED_STEPS = 100
 _ROUNDING = 1e-12
-_USUAL_MISS_RATE = NormalDist().cdf(-1)
+USUAL_MISS_RATE = NormalDist().cdf(-1)
 """That of a margin of one standard error."""
 
 
@@ -43,7 +43,7 @@ class _Cuts:
     ) -> None:
         self.ranking = _AtRandom() if scores is None else Ranking(scores)
         self._matrix, self._target, self._design_effect = matrix, target, design_effect
-        self._miss_rate = (1 - target.confidence if target.confidence else _USUAL_MISS_RATE) / tests
+        self._miss_rate = (1 - target.confidence if target.confidence else USUAL_MISS_RATE) / tests
         # No threshold sends an unscored question to the cloud.
         self._reaches_all = scores is None or scores.min() > UNSCORED
         self._count = len(self.ranking.shares) - int(not self._reaches_all)

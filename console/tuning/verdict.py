@@ -10,7 +10,7 @@ from console.analysis.statistics import Z_95
 from console.config.tuning import Target
 from console.text import counted, dollars, percent
 from console.tuning.report import ERROR_RATE, FEWEST_QUESTIONS, Policy, Verdict
-from console.tuning.thresholds import meets
+from console.tuning.thresholds import USUAL_MISS_RATE, meets
 
 # Beyond this share the edge saves too little to be worth running.
 _NEARLY_ALL = 0.95
@@ -93,8 +93,8 @@ def _dearer_than_the_cloud(evidence: Evidence, verdict: Verdict, cloud: Point) -
     if policy.cloud_share == 1 or (policy.cost_per_1000_usd or 0.0) <= cloud.cost_per_1000_usd * (1 + 1e-9):
         return None
     return "cloud-only", (
-        f"Use the cloud: it costs {dollars(cloud.cost_per_1000_usd)} for a thousand questions, and the best policy "
-        f"that uses the edge, {policy.name}, costs {dollars(policy.cost_per_1000_usd)}."
+        f"Use the cloud: it costs {dollars(cloud.cost_per_1000_usd)} for a thousand questions, and the best "
+        f"policy that uses the edge, {policy.name}, costs {dollars(policy.cost_per_1000_usd)}."
     )
 
 
@@ -134,10 +134,12 @@ def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | Non
 
 
 def _edge_passes(evidence: Evidence, kept: float, error: float) -> bool:
-    """The best of several edges owes some of its figure to luck, so each must clear the target by that much."""
+    """The best of several edges owes some of its figure to luck, so it must clear the target with a margin."""
     if evidence.target.confidence:
         return (evidence.edge_at_least or 0.0) >= evidence.target.value
-    return kept + NormalDist().inv_cdf(0.5 / evidence.candidates) * error >= evidence.target.value - 1e-12
+    if evidence.candidates == 1:
+        return True
+    return kept + NormalDist().inv_cdf(USUAL_MISS_RATE / evidence.candidates) * error >= evidence.target.value
 
 
 def _needs_the_cloud(evidence: Evidence, edge: Point, cloud: Point, both: str) -> Finding:

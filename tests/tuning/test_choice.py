@@ -127,7 +127,8 @@ def test_the_five_lines_give_the_reports_own_figures():
     assert (monthly.cloud_only_usd, monthly.routed_usd) == pytest.approx((100, 100 * policy.cloud_share))
     deploy, share, quality, saving, step = answer_lines(report, "Next.")
     assert deploy == (
-        f"Deploy small on the edge and large in the cloud, with the learned router at threshold {policy.threshold}."
+        f"Deploy small on the edge and large in the cloud, "
+        f"with the learned router at threshold {policy.threshold}."
     )
     assert share == f"{1 - policy.cloud_share:.0%} of the requests stay on the edge."
     assert f"{policy.kept:.1%} of the cloud's" in quality and quality.endswith("with 99% confidence.")
