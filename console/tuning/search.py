@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from console.analysis.curves import Ranking, chance_of_luck, recovery
+from console.analysis.curves import Ranking, chance_of_luck, lead_over_random, recovery
 from console.analysis.outcome_matrix import OutcomeMatrix, Point, Vector
 from console.config.routers import Reads
 from console.config.tuning import Target, TuneOptions
@@ -61,6 +61,8 @@ class _Option:
     threshold: float
     figures: Point
     luck: float
+    lead: float
+    """Over random routing, along its whole curve."""
 
 
 def preference(figures: Point, target: Target, by_cost: bool = True) -> tuple[float, ...]:
@@ -166,10 +168,11 @@ class RouterSearch:
         if not (skilled := [one for one in options if one.luck * choices.routers <= ERROR_RATE]):
             return min(options, key=lambda one: one.luck, default=None)
         limits, target = self._asked.limits, self._asked.target
-        return min(
-            skilled,
-            key=lambda one: (limits.too_slow(one.figures.latency_p95_s), preference(one.figures, target)),
-        )
+        fast = [one for one in skilled if not limits.too_slow(one.figures.latency_p95_s)] or skilled
+        # Waiting for the edge's whole answer delays every reply, so a lucky threshold does not justify it.
+        to_beat = max((one.lead for one in fast if one.router.reads != "answer"), default=-1.0)
+        worthwhile = [one for one in fast if one.router.reads != "answer" or one.lead > to_beat]
+        return min(worthwhile, key=lambda one: preference(one.figures, target))
 
     def _option(self, router: Contender, choices: Choices) -> _Option | None:
         part, scores = self._fitting, router.fit_scores
@@ -178,7 +181,8 @@ class RouterSearch:
         if chosen is None:
             return None
         luck = chance_of_luck(scores, matrix.gains, part.groups, bool(router.fitted), choices.routers)
-        return _Option(router, chosen[0], matrix.point((scores >= chosen[0]).astype(float)), luck)
+        figures = matrix.point((scores >= chosen[0]).astype(float))
+        return _Option(router, chosen[0], figures, luck, round(lead_over_random(scores, matrix.gains), 9))
 
     def _luck(self, winner: _Option, choices: Choices) -> tuple[float, int]:
         """Its chance, and the number of such tests. Held-out questions test one for each candidate."""
