@@ -30,6 +30,8 @@ from console.text import counted
 
 _LONGEST_PHRASE_WORDS = 6
 _MMLU_PARQUET = {"question", "subject", "choices", "answer"}
+# Release 0.1.0 had only this many. A sample takes them first, so that its jobs still find their cached answers.
+_FIRST_STARTER_QUESTIONS = 150
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,17 @@ def _table(path: Path, settings: DatasetSettings) -> Dataset:
     reader = _Reader(settings, several=len(files) > 1)
     questions = [question for file in files for question in reader.questions(file)]
     wanted = wanted_subjects({question.subject for question in questions}, settings)
+    preferred = questions[:_FIRST_STARTER_QUESTIONS] if settings.path == STARTER else questions
+    first = sum(question.subject in wanted for question in preferred)
     questions = [question for question in questions if question.subject in wanted]
     check_rows(path, len(questions))
     questions = in_their_dataset(questions, settings.grader)
     if settings.first_option is not None and not any(question.choices for question in questions):
         raise SettingError("dataset.first_option", "no question here has options. Remove it.")
-    chosen = questions if settings.limit is None else sample(questions, settings.limit, settings.seed)
+    chosen = questions
+    if settings.limit is not None:
+        chosen = sample(questions[:first], settings.limit, settings.seed)
+        chosen += sample(questions[first:], settings.limit - len(chosen), settings.seed)
     return Dataset(chosen, len(questions), reader.warnings, tuple(reader.without_context))
 
 

@@ -265,11 +265,23 @@ def test_every_gsm8k_solution_grades_as_correct():
 
 def test_the_starter_set_can_be_answered_and_not_by_repeating_the_question():
     dataset = load_dataset(DatasetSettings(path="starter"))
-    assert (len(dataset.questions), dataset.warnings) == (150, [])
-    assert len({question.subject for question in dataset.questions}) == 6
+    assert (len(dataset.questions), dataset.warnings) == (450, [])
+    assert list(Counter(question.subject for question in dataset.questions).values()) == [75] * 6
+    assert len({one.id for one in dataset.questions}) == len({one.text for one in dataset.questions}) == 450
     for question in dataset.questions:
         assert grade(question, answer(question.gold), "auto").status == "correct"
         assert grade(question, answer(question.text), "auto").status != "correct", question.id
+
+
+@pytest.mark.parametrize(("subjects", "released"), [([], 150), (["history"], 25)])
+def test_a_sample_of_the_starter_set_begins_with_the_questions_of_its_first_release(subjects, released):
+    def ids(limit):
+        settings = DatasetSettings(path="starter", subjects=subjects, limit=limit)
+        return [question.id for question in load_dataset(settings).questions]
+
+    assert ids(released) == ids(None)[:released]
+    assert set(ids(6)) < set(ids(released)) < set(ids(released + 12)) < set(ids(1000))
+    assert len(ids(released + 12)) == released + 12
 
 
 def test_spec_bench():

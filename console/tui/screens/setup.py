@@ -35,7 +35,7 @@ from console.tui.widgets.plan_view import PlanView, plan_line
 _TYPING_PAUSE_S = 0.3
 _DATASET_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 _NAMED_DATASETS = {
-    "starter": "150 model-written questions; needs no download",
+    "starter": "450 model-written questions; needs no download",
     "mmlu": "14,042 multiple-choice questions, from the hub",
     "gsm8k": "1,319 arithmetic word problems, from the hub",
     "gpqa": "198 graduate science questions; gated, so it needs HF_TOKEN",
