@@ -1,5 +1,5 @@
 # A demonstration that needs no key and no GPU. Both models run on this machine:
-# the larger one stands in for a cloud model, so there is no price and no network in its timings.
+# the larger one stands in for a cloud model, so there is no bill and no network in its timings.
 name: starter
 dataset:
   path: starter
@@ -15,6 +15,8 @@ cloud:
   system_prompt: Answer in one short sentence.
   max_tokens: 32
   concurrency: 8
+  # An example, in USD per million tokens, to show what routing would save. Nothing is spent.
+  price: {input: 0.15, output: 0.60, example: true}
 router:
   name: random
 sweep:

@@ -6,6 +6,11 @@ from console.records import Role
 
 def cost_notes(side: Role, price: Price | None, upper_bound: bool) -> list[str]:
     notes = [f"{side}: {price.label}"] if isinstance(price, ListPrice) else []
+    if price and price.example:
+        notes.append(
+            f"{side}: its costs are at an example price of {price.described} for a million tokens, and are not "
+            f"money spent. With real rates in {side}.price, set {side}.price.example to false."
+        )
     if upper_bound and price and price.cached_input is None:
         flag = "" if side == "judge" else f", or as a third number in --{side}-price"
         notes.append(

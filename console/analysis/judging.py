@@ -30,6 +30,7 @@ class JudgeSummary:
     tokens_estimated: bool = False
     failed: int = 0
     """Questions that are errors because the judge gave no answer. They are not among `pairs`."""
+    cost_is_example: bool = False
 
     @property
     def warnings(self) -> Iterator[str]:

@@ -47,6 +47,7 @@ class Entry:
     cost_notes: tuple[str, ...] = ()
     judge_check: str | None = None
     """What the operator's own verdicts say of its judge, once they have given some."""
+    cost_is_example: bool = False
 
     @property
     def id(self) -> int:
@@ -229,9 +230,10 @@ def _priced(store: Store, entry: Entry, what_if: WhatIf) -> Entry:
     assert entry.summary
     costs_usd: list[float | None] = []
     notes: list[str] = []
-    bounded = False
+    bounded, prices = False, entry.prices | what_if.prices
+    example = any(price.example for price in prices.values() if price)
     for side in entry.sides:
-        used, price = entry.summary.side(side), what_if.prices.get(side) or entry.prices[side]
+        used, price = entry.summary.side(side), prices[side]
         if not (used.served or used.discarded) or (not price and side == "edge" and entry.free_edge):
             continue
         if price is None:
@@ -245,12 +247,11 @@ def _priced(store: Store, entry: Entry, what_if: WhatIf) -> Entry:
         overstated = price.overstates(cached if "base_url" in entry.run.job[side] else 0)
         bounded, notes = bounded or overstated, notes + cost_notes(side, price, overstated)
     served = entry.summary.edge.served + entry.summary.cloud.served
+    entry = replace(entry, cost_notes=tuple(notes), cost_is_example=example)
     if not served or None in costs_usd:
-        return replace(entry, cost_notes=tuple(notes))
+        return entry
     per_1000_usd = 1000 * sum(usd or 0.0 for usd in costs_usd) / served
-    return replace(
-        entry, cost_per_1000_usd=per_1000_usd, cost_is_upper_bound=bounded, cost_notes=tuple(notes)
-    )
+    return replace(entry, cost_per_1000_usd=per_1000_usd, cost_is_upper_bound=bounded)
 
 
 def _simulated_latency(store: Store, run_id: int, what_if: WhatIf) -> tuple[float | None, float | None]:

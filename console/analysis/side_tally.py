@@ -93,6 +93,10 @@ class SideTally:
     def price(self) -> Price | None:
         return self.settings.price if self.settings else None
 
+    @property
+    def billed_price(self) -> Price | None:
+        return self.settings.billed_price if self.settings else None
+
     def overstated(self, tokens: TokenTally) -> bool:
         return bool(tokens.answers and self.settings and self.settings.cost_is_upper_bound(tokens.cached))
 
@@ -149,6 +153,7 @@ class SideTally:
             cached_tokens=self.used.cached,
             cost_usd=self.used.cost_usd(self.price),
             cost_is_upper_bound=self.overstated(self.used),
+            cost_is_example=bool(self.settings and self.settings.price_is_example),
             list_price=listed.model_dump(mode="json") if listed else None,
             from_log=self.from_log,
             **memory,

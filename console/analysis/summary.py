@@ -76,6 +76,8 @@ class SideSummary:
     """It includes another model in the same process, so it is an upper bound."""
     peak_memory_cached: bool | None = None
     """An earlier run measured it, and stored it with the answers that this one reused."""
+    cost_is_example: bool = False
+    """The side's price is only an example."""
 
     @property
     def listed(self) -> ListPrice | None:

@@ -111,7 +111,7 @@ class Tally:
                     self._add(outcome)
             case AnswerStored():
                 side = self._sides[event.side]
-                side.fresh.add(event.usage, side.price)
+                side.fresh.add(event.usage, side.billed_price)
                 side.speculation.add(event.drafts, event.usage)
                 side.busy.add(event.created_at - event.timing.latency_s, event.created_at)
             case MemoryPeaked():
@@ -174,6 +174,7 @@ class Tally:
             generated=judge.fresh.answers,
             cached=judge.cached,
             tokens_estimated=judge.used.estimated,
+            cost_is_example=judge.settings.price_is_example,
         )
 
     def summary(self) -> Summary:
@@ -194,7 +195,9 @@ class Tally:
             latency_s=self._all.latency_s,
             router_s=spread(self._router_s),
             router_in_effect=self._router_in_effect,
-            spent_is_upper_bound=any(side.overstated(side.fresh) for side in self._sides.values()),
+            spent_is_upper_bound=any(
+                side.overstated(side.fresh) for side in self._sides.values() if side.billed_price
+            ),
             graders_version=GRADERS_VERSION,
             reasons=dict(self._reasons),
             labels=label_summaries(self._labels),
@@ -221,7 +224,7 @@ class Tally:
 
     def _spent_usd(self) -> float | None:
         costs = [
-            self._sides[side].fresh.cost_usd(settings.price)
+            self._sides[side].fresh.cost_usd(settings.billed_price)
             for side, settings in self._job.models.items()
             if not settings.is_free(side)
         ]

@@ -7,6 +7,8 @@ from console.records import Usage
 
 AUTO = "auto"
 """As a side's price, it asks for the provider's list price."""
+RATES = ("input", "output", "cached_input")
+"""The fields of a price that are rates, in the order in which a flag takes them."""
 # Room for a chat template's own tokens, which may include a default system prompt.
 _TEMPLATE_TOKENS = 64
 
@@ -18,6 +20,8 @@ class Price(Settings):
     """USD per million completion tokens."""
     cached_input: float | None = Field(None, ge=0)
     """USD per million prompt tokens that the provider had cached. Unset, they cost as much as `input`."""
+    example: bool = Field(False, exclude_if=lambda example: not example)
+    """The rates are only an example. Costs at them are marked `e.g.`, and never count as money spent."""
 
     def cost_usd(self, prompt_tokens: int, completion_tokens: int, cached_tokens: int = 0) -> float:
         """The cost of one request. `cached_tokens` are among the `prompt_tokens`."""

@@ -113,6 +113,10 @@ class SideSettings(Choice):
     def _has_a_price(cls, value: float | None, info: ValidationInfo) -> float | None:
         if value is not None and not info.data.get("price"):
             raise ValueError("needs a price to count by, such as `price: {input: 0.15, output: 0.60}`")
+        if value is not None and info.data["price"].example:
+            raise ValueError(
+                "cannot count by an example price. Give the real rates, and set price.example to false"
+            )
         return value
 
     @field_validator("stop", mode="before")
@@ -181,9 +185,24 @@ class SideSettings(Choice):
     def list_price(self) -> ListPrice | None:
         return self.price if isinstance(self.price, ListPrice) else None
 
+    @property
+    def price_is_example(self) -> bool:
+        return self.price is not None and self.price.example
+
+    @property
+    def billed_price(self) -> Price | None:
+        """The price of money that is really spent. None is not known.
+
+        An example price is no bill. Nobody charges for a model that we load, but any server may: even one on
+        this machine can be a proxy for a provider.
+        """
+        if not self.price_is_example:
+            return self.price
+        return None if self.address else Price(input=0, output=0)
+
     def is_free(self, side: Role) -> bool:
         """Without a price, only an edge or a judge on this machine costs nothing. Others are unknown bills."""
-        return self.price is None and side != "cloud" and self.on_this_machine
+        return self.billed_price is None and side != "cloud" and self.on_this_machine
 
     def cost_is_upper_bound(self, cached_tokens: int) -> bool:
         """A local engine reuses prompt tokens too, but no provider takes anything off for that."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from console.config.sides import Price
+from console.config.price import RATES, Price
 from console.errors import InputError
 from console.records import SIDES, Side
 from console.text import dollars
@@ -48,9 +48,7 @@ class WhatIf:
     def of(cls, values: Mapping[str, Any]) -> "WhatIf":
         """From values that are named as the flags are. A price is the rates in, out and perhaps cached."""
         given = {side: values[f"{side}_price"] for side in SIDES}
-        named = {
-            side: dict(zip(Price.model_fields, rates, strict=False)) for side, rates in given.items() if rates
-        }
+        named = {side: dict(zip(RATES, rates, strict=False)) for side, rates in given.items() if rates}
         prices = {side: Price(**rates) for side, rates in named.items()}
         return cls(prices, values["rtt_ms"], values["bandwidth_mbps"])
 

@@ -54,7 +54,7 @@ async def run_gateway(task: ServeTask, emit: Emit) -> None:
         recorder = stack.enter_context(closing(Recorder(record, emit))) if record else None
         spend = stack.enter_context(closing(SpendFile(Path(spend_file)))) if spend_file else None
         traffic = {
-            side: SideTraffic(one.model, cost_usd=0.0 if one.price else None)
+            side: SideTraffic(one.model, cost_usd=0.0 if one.billed_price else None)
             for side, one in task.sides.items()
         }
         meter = Meter(GatewayStatus(task.job.name, task.job.router.label, traffic))

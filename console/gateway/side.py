@@ -195,7 +195,7 @@ class ServedSide:
         return tokens
 
     def _finished(self, finish: Finish) -> None:
-        self._meter.used(self.name, finish.usage, self.settings.price)
+        self._meter.used(self.name, finish.usage, self.settings.billed_price)
         if finish.warning:
             self._warn_once("server", f"{self.name}: {finish.warning}")
         if self._traffic.down is not None:

@@ -60,7 +60,7 @@ def report_runs(store_path: Path, run_ids: Sequence[int], what_if: WhatIf) -> Ru
 def _run_json(entry: Entry) -> dict[str, Any]:
     """The figures that `--batch --json` gave, as measured. The what-ifs change only `outlook`."""
     names = ("id", "status", "error", "started_at", "job", "questions")
-    figures = ("cost_per_1000_usd", "cost_is_upper_bound", "latency_s", "latency_p95_s")
+    figures = ("cost_per_1000_usd", "cost_is_upper_bound", "cost_is_example", "latency_s", "latency_p95_s")
     outlook = {name: getattr(entry, name) for name in figures}
     measured = asdict(entry.summary) if entry.summary else {}
     return {name: getattr(entry.run, name) for name in names} | measured | {"outlook": outlook}

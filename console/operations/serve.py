@@ -79,6 +79,11 @@ def plan_serving(document: JobDocument, host: str, port: int, store: Path) -> tu
     task = ServeTask(spec.job, sides, settings, host, port, token, task_log(store, "serve"))
     limits = [*_budget_notes(sides, settings.spend_file), *_reply_limit_notes(sides)]
     limits += [f"{side}: {one.list_price.label}" for side, one in sides.items() if one.list_price]
+    limits += [
+        f"{side}: its price is only an example, so the gateway's costs leave it out."
+        for side, one in sides.items()
+        if one.price_is_example
+    ]
     return task, [*document.warnings, *_cautions(sides), *policy_cautions(spec), *limits]
 
 

@@ -231,7 +231,7 @@ class SidePlanner:
 def _max_cost_usd(settings: SideSettings, prompts_bytes: list[int], besides_usd: float = 0.0) -> float | None:
     if not prompts_bytes:
         return 0.0
-    if settings.price is None:
+    if (price := settings.billed_price) is None:
         return None
-    ceilings = (settings.price.ceiling_usd(size, settings.max_tokens) for size in prompts_bytes)
+    ceilings = (price.ceiling_usd(size, settings.max_tokens) for size in prompts_bytes)
     return min(besides_usd + sum(ceilings), settings.max_cost_usd or math.inf)

@@ -62,6 +62,7 @@ def _figures(job: Job, outcome: Outcome | None) -> dict[str, float | None]:
         "prompt_tokens": usage.prompt_tokens if usage else None,
         "completion_tokens": usage.completion_tokens if usage else None,
         "cost_usd": None if None in costs_usd else sum(usd or 0.0 for usd in costs_usd),
+        "cost_is_example": any(side.price_is_example for side in job.sides.values()),
     }
 
 

@@ -10,6 +10,7 @@ from console.analysis.leaderboard import Leaderboard
 from console.config import values
 from console.config.diff import replacing
 from console.config.document import Override
+from console.config.price import RATES
 from console.config.tuning import Target, TargetKind, TuneOptions, WhatIf
 from console.errors import InputError
 from console.operations import speed, train_draft
@@ -124,7 +125,8 @@ def _use_speculation(app: "ConsoleApp", side: Side, setting: dict[str, Any] | No
 
 async def ask_what_if(app: "ConsoleApp", now: WhatIf) -> WhatIf | None:
     def price_field(side: Side) -> Field:
-        text = ",".join(f"{rate:g}" for _, rate in now.prices.get(side) or () if rate is not None)
+        given = dict(now.prices.get(side) or ())
+        text = ",".join(f"{given[name]:g}" for name in RATES if given.get(name) is not None)
         return Field(f"{side.capitalize()} price", text, values.price, "IN,OUT[,CACHED] in USD for a million")
 
     def made(*given: object) -> WhatIf:

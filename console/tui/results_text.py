@@ -13,7 +13,7 @@ from console.views.table import Rows
 
 def narrowed_board(rows: Rows) -> tuple[dict[str, int | None], list[list[str]]]:
     """For 80 columns: the status of a run that had trouble, and the settings, join the router's name."""
-    widths = {0: 4, 1: None, 2: 20, 4: 5, 5: 10, 6: 8}
+    widths = {0: 4, 1: None, 2: 20, 4: 5, 5: max([10, *(len(row[5]) for row in rows.rows)]), 6: 8}
     if MEMORY_COLUMN in rows.columns:
         # It takes the place of the cloud's share and the cost where no run has either, or else of the latency.
         local = all(row[4] in ("0%", NOT_AVAILABLE) for row in rows.rows)

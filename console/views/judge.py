@@ -45,7 +45,8 @@ def behaviour(judge: JudgeSummary) -> str:
         longer = percent(ratio(judge.longer_won, decided), 0)
         sentences.append(f"The longer reply won {longer} of the {decided:,} that had a winner.")
     if judge.cost_usd is not None:
-        sentences.append(f"The verdicts cost {dollars(judge.cost_usd, judge.tokens_estimated)}.")
+        basis = " at an example price" if judge.cost_is_example else ""
+        sentences.append(f"The verdicts cost {dollars(judge.cost_usd, judge.tokens_estimated)}{basis}.")
     return " ".join(sentences + failures + (["The judge is unreliable."] if judge.unreliable else []))
 
 

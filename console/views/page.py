@@ -78,7 +78,8 @@ def _section(store: Store, board: Leaderboard, what_if: WhatIf, with_answers: bo
     notes = board_notes([board], what_if) + measured_notes(list(summaries.values()))
     if graded != shown:
         notes.append(f"The plots and subjects are those of the best {_MOST_PLOTTED} runs.")
-    cost = simulated("cost of a thousand questions", what_if.prices)
+    basis = ", at an example price" if any(entry.cost_is_example for entry in shown) else ""
+    cost = simulated(f"cost of a thousand questions{basis}", what_if.prices)
     plots = [
         _plot(traced, "cost_per_1000_usd", cost, lambda usd: f"${usd:g}"),
         _plot(traced, "cloud_share", "share sent to the cloud", lambda share: f"{share:.0%}"),

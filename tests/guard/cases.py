@@ -44,6 +44,7 @@ def _every_backend(what_it_is_sent):
         "max_cost_usd": Case(1e-9, 1, "failed", PRICED),
         "price.output": Case(1, 2, "spent_usd", PRICED),
         "price.cached_input": Case(0, 1, "spent_usd", PRICED),
+        "price.example": Case(False, True, "spent_usd", PRICED),
     }
 
 
