@@ -55,13 +55,16 @@ def plan(
     cache_only: bool = False,
     remeasure: bool = False,
     for_tuning: bool = False,
+    require: str | Sequence[str] = (),
 ) -> Plan:
     """What a run would reuse, generate and cost, as `--dry-run` shows it. `for_tuning` plans a `tune` instead."""
     context, mode = context_of(db), cache_mode(cache_only, remeasure)
     document = open_with_workspace(job, overrides, context)
+    if for_tuning and require:
+        raise InputError("require is for a run, and tune does not check it. Drop it, or for_tuning.")
     if for_tuning:
         return cast(Plan, tuning.prepare(context, document, TuneOptions(), mode).plan)
-    return running.prepare(context, document, mode).plan
+    return running.prepare(context, document, mode, require=map(str, listed(require))).plan
 
 
 @input_errors()
@@ -73,13 +76,15 @@ def run(
     cache_only: bool = False,
     remeasure: bool = False,
     outcomes: File | None = None,
+    require: str | Sequence[str] = (),
     on_event: OnEvent = None,
     stop: threading.Event | None = None,
 ) -> running.RunResult:
-    """Runs a job, or the starter job. A run that fails is in the result, and raises nothing."""
+    """Runs a job, or the starter job. A run that fails, or misses a requirement, is in the result and raises nothing."""
     context, mode = context_of(db, stop), cache_mode(cache_only, remeasure)
     document = open_with_workspace(job, overrides, context)
-    return follow(running.prepare(context, document, mode, optional_path(outcomes)), on_event)
+    operation = running.prepare(context, document, mode, optional_path(outcomes), map(str, listed(require)))
+    return follow(operation, on_event)
 
 
 @input_errors()

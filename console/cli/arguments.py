@@ -33,11 +33,12 @@ CACHE_ACTIONS = {
 
 _DESCRIPTION = """Measure how to split LLM traffic between a small edge model and a large cloud model.
 Opens the console on JOB, or with --batch runs it without a screen."""
-_TAKE_A_VALUE = ("--db", "--set", "--outcomes", "--save", "--config", "--attach")
+_TAKE_A_VALUE = ("--db", "--set", "--outcomes", "--save", "--config", "--attach", "--require")
 """Flags that may come before a command's name."""
 
 _EXIT_CODES = (
-    "exit codes: 0 done; 1 a run failed or has errors; 2 bad input, nothing started; 130 interrupted"
+    "exit codes: 0 done; 1 a run failed or has errors; 2 bad input, nothing started;\n"
+    "            3 a --require is not met; 130 interrupted"
 )
 
 
@@ -175,6 +176,8 @@ def _add_run(parser: ArgumentParser) -> None:
     parser.add_argument("--batch", action="store_true", help="run without a screen")
     parser.add_argument("--dry-run", action="store_true", help="print the plan and stop")
     parser.add_argument("--outcomes", type=Path, metavar="FILE", help="write one JSON line for each outcome")
+    about = "exit 3 unless every run meets it, as in 'accuracy>=0.8', with the quotes; repeatable"
+    parser.add_argument("--require", action="append", default=[], metavar="CONDITION", help=about)
     parser.add_argument("--save", type=Path, metavar="FILE", help="write the job, with its --set, and stop")
     parser.add_argument("--attach", type=address, metavar="URL", help="open the console on a running gateway")
     modes = parser.add_mutually_exclusive_group()
@@ -191,7 +194,6 @@ def _check_run(parser: ArgumentParser, arguments: Namespace) -> None:
         parser.error("--attach needs the console. For a script, read the gateway's /status or /metrics")
     if arguments.dry_run and arguments.outcomes:
         parser.error("--dry-run has no outcomes to write. Drop --outcomes")
-    if arguments.save and (
-        arguments.dry_run or arguments.json or arguments.outcomes or arguments.cache_mode != "use"
-    ):
+    of_a_run = arguments.dry_run or arguments.json or arguments.outcomes or arguments.require
+    if arguments.save and (of_a_run or arguments.cache_mode != "use"):
         parser.error("--save runs nothing, so it takes only a job and --set")

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 
+from console.analysis.requirements import read_requirements
 from console.cli import exits, printing
 from console.cli.signals import stopping_on_signals
 from console.config.resolve import resolve
@@ -14,6 +15,7 @@ def run(arguments: Namespace, first_screen: str = "setup") -> int:
     document = open_job(arguments.job, arguments.overrides, arguments.db, printing.tell)
     # A fault in the file is best read here, with its line. The form cannot mend a misspelt key.
     resolve(document)
+    requirements = read_requirements(getattr(arguments, "require", ()))
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("the console needs a terminal. Use --batch to run without one.")
 
@@ -21,6 +23,7 @@ def run(arguments: Namespace, first_screen: str = "setup") -> int:
 
     app = ConsoleApp(document, arguments.db, getattr(arguments, "cache_mode", "use"), first_screen)
     app.attach_at_start = getattr(arguments, "attach", None)
+    app.require = list(map(str, requirements))
     with stopping_on_signals(app.exit):
         app.run()
     if app.crash:

@@ -1,12 +1,13 @@
 """Runs a job: every combination of its sweep, through the cache."""
 
-from collections.abc import Generator, Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from console.analysis.leaderboard import leaderboards
 from console.analysis.quantization import QuantizationComparison
+from console.analysis.requirements import Check, read_requirements
 from console.analysis.summary import Summary
 from console.config.document import JobDocument
 from console.config.job import Job
@@ -14,6 +15,7 @@ from console.errors import OperatorError
 from console.events import Event
 from console.operations.base import Context, Operation, Result
 from console.planning.plan import Plan
+from console.planning.requirements import checked_figures
 from console.records import CacheMode, RunStatus
 from console.run.outcomes import check_outcomes_path, write_outcomes
 from console.run.state import RunState, SweepState
@@ -43,10 +45,21 @@ class RunResult(Result):
     state: SweepState = field(repr=False)
     quantization: list[QuantizationComparison] = field(default_factory=list)
     """One for each edge model that the sweep ran in more than one form."""
+    checks: list[Check] = field(default_factory=list)
+    """One for each requirement and each run."""
+
+    @property
+    def worked(self) -> bool:
+        """Whether every run finished without an error, whatever its figures."""
+        return super().ok and not any(run.counts["error"] for run in self.runs)
+
+    @property
+    def unmet(self) -> list[Check]:
+        return [check for check in self.checks if not check.met]
 
     @property
     def ok(self) -> bool:
-        return super().ok and not any(run.counts["error"] for run in self.runs)
+        return self.worked and not self.unmet
 
     @property
     def notes(self) -> list[str]:
@@ -57,6 +70,7 @@ class RunResult(Result):
         return {
             "runs": [run.to_dict() for run in self.runs],
             "quantization": [one.to_dict() for one in self.quantization],
+            "checks": [asdict(check) for check in self.checks],
             "warnings": self.warnings,
             "notes": self.notes,
         }
@@ -84,7 +98,7 @@ class RunOperation(Operation[RunResult]):
     def result(self) -> RunResult:
         runs = list(map(FinishedRun.of, self.state.started))
         quantization = self._compare_quantizations([run.id for run in runs if run.status == "done"])
-        return RunResult(*self._ending(), runs, self.state, quantization)
+        return RunResult(*self._ending(), runs, self.state, quantization, self.state.checks)
 
     def _compare_quantizations(self, run_ids: list[int]) -> list[QuantizationComparison]:
         edges = {repr(run.job.sides.get("edge")) for run in self.plan.runs}
@@ -99,10 +113,17 @@ class RunOperation(Operation[RunResult]):
 
 
 def prepare(
-    context: Context, job: JobDocument, cache_mode: CacheMode, outcomes: Path | None = None
+    context: Context,
+    job: JobDocument,
+    cache_mode: CacheMode,
+    outcomes: Path | None = None,
+    require: Iterable[str] = (),
 ) -> RunOperation:
-    """`outcomes` is a file that gets a JSON line for each question."""
-    plan = context.plan(job, cache_mode)
+    """`outcomes` is a file that gets a JSON line for each question. Every run has to meet all of `require`."""
+    requirements = read_requirements(require)
+    plan = replace(context.plan(job, cache_mode), requirements=requirements)
+    for run in plan.runs if requirements else ():
+        checked_figures(run, requirements)
     if outcomes:
         check_outcomes_path(
             outcomes, [context.store, job.path, *(Path(r.job.dataset.path) for r in plan.runs)]

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from console.analysis.requirements import Requirement
 from console.config.dataset import DatasetSettings
 from console.config.document import JobDocument
 from console.config.job import Job, by_role
@@ -91,6 +92,8 @@ class Plan:
     cache_mode: CacheMode
     cautions: list[str]
     near_misses: list[NearMiss]
+    requirements: tuple[Requirement, ...] = ()
+    """What every run has to meet."""
 
     @property
     def warnings(self) -> list[str]:
@@ -113,6 +116,7 @@ class Plan:
             "runs": [],
             "plan": [run.to_dict() for run in self.runs],
             **ceilings,
+            "requirements": [asdict(one) for one in self.requirements],
             "warnings": self.warnings,
         }
 

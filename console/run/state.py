@@ -8,6 +8,7 @@ from typing import Any
 
 from console import events
 from console.analysis.cost_notes import cost_notes, unpriced_edge_note
+from console.analysis.requirements import Check
 from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.analysis.tally import Tally
 from console.config.diff import shown
@@ -15,6 +16,7 @@ from console.config.model_names import short_name
 from console.config.sections import value_at
 from console.config.sides import SideSettings
 from console.planning.plan import Plan, RunPlan
+from console.planning.requirements import checked_figures
 from console.records import Drafts, Outcome, Role, RunStatus, Side, Status
 from console.run.grading_warnings import grading_warnings
 from console.run.stages import Stages
@@ -257,6 +259,20 @@ class SweepState:
     @property
     def started(self) -> list[RunState]:
         return [run for run in self.runs if run.status]
+
+    @property
+    def checks(self) -> list[Check]:
+        return [check for run in self.started for check in self.checks_of(run)]
+
+    def checks_of(self, run: RunState) -> list[Check]:
+        if not (requirements := self.plan.requirements):
+            return []
+        figures, checks = checked_figures(run.plan, requirements), []
+        for one in requirements:
+            value = figures.value(one.figure, run.summary)
+            met = run.status == "done" and one.met_by(value)
+            checks.append(Check(run.id or 0, one.figure, one.operator, one.bound, value, met))
+        return checks
 
     @property
     def notes(self) -> list[str]:

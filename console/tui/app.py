@@ -78,6 +78,8 @@ class ConsoleApp(App[None]):
         """With every edit, including those to fields that the chosen backend now hides."""
         self.store_path = store_path
         self.cache_mode: CacheMode = cache_mode
+        self.require: list[str] = []
+        """What every run has to meet, as typed. Like the cache mode, it is no part of the job."""
         self.unreadable: dict[str, SettingError] = {}
         """Fields whose text is not even YAML, and so has not reached the job."""
         self.planned = Planned()
@@ -178,7 +180,7 @@ class ConsoleApp(App[None]):
 
     async def _plan(self) -> Planned:
         planning = partial(
-            try_planning, self.document, self.store_path, self.cache_mode, self.prober, self.tell
+            try_planning, self.document, self.store_path, self.cache_mode, self.prober, self.tell, self.require
         )
         # Hashing weights or asking vLLM what it can do takes a while, and the old plan must not pass for the new.
         # Textual's own timer queues its callback, which could then run after the new plan and blank it.
@@ -213,8 +215,8 @@ class ConsoleApp(App[None]):
     def run_job(self) -> None:
         async def flow() -> None:
             self.workers.cancel_group(self, "plan")
-            document, planned = self.document, await self._plan()
-            if document != self.document:
+            asked, planned = (self.document, self.require), await self._plan()
+            if asked != (self.document, self.require):
                 self.replan()
                 self.notify(
                     "The job changed while it was being planned. Press ctrl+r again.", severity="warning"

@@ -1,6 +1,6 @@
 """Plans the job for the console, where a fault is something to show and not a reason to exit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,9 +46,10 @@ def try_planning(
     cache_mode: CacheMode,
     prober: Prober,
     tell: Callable[[str], object],
+    require: Sequence[str] = (),
 ) -> Planned:
     try:
-        operation = prepare(Context(store_path, tell, prober), document, cache_mode)
+        operation = prepare(Context(store_path, tell, prober), document, cache_mode, require=require)
     except OperatorError as error:
         return Planned(error=error)
     return Planned(operation.plan, operation=operation)

@@ -69,6 +69,8 @@ def plan_notes(plan: Plan) -> list[str]:
         if run.spec.dropped
     ]
     notes += dict.fromkeys(note for run in plan.runs for note in _reference_notes(run))
+    if plan.requirements:
+        notes.append(f"Every run must meet: {', '.join(map(str, plan.requirements))}.")
     if isinstance(plan.document, IanvsJob):
         notes.append(f"Each finished run is added to Ianvs' rank files in {plan.document.board.folder}.")
     for run in plan.runs:

@@ -29,6 +29,7 @@ from console.tui.widgets.latest import LatestQuestions
 from console.tui.widgets.machine import MachineCard
 from console.tui.widgets.table import Table
 from console.views.judge import accuracy_name, warning_mark
+from console.views.requirements import check_lines, checks_summary
 from console.views.run import in_effect_text, measured_notes, routing_notes
 
 _DRAW_EVERY_S = 1.0
@@ -180,6 +181,7 @@ class LiveScreen(TabScreen):
             notices.append(literal(f"{who} never called (all cached). See --remeasure.", MUTED))
         if len(notices) > 3:
             notices[2:] = [literal(f"! and {len(notices) - 2:,} more: press i", "$text-warning")]
+        notices = _requirement_notices(background) + notices
         view = self.query_one("#notices", Card)
         view.display = bool(notices)
         view.draw(*notices)
@@ -253,8 +255,9 @@ class LiveScreen(TabScreen):
         if (run := self._run) and (background := self.shell.running):
             found = {f"In effect on the {side}": run.summary.side(side).in_effect for side in SIDES}
             found["The router"] = run.summary.router_in_effect
-            sections = {name: in_effect_text(one) for name, one in found.items() if one}
-            if not sections:
+            sections = {"Requirements": _checks_text(background)}
+            sections |= {name: in_effect_text(one) for name, one in found.items() if one}
+            if not any(found.values()):
                 sections["In effect"] = "No engine has reported: the answers are cached, or an API's."
             sections["Failures"] = "\n".join(_failures(background))
             sections["Warnings"] = "\n".join(background.operation.warnings)
@@ -273,6 +276,22 @@ class LiveScreen(TabScreen):
         fields, about = [Field("File", "outcomes.jsonl", path)], "A JSON line for each question."
         if file := await self.app.push_screen_wait(Ask("Write the outcomes", about, fields, write)):
             self.shell.tell(f"Wrote {file}")
+
+
+def _requirement_notices(background: Running) -> list[Content]:
+    state = background.state
+    if not (background.over and state.plan.requirements):
+        return []
+    unmet = check_lines(state, met=False)
+    style = "$text-error" if unmet or len(state.started) < len(state.runs) else "$text-success"
+    summary = literal(f"{checks_summary(state)} Press i for each.", f"bold {style}")
+    return [summary, *(literal(one_line(line), style) for line in unmet[:1])]
+
+
+def _checks_text(background: Running) -> str:
+    if not background.over:
+        return ""
+    return "\n".join(check_lines(background.state, met=False) + check_lines(background.state, met=True))
 
 
 def _failures(background: Running) -> list[str]:

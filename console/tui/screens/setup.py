@@ -31,6 +31,7 @@ from console.tui.screens.base import TabScreen
 from console.tui.widgets.field_row import Choices, FieldRow
 from console.tui.widgets.form import SectionForm
 from console.tui.widgets.plan_view import PlanView, plan_line
+from console.tui.widgets.requirements import ABOUT_REQUIREMENTS, RequirementsForm
 
 _TYPING_PAUSE_S = 0.3
 _DATASET_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
@@ -89,11 +90,13 @@ class SetupScreen(TabScreen):
         choices = Choices(modes, value=self.shell.cache_mode, allow_blank=False, compact=True)
         cache = HorizontalGroup(Label("answers"), choices, id="cache-mode", classes="panel")
         cache.border_title = "Cache"
-        await self.query_one("#forms").mount(*forms, cache)
+        await self.query_one("#forms").mount(*forms, cache, RequirementsForm(self.shell.require))
         self.query_one("#dataset-path Input").focus()
         await self._show_plan(self.shell.planned)
 
     def about_the_focus(self) -> dict[str, str]:
+        if self.query("RequirementsForm:focus-within"):
+            return {"--require": ABOUT_REQUIREMENTS}
         rows = (node for node in self.focused.ancestors if isinstance(node, FieldRow)) if self.focused else ()
         return {row.key: row.about for row in rows}
 
@@ -121,6 +124,13 @@ class SetupScreen(TabScreen):
             self.shell.unreadable = {
                 k: e for k, e in self.shell.unreadable.items() if not k.startswith(section)
             }
+        self._replan_after_a_pause()
+
+    def on_requirements_form_edited(self, event: RequirementsForm.Edited) -> None:
+        self.shell.require = event.require
+        self._replan_after_a_pause()
+
+    def _replan_after_a_pause(self) -> None:
         self._stop_waiting()
         self._replan = self.set_timer(_TYPING_PAUSE_S, self.shell.replan)
 
@@ -145,6 +155,8 @@ class SetupScreen(TabScreen):
         self.query_one(PlanView).show(planned)
         self.query_one("#plan-line", Static).update(plan_line(planned))
         self.query_one("#command", Static).update(literal(self._command()))
+        for requirements in self.query(RequirementsForm):
+            requirements.show_error(planned.error)
         for form in self.query(SectionForm):
             await form.show_error(planned.error if isinstance(planned.error, SettingError) else None)
             if planned.plan and form.section in ROLES:
@@ -157,7 +169,8 @@ class SetupScreen(TabScreen):
         self.refresh_bindings()
 
     def _command(self) -> str:
-        return self.shell.document.command("--batch", *CACHE_MODES[self.shell.cache_mode][1])
+        require = (word for one in self.shell.require for word in ("--require", one))
+        return self.shell.document.command("--batch", *CACHE_MODES[self.shell.cache_mode][1], *require)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         plan = self.shell.planned.plan

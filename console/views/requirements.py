@@ -1,0 +1,36 @@
+"""Whether runs met their requirements, as sentences for the console and batch mode alike."""
+
+from console.analysis.requirements import Check
+from console.run.state import RunState, SweepState
+from console.text import counted
+
+
+def check_lines(state: SweepState, met: bool) -> list[str]:
+    """A line for each check that was met, or for each that was not."""
+    return [_line(run, check) for run in state.started for check in state.checks_of(run) if check.met == met]
+
+
+def checks_summary(state: SweepState) -> str:
+    checks = state.checks
+    if unmet := sum(not check.met for check in checks):
+        return f"Requirements NOT MET: {unmet:,} of {counted(len(checks), 'check')} failed."
+    if len(state.started) < len(state.runs):
+        return "Requirements NOT MET: some runs did not start."
+    return f"Requirements met: {counted(len(checks), 'check')} passed."
+
+
+def _line(run: RunState, check: Check) -> str:
+    bound = str(check.requirement).removeprefix(check.figure + check.operator)
+    found = f"{check.figure} is {_value_text(check)}, and must be {check.operator} {bound}"
+    unfinished = "" if run.status == "done" else " The run did not finish, so it meets nothing."
+    return f"{'met' if check.met else 'NOT MET'}: run {run.id} ({run.label}): {found}.{unfinished}"
+
+
+def _value_text(check: Check) -> str:
+    if check.value is None:
+        return "not known"
+    if isinstance(check.value, int):
+        return str(check.value).lower()
+    # Rounded to 0.8, a value of 0.79996 would seem to meet the bound that it missed.
+    short, met_by = f"{check.value:.4g}", check.requirement.met_by
+    return short if met_by(float(short)) == met_by(check.value) else repr(check.value)
