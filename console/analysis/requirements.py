@@ -88,14 +88,18 @@ def _parse(text: str) -> Requirement:
             "or else > and < redirect to a file."
         )
     if not (found := _REQUIREMENT.fullmatch(text.strip())):
-        raise _refusal(f"{shown} should be a figure, one of {' '.join(_COMPARISONS)}, and a bound: {EXAMPLE}.")
+        raise _refusal(
+            f"{shown} should be a figure, one of {' '.join(_COMPARISONS)}, and a bound: {EXAMPLE}."
+        )
     figure, comparison, bound = found[1], found[2], found[3].strip().lower()
     if bound in _TRUTHS:
         return Requirement(figure, comparison, _TRUTHS[bound])
     with suppress(ValueError):
         if math.isfinite(float(bound)):
             return Requirement(figure, comparison, float(bound))
-    raise _refusal(f"the bound of {shown} should be a plain number. Shares are 0 to 1, and times are seconds.")
+    raise _refusal(
+        f"the bound of {shown} should be a plain number. Shares are 0 to 1, and times are seconds."
+    )
 
 
 def _refusal(reason: str) -> SettingError:

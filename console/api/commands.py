@@ -80,7 +80,7 @@ def run(
     on_event: OnEvent = None,
     stop: threading.Event | None = None,
 ) -> running.RunResult:
-    """Runs a job, or the starter job. A run that fails, or misses a requirement, is in the result and raises nothing."""
+    """Runs a job, or the starter job. Neither a failed run nor an unmet requirement raises an error."""
     context, mode = context_of(db, stop), cache_mode(cache_only, remeasure)
     document = open_with_workspace(job, overrides, context)
     operation = running.prepare(context, document, mode, optional_path(outcomes), map(str, listed(require)))

@@ -180,7 +180,13 @@ class ConsoleApp(App[None]):
 
     async def _plan(self) -> Planned:
         planning = partial(
-            try_planning, self.document, self.store_path, self.cache_mode, self.prober, self.tell, self.require
+            try_planning,
+            self.document,
+            self.store_path,
+            self.cache_mode,
+            self.prober,
+            self.tell,
+            self.require,
         )
         # Hashing weights or asking vLLM what it can do takes a while, and the old plan must not pass for the new.
         # Textual's own timer queues its callback, which could then run after the new plan and blank it.

@@ -76,7 +76,9 @@ def with_interval(share: float | None, interval: tuple[float, float] | None, dig
 
 def cost_text(summary: Summary) -> str:
     cloud = summary.cloud
-    return cost(summary.cloud_cost_usd, cloud.tokens_estimated, cloud.cost_is_upper_bound, cloud.cost_is_example)
+    return cost(
+        summary.cloud_cost_usd, cloud.tokens_estimated, cloud.cost_is_upper_bound, cloud.cost_is_example
+    )
 
 
 def _estimated(side: SideSummary, figure: str) -> str:

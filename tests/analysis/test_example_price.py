@@ -25,7 +25,9 @@ def test_a_local_model_has_a_labelled_cost_and_spends_nothing(workspace, tiny_ll
     result = api.run(workspace.job, db=workspace.db)
     (run,) = result.runs
     assert (run.cloud.generated, run.spent_usd, run.cloud.cost_is_example) == (10, 0, True)
-    assert run.cloud_cost_usd == pytest.approx((run.cloud.prompt_tokens + 2 * run.cloud.completion_tokens) / 1000)
+    assert run.cloud_cost_usd == pytest.approx(
+        (run.cloud.prompt_tokens + 2 * run.cloud.completion_tokens) / 1000
+    )
     shown = str(result_parts(result.state))
     assert "e.g. $" in shown and NOTE in shown and "New spend: $0.00" in shown
 

@@ -39,7 +39,12 @@ def test_every_number_in_a_runs_json_is_a_figure_with_that_value(workspace, serv
 
 def test_an_unknown_figure_meets_nothing_and_a_reason_that_never_came_up_is_zero(workspace, server):
     workspace.write(edge=server.side())
-    require = ["cloud.ttft_s.p95<9", "judge.flipped!=1", "reasons.fallback==0", "edge.tokens_estimated==false"]
+    require = [
+        "cloud.ttft_s.p95<9",
+        "judge.flipped!=1",
+        "reasons.fallback==0",
+        "edge.tokens_estimated==false",
+    ]
     result = api.run(workspace.job, db=workspace.db, require=require)
     assert [(one.value, one.met) for one in result.checks] == [
         (None, False),

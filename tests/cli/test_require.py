@@ -11,20 +11,31 @@ from tests.support.server import Refusal, adds_one, asked_number, reply
 
 def test_every_run_of_a_sweep_has_to_meet_every_requirement(workspace, serve):
     edge = serve(lambda body: adds_one(body) if asked_number(body) < 7 else reply("0"))
-    workspace.write(edge=edge.side(), cloud=serve().side(), sweep={"router.name": ["edge-only", "cloud-only"]})
+    workspace.write(
+        edge=edge.side(), cloud=serve().side(), sweep={"router.name": ["edge-only", "cloud-only"]}
+    )
     missed = workspace.batch("--require", "accuracy>=0.8", "--require", "counts.error==0", "--json", code=3)
     assert missed.stderr.splitlines()[-2:] == [
         "NOT MET: run 1 (edge-only): accuracy is 0.7, and must be >= 0.8.",
         "Requirements NOT MET: 1 of 4 checks failed.",
     ]
     first, *others = json.loads(missed.stdout)["checks"]
-    assert first == {"run": 1, "figure": "accuracy", "operator": ">=", "bound": 0.8, "value": 0.7, "met": False}
+    assert first == {
+        "run": 1,
+        "figure": "accuracy",
+        "operator": ">=",
+        "bound": 0.8,
+        "value": 0.7,
+        "met": False,
+    }
     assert [(one["run"], one["met"]) for one in others] == [(1, True), (2, True), (2, True)]
     assert "Requirements met: 2 checks passed." in workspace.batch("--require", "accuracy>=0.7").stderr
 
 
 def test_errors_are_exit_1_whatever_the_checks_say(workspace, serve):
-    workspace.write(edge=serve(lambda body: Refusal(400) if asked_number(body) == 9 else adds_one(body)).side())
+    workspace.write(
+        edge=serve(lambda body: Refusal(400) if asked_number(body) == 9 else adds_one(body)).side()
+    )
     assert "NOT MET" in workspace.batch("--require", "counts.error==0", code=1).stderr
 
 

@@ -14,7 +14,9 @@ from console.errors import OperatorError, SettingError
 from console.tui.drawing import literal
 from console.tui.keys import ARROWS_MOVE_FOCUS
 
-ABOUT_REQUIREMENTS = "Bounds on any figures of a run's JSON, parted by commas. Live run says whether they were met."
+ABOUT_REQUIREMENTS = (
+    "Bounds on any figures of a run's JSON, parted by commas. Live run says whether they were met."
+)
 # Only a comma after a bound parts two of them, since a subject's name may hold one.
 _ONE_OF_SEVERAL = re.compile(r"[^,\s][^<>=]*[^,]*")
 
