@@ -96,6 +96,7 @@ def test_outcomes_are_in_dataset_order_whatever_order_they_finish_in(workspace, 
     assert [outcome["id"] for outcome in outcomes] == [str(n) for n in range(1, 11)]
     assert 0 < outcomes[0].pop("ttft_s") <= outcomes[0].pop("latency_s")
     assert outcomes[0] == {
+        "cost_is_example": False,
         "prompt_tokens": 10,
         "completion_tokens": 4,
         "cost_usd": 0,
