@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from console.analysis.curves import Ranking, chance_of_luck, recovery
+from console.analysis.curves import Ranking, chance_of_luck, lead_over_random, recovery
 from console.analysis.outcome_matrix import OutcomeMatrix, Point, Vector
 from console.config.routers import Reads
 from console.config.tuning import Target, TuneOptions
@@ -34,7 +34,7 @@ _FAINTEST_LEAD = 0.5
 
 @dataclass(frozen=True)
 class Choices:
-    """How much there is to choose from, over all the candidates. Every error rate is divided among the choices."""
+    """How much there is to choose from, over all the candidates. The choices share every error rate."""
 
     candidates: int
     routers: int
@@ -62,6 +62,8 @@ class _Option:
     threshold: float
     figures: Point
     luck: float
+    lead: float
+    """Over random routing, along its whole curve."""
 
 
 def preference(figures: Point, target: Target, by_cost: bool = True) -> tuple[float, ...]:
@@ -163,15 +165,16 @@ class RouterSearch:
         )
 
     def _best(self, tried: list[Contender], choices: Choices) -> _Option | None:
-        """Of those that show skill, the best that is fast enough. If none shows any, the one that comes nearest."""
+        """Of those that show skill, the best that is fast enough. If none does, the nearest to it."""
         options = [option for one in tried if (option := self._option(one, choices))]
         if not (skilled := [one for one in options if one.luck * choices.routers <= ERROR_RATE]):
             return min(options, key=lambda one: one.luck, default=None)
         limits, target = self._asked.limits, self._asked.target
-        return min(
-            skilled,
-            key=lambda one: (limits.too_slow(one.figures.latency_p95_s), preference(one.figures, target)),
-        )
+        fast = [one for one in skilled if not limits.too_slow(one.figures.latency_p95_s)] or skilled
+        # Waiting for the edge's whole answer delays every reply, so a lucky threshold does not justify it.
+        to_beat = max((one.lead for one in fast if one.router.reads != "answer"), default=-1.0)
+        worthwhile = [one for one in fast if one.router.reads != "answer" or one.lead > to_beat]
+        return min(worthwhile, key=lambda one: preference(one.figures, target))
 
     def _option(self, router: Contender, choices: Choices) -> _Option | None:
         part, scores = self._fitting, router.fit_scores
@@ -179,11 +182,13 @@ class RouterSearch:
         chosen = choose_threshold(matrix, scores, self._asked.target, part.design_effect, choices.policies)
         if chosen is None:
             return None
-        luck = chance_of_luck(router.by_gain.fit_scores, matrix.gains, part.groups, bool(router.fitted), choices.routers)
-        return _Option(router, chosen[0], matrix.point((scores >= chosen[0]).astype(float)), luck)
+        ranks = router.by_gain.fit_scores
+        luck = chance_of_luck(ranks, matrix.gains, part.groups, bool(router.fitted), choices.routers)
+        figures = matrix.point((scores >= chosen[0]).astype(float))
+        return _Option(router, chosen[0], figures, luck, round(lead_over_random(ranks, matrix.gains), 9))
 
     def _luck(self, winner: _Option, choices: Choices) -> tuple[float, int]:
-        """Its chance, and the number of such tests. Questions that were set aside test only one for a candidate."""
+        """Its chance, and the number of such tests. Held-out questions test one for each candidate."""
         if not self._held_out:
             return winner.luck, choices.routers
         scores, part = winner.router.by_gain.held_out_scores, self._judging
@@ -192,7 +197,7 @@ class RouterSearch:
         ), choices.candidates
 
     def _needed(self, winner: _Option, luck: float, tests: int, choices: Choices) -> int | None:
-        """The questions with which the same lead would pass its test, and a useful share would meet the target."""
+        """With this many, the same lead would pass its test, and a useful share would meet the target."""
         lead, bar = (-NormalDist().inv_cdf(min(chance, 0.5)) for chance in (luck, ERROR_RATE / tests))
         if lead < _FAINTEST_LEAD:
             return None
