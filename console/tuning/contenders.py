@@ -113,7 +113,9 @@ def contenders(
     yield learned("learned+answer", "answer", with_logprobs)
 
 
-def _per_dollar(plain: Contender, router: LearnedRouter, fit_on: list[Pair], held_out: list[Pair]) -> Contender:
+def _per_dollar(
+    plain: Contender, router: LearnedRouter, fit_on: list[Pair], held_out: list[Pair]
+) -> Contender:
     reads = plain.reads
     first, second = (
         _for_all(part, reads, priced(router, ranks[_scored(part, reads)], _inputs(part, reads)))

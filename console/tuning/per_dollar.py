@@ -16,9 +16,13 @@ _LEAST_SPREAD = 0.3
 
 
 def with_costs(
-    router: LearnedRouter, inputs: Sequence[RouterInput], scores: Vector, matrix: OutcomeMatrix, rows: list[int]
+    router: LearnedRouter,
+    inputs: Sequence[RouterInput],
+    scores: Vector,
+    matrix: OutcomeMatrix,
+    rows: list[int],
 ) -> LearnedRouter | None:
-    """None if the costs are not known, or are too much alike. `inputs` and `scores` are those of `matrix`'s `rows`.
+    """None if the costs are unknown or much alike. `inputs` and `scores` are those of `matrix`'s `rows`.
 
     Only sizes and costs decide that, never who was right. It is therefore no choice in which luck has a part.
     """
@@ -38,7 +42,7 @@ def with_costs(
 
 
 def random_accuracy_at_cost(matrix: OutcomeMatrix, routed: Point) -> float | None:
-    """What random routing gets for the same bill. A router that saves dollars, and not requests, must beat this."""
+    """What random routing gets for the same bill. A router that ranks by gain for each dollar must beat it."""
     count = len(matrix.gains)
     edge_usd, cloud_usd = (matrix.point(np.full(count, share)).cost_per_1000_usd for share in (0.0, 1.0))
     if edge_usd is None or cloud_usd is None or routed.cost_per_1000_usd is None:

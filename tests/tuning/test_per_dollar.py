@@ -93,7 +93,9 @@ def test_the_saved_router_gives_the_scores_that_tune_reported_on_and_tool_calls_
 def test_a_requests_size_counts_its_history_and_its_tools():
     history = Conversation(({"role": "system", "content": "Be kind."}, {"role": "user", "content": "Hi"}))
     assert sizes(RouterInput("Why?", EdgeReply("So."), conversation=history)) == (1, 15, 3)
-    with_tools, without = (RouterInput("Why?", conversation=after("Hi", tools=own)) for own in ([WEATHER], []))
+    with_tools, without = (
+        RouterInput("Why?", conversation=after("Hi", tools=own)) for own in ([WEATHER], [])
+    )
     assert sizes(with_tools)[1] > sizes(without)[1] + 50
 
 
