@@ -65,10 +65,9 @@ class TuneResult(Result):
         return super().ok and not any(run.counts["error"] for run in self.runs)
 
     def to_dict(self) -> dict[str, Any]:
-        nothing = {"routers": [], "candidates": []} | dict.fromkeys(
-            ("verdict", "policy", "chosen", "monthly")
-        )
-        found: dict[str, Any] = {"answer": self.answer} | (self.report.to_dict() if self.report else nothing)
+        found: dict[str, Any] = {"answer": self.answer, "routers": [], "candidates": []}
+        found |= dict.fromkeys(("verdict", "policy", "chosen", "monthly"))
+        found |= self.report.to_dict() if self.report else {}
         if found["policy"]:
             found["policy"]["path"] = self.policy_file and str(self.policy_file.absolute())
         if self.run:

@@ -229,21 +229,21 @@ class ConsoleApp(App[None]):
                 )
             elif planned.operation is None or planned.blocker:
                 self.notify(planned.blocker or "", title="Cannot run", severity="error", markup=False)
-            elif (
-                running := await self._start(planned.operation, watch=True)
-            ) and document.path == STARTER_JOB:
-                self._decide_after(running, document)
+            elif running := await self._start(planned.operation, watch=True):
+                self._decide_after(running, asked[0])
 
         self.begin(flow)
 
     @work(exclusive=True, group="starter")
     async def _decide_after(self, running: Running, document: JobDocument) -> None:
         """The starter job ends in a decision, so that a newcomer sees one without knowing what to ask for."""
-        from console.tui.tune_flows import decide_from_cache
-
+        if document.path != STARTER_JOB:
+            return
         while not running.over:
             await asyncio.sleep(_POLL_S)
         if self.running is running and self.current_mode == "live" and running.operation.result().ok:
+            from console.tui.tune_flows import decide_from_cache  # It is not needed for the first paint.
+
             self.begin(partial(decide_from_cache, self, document))
 
     async def _start(

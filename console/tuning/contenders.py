@@ -24,8 +24,8 @@ from console.tuning.splitting import split
 
 _MOST_TIMED = 500
 # More would take more memory, and would hardly change the router. The others still test it.
-_MOST_FITTED = 40_000
-_SCORED_AT_ONCE = 20_000
+_MOST_FITTED = 25_000
+_SCORED_AT_ONCE = 10_000
 _NO_LOGPROBS = (
     "not every edge answer has log-probabilities. If the server gives them, --set router.name=cascade "
     "generates those answers again."

@@ -135,7 +135,7 @@ class RouterSearch:
             target,
             self._everything.matrix,
             count,
-            best=winner and self._routed(winner, choices),
+            best=self._routed(winner, choices) if winner else None,
             fit_share=winner.figures.cloud_share if winner else 0.0,
             p_value=min(luck * tests, 1.0),
             random=self._at_random(choices),
