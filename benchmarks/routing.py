@@ -6,6 +6,7 @@ python -m benchmarks.routing [mmlu | gsm8k | guarantee | candidates | shuffled |
 import random
 import sys
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -22,6 +23,8 @@ from console.conversation import Conversation
 from console.pairs import Pair
 from console.routers.base import RouterInput
 from console.routers.learned import LearnedRouter
+from console.routers.learning import features
+from console.tuning import bulk_scoring, contenders, fitting, term_counts
 from console.tuning.bulk_scoring import score_all
 from console.tuning.choice import choose, tune
 from console.tuning.fitting import fit
@@ -196,7 +199,15 @@ def _as_request(turns: list[str]) -> RouterInput:
     return RouterInput(turns[-1], conversation=Conversation(earlier))
 
 
+def remember_features() -> None:
+    """The draws meet the same questions hundreds of times. What is measured in a text does not change."""
+    bulk_scoring.shape = fitting.shape = cache(features.shape)
+    term_counts.tokens = cache(features.tokens)
+    contenders._MOST_TIMED = 1
+
+
 if __name__ == "__main__":
+    remember_features()
     parts = {part.__name__: part for part in (mmlu, gsm8k, guarantee, candidates, shuffled, conversations)}
     for name in sys.argv[1:] or parts:
         parts[name]()

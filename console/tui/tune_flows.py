@@ -35,7 +35,7 @@ async def tune(app: "ConsoleApp", what_if: WhatIf) -> None:
     def prepare(typed: str, wording: str, *options: Any) -> tuning.TuneOperation:
         parse = values.number(float, True) if _TARGETS[wording] == "max_cost" else values.share
         flags: dict[str, Any] = dict(zip(_OPTIONS, options, strict=True))
-        flags |= {kind: None for kind in _TARGETS.values()}
+        flags |= dict.fromkeys(_TARGETS.values())
         flags[_TARGETS[wording]] = Field("Value", parse=parse).value(typed)
         asked = TuneOptions.of(flags, what_if)
         return tuning.prepare(app.new_context(), job, asked, app.cache_mode)
