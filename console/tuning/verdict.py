@@ -119,11 +119,11 @@ def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | Non
     if evidence.target.kind == "keep" and not _edge_passes(evidence, edge.kept, float(error)):
         return None
     least = max(edge.kept - Z_95 * float(error), 0.0)
-    least = (
-        least if evidence.edge_at_least is None or not evidence.target.confidence else evidence.edge_at_least
-    )
+    is_doubtful = least < keep - _MOST_DOUBT
+    if not is_doubtful and evidence.edge_at_least is not None:
+        least = evidence.edge_at_least  # The policy's own bound, so that the answer and this sentence agree.
     keeps = f"keeps {percent(edge.kept, 0)} of the cloud's accuracy, or as little as {percent(least, 0)}"
-    if least < keep - _MOST_DOUBT:
+    if is_doubtful:
         return "too-few-questions", f"Too few questions to tell the two apart: {both}. That {keeps}."
     sentence, kept = f"The edge alone is enough: {both}. That {keeps}.", percent(evidence.edge.kept, 0)
     if evidence.target.kind == "max_cost" and not meets(edge, evidence.target):
