@@ -3,6 +3,7 @@
 import csv
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,8 @@ def open_questions() -> list[Question]:
     return [Question(str(n), text, golds[text].strip(" .")) for n, text in enumerate(shortest)]
 
 
-def answer_all(name: str, questions: list[Question]) -> list[Answered]:
+@cache
+def answer_all(name: str, questions: tuple[Question, ...]) -> list[Answered]:
     checkpoint = fetch(name)
     model, tokenizer = (
         load_model(checkpoint, "cpu", "float32", quantization="int8"),

@@ -12,11 +12,11 @@ from scipy.special import expit, logit
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.kernel_approximation import Nystroem
-from sklearn.preprocessing import normalize, scale
+from sklearn.preprocessing import normalize
 
 from console.records import EdgeReply
 from console.routers.learning.features import shape, tokens
-from console.tuning.fitting import _Replies, _Shapes, _Terms
+from console.tuning.fitting import _Replies, _Shapes, _standardised, _Terms
 from console.tuning.ridge import Block, cross_validated
 from console.tuning.splitting import group_of
 
@@ -64,7 +64,7 @@ def without_options(table: Outcomes) -> np.ndarray:
 
 
 def richer_shapes(table: Outcomes) -> np.ndarray:
-    points = scale([shape(text) + _more_shape(text) for text in table.texts]).clip(-4, 4)
+    points = _standardised([shape(text) + _more_shape(text) for text in table.texts])[1]
     near = Nystroem(gamma=0.5 / points.shape[1], n_components=96, random_state=0).fit_transform(points)
     return table.predict([table.blocks[0], 0.7 * (near - near.mean(0))])
 

@@ -30,6 +30,7 @@ from console.tuning.search import RouterSearch
 from console.tuning.splitting import group_of, split
 
 PRICED = TuneOptions(prices={"cloud": Price(input=1, output=4)})
+LARGE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 RESAMPLES = 200
 DRAWS = 100
 
@@ -160,11 +161,16 @@ def _as_in_table(row: dict) -> str:
     return "\n".join([row["question"], *options, "Answer:"]).strip()
 
 
-def local(edge_model: str = SMALL, cloud_model: str = MEDIUM) -> None:
+def local() -> None:
+    for edge_model in (MEDIUM, SMALL):
+        compare_local(edge_model, LARGE)
+
+
+def compare_local(edge_model: str, cloud_model: str) -> None:
     from benchmarks import local_pair  # It loads torch.
 
     asked = local_pair.open_questions()
-    edge, cloud = (local_pair.answer_all(name, asked) for name in (edge_model, cloud_model))
+    edge, cloud = (local_pair.answer_all(name, tuple(asked)) for name in (edge_model, cloud_model))
     marks = np.array([[one.right for one in side] for side in (edge, cloud)], dtype=float)
     outcomes, whole = (
         ideas.Outcomes([one.text for one in asked], marks[:1], marks[1]),
