@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from console.config.job import Job
+from console.config.load import LoadOptions
 from console.config.routers import BertSettings
 from console.config.serve import ServeSettings
 from console.config.sides import EngineSettings, HuggingFaceSettings, SideSettings
@@ -133,6 +134,21 @@ class ServeTask:
 
 
 @dataclass(frozen=True)
+class LoadTask:
+    """Sends requests to a gateway that another worker runs."""
+
+    module: ClassVar[str] = "load_test"
+    patience_s: ClassVar[float] = 10.0
+
+    url: str
+    token: str = field(repr=False)
+    questions: list[Question]
+    options: LoadOptions
+    most_requests: int
+    log: Path
+
+
+@dataclass(frozen=True)
 class ProbeTask:
     """Asks what this machine can run. The reply is one `Machine`, as a JSON line."""
 
@@ -165,6 +181,6 @@ class Machine:
     """Why an installed vLLM cannot be imported."""
 
 
-ReportingTask = SpeedTask | TrainTask | TuneTask | ServeTask
+ReportingTask = SpeedTask | TrainTask | TuneTask | ServeTask | LoadTask
 """A task that ends in a report. Unlike a benchmark, it is not stored as a run."""
 Task = BenchmarkTask | ReportingTask | ProbeTask

@@ -25,6 +25,7 @@ from console.api.commands import (
     tune,
 )
 from console.api.following import Gateway
+from console.api.load_test import load, plan_load
 from console.api.policy import Policy, Route
 from console.errors import InputError
 from console.records import EdgeReply
@@ -43,7 +44,9 @@ __all__ = [
     "cache_merge",
     "check_judge",
     "doctor",
+    "load",
     "plan",
+    "plan_load",
     "report",
     "run",
     "save_job",

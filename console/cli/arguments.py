@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
+from console.cli.load_arguments import add_load
 from console.cli.tuning_arguments import add_cache_mode, add_report, add_tune, check_tune
 from console.config.values import address, number, path, port
 from console.records import HEAD_KINDS, SIDES
@@ -18,6 +19,7 @@ COMMANDS = {
     "report": "show the leaderboard of stored runs, compare two, or write CSV or HTML",
     "check-judge": "compare a run's judge with your own verdicts, and say whether it can be trusted",
     "serve": "put a policy behind an OpenAI-compatible endpoint",
+    "load": "find how many requests a second a policy takes, through the real gateway",
     "speed": "time a local model with no speculation and with each method, and say which to use",
     "train-draft": "train an EAGLE or Medusa head for a local model, on the job's prompts",
     "doctor": "show what this machine can run, and how to get the rest",
@@ -113,6 +115,7 @@ def _grammar() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     add_report(add("report", as_json))
     _add_judge_check(add("check-judge", as_json))
     _add_serving(add("serve", overrides, as_json))
+    add_load(add("load", job, overrides, as_json))
     _add_speed(add("speed", job, overrides, side, as_json))
     _add_training(add("train-draft", job, overrides, side, as_json))
     add("doctor", as_json)

@@ -112,11 +112,11 @@ class ServedSide:
         if not last_resort and time.monotonic() < self._resting_until:
             raise DownError(self.name, self._traffic.down or "it has just failed.")
 
-    @staticmethod
-    def _before_retry(wait_s: float, reason: str) -> None:
+    def _before_retry(self, wait_s: float, reason: str) -> None:
         if wait_s > _LONGEST_WAIT_S:
             error = BackendError(f"{reason} Try again in {wait_s:.0f} s.")
             raise error.with_reason(f"it asks for a wait of {wait_s:.0f} s")
+        self._traffic.retries += 1
 
     def explained(self, error: RequestError | BackendError) -> HttpError:
         if isinstance(error, PromptTooLongError):
@@ -129,6 +129,7 @@ class ServedSide:
             return HttpError(400, f"The {self.name} refuses it: {error}", "refused_upstream")
         if isinstance(error, BudgetError):
             # It is not marked as down, since a smaller request may still be within the budget.
+            self._traffic.over_budget += 1
             self._warn_once("budget", f"the {self.name}'s budget has refused a request: {error}")
         else:
             # A server's own words may quote this request, so only its client is told them.

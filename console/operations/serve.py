@@ -69,6 +69,15 @@ def plan_serving(document: JobDocument, host: str, port: int, store: Path) -> tu
             f"--host {host} lets other machines in. Set {TOKEN_ENV} to a secret that clients must give."
         )
     spec = read_policy(document)
+    task = gateway_task(document, spec, host, port, token, store)
+    limits = [*price_notes(task.sides, task.settings.spend_file), *_reply_limit_notes(task.sides)]
+    return task, [*document.warnings, *side_cautions(task.sides), *policy_cautions(spec), *limits]
+
+
+def gateway_task(
+    document: JobDocument, spec: RunSpec, host: str, port: int, token: str | None, store: Path
+) -> ServeTask:
+    """Refuses a policy that this machine cannot serve."""
     sides, prober = _sides(spec), Prober()
     obstacle = router_obstacle(spec.job.router, True, document, prober)
     if obstacle := obstacle or run_obstacle(by_role(sides), document, prober):
@@ -76,10 +85,12 @@ def plan_serving(document: JobDocument, host: str, port: int, store: Path) -> tu
     settings = spec.serve
     if settings.spend_file and not any(one.max_cost_usd for one in sides.values()):
         raise InputError("serve.spend_file needs a served side with max_cost_usd. Set one, or remove it.")
-    task = ServeTask(spec.job, sides, settings, host, port, token, task_log(store, "serve"))
-    limits = [*_budget_notes(sides, settings.spend_file), *_reply_limit_notes(sides)]
-    limits += [f"{side}: {one.list_price.label}" for side, one in sides.items() if one.list_price]
-    return task, [*document.warnings, *_cautions(sides), *policy_cautions(spec), *limits]
+    return ServeTask(spec.job, sides, settings, host, port, token, task_log(store, "serve"))
+
+
+def price_notes(sides: dict[Side, SideSettings], spend_file: str | None) -> Iterator[str]:
+    yield from _budget_notes(sides, spend_file)
+    yield from (f"{side}: {one.list_price.label}" for side, one in sides.items() if one.list_price)
 
 
 def _budget_notes(sides: dict[Side, SideSettings], spend_file: str | None) -> Iterator[str]:
@@ -117,7 +128,7 @@ def _sides(spec: RunSpec) -> dict[Side, SideSettings]:
     return {side: described[side] for side in SIDES if side in described and side in wanted}
 
 
-def _cautions(sides: dict[Side, SideSettings]) -> list[str]:
+def side_cautions(sides: dict[Side, SideSettings]) -> list[str]:
     return [f"{side}: {text}" for side, settings in sides.items() if (text := caution(settings))] + [
         f"{side}.use_cache changes nothing here: a gateway generates every answer."
         for side, settings in sides.items()

@@ -32,7 +32,7 @@ def read_policy(document: JobDocument) -> RunSpec:
 
 def policy_cautions(spec: RunSpec) -> list[str]:
     """The ways in which served requests may not be routed or answered as the measured ones were."""
-    router, dataset, found = spec.job.router, spec.job.dataset, []
+    dataset, found = spec.job.dataset, []
     if dataset.template and not spec.serve.apply_template:
         fix = "" if "{subject}" in dataset.template else ", or set serve.apply_template to true"
         found.append(
@@ -44,8 +44,13 @@ def policy_cautions(spec: RunSpec) -> list[str]:
             f"this policy was measured with {counted(dataset.shots, 'worked example')} ahead of each question, "
             "which requests do not get. Tune it with dataset.shots at 0."
         )
+    return found + router_cautions(spec)
+
+
+def router_cautions(spec: RunSpec) -> list[str]:
+    router = spec.job.router
     if isinstance(router, LearnedSettings) and router.file:
-        return found + other_models(load_learned(router.file), spec.job)
+        return other_models(load_learned(router.file), spec.job)
     if isinstance(router, BertSettings):
-        return found + label_cautions(router)
-    return found + (sensor_cautions() if router.reads == "device" else [])
+        return label_cautions(router)
+    return sensor_cautions() if router.reads == "device" else []

@@ -22,6 +22,9 @@ class SideTraffic:
     """Of `max_cost_usd`. Unlike `cost_usd`, it allows for replies that broke off or were cancelled."""
     spend_is_kept: bool = False
     """Whether `left_usd` also counts the gateway's earlier starts."""
+    over_budget: int = 0
+    """Requests that `max_cost_usd` has refused."""
+    retries: int = 0
 
 
 @dataclass(frozen=True)

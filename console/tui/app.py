@@ -59,6 +59,7 @@ class ConsoleApp(App[None]):
         Binding(
             "f1,question_mark", "help", "Help", key_display="F1", tooltip="Explain this screen and its keys"
         ),
+        hidden_key("f6", "load_test", "Load test", "Find how many requests a second the job in Set up takes"),
         shown_key("ctrl+p", "command_palette", "Commands", "Search every command", priority=True),
         shown_key("ctrl+q", "quit", "Quit", "Quit; a run stops, and its answers are kept", priority=True),
     ]
@@ -155,6 +156,11 @@ class ConsoleApp(App[None]):
 
     def action_show(self, mode: str) -> None:
         self.switch_mode(mode)
+
+    def action_load_test(self) -> None:
+        from console.tui.load_flow import load_test
+
+        self.begin(partial(load_test, self))
 
     def action_help(self) -> None:
         if isinstance(self.screen, TabScreen):

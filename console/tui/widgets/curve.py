@@ -32,7 +32,7 @@ def _heights(line: Pairs, shares: NDArray[np.float64]) -> list[float]:
     return list(np.interp(shares, [x for x, _ in line], [y for _, y in line])) if line else []
 
 
-class _Grid:
+class Grid:
     def __init__(self, columns: int, rows: int, accuracies: list[float]) -> None:
         self.columns, self.rows = columns, rows
         low, high = min(accuracies), max(accuracies)
@@ -91,7 +91,7 @@ def plot(curves: Curves, here: tuple[float, float] | None, width: int, height: i
         points.append(here)
     if not points or width < 30 or height < 5:
         return Content()
-    grid = _Grid(width - _MARGIN, height - 2, [accuracy for _, accuracy in points])
+    grid = Grid(width - _MARGIN, height - 2, [accuracy for _, accuracy in points])
     grid.dotted(curves.random, 2, "·", RANDOM)
     grid.dotted(curves.oracle, 3, "o", ORACLE)
     grid.solid(curves.router, ROUTER)
