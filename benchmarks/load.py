@@ -86,7 +86,9 @@ CASES = (
     Case("4 slots of 200 ms, with a queue", {"edge": Slots(4, 0.2)}),
     Case("48 slots of 1 s, with a queue", {"edge": Slots(48, 1.0)}),
     Case("16 slots of 500 ms, then 429", {"edge": Slots(16, 0.5, refuses=True)}),
-    Case("half to that one, with a fallback", {"edge": Slots(64, 0.1), "cloud": Slots(16, 0.5, refuses=True)}),
+    Case(
+        "half to that one, with a fallback", {"edge": Slots(64, 0.1), "cloud": Slots(16, 0.5, refuses=True)}
+    ),
 )
 
 
@@ -96,7 +98,13 @@ async def search(case: Case, seed: int, folder: Path) -> dict[str, Any]:
     async with AsyncExitStack() as stack:
         for side, server in case.sides.items():
             url = await stack.enter_async_context(server.serving())
-            job[side] = {"backend": "api", "model": side, "base_url": url, "concurrency": 256, "max_retries": 0}
+            job[side] = {
+                "backend": "api",
+                "model": side,
+                "base_url": url,
+                "concurrency": 256,
+                "max_retries": 0,
+            }
         (file := folder / f"job-{CASES.index(case)}.yaml").write_text(json.dumps(job))
         arguments = ("load", file, "--seed", str(seed), "--json", "--db", file.with_suffix(".db"))
         pipe = asyncio.subprocess.PIPE

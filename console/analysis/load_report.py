@@ -82,7 +82,8 @@ def _too_short(step: Step) -> Iterator[str]:
     if step.sent < _ENOUGH_REQUESTS:
         yield (
             f"the step at {step.rate:g} a second had only {counted(step.sent, 'request')}, which is too few to "
-            f"show that {GOOD_PERCENT}% are good. Use --duration {math.ceil(_ENOUGH_REQUESTS / step.rate)} or more."
+            f"show that {GOOD_PERCENT}% are good. "
+            f"Use --duration {math.ceil(_ENOUGH_REQUESTS / step.rate)} or more."
         )
     if (needed_s := _REPLIES_PER_STEP * (step.latency_s.p50 or 0.0)) > step.sent / step.rate:
         yield (

@@ -90,7 +90,9 @@ def measure_step(rate: float, requests: list[SentRequest], limits: Limits, retri
     misses = Counter(one.miss(limits) for one in requests)
     answered = [one for one in requests if one.answered]
     timed = [one for one in requests if one.answered or one.fault == "unfinished"]
-    backlog = next((side for side in SIDES if _waits_grow([one for one in answered if one.side == side])), None)
+    backlog = next(
+        (side for side in SIDES if _waits_grow([one for one in answered if one.side == side])), None
+    )
     seconds = len(requests) / rate
     if backlog:
         # Otherwise a generous limit would credit the step with replies that came long after its end.

@@ -46,7 +46,7 @@ class LoadOptions:
 
     @property
     def wait_s(self) -> float:
-        """How long replies are awaited after a step's last request. It shows by how much a tight limit is missed."""
+        """How long replies are awaited after a step: long enough to show how far a tight limit is missed."""
         return max(self.limits.latency_s, _LEAST_WAIT_S)
 
     def requests_at(self, rate: float) -> int:
@@ -58,4 +58,6 @@ def rates(text: str) -> tuple[float, ...]:
         found = tuple(map(float, text.split(",")))
         if all(0 < rate <= _HIGHEST_RATE for rate in found):
             return found
-    raise ArgumentTypeError(f"should be requests a second, above 0 and up to {_HIGHEST_RATE:,}, such as 2,4,8")
+    raise ArgumentTypeError(
+        f"should be requests a second, above 0 and up to {_HIGHEST_RATE:,}, such as 2,4,8"
+    )

@@ -45,7 +45,9 @@ class LoadResult(Result):
     @property
     def spent_usd(self) -> float | None:
         """None if a side that answered has no price, and is not a free edge."""
-        spent = [usd for side, usd in self.report.spent_usd.items() if not self.plan.sides[side].is_free(side)]
+        spent = [
+            usd for side, usd in self.report.spent_usd.items() if not self.plan.sides[side].is_free(side)
+        ]
         return None if None in spent else sum((usd or 0.0 for usd in spent), 0.0)
 
     def to_dict(self) -> dict[str, Any]:

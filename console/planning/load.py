@@ -101,7 +101,8 @@ def check_options(options: LoadOptions) -> None:
             raise InputError(f"{step} holds no request. Raise --rate or --duration.")
         if count > _MOST_IN_A_STEP:
             raise InputError(
-                f"{step} holds {count:,} requests, and the limit is {_MOST_IN_A_STEP:,}. Lower --rate or --duration."
+                f"{step} holds {count:,} requests, and the limit is {_MOST_IN_A_STEP:,}. "
+                "Lower --rate or --duration."
             )
 
 

@@ -35,7 +35,9 @@ async def load_test(app: "ConsoleApp") -> None:
         Field("Rates", parse=rates, blank="a second, as in 2,4,8; blank searches"),
         Field("Step seconds", f"{DEFAULT_DURATION_S:g}", number(float)),
         Field("First token", parse=number(float), blank="within these seconds; blank is no limit"),
-        Field("Whole reply", parse=number(float), blank=f"within these seconds; blank is {DEFAULT_LATENCY_S:g}"),
+        Field(
+            "Whole reply", parse=number(float), blank=f"within these seconds; blank is {DEFAULT_LATENCY_S:g}"
+        ),
         Field("Seed", "0", number(int, True)),
     ]
     if runs:

@@ -19,7 +19,9 @@ def plan_lines(plan: LoadPlan) -> list[str]:
     sending = clock(plan.most_steps * options.duration_s)
     if options.rates:
         rates = ", ".join(f"{rate:g}" for rate in options.rates)
-        steps = f"It sends {rates} requests a second, for {options.duration_s:g} s each: {requests} in {sending}."
+        steps = (
+            f"It sends {rates} requests a second, for {options.duration_s:g} s each: {requests} in {sending}."
+        )
     else:
         steps = (
             f"It searches in steps of {options.duration_s:g} s, and ends by {plan.most_steps} steps ({sending} "
@@ -47,7 +49,9 @@ def cost_sentences(plan: LoadPlan) -> list[str]:
         if (ceiling := plan.ceiling_usd(side)) is None:
             sentences.append(f"What the {side} will cost is not known: {side}.price is not set.")
         elif ceiling == plan.sides[side].max_cost_usd:
-            sentences.append(f"The {side} can cost at most {dollars(ceiling)} ({side}.max_cost_usd ends the test).")
+            sentences.append(
+                f"The {side} can cost at most {dollars(ceiling)} ({side}.max_cost_usd ends the test)."
+            )
         else:
             basis = "every request, a token for each prompt byte, full replies"
             sentences.append(f"The {side} can cost at most {dollars(ceiling)} ({basis}).")

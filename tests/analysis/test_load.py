@@ -87,7 +87,9 @@ def test_replies_of_mixed_lengths_are_no_backlog():
 def test_each_miss_has_one_cause_and_errors_have_no_timings():
     requests = alike(10) + alike(1, ttft_s=3.0, latency_s=9.0) + alike(2, latency_s=6.0)
     requests += alike(3, fault="fallback", side="cloud") + alike(4, fault="429", latency_s=0.0)
-    requests += alike(5, fault="error", error="no") + alike(1, fault="unfinished", ttft_s=None, latency_s=30.0)
+    requests += alike(5, fault="error", error="no") + alike(
+        1, fault="unfinished", ttft_s=None, latency_s=30.0
+    )
     step = measure_step(2, requests, Limits(1, 5))
     assert step.misses == {"ttft": 1, "latency": 2, "fallback": 3, "429": 4, "error": 5, "unfinished": 1}
     assert (step.sent, step.good, step.answered, step.first_error) == (26, 10, 16, "no")

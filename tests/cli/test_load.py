@@ -40,11 +40,19 @@ def test_each_rate_is_a_step_and_nothing_is_kept(workspace, server):
 def test_the_model_gets_what_a_run_sends(workspace, serve, kind):
     server, sections = serve(lambda body: reply("Yes")), {}
     if kind == "few-shot":
-        sections = {"dataset": {"template": "Q: {question}\nA:", "shots": 2}, "serve": {"apply_template": True}}
+        sections = {
+            "dataset": {"template": "Q: {question}\nA:", "shots": 2},
+            "serve": {"apply_template": True},
+        }
     else:
-        turns = [{"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "tool_call_id": "c1", "content": "4"}]
+        turns = [
+            {"role": "assistant", "tool_calls": [CALL]},
+            {"role": "tool", "tool_call_id": "c1", "content": "4"},
+        ]
         form = {"tools": [WEATHER], "response_format": {"type": "json_object"}}
-        workspace.questions({"messages": [{"role": "user", "content": f"Day {n}?"}, *turns], **form} for n in range(10))
+        workspace.questions(
+            {"messages": [{"role": "user", "content": f"Day {n}?"}, *turns], **form} for n in range(10)
+        )
         sections = {"dataset": {"grader": "none"}}
     workspace.write(edge=server.side(system_prompt="Be brief."), **sections).run()
     of_run = sorted(json.dumps(body, sort_keys=True) for body in server.bodies)
@@ -88,7 +96,10 @@ def test_a_fallback_does_not_hide_a_side_that_refuses(workspace, serve):
     workspace.write("cloud-only", edge=serve().side(), cloud=serve(lambda body: Refusal(429)).side())
     done = workspace.command("load", *BRIEF)
     finding, *rest = done.stdout.splitlines()
-    assert finding == "No capacity was found: even at 20 a second, 10 of 10 requests fell back to the other side."
+    assert (
+        finding
+        == "No capacity was found: even at 20 a second, 10 of 10 requests fell back to the other side."
+    )
     assert any("0%  FAILED" in line and "fallback: 10" in line for line in rest)
     assert "the cloud is down" in done.stderr
 
@@ -109,7 +120,9 @@ def test_it_fails_if_no_request_is_answered(workspace, serve):
 def test_the_budget_ends_the_test(workspace, server):
     workspace.write("cloud-only", cloud=server.side(price=PRICE, max_tokens=8, max_cost_usd=0.03))
     result = load(workspace, "--rate", "4,100,200", "--duration", "0.5", code=1)
-    assert [step["rate"] for step in result["steps"]] == [4] and "cloud.max_cost_usd ran out" in result["error"]
+    assert [step["rate"] for step in result["steps"]] == [4] and "cloud.max_cost_usd ran out" in result[
+        "error"
+    ]
     assert result["spent_usd"] == pytest.approx(len(server.bodies) * 0.0014) and result["spent_usd"] <= 0.03
 
 

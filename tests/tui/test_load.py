@@ -28,7 +28,9 @@ async def test_the_plots_and_the_table_grow_with_each_step(workspace, serve, siz
         await until(pilot, "edge.max_tokens=7")
         await ask_for(pilot, "4,6")
         await until(pilot, "step 2 of 2")
-        await until(pilot, lambda: screen_text(pilot.app).count("●") == 4)  # A mark and a legend in each plot.
+        await until(
+            pilot, lambda: screen_text(pilot.app).count("●") == 4
+        )  # A mark and a legend in each plot.
         assert "100%" in screen_text(pilot.app) and "p95 latency" in screen_text(pilot.app)
         seen.set()
         await until(pilot, "The capacity is at least 6 requests a second")
