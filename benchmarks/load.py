@@ -34,11 +34,10 @@ class Slots:
     service_s: float
     refuses: bool = False
 
-    @property
-    def capacity(self) -> float:
-        """For one that refuses, it is the rate at which Erlang's loss formula gives 5%."""
+    def capacity(self, refused: float) -> float:
+        """For one that refuses, it is the rate at which Erlang's loss formula gives that share."""
         most = self.count / self.service_s
-        return brentq(lambda rate: self._refused_share(rate) - 0.05, 0, 2 * most) if self.refuses else most
+        return brentq(lambda rate: self._refused_share(rate) - refused, 0, 2 * most) if self.refuses else most
 
     def _refused_share(self, rate: float) -> float:
         share, offered = 1.0, rate * self.service_s
@@ -77,8 +76,9 @@ class Case:
 
     @property
     def capacity(self) -> float:
-        """With two sides, the random router gives each of them half."""
-        return len(self.sides) * min(server.capacity for server in self.sides.values())
+        """With two sides, the random router gives each half, so one may refuse 10% of what it gets."""
+        ways = len(self.sides)
+        return ways * min(server.capacity(0.05 * ways) for server in self.sides.values())
 
 
 CASES = (

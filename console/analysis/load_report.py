@@ -12,6 +12,7 @@ from console.text import counted, duration
 # With fewer, even a step without a miss is too small to show 95% with 95% confidence.
 _ENOUGH_REQUESTS = 59
 _LATE_S = 0.02
+_WIDE_GAP = 1.15
 _REPLIES_PER_STEP = 5
 """A step should outlast this many replies in a row. Until the slots have filled, no queue can form."""
 
@@ -50,7 +51,8 @@ class LoadReport:
         takes = f"{best.rate:g} requests a second, with a p95 latency of {duration(best.latency_s.p95)}"
         if not failed:
             return f"The capacity is at least {takes}; no higher rate was measured."
-        return f"The capacity is {takes}; at {failed.rate:g} a second, {_why(failed)}."
+        at_least = "at least " if failed.rate > best.rate * _WIDE_GAP else ""
+        return f"The capacity is {at_least}{takes}; at {failed.rate:g} a second, {_why(failed)}."
 
     @property
     def _best(self) -> Step | None:

@@ -6,7 +6,6 @@ The gateway has a process of its own, so a busy model cannot hold up the sender'
 import asyncio
 import random
 import time
-from contextlib import suppress
 from dataclasses import asdict
 from itertools import cycle, islice
 
@@ -33,8 +32,10 @@ async def run(task: LoadTask, link: Link) -> None:
             end = await until_stopped(test.run(), link)
         except Exception as error:
             end = failure(error, task.log)
-        with suppress(OperatorError):
+        try:
             await test.read_traffic()  # A step that was stopped has spent money too.
+        except OperatorError:
+            link.emit(Warned("the gateway gave no last count, so the spend leaves out the unfinished step."))
         test.report()
     link.emit(RunFinished("stopped", test.out_of_budget) if test.out_of_budget else end)
 

@@ -101,6 +101,13 @@ def test_a_step_passes_with_exactly_95_percent():
     assert not measure_step(1, alike(18) + alike(1, fault="429"), Limits()).passed
 
 
+def test_a_wide_gap_between_rates_gives_only_a_lower_bound():
+    passed = measure_step(4, alike(20), Limits())
+    near, far = (measure_step(rate, alike(20, fault="429"), Limits()) for rate in (4.2, 40))
+    assert LoadReport([passed, far, near]).sentence.startswith("The capacity is 4 requests")
+    assert LoadReport([passed, far]).sentence.startswith("The capacity is at least 4 requests")
+
+
 def test_doubts_are_named():
     def cautions(*steps):
         return " ".join(LoadReport(list(steps)).cautions())

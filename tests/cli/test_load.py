@@ -170,3 +170,4 @@ def test_finished_steps_are_kept(workspace, server, ending):
         assert (process.returncode, result["status"]) == (130, "stopped")
     else:
         assert process.returncode == 1 and "the gateway was killed" in result["error"]
+        assert any("the spend leaves out" in text for text in result["warnings"])

@@ -10,6 +10,7 @@ from textual.widgets import Static
 from console.analysis.load_report import LoadReport
 from console.operations.background import BackgroundOperation
 from console.operations.load_test import LoadOperation
+from console.text import counted
 from console.tui.dialogs.base import Dialog
 from console.tui.drawing import MUTED, Card, bar, lines, literal
 from console.tui.widgets.load_plot import LoadPlot
@@ -88,7 +89,7 @@ class LoadDialog(Dialog[None]):
         self._warn(result.warnings)
         below = notes(result) if result.steps else [spend_sentence(result)]
         self.query_one("#load-notes", Static).update(literal("\n".join(below), MUTED))
-        more = f"{len(result.warnings)} to heed, below the table; " if result.warnings else ""
+        more = f"{counted(len(result.warnings), 'warning')} below; " if result.warnings else ""
         self.query_one(VerticalScroll).border_subtitle = f"{more}esc closes"
 
     def action_back(self) -> None:
