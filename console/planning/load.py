@@ -50,7 +50,7 @@ class LoadPlan:
     def ceiling_usd(self, side: Side) -> float | None:
         """If the side gets every request, as a fallback may. None without a price."""
         settings = self.sides[side]
-        if (price := settings.price) is None:
+        if (price := settings.billed_price) is None:
             return None
         # Between two steps, one request may be sent to see that the backlog has drained.
         rounds, rest = divmod(self.most_requests + self.most_steps - 1, len(self.questions))
@@ -85,9 +85,9 @@ class LoadPlan:
 
 
 def _may_bill(settings: SideSettings) -> bool:
-    if settings.price is None:
+    if (price := settings.billed_price) is None:
         return not settings.on_this_machine
-    return settings.price.input > 0 or settings.price.output > 0
+    return price.input > 0 or price.output > 0
 
 
 def check_options(options: LoadOptions) -> None:

@@ -7,11 +7,11 @@ from console.analysis.load_search import HIGHEST_RATE, first_failure
 from console.analysis.load_steps import Step
 from console.operations.load_test import LoadResult
 from console.planning.load import LoadPlan
+from console.records import Side
 from console.text import clock, counted, dollars, duration, percent
 from console.views.table import Part, Rows
 
 _COLUMNS = [">rate", ">sent", ">good", ">goodput", ">first p95", ">p50", ">p95", ">cloud", "result"]
-_NO_PRICE = "The most the cloud can cost is n/a: cloud.price is not set."
 
 
 def plan_lines(plan: LoadPlan) -> list[str]:
@@ -38,8 +38,18 @@ def plan_lines(plan: LoadPlan) -> list[str]:
         steps,
         f"After each step, it waits up to {options.wait_s:g} s for the replies.",
         _what_is_good(plan),
-        *(cost_sentences(plan) or [_NO_PRICE if plan.max_cost_usd is None else "It costs nothing."]),
+        *(cost_sentences(plan) or [_without_a_bill(plan)]),
     ]
+
+
+def _without_a_bill(plan: LoadPlan) -> str:
+    if plan.max_cost_usd is None:
+        return f"The most the cloud can cost is n/a: {_why_unpriced(plan, 'cloud')}."
+    return "It costs nothing."
+
+
+def _why_unpriced(plan: LoadPlan, side: Side) -> str:
+    return f"{side}.price is {'only an example' if plan.sides[side].price_is_example else 'not set'}"
 
 
 def cost_sentences(plan: LoadPlan) -> list[str]:
@@ -47,7 +57,7 @@ def cost_sentences(plan: LoadPlan) -> list[str]:
     sentences = []
     for side in plan.billed:
         if (ceiling := plan.ceiling_usd(side)) is None:
-            sentences.append(f"What the {side} will cost is not known: {side}.price is not set.")
+            sentences.append(f"What the {side} will cost is not known: {_why_unpriced(plan, side)}.")
         elif ceiling == plan.sides[side].max_cost_usd:
             sentences.append(
                 f"The {side} can cost at most {dollars(ceiling)} ({side}.max_cost_usd ends the test)."
@@ -108,7 +118,7 @@ def spend_sentence(result: LoadResult) -> str:
     if result.spent_usd is None:
         unpriced = (side for side, usd in report.spent_usd.items() if usd is None)
         side = next(side for side in unpriced if not plan.sides[side].is_free(side))
-        return f"{sent}. What it spent is n/a: {side}.price is not set."
+        return f"{sent}. What it spent is n/a: {_why_unpriced(plan, side)}."
     sentence = f"{sent}, and spent {dollars(result.spent_usd, report.tokens_estimated)}."
     if report.cut_off and plan.billed:
         return f"{sentence} That leaves out {report.cut_off:,} that did not finish, and may be billed."

@@ -76,3 +76,9 @@ def test_a_gateway_counts_no_money_by_it_and_says_so(workspace, server):
             cloud = json.load(response)["sides"]["cloud"]
     assert cloud["tokens"] and cloud["cost_usd"] is None
     assert any("only an example" in warning for warning in gateway.warnings)
+
+
+def test_a_load_test_takes_it_for_no_bill(workspace, tiny_llama):
+    cloud = {"backend": "huggingface", "model": str(tiny_llama), "price": EXAMPLE}
+    plan = api.plan_load(workspace.write("cloud-only", cloud=cloud).job, rate=1)
+    assert (plan.billed, plan.max_cost_usd) == ([], 0)
