@@ -17,5 +17,5 @@ def test_the_examples_run(workspace, serve):
     (workspace.folder / "script.py").write_text("\n".join(blocks))
     done = subprocess.run([sys.executable, "script.py"], cwd=workspace.folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    for shown in ("^90 answers to generate", "Route with learned", r"nswer\D+18", "Did you mean max_tokens"):
+    for shown in ("^90 answers to generate", "Deploy scripted on", r"nswer\D+18", "Did you mean max_tokens"):
         assert re.search(shown, done.stdout)
