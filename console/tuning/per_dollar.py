@@ -10,8 +10,8 @@ from console.routers.base import RouterInput
 from console.routers.learned import Costs, LearnedRouter
 from console.routers.learning.sizes import sizes
 
-# The standard deviation of the predicted costs, over their mean. Below it the bill was no lower when we measured
-# it, and more requests left the edge.
+# The standard deviation of the predicted costs, over their mean. Below it the bill was hardly lower when we
+# measured it, and more requests left the edge.
 _LEAST_SPREAD = 0.3
 
 
