@@ -206,6 +206,9 @@ class TuneOperation(Operation[TuneResult]):
         notes = [
             note for side in SIDES for note in cost_notes(side, self._price(side), self._overstates(side))
         ]
+        run = self.plan.runs[self._place] if self.plan else None
+        if run and run.job.sides["cloud"].loads_model and not run.sides["cloud"].from_log:
+            notes.append("The cloud is a local stand-in, so its latency is not that of a hosted model.")
         if report and report.monthly and (report.monthly.log_span_s or DAY_S) < DAY_S:
             notes.append(
                 "The log covers less than a day, so its rate may be far from a month's. If you know that, "

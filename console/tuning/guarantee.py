@@ -60,8 +60,17 @@ def kept_at_least(
     """The highest target, up to 1, that would pass the test. None if the cloud is never right."""
     if not matrix.yardstick.any():
         return None
-    if matrix.best_cloud_right is None and to_cloud.min() == 1:
-        return 1.0
+    found = _highest_passing(matrix, to_cloud, miss_rate, design_effect)
+    if matrix.best_cloud_right is not None or (share := to_cloud.min()) != to_cloud.max():
+        return found
+    # Random routing loses its share of what the edge alone loses, which is known more closely.
+    alone = _highest_passing(matrix, to_cloud * 0, miss_rate, design_effect)
+    return max(found, round(float(share + (1 - share) * alone), _DIGITS))
+
+
+def _highest_passing(
+    matrix: OutcomeMatrix, to_cloud: Vector, miss_rate: float, design_effect: float
+) -> float:
     losses, wins = (
         np.array([(edge * (1 - to_cloud) + cloud * to_cloud).mean()])
         for edge, cloud in losses_and_wins(matrix)

@@ -104,7 +104,9 @@ def _notes(tuned: TuningReport) -> list[str]:
     elif tuned.routers and tuned.routers[0].apgr_ci is None:
         found.append("They have no interval, since the cloud is not surely ahead of the edge.")
     if any(one.name.endswith("+cost") for one in tuned.routers):
-        found.append("+cost ranks by gain for each dollar. It has to beat random at the same cost, not share.")
+        found.append(
+            "+cost ranks by gain for each dollar. It has to beat random at the same cost, not share."
+        )
     if (
         tuned.target.confidence
         and tuned.cross_fitted

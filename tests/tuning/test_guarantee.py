@@ -64,6 +64,11 @@ def test_with_confidence_the_target_is_seldom_missed_and_without_it_the_bound_st
     assert np.mean(sure) > 0.3  # The best that can be done is 0.52.
 
 
+@pytest.mark.parametrize("cloud_share", [0.94, 1])
+def test_random_routing_keeps_at_least_what_it_sends_to_the_cloud(cloud_share):
+    assert cloud_share <= kept_at_least(traffic(100, 0)[0], np.full(100, cloud_share), 0.01) <= 1
+
+
 def test_the_sequence_stops_at_the_first_failure():
     """The edge loses on the lowest scores, and wins it all back on the others."""
     scores, places = np.linspace(0, 0.99, 2000), np.arange(2000)
