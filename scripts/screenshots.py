@@ -1,6 +1,7 @@
 """Runs the starter job in the console, on an empty store, and saves each screen to screenshots/."""
 
 import asyncio
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -45,4 +46,6 @@ async def main(store: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(main(Path(folder) / "store.db"))
+        # As the default store, it is named in no command on the screen.
+        store = os.environ["CLOUDEDGE_DB"] = str(Path(folder) / "store.db")
+        asyncio.run(main(Path(store)))
