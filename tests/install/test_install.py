@@ -94,7 +94,8 @@ def test_from_a_wheel_the_starter_job_runs_and_is_tuned_reported_and_served(scri
     run(command, "report", "--html", "report.html")
     with Terminal(command=[command]) as terminal:
         terminal.wait_for("answers to generate", 60)
-        terminal.press("f4", "Accuracy against")
+        terminal.press("f4", "56 more questions")
+        terminal.press("v", "Accuracy against")
 
     edge = {"backend": "api", "model": "m", "base_url": os.environ["OPENAI_BASE_URL"]}
     (tmp_path / "policy.yaml").write_text(json.dumps({"edge": edge, "router": {"name": "edge-only"}}))
