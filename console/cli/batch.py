@@ -11,7 +11,7 @@ from console.config.saving import save_job
 from console.operations.base import Context
 from console.operations.run import RunResult, prepare
 from console.planning.job_files import open_job
-from console.store.location import store_path
+from console.store.location import store_flags
 from console.views.requirements import check_lines, checks_summary
 from console.views.run import result_parts
 
@@ -31,8 +31,7 @@ def run(arguments: Namespace) -> int:
     for note in result.notes if arguments.json else ():
         tell(note)
     if result.ok and job.path == STARTER_JOB:
-        store = [] if arguments.db == store_path(None) else ["--db", str(arguments.db)]
-        tell(f"To see what to deploy, and what it saves: {job.command('tune', *store)}")
+        tell(f"To see what to deploy, and what it saves: {job.command('tune', *store_flags(arguments.db))}")
     if result.checks:
         _tell_checks(result)
     return exits.NOT_MET if result.worked and result.unmet else exit_code(result)

@@ -7,7 +7,7 @@ from console.cli import exits
 from console.cli.arguments import PROGRAM
 from console.cli.printing import print_result, tell
 from console.operations.check_judge import CheckResult, check_judge
-from console.store.location import store_path
+from console.store.location import store_flags
 from console.text import counted
 from console.views.judge_check import check_parts, check_title, imported_text
 from console.views.table import Part
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
         tell(imported_text(result.imported))
     if arguments.export:
         count = counted(write_sheet(arguments.export, result, arguments.pairs), "pair")
-        store = [] if arguments.db == store_path(None) else ["--db", arguments.db]
+        store = store_flags(arguments.db)
         command = [PROGRAM, "check-judge", result.run, "--verdicts", arguments.export, *store]
         tell(f"Wrote {count} to {arguments.export}. Put A, B or tie in the column verdict, and then run:")
         tell(f"  {shlex.join(map(str, command))}")

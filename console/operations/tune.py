@@ -27,7 +27,7 @@ from console.records import SIDES, CacheMode, Side
 from console.store.database import Store
 from console.store.decisions import add_decision
 from console.store.history import StoredRun, stored_runs
-from console.store.location import store_path, task_log
+from console.store.location import store_flags, task_log
 from console.tasks import TuneTask
 from console.text import counted
 from console.tuning.answer import answer_lines
@@ -173,7 +173,7 @@ class TuneOperation(Operation[TuneResult]):
             return f"Next, serve it: cloudedge-console serve {shlex.quote(str(self._file))}"
         flags = [*(self._table.flags if self._table else []), *self.task.asked.flags]
         flags += ["--cache-only"] if self.task.cache_mode == "only" else []
-        flags += ["--db", str(self.task.store)] if self.task.store != store_path(None) else []
+        flags += store_flags(self.task.store)
         flags += ["-o", str(self._output or "policy")]
         if self._inputs:
             return f"Next, write the policy: {self._inputs.document.command('tune', *flags)}"
@@ -248,10 +248,8 @@ def prepare(
     else:
         assert inputs
         check_memory_limit(options, inputs)
-        candidates, plan = (
-            candidates_of_job(inputs, options),
-            context.plan(inputs.document, cache_mode, inputs.specs),
-        )
+        candidates = candidates_of_job(inputs, options)
+        plan = context.plan(inputs.document, cache_mode, inputs.specs)
         for candidate, run in zip(candidates, plan.runs, strict=True):
             warnings += check(candidate.asked, len(run.dataset.questions))
         plan = replace(plan, cautions=list(dict.fromkeys(plan.cautions + warnings + _own_references(plan))))

@@ -17,6 +17,11 @@ def store_path(given: Path | None) -> Path:
     return Path(chosen).expanduser().absolute()
 
 
+def store_flags(store: Path) -> list[str]:
+    """What a suggested command needs in order to use this store."""
+    return [] if store == store_path(None) else ["--db", str(store)]
+
+
 def theme_file() -> Path:
     return user_config_path("cloudedge-console") / "theme"
 
