@@ -40,12 +40,10 @@ def read_candidates(path: Path, edges: list[str], cloud: str, warnings: list[str
     lacking: list[Row] = []
     for file in _files(path):
         rows = _rows(file, warnings)
-        present = list({name: None for row in rows for name in row.cells if name})
+        present = {key: rows[0].written.get(key, key) for row in rows for key in row.cells if key}
         question = next((name for name in COMMON_NAMES["question"] if name in present), None)
         if question is None:
-            raise rows[0].error(
-                f"there is no question, only {', '.join(present[:20])}. Name its column prompt."
-            )
+            raise rows[0].error(f"there is no question, only {_listed(present)}. Name its column prompt.")
         edge_keys = [_column(file, "edge", name, present) for name in edges]
         cloud_key = _column(file, "cloud", cloud, present)
         with_replies = {key for key in (*edge_keys, cloud_key) if key + _REPLY_SUFFIX in present}
@@ -55,6 +53,11 @@ def read_candidates(path: Path, edges: list[str], cloud: str, warnings: list[str
                 own.append(pair)
             if not found:
                 lacking.append(row)
+    if not pairs[0]:
+        wanted = ", ".join([*edges, cloud])
+        raise InputError(
+            f"{path} has no row with a question and an outcome for each of {wanted}. Fill them in."
+        )
     if lacking:
         first = f"{lacking[0].path}:{lacking[0].line}"
         warnings.append(
@@ -83,12 +86,17 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _column(file: Path, side: Side, name: str, present: list[str]) -> str:
+def _column(file: Path, side: Side, name: str, present: dict[str, str]) -> str:
+    """`present` holds each column's name as the file has it, by its key."""
     if (key := column_key(name)) in present:
         return key
-    guess = nearest(key, present)
-    hint = f"Did you mean {guess}?" if guess else f"It has {', '.join(present[:20])}."
+    guess = nearest(key, list(present))
+    hint = f"Did you mean {one_line(present[guess])}?" if guess else f"It has {_listed(present)}."
     raise InputError(f"{file} has no column {name}, which --{side} names. {hint}")
+
+
+def _listed(present: dict[str, str]) -> str:
+    return ", ".join(map(one_line, list(present.values())[:20]))
 
 
 def _pairs(row: Row, question_key: str, edges: list[str], cloud: str, with_replies: set[str]) -> list[Pair]:
@@ -135,7 +143,8 @@ def _mark(row: Row, key: str) -> float | None:
     except ValueError:
         mark = math.nan
     if not 0 <= mark <= 1:
+        column, cell = one_line(row.written.get(key, key)), one_line(_text(row.cells[key]), 40)
         raise row.error(
-            f"{key} is {one_line(text, 40)}. It should say whether the model was right: true or false, or 0 to 1."
+            f"{column} is {cell}. It should say whether the model was right: true or false, or 0 to 1."
         )
     return mark
