@@ -26,6 +26,7 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
 _REQUIREMENT = re.compile(rf"(.*[^<>=!\s])\s*({'|'.join(_COMPARISONS)})([^<>=!]+)")
 _TRUTHS = {"true": True, "false": False}
 _NAMED_BY_THE_DATASET = ("subjects", "labels")
+_SHARE = re.compile(r"(accuracy|_ratio|_share|precision|recall)(_ci\.\d)?$")
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,20 @@ class Requirement:
     def met_by(self, value: float | bool | None) -> bool:
         return value is not None and _COMPARISONS[self.operator](value, self.bound)
 
+    @property
+    def caution(self) -> str | None:
+        """A bound that was meant in percent makes a gate that is always open, or always shut."""
+        if not (_SHARE.search(self.figure) and self.bound > 1):
+            return None
+        fix = f"For {self.bound:g}%, write {self.bound / 100:g}."
+        return f"{self.figure} is a share from 0 to 1, so {self} tests nothing. {fix}"
+
     def check_figure(self, figures: Figures, advice: str = "") -> None:
         """Raises unless the figure exists, and is of its bound's kind."""
         kind = figures.kind(self.figure)
         if kind is None:
+            if re.search("[<>=]", self.figure):
+                advice += " To have several requirements, give each its own --require."
             # The name of a group, such as `edge.ttft_s`, is best answered with a figure inside it.
             inside = (name for name in figures.names if name.startswith(f"{self.figure}."))
             meant = next(inside, None) or nearest(self.figure[:200], figures.names, cutoff=0)

@@ -121,7 +121,9 @@ def prepare(
 ) -> RunOperation:
     """`outcomes` is a file that gets a JSON line for each question. Every run has to meet all of `require`."""
     requirements = read_requirements(require)
-    plan = replace(context.plan(job, cache_mode), requirements=requirements)
+    plan = context.plan(job, cache_mode)
+    cautions = [*plan.cautions, *(one.caution for one in requirements if one.caution)]
+    plan = replace(plan, requirements=requirements, cautions=cautions)
     for run in plan.runs if requirements else ():
         checked_figures(run, requirements)
     if outcomes:

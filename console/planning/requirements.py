@@ -1,5 +1,6 @@
 """Checks a job's requirements against its datasets, which name the subjects and the labels."""
 
+import re
 from collections.abc import Sequence
 
 from console.analysis.figures import Figures
@@ -9,6 +10,8 @@ from console.planning.plan import RunPlan
 from console.text import one_line
 
 _MOST_NAMES_LISTED = 20
+# A label may hold a dot, and an interval's end follows its figure as a number.
+_OF_A_LABEL = re.compile(r"labels\.(?P<label>.+)\.[a-z_]+(\.\d)?")
 
 
 def checked_figures(run: RunPlan, requirements: Sequence[Requirement]) -> Figures:
@@ -27,7 +30,8 @@ def _labels(run: RunPlan, requirements: Sequence[Requirement]) -> set[str]:
     sets = {labels_for(one, grader) for one in run.dataset.questions if grader_for(one, grader) == "label"}
     if () in sets:
         # The cloud's replies will give the labels, so no name can be ruled out yet.
-        sets.add(tuple(one.figure.split(".")[1] for one in requirements if one.figure.startswith("labels.")))
+        named = (_OF_A_LABEL.fullmatch(one.figure) for one in requirements)
+        sets.add(tuple(found["label"] for found in named if found))
     return {one_line(label) for labels in sets for label in labels}
 
 

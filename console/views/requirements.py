@@ -21,9 +21,16 @@ def checks_summary(state: SweepState) -> str:
 
 def _line(run: RunState, check: Check) -> str:
     bound = str(check.requirement).removeprefix(check.figure + check.operator)
-    found = f"{check.figure} is {_value_text(check)}, and must be {check.operator} {bound}"
+    basis = " at an example price" if _is_example_cost(run, check) else ""
+    found = f"{check.figure} is {_value_text(check)}{basis}, and must be {check.operator} {bound}"
     unfinished = "" if run.status == "done" else " The run did not finish, so it meets nothing."
     return f"{'met' if check.met else 'NOT MET'}: run {run.id} ({run.label}): {found}.{unfinished}"
+
+
+def _is_example_cost(run: RunState, check: Check) -> bool:
+    figure = "cloud.cost_usd" if check.figure.endswith("cloud_cost_usd") else check.figure
+    examples = (f"{role}.cost_usd" for role, one in run.plan.job.models.items() if one.price_is_example)
+    return check.value is not None and figure in examples
 
 
 def _value_text(check: Check) -> str:

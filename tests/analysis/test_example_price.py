@@ -9,6 +9,7 @@ from console import api
 from console.tui.planning import questions_before_running
 from console.views.plan import plan_notes
 from console.views.report import report_parts
+from console.views.requirements import check_lines
 from console.views.run import result_parts
 from tests.support.pilot import console, until
 
@@ -82,3 +83,10 @@ def test_a_load_test_takes_it_for_no_bill(workspace, tiny_llama):
     cloud = {"backend": "huggingface", "model": str(tiny_llama), "price": EXAMPLE}
     plan = api.plan_load(workspace.write("cloud-only", cloud=cloud).job, rate=1)
     assert (plan.billed, plan.max_cost_usd) == ([], 0)
+
+
+def test_a_requirement_on_a_cost_says_that_its_price_is_an_example(workspace, server):
+    workspace.write("cloud-only", cloud=server.side(price=EXAMPLE))
+    require = ["cloud_cost_usd<1", "cloud.cost_usd<1", "subjects.odd.cloud_cost_usd<1", "accuracy>0"]
+    lines = check_lines(api.run(workspace.job, db=workspace.db, require=require).state, met=True)
+    assert ["at an example price" in line for line in lines] == [True, True, True, False]

@@ -86,6 +86,7 @@ def test_a_run_that_failed_meets_nothing(workspace, serve):
         ("accuracy=>0.8", "one of >= <= == != > <"),
         ("accuracy=0.8", "one of >= <= == != > <"),
         ("accuracy>=", "one of >= <= == != > <"),
+        ("accuracy>=0.5,edge_ratio>0", "give each its own --require"),
         ("accuracy>=80%", "Shares are 0 to 1"),
         ("accuracy!=nan", "a plain number"),
         ("accuracy==true", "accuracy is a number"),
@@ -105,3 +106,23 @@ def test_a_subject_has_to_be_in_every_run_of_the_sweep(workspace, server):
     workspace.write(edge=server.side(), sweep={"dataset.subjects": [["odd"], ["even"]]})
     with pytest.raises(api.InputError, match=r"no figure subjects\.odd\.accuracy.*asked: even\."):
         api.plan(workspace.job, db=workspace.db, require="subjects.odd.accuracy>0")
+
+
+def test_a_label_that_only_the_cloud_can_give_may_hold_a_dot(workspace, server):
+    workspace.questions({"question": f"Which version is {n}?"} for n in range(4))
+    dataset = {"grader": "label", "reference": "cloud"}
+    workspace.write(dataset=dataset, edge=server.side(), cloud=server.side(model="large"))
+    require = ["labels.v1.2.recall>0.5", "labels.v1.2.recall_ci.0>0.5"]
+    assert len(api.plan(workspace.job, db=workspace.db, require=require).requirements) == 2
+    with pytest.raises(api.InputError, match=r"The nearest is labels\.v1\.2\.recall\."):
+        api.plan(workspace.job, db=workspace.db, require="labels.v1.2.recal>0.5")
+
+
+def test_a_share_with_a_bound_in_percent_is_warned_of(workspace, server):
+    require = ["edge_ratio<=30", "subjects.odd.accuracy_ci.0>=80", "accuracy<=1", "latency_s.p95<30"]
+    plan = api.plan(workspace.write(edge=server.side()).job, db=workspace.db, require=require)
+    assert plan.warnings == [
+        "edge_ratio is a share from 0 to 1, so edge_ratio<=30 tests nothing. For 30%, write 0.3.",
+        "subjects.odd.accuracy_ci.0 is a share from 0 to 1, so subjects.odd.accuracy_ci.0>=80 tests nothing. "
+        "For 80%, write 0.8.",
+    ]
