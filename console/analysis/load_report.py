@@ -35,8 +35,9 @@ class LoadReport:
     cut_off: int = 0
     """Those that were given up, or whose reply broke off. No token count comes for them."""
     spent_usd: dict[Side, float | None] = field(default_factory=dict)
-    """For each side that wrote any tokens. It is None for a side without a price."""
+    """For each side that answered. It is None for a side without a price."""
     tokens_estimated: bool = False
+    spent_is_upper_bound: bool = False
 
     @property
     def capacity(self) -> float | None:

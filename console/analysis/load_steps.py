@@ -41,10 +41,15 @@ class SentRequest:
     def answered(self) -> bool:
         return self.fault in (None, "fallback")
 
+    @property
+    def first_token_s(self) -> float:
+        """A reply without any output kept its client waiting until it ended."""
+        return self.latency_s if self.ttft_s is None else self.ttft_s
+
     def miss(self, limits: Limits) -> Miss | None:
         if self.fault:
             return self.fault
-        if limits.ttft_s and (self.ttft_s or 0.0) > limits.ttft_s:
+        if limits.ttft_s and self.first_token_s > limits.ttft_s:
             return "ttft"
         return "latency" if self.latency_s > limits.latency_s else None
 
@@ -102,7 +107,7 @@ def measure_step(rate: float, requests: list[SentRequest], limits: Limits, retri
         sent=len(requests),
         good=misses[None],
         goodput=misses[None] / seconds,
-        ttft_s=spread([one.ttft_s or one.latency_s for one in timed]),
+        ttft_s=spread([one.first_token_s for one in timed]),
         latency_s=spread([one.latency_s for one in timed]),
         answered=len(answered),
         cloud_share=ratio(sum(one.side == "cloud" for one in answered), len(answered)),
@@ -117,7 +122,7 @@ def measure_step(rate: float, requests: list[SentRequest], limits: Limits, retri
 def _waits_grow(requests: list[SentRequest]) -> bool:
     """A queue shows most clearly in the first token, and a batch that keeps growing in the whole reply."""
     starts = [one.planned_s for one in requests]
-    first_tokens = [one.ttft_s or one.latency_s for one in requests]
+    first_tokens = [one.first_token_s for one in requests]
     return _rises(starts, first_tokens) or _rises(starts, [one.latency_s for one in requests])
 
 

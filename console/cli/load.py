@@ -29,6 +29,7 @@ def run(arguments: Namespace) -> int:
     for warning in result.warnings[len(operation.warnings) :]:
         tell(warning, "WARNING")
     if result.interrupted:
-        tell("Stopped. The steps that had finished are reported.")
+        kept = "The steps that had finished are reported." if result.steps else "No step had finished."
+        tell(f"Stopped. {kept}")
     print_result(result, arguments.json, lambda: load_parts(result))
     return exit_code(result)

@@ -197,6 +197,8 @@ class ServedSide:
 
     def _finished(self, finish: Finish) -> None:
         self._meter.used(self.name, finish.usage, self.settings.billed_price)
+        if self._traffic.cost_usd and self.settings.cost_is_upper_bound(finish.usage.reused_tokens or 0):
+            self._traffic.cost_is_upper_bound = True
         if finish.warning:
             self._warn_once("server", f"{self.name}: {finish.warning}")
         if self._traffic.down is not None:

@@ -22,6 +22,7 @@ from console.operations.base import Context, Operation, Result
 from console.operations.serve import gateway_task, price_notes, side_cautions
 from console.planning.load import LoadPlan, check_options, in_sending_order, prompt_cautions
 from console.planning.policies import read_policy, router_cautions
+from console.run.state import DOING
 from console.store.location import task_log
 from console.tasks import LoadTask, ServeTask
 from console.text import counted
@@ -64,6 +65,7 @@ class LoadResult(Result):
             "requests": report.requests,
             "cut_off": report.cut_off,
             "spent_usd": self.spent_usd,
+            "spent_is_upper_bound": report.spent_is_upper_bound,
             "tokens_estimated": report.tokens_estimated,
             "warnings": self.warnings,
         }
@@ -99,7 +101,9 @@ class LoadOperation(Operation[LoadResult]):
                     self._gateway_failed(event.error)
                 return None
             if isinstance(event, PhaseChanged):
-                yield Progressed(event.phase, event.share or 0.0, f"the {event.side}'s model")
+                yield Progressed(
+                    DOING.get(event.phase, event.phase), event.share or 0.0, f"the {event.side}'s model"
+                )
             yield event
         if not self.context.stop.is_set():
             self._gateway_failed(f"the gateway {gateway.how_it_ended()}.")

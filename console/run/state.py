@@ -24,7 +24,7 @@ from console.text import counted
 
 LATEST_OUTCOMES = 100
 _LONGEST_MODEL_NAME = 40
-_DOING = {"wait": "waiting its turn", "download": "downloading", "load": "loading", "warm-up": "warming up"}
+DOING = {"wait": "waiting its turn", "download": "downloading", "load": "loading", "warm-up": "warming up"}
 
 
 def run_label(run: RunPlan) -> str:
@@ -190,7 +190,7 @@ class RunState:
                 planned = "" if plan.at_most else f"/{max(plan.to_generate, generated):,}"
                 counts = f"{generated:,}{planned} generated"
                 come = "" if stages.share is None else f" {stages.share:.0%}"
-                parts.append(f"{side} {_DOING.get(stages.current, counts)}{come}")
+                parts.append(f"{side} {DOING.get(stages.current, counts)}{come}")
         return ", ".join(parts) or ("reading the cache" if self.tally.reached else "starting")
 
     def _closing_warnings(self) -> list[str]:

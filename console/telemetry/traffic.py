@@ -25,6 +25,8 @@ class SideTraffic:
     over_budget: int = 0
     """Requests that `max_cost_usd` has refused."""
     retries: int = 0
+    cost_is_upper_bound: bool = False
+    """The provider charges less than the price can say, as for cached tokens without a rate of their own."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from console.operations.load_test import LoadResult
 from console.planning.load import LoadPlan
 from console.records import Side
 from console.text import clock, counted, dollars, duration, percent
+from console.views.costs import cost
 from console.views.table import Part, Rows
 
 _COLUMNS = [">rate", ">sent", ">good", ">goodput", ">first p95", ">p50", ">p95", ">cloud", "result"]
@@ -119,7 +120,8 @@ def spend_sentence(result: LoadResult) -> str:
         unpriced = (side for side, usd in report.spent_usd.items() if usd is None)
         side = next(side for side in unpriced if not plan.sides[side].is_free(side))
         return f"{sent}. What it spent is n/a: {_why_unpriced(plan, side)}."
-    sentence = f"{sent}, and spent {dollars(result.spent_usd, report.tokens_estimated)}."
+    spent = cost(result.spent_usd, report.tokens_estimated, report.spent_is_upper_bound)
+    sentence = f"{sent}, and spent {spent}."
     if report.cut_off and plan.billed:
         return f"{sentence} That leaves out {report.cut_off:,} that did not finish, and may be billed."
     return sentence

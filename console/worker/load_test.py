@@ -6,6 +6,7 @@ The gateway has a process of its own, so a busy model cannot hold up the sender'
 import asyncio
 import random
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import cycle, islice
 
@@ -22,6 +23,7 @@ from console.worker.link import Link
 from console.worker.load_client import GatewayClient, request_body
 
 _PROGRESS_EVERY_S = 0.5
+_BUDGET_POLL_S = 0.5
 _IDLE_POLL_S = 0.05
 
 
@@ -58,7 +60,7 @@ class LoadTest:
             if self._steps and self._steps[-1].misses["unfinished"]:
                 await self._drain()
             step = await self._step(rate)
-            for side in (side for side, traffic in self._traffic.items() if traffic.over_budget):
+            if side := self._side_over_budget:
                 self.out_of_budget = (
                     f"{side}.max_cost_usd ran out at {rate:g} requests a second, so that step is left out. "
                     "Raise it, or use a shorter --duration."
@@ -71,10 +73,20 @@ class LoadTest:
         self._traffic = (await self._client.status()).sides
 
     def report(self) -> None:
-        client = self._client
-        spent = {side: traffic.cost_usd for side, traffic in self._traffic.items() if traffic.tokens}
-        report = LoadReport(self._steps, client.requests, client.cut_off, spent, client.tokens_estimated)
+        used = {side: one for side, one in self._traffic.items() if one.tokens or one.cost_usd}
+        report = LoadReport(
+            steps=self._steps,
+            requests=self._client.requests,
+            cut_off=self._client.cut_off,
+            spent_usd={side: one.cost_usd for side, one in used.items()},
+            tokens_estimated=self._client.tokens_estimated,
+            spent_is_upper_bound=any(one.cost_is_upper_bound for one in used.values()),
+        )
         self._emit(Reported(asdict(report)))
+
+    @property
+    def _side_over_budget(self) -> Side | None:
+        return next((side for side, traffic in self._traffic.items() if traffic.over_budget), None)
 
     @property
     def _retries(self) -> int:
@@ -89,7 +101,7 @@ class LoadTest:
         return measure_step(rate, requests, self._options.limits, self._retries - retries_before)
 
     async def _send_all(self, requests: list[SentRequest], rate: float) -> None:
-        """Returns once each has ended, or has been given up."""
+        """Returns once each has ended, or has been given up. It sends no more once a budget has run out."""
         bodies, sent_before = list(islice(self._bodies, len(requests))), self._client.requests
         waiting: set[asyncio.Task[None]] = set()
 
@@ -101,15 +113,27 @@ class LoadTest:
                 await asyncio.sleep(_PROGRESS_EVERY_S)
 
         async with asyncio.TaskGroup() as group:
-            showing, started = group.create_task(show_progress()), time.perf_counter()
+            watchers = [group.create_task(show_progress()), group.create_task(self._watch_budgets())]
+            started = time.perf_counter()
             for request, body in zip(requests, bodies, strict=True):
                 due = started + request.planned_s
                 await asyncio.sleep(due - time.perf_counter())
+                if self._side_over_budget:
+                    break
                 waiting.add(sending := group.create_task(self._client.send(body, request, due)))
                 sending.add_done_callback(waiting.discard)
-            await asyncio.wait(waiting, timeout=self._options.wait_s)
-            for unfinished in (showing, *waiting):
+            if waiting:
+                await asyncio.wait(waiting, timeout=self._options.wait_s)
+            for unfinished in (*watchers, *waiting):
                 unfinished.cancel()
+
+    async def _watch_budgets(self) -> None:
+        """The rest of a step that will be left out would waste time, and the money of a fallback."""
+        # A gateway that has stopped answering is reported by the reading that follows the step.
+        with suppress(OperatorError):
+            while any(traffic.max_cost_usd for traffic in self._traffic.values()):
+                await asyncio.sleep(_BUDGET_POLL_S)
+                await self.read_traffic()
 
     async def _drain(self) -> None:
         """A server may go on with requests that were given up. One more, sent alone, ends after those."""

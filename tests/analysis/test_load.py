@@ -117,3 +117,9 @@ def test_doubts_are_named():
     assert "ran late at 2 a second" in cautions(measure_step(2, alike(100, late_s=0.1), Limits()))
     assert "can hide a backlog" in cautions(measure_step(2, alike(100, latency_s=20.0), Limits()))
     assert "a step failed at 1 a second" in cautions(sound, measure_step(1, alike(9, fault="429"), Limits()))
+
+
+def test_a_reply_without_output_is_held_to_the_first_token_limit():
+    requests = alike(1, ttft_s=None, latency_s=9.0) + alike(1, ttft_s=None, latency_s=0.5)
+    step = measure_step(1, requests, Limits(ttft_s=1))
+    assert (step.good, step.misses["ttft"]) == (1, 1)

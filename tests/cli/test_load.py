@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support.conversations import CALL, WEATHER
-from tests.support.server import Refusal, adds_one, reply
+from tests.support.server import Refusal, adds_one, reply, usage
 from tests.support.workspace import alive, wait_for
 
 PRICE = {"input": 100, "output": 100}
@@ -126,6 +126,21 @@ def test_the_budget_ends_the_test(workspace, server):
     assert result["spent_usd"] == pytest.approx(len(server.bodies) * 0.0014) and result["spent_usd"] <= 0.03
 
 
+def test_nothing_more_is_sent_once_the_budget_has_run_out(workspace, serve):
+    edge, cloud = serve(), serve()
+    workspace.write("cloud-only", edge=edge.side(), cloud=cloud.side(price=PRICE, max_cost_usd=1e-6))
+    result = load(workspace, "--rate", "10", "--duration", "100", code=1)
+    assert "cloud.max_cost_usd ran out" in result["error"] and not cloud.bodies
+    assert 0 < len(edge.bodies) == result["requests"] < 1000
+
+
+def test_a_spend_that_leaves_out_a_discount_for_cached_tokens_is_an_upper_bound(workspace, serve):
+    counts = usage(10, 1, prompt_tokens_details={"cached_tokens": 8})
+    workspace.write("cloud-only", cloud=serve(lambda body: [*reply("2")[:-1], counts]).side(price=PRICE))
+    assert "and spent <=$0.0110." in workspace.command("load", *BRIEF).stdout
+    assert not load(workspace, *BRIEF, "--set", "cloud.price.cached_input=50")["spent_is_upper_bound"]
+
+
 def test_a_dry_run_gives_the_most_that_it_can_cost(workspace, server):
     workspace.write("random", edge=server.side(), cloud=server.side(price=PRICE, max_tokens=22))
     each_usd = (len("What is 1 + 1?") + 64 + 22) * 100 / 1e6
@@ -148,6 +163,15 @@ def test_a_dry_run_gives_the_most_that_it_can_cost(workspace, server):
 def test_bad_input_starts_nothing(workspace, server, arguments, message):
     workspace.write("random", edge=server.side(), cloud=server.side())
     assert message in workspace.command("load", *arguments, code=2).stderr and not server.bodies
+
+
+@pytest.mark.cold
+def test_ctrl_c_in_the_first_step_says_that_none_finished(workspace, server):
+    process = workspace.write(edge=server.side()).start("--rate", "10", "--duration", "100", name="load")
+    wait_for(lambda: server.bodies)
+    process.send_signal(signal.SIGINT)
+    out, err = process.communicate()
+    assert process.returncode == 130 and "Stopped. No step had finished." in err and "It sent" in out
 
 
 @pytest.mark.cold

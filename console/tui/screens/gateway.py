@@ -24,6 +24,7 @@ from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal
 from console.tui.widgets.key_bar import KeyBar
 from console.tui.widgets.machine import MachineCard
 from console.tui.widgets.table import Columns, Table
+from console.views.costs import cost
 from console.views.run import median_and_tail
 
 _READ_EVERY_S = 1.0
@@ -129,7 +130,7 @@ class GatewayScreen(Dialog[None]):
         cloud, in_flight = status.sides.get("cloud"), sum(side.in_flight for side in status.sides.values())
         counts = {
             "now": f"{in_flight:,} answering, {status.waiting:,} waiting",
-            "cloud cost": dollars(cloud.cost_usd if cloud else 0.0),
+            "cloud cost": cost(cloud.cost_usd, upper_bound=cloud.cost_is_upper_bound) if cloud else cost(0.0),
             "stood in": f"{status.fallbacks:,}",
             "failed": f"{status.failed:,}",
         }
