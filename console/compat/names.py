@@ -147,6 +147,7 @@ MOVED_NAMES = {
     "run.tables.plan_rows": "views.plan.plan_rows",
     "run.training.head_text": "compat.v0_1.operations.head_text",
     "run.tuning.Subject": "planning.tune_inputs.TuneInputs",
+    "run.tuning.gathered": "compat.v0_1.tune_answers.gathered",
     "run.tuning.subject_of": "planning.tune_inputs.tune_inputs",
     "speculation.training.fitting.Judged": "tasks.HeldOutFigures",
     "store.runs.Reached": "store.runs.NewOutcome",

@@ -18,7 +18,6 @@ from console.events import Event, RunStarted, Warned
 from console.operations.base import Context, Operation, Result
 from console.operations.run import FinishedRun
 from console.operations.tune_candidates import candidates_of_job, candidates_of_table, spec_for, with_answers
-from console.operations.tune_candidates import gathered as gathered
 from console.pairs import Pair
 from console.planning.plan import Plan
 from console.planning.tune_inputs import TuneInputs, check, check_memory_limit, tune_inputs
@@ -137,9 +136,6 @@ class TuneOperation(Operation[TuneResult]):
         return any(run.status == "done" for run in self._runs)
 
     def _weigh(self) -> Generator[Event, None, TuningReport | None]:
-        if all(one.problem for one in self._candidates):
-            verdict, problem = next((one.verdict, one.problem) for one in self._candidates if one.verdict)
-            return TuningReport.without_policy(self._candidates, verdict, str(problem))
         end_of_runs = self._end
         report = yield from self._run_task(replace(self.task, candidates=self._candidates), TuningReport)
         if self._end.status == "done":

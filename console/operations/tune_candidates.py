@@ -1,7 +1,7 @@
 """The candidates of a tuning, from the runs that gathered their answers or from the columns of a table."""
 
-import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from console.analysis.cost_notes import cost_notes
@@ -11,7 +11,6 @@ from console.config.folding import flatten
 from console.config.model_names import short_name
 from console.config.resolve import RunSpec
 from console.config.tuning import Candidate, Table, TuneOptions
-from console.pairs import Pair
 from console.planning.tune_inputs import TuneInputs, check, check_table
 from console.records import SIDES, CacheMode, Side
 from console.store.database import Store
@@ -30,21 +29,27 @@ def candidates_of_job(inputs: TuneInputs, asked: TuneOptions) -> list[Candidate]
 
 def _names(specs: list[RunSpec], side: Side) -> list[str]:
     """Each model's name, with the settings that tell it from other forms of that model."""
-    models = [spec.job.sides[side].model for spec in specs]
-    short = [short_name(model) if os.path.isabs(model) else model for model in models]  # noqa: PTH117
-    settings = [_own_settings(spec, side) for spec in specs]
+    forms = [(spec.job.sides[side].model, _own_settings(spec, side)) for spec in specs]
+    plain_name = _plain_names({model for model, _ in forms})
     names = []
-    for model, name, own in zip(
-        models, short if len(set(short)) == len(set(models)) else models, settings, strict=True
-    ):
-        forms = [form for other, form in zip(models, settings, strict=True) if other == model]
-        apart = [
-            f"{key}={shown(value, 40)}"
-            for key, value in own.items()
-            if any(f.get(key) != value for f in forms)
-        ]
-        names.append(f"{name} ({', '.join(apart)})" if apart else name)
+    for model, settings in forms:
+        apart = _differences(settings, [theirs for other, theirs in forms if other == model])
+        names.append(f"{plain_name[model]} ({apart})" if apart else plain_name[model])
     return names
+
+
+def _plain_names(models: set[str]) -> dict[str, str]:
+    """Paths are shortened, unless two models would then have one name."""
+    short = {model: short_name(model) if Path(model).is_absolute() else model for model in models}
+    return short if len(set(short.values())) == len(models) else {model: model for model in models}
+
+
+def _differences(settings: dict[str, Any], others: list[dict[str, Any]]) -> str:
+    return ", ".join(
+        f"{key}={shown(value, 40)}"
+        for key, value in settings.items()
+        if any(theirs.get(key) != value for theirs in others)
+    )
 
 
 def _own_settings(spec: RunSpec, side: Side) -> dict[str, Any]:
@@ -68,22 +73,14 @@ def with_answers(candidate: Candidate, store: Store, run_id: int, cache_mode: Ca
     return replace(
         candidate,
         pairs=[one.pair for one in routed],
-        asked=_counting_failures(candidate.asked, routed, cache_mode),
+        asked=counting_failures(candidate.asked, routed, cache_mode),
         edge_memory_bytes=summary.edge.peak_memory_bytes,
         memory_is_upper_bound=bool(summary.edge.peak_memory_shared),
     )
 
 
-def gathered(
-    store: Store, run_id: int, asked: TuneOptions, cache_mode: CacheMode
-) -> tuple[list[Pair], TuneOptions]:
-    """The questions to which a run has both answers, and `asked` with the count of the others."""
-    routed = routed_questions(store, run_id, with_text=True)
-    return [one.pair for one in routed if one.pair.whole], _counting_failures(asked, routed, cache_mode)
-
-
-def _counting_failures(asked: TuneOptions, routed: list[Routed], cache_mode: CacheMode) -> TuneOptions:
-    # A pair that both sides answered, and that got no grade, did not fail.
+def counting_failures(asked: TuneOptions, routed: list[Routed], cache_mode: CacheMode) -> TuneOptions:
+    """With the count of questions that lack an answer. One that only lacks a grade did not fail."""
     unanswered = sum(
         not one.pair.whole and (one.status == "error" or len(one.pair.attempts) < 2) for one in routed
     )

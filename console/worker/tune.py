@@ -27,9 +27,8 @@ async def run(task: TuneTask, link: Link) -> None:
 
 async def _tune(task: TuneTask, emit: Emit) -> None:
     candidates = task.candidates or [Candidate(task.pairs, task.asked)]
-    classified, skipped = await _classify(
-        task, next(one.pairs for one in candidates if not one.problem), emit
-    )
+    usable = [one for one in candidates if not one.problem]
+    classified, skipped = await _classify(task, usable[0].pairs, emit) if usable else ([], {})
     loop, tried = asyncio.get_running_loop(), []
 
     def on_router(name: str) -> None:
