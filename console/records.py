@@ -155,6 +155,7 @@ class Conditions:
     concurrency: int
     device: str | None = None
     dtype: str | None = None
+    """Such as float32, or for a quantised model int8 or Q8_0."""
     commit: str | None = None
     imported: str | None = None
     """For an answer from Ianvs, the config that it was cached under, as JSON."""

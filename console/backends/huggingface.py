@@ -171,8 +171,9 @@ class HuggingFaceBackend:
         }
         require_in_effect(settings, in_effect)
         self.model, self.scheduler = model, scheduler
+        precision = model.quantization or model.dtype
         conditions = Conditions(
-            hardware_name(model.device), settings.concurrency, model.device, model.dtype, checkpoint.commit
+            hardware_name(model.device), settings.concurrency, model.device, precision, checkpoint.commit
         )
         return Ready(conditions, in_effect, tuple(warnings))
 

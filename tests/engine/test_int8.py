@@ -177,6 +177,7 @@ async def test_the_run_shows_that_it_is_in_effect(tiny_llama):
         assert (await model.ask(user("Hi"))).usage.completion_tokens == 5
     found = model.ready.in_effect
     assert (found["quantization"], found["device"], found["kernel"][:5]) == ("int8", "cpu", "int8-")
+    assert ", int8, concurrency" in str(model.ready.conditions)
 
 
 def test_keys_beyond_the_range_of_the_cache_are_refused(tmp_path):
