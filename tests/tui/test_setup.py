@@ -25,7 +25,7 @@ async def test_several_values_make_a_sweep_and_the_copied_command_repeats_it(wor
         flags = (
             "--set 'sweep.edge.max_tokens=[8, 16]' --set 'sweep.router.name=[edge-only, oracle]' --cache-only"
         )
-        assert pilot.app.clipboard.endswith(flags)
+        assert pilot.app.clipboard.endswith(f"{flags} --db {workspace.db}")
 
 
 async def test_browse_for_a_dataset_and_read_its_prompts(workspace, server, monkeypatch):

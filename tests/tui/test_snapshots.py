@@ -41,6 +41,7 @@ def steady(text):
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)], ids=["120x36", "80x24"])
 async def test_screens(workspace, monkeypatch, size):
     monkeypatch.chdir(workspace.folder)
+    monkeypatch.setenv("CLOUDEDGE_DB", str(workspace.db))  # Or its path would be in the command.
     monkeypatch.setattr(
         "console.tui.widgets.machine.GpuMonitor", lambda: GpuMonitor(ScriptedNvml(device("H100")))
     )

@@ -21,6 +21,7 @@ from console.config.values import path
 from console.errors import InputError, SettingError
 from console.planning.job_files import open_job
 from console.records import ROLES
+from console.store.location import store_flags
 from console.tui.dialogs.ask import Ask, Field
 from console.tui.dialogs.browse import Browse
 from console.tui.dialogs.prompts import Prompts
@@ -170,7 +171,8 @@ class SetupScreen(TabScreen):
 
     def _command(self) -> str:
         require = (word for one in self.shell.require for word in ("--require", one))
-        return self.shell.document.command("--batch", *CACHE_MODES[self.shell.cache_mode][1], *require)
+        cache = CACHE_MODES[self.shell.cache_mode][1]
+        return self.shell.document.command("--batch", *cache, *require, *store_flags(self.shell.store_path))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         plan = self.shell.planned.plan
