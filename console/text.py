@@ -107,6 +107,11 @@ def percent(share: float | None, digits: int = 1) -> str:
     return NOT_AVAILABLE if share is None else f"{share:.{digits}%}"
 
 
+def percent_at_least(bound: float | None) -> str:
+    """Rounded down, so that a lower bound is never overstated."""
+    return percent(None if bound is None else math.floor(round(bound * 1000, 6)) / 1000)
+
+
 def rate(per_s: float | None) -> str:
     return NOT_AVAILABLE if per_s is None else f"{per_s:,.1f}"
 

@@ -1,9 +1,8 @@
 """The five lines that say what to deploy, for a reader who will look at no table."""
 
-import math
-
+from console.config.tuning import Limits
 from console.datasets.traffic import DAY_S
-from console.text import counted, dollars, duration, percent
+from console.text import counted, duration, percent, percent_at_least
 from console.tuning.report import BOUND_CONFIDENCE, CandidateFigures, Monthly, Policy, TuningReport
 
 _MILLION = 1_000_000
@@ -16,6 +15,8 @@ def answer_lines(report: TuningReport, next_step: str) -> list[str]:
     assert models
     if policy is None:
         lines = [f"There is no decision yet on {models.edge} and {models.cloud}.", report.sentence]
+        if report.verdict == "over-limits":
+            return [*lines, _higher_limits(report.limits)]
         return lines + ([_more_questions(report)] if report.questions_needed else [])
     pays = report.verdict in ("route", "edge-only")
     return [
@@ -46,9 +47,10 @@ def _deployment(report: TuningReport, policy: Policy, models: CandidateFigures) 
 def _share(policy: Policy) -> str:
     if policy.cloud_share in (0, 1):
         return f"{'No' if policy.cloud_share else 'Every'} request stays on the edge."
-    share = percent(1 - policy.cloud_share, 0)
+    rounded = percent(1 - policy.cloud_share, 0)
+    share = {"0%": "Under 1%", "100%": "Over 99%"}.get(rounded, rounded)
     if policy.name == "random":
-        return f"Chosen at random, {share} of the requests can stay on the edge."
+        return f"Chosen at random, {share.lower()} of the requests can stay on the edge."
     return f"{share} of the requests stay on the edge."
 
 
@@ -59,14 +61,12 @@ def _quality(report: TuningReport, policy: Policy, models: CandidateFigures) -> 
         return f"Quality is {percent(policy.accuracy)} {measure}, and the cloud got nothing right."
     if policy.cloud_share == 1 and is_own:
         return f"Quality is the cloud's own: {percent(policy.accuracy)} {measure}."
-    # Rounded down, so that the bound is never overstated.
-    least = math.floor(round(policy.kept_at_least * 1000, 6)) / 1000
     confidence = report.target.confidence or BOUND_CONFIDENCE
     missed = "" if policy.meets_target else f" That misses the target, to {report.target}."
     return (
         f"Quality is {percent(policy.kept)} of {'the cloud' if is_own else report.baseline.cloud}'s "
         f"({percent(policy.accuracy)} against {percent(report.baseline.figures.accuracy)} {measure}), "
-        f"and at least {percent(least)} with {confidence * 100:g}% confidence.{missed}"
+        f"and at least {percent_at_least(policy.kept_at_least)} with {confidence * 100:g}% confidence.{missed}"
     )
 
 
@@ -76,17 +76,31 @@ def _saving(report: TuningReport, policy: Policy) -> str:
     if policy.cloud_share == 1 and before == after:
         return "It saves nothing."
     if before is None or after is None:
-        return "The saving is not known, because it takes the cloud's price and its token counts."
+        return "The saving is not known, since that needs the cloud's price and its token counts."
     monthly, estimated = report.monthly, report.tokens_estimated
     thousands = (monthly.requests if monthly else _MILLION) / 1000
-    saved, bill = (dollars(usd * thousands, estimated) for usd in (abs(before - after), before))
+    saved, bill = (_amount(usd * thousands, estimated) for usd in (abs(before - after), before))
     period = "a month" if monthly else "on a million requests"
     change = f"saves {saved} of {bill} {period}" if after <= before else f"adds {saved} to {bill} {period}"
     basis = [_volume(monthly)] if monthly else []
     if report.price_is_example or report.simulates_cost:
         basis.append("at an example price" if report.price_is_example else "at a simulated price")
+    if not report.price_is_example and _counts_the_edge_as_free(report, policy):
+        basis.append("with the edge counted as free")
     energy = f", and its GPUs use {monthly.energy_kwh:,.3g} kWh" if monthly and monthly.energy_kwh else ""
     return f"It {', '.join([change, *basis])}{energy}."
+
+
+def _counts_the_edge_as_free(report: TuningReport, policy: Policy) -> bool:
+    return policy.cloud_share < 1 and report.edge is not None and report.edge.cost_per_1000_usd == 0
+
+
+def _amount(usd: float, estimated: bool) -> str:
+    """As a bill is spoken of: in cents, and from a hundred in whole dollars."""
+    if 0 < usd < 0.005:
+        return "less than a cent"
+    amount = f"${usd:,.0f}" if round(usd, 2) >= 100 else f"${usd:.2f}"
+    return f"about {amount}" if estimated and usd else amount
 
 
 def _volume(monthly: Monthly) -> str:
@@ -126,6 +140,12 @@ def _what_would_change_it(report: TuningReport) -> str:
         return f"{advice}."
     example = f"with a quarter of the requests on the edge, quality is {percent(kept, 0)}"
     return f"{advice}, or a lower target: {example}."
+
+
+def _higher_limits(limits: Limits) -> str:
+    flags = {"--max-latency": limits.latency_p95_s, "--max-memory": limits.edge_memory_gib}
+    given = " or ".join(flag for flag, limit in flags.items() if limit is not None)
+    return f"Another model, or a higher {given}, would change that."
 
 
 def _more_questions(report: TuningReport) -> str:

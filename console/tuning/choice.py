@@ -110,18 +110,22 @@ class _Comparison:
         return self._labelled(report)
 
     def _preferred(self, reports: list[TuningReport], listed: list[CandidateFigures]) -> int:
-        """The best of those that may be chosen. Of two that cost the same, the smaller edge wins."""
+        """The best of those that may be chosen. Of two that cost the same, the smaller edge wins.
+
+        Where no edge is used, the advice is about the one that came nearest, which is the most accurate.
+        """
         by_cost = all(one.policy.cost_per_1000_usd is not None for one in reports if one.policy)
 
         def rank(place: int) -> tuple[object, ...]:
-            policy, figures = reports[place].policy, listed[place]
-            if policy is None:
+            policy, edge, figures = reports[place].policy, reports[place].edge, listed[place]
+            if policy is None or edge is None:
                 return (True,)
             return (
                 False,
                 figures.left_out is not None,
                 not policy.meets_target,
                 preference(policy, self._asked.target, by_cost),
+                -(edge.accuracy or 0.0) if policy.cloud_share == 1 else 0.0,
                 figures.edge_memory_bytes or np.inf,
                 -(policy.accuracy or 0.0),
             )

@@ -40,12 +40,11 @@ def read_candidates(path: Path, edges: list[str], cloud: str, warnings: list[str
     lacking: list[Row] = []
     for file in _files(path):
         rows = _rows(file, warnings)
-        present = list({name: None for row in rows for name in row.cells if name})
+        keys = {key: None for row in rows for key in row.cells if key}
+        present = {key: rows[0].written.get(key, key) for key in keys}
         question = next((name for name in COMMON_NAMES["question"] if name in present), None)
         if question is None:
-            raise rows[0].error(
-                f"there is no question, only {', '.join(present[:20])}. Name its column prompt."
-            )
+            raise rows[0].error(f"there is no question, only {_some(present)}. Name its column prompt.")
         edge_keys = [_column(file, "edge", name, present) for name in edges]
         cloud_key = _column(file, "cloud", cloud, present)
         with_replies = {key for key in (*edge_keys, cloud_key) if key + _REPLY_SUFFIX in present}
@@ -83,12 +82,17 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _column(file: Path, side: Side, name: str, present: list[str]) -> str:
+def _column(file: Path, side: Side, name: str, present: dict[str, str]) -> str:
+    """`present` has each column's name as the file writes it, by its key."""
     if (key := column_key(name)) in present:
         return key
     guess = nearest(key, present)
-    hint = f"Did you mean {guess}?" if guess else f"It has {', '.join(present[:20])}."
+    hint = f"Did you mean {present[guess]}?" if guess else f"It has {_some(present)}."
     raise InputError(f"{file} has no column {name}, which --{side} names. {hint}")
+
+
+def _some(present: dict[str, str]) -> str:
+    return ", ".join(list(present.values())[:20])
 
 
 def _pairs(row: Row, question_key: str, edges: list[str], cloud: str, with_replies: set[str]) -> list[Pair]:

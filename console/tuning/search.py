@@ -184,8 +184,10 @@ class RouterSearch:
             return None
         ranks = router.by_gain.fit_scores
         luck = chance_of_luck(ranks, matrix.gains, part.groups, bool(router.fitted), choices.routers)
-        figures = matrix.point((scores >= chosen[0]).astype(float))
-        return _Option(router, chosen[0], figures, luck, round(lead_over_random(ranks, matrix.gains), 9))
+        threshold, cloud_share = chosen
+        # A share of 0 is the edge alone, though a score of exactly 1 would reach its threshold.
+        figures = matrix.point(((scores >= threshold) & (cloud_share > 0)).astype(float))
+        return _Option(router, threshold, figures, luck, round(lead_over_random(ranks, matrix.gains), 9))
 
     def _luck(self, winner: _Option, choices: Choices) -> tuple[float, int]:
         """Its chance, and the number of such tests. Held-out questions test one for each candidate."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from console.text import NOT_AVAILABLE, duration, percent, size
+from console.text import NOT_AVAILABLE, duration, percent, percent_at_least, size
 from console.tuning.decision import Decision
 from console.tuning.report import CandidateFigures, TuningReport
 from console.views import tune
@@ -32,6 +32,7 @@ def _candidate_parts(report: TuningReport) -> list[Part]:
         return []
     numbered = list(enumerate(report.candidates, start=1))
     parts: list[Part] = [("Candidates", _candidate_rows(report))]
+    parts += [f"{number} is chosen." for number, one in numbered if one == report.chosen]
     parts += [f"{number} is left out. {one.left_out}" for number, one in numbered if one.left_out]
     if report.baseline and len({one.cloud for one in report.candidates}) > 1:
         parts.append(f"kept is a share of the accuracy of {report.baseline.cloud}, which is the best cloud.")
@@ -47,7 +48,7 @@ def _candidate_rows(report: TuningReport) -> Rows:
             one.router or one.verdict or "failed",
             percent(None if one.cloud_share is None else 1 - one.cloud_share, 0),
             percent(one.kept),
-            percent(one.kept_at_least),
+            percent_at_least(one.kept_at_least),
             tune.cost_text(one.cost_per_1000_usd, report),
             duration(one.latency_p95_s),
             ("<=" if one.memory_is_upper_bound else "") + size(one.edge_memory_bytes),
@@ -97,7 +98,9 @@ class CostPlot:
         )
 
     def cost_text(self, value: float) -> str:
-        return f"${value:.3g}" if self.by_cost else percent(value, 0)
+        if not self.by_cost:
+            return percent(value, 0)
+        return f"${value:.3g}" if value < 0.1 else f"${value:,.2f}"
 
 
 def _text_plot(plot: CostPlot) -> Drawing:

@@ -22,6 +22,7 @@ def decision_chart(report: TuningReport) -> str | None:
     axes.plot(*plot.cloud_alone, "s", color="C7", label=f"{one_line(report.baseline.cloud, 60)} alone")
     for number, point in plot.points.items():
         _draw_candidate(axes, report, number, point)
+    _number_points(axes, plot)
     axes.set_xlabel(plot.cost_name)
     axes.set_ylabel("quality kept")
     axes.xaxis.set_major_formatter(lambda value, _: plot.cost_text(value))
@@ -55,4 +56,10 @@ def _draw_candidate(axes: Axes, report: TuningReport, number: int, point: tuple[
         axes.vlines(point[0], one.kept_at_least, point[1], color=colour, alpha=0.4)
     fill = "none" if one.left_out else colour
     axes.plot(*point, "o", color=colour, markerfacecolor=fill, markersize=8, label=f"{number} {name}{state}")
-    axes.annotate(str(number), point, (6, 5), textcoords="offset points", weight="bold")
+
+
+def _number_points(axes: Axes, plot: CostPlot) -> None:
+    """Candidates that use one cloud alone share a point, and so a label."""
+    for point in dict.fromkeys(plot.points.values()):
+        numbers = ",".join(str(number) for number, own in plot.points.items() if own == point)
+        axes.annotate(numbers, point, (6, 5), textcoords="offset points", weight="bold")

@@ -65,11 +65,13 @@ def cost_text(usd: float | None, tuned: TuningReport) -> str:
 
 
 def _choice_rows(tuned: TuningReport) -> Rows:
-    """The policy, between the two sides alone."""
+    """The policy, between the two sides alone, and then the best cloud if that is another."""
     policy = tuned.policy
     ways = [(name, way) for name, way in (("edge-only", tuned.edge), ("cloud-only", tuned.cloud)) if way]
     if policy and policy.threshold is not None:
         ways.insert(1, (f"{policy.name} {policy.threshold:.15g}", policy))
+    if tuned.baseline and tuned.examined and tuned.baseline.cloud != tuned.examined.cloud:
+        ways.append((f"{tuned.baseline.cloud} alone", tuned.baseline.figures))
     cells: dict[str, Callable[[Point], str]] = {
         ">cloud": lambda way: percent(way.cloud_share, 0),
         f">{_accuracy(tuned)} [95%]": lambda way: with_interval(way.accuracy, way.accuracy_ci),

@@ -165,6 +165,12 @@ def test_what_a_table_cannot_give_is_refused(table, capsys, more, message):
     assert message in capsys.readouterr().err
 
 
+def test_a_misspelt_column_is_answered_with_its_name_as_the_table_writes_it(tmp_path):
+    (file := tmp_path / "table.csv").write_text("prompt,Gemma-7B,big\nWhy?,1,1\n")
+    with pytest.raises(api.InputError, match="Did you mean Gemma-7B"):
+        api.tune(table=file, edge="gema-7b", cloud="big", db=tmp_path / "store.db")
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [

@@ -38,6 +38,7 @@ async def test_tune_waits_for_every_candidate_and_takes_a_confidence_and_a_volum
         await until(pilot, "The cloud can cost at most")
         await pilot.press("y")
         await until(pilot, "s saves the policy")
+        await until(pilot, "Candidates")
         shown = screen_text(pilot.app)
     assert all(words in shown for words in ("Deploy half", "80% confidence", "3,000,000", "[b]poor"))
 
@@ -50,4 +51,4 @@ async def test_the_starter_job_ends_in_a_decision(job, monkeypatch):
         await until(pilot, "0 answers to generate")
         await pilot.press("ctrl+r")
         await until(pilot, "s saves the policy")
-        assert "Deploy half" in screen_text(pilot.app)
+        await until(pilot, "Deploy half")

@@ -11,7 +11,10 @@ from console.datasets.traffic import Traffic
 from console.pairs import Attempt
 from console.tuning.answer import answer_lines
 from console.tuning.choice import choose, tune
+from console.tuning.decision import Decision
 from console.tuning.money import monthly_bill
+from console.views.decision import CostPlot, evidence
+from console.views.decision_chart import decision_chart
 from tests.support.routing import lucky_pairs, pairs
 
 PRICES = {"cloud": Price(input=1, output=2)}
@@ -133,9 +136,25 @@ def test_the_five_lines_give_the_reports_own_figures():
     assert share == f"{1 - policy.cloud_share:.0%} of the requests stay on the edge."
     assert f"{policy.kept:.1%} of the cloud's" in quality and quality.endswith("with 99% confidence.")
     assert saving.startswith(
-        f"It saves ${monthly.saved_usd:.2f} of $100.00 a month, for 2,000,000 requests. The p95"
+        f"It saves ${monthly.saved_usd:.2f} of $100 a month, for 2,000,000 requests, "
+        "with the edge counted as free. The p95"
     )
     assert step == "Next."
+
+
+@pytest.mark.parametrize(
+    ("requests", "estimated", "amount"),
+    [
+        (10, False, "less than a cent"),
+        (13_430, False, "$0.67"),
+        (13_430, True, "about $0.67"),
+        (24_691_300, False, "$1,235"),
+    ],
+)
+def test_amounts_are_written_as_a_manager_would(requests, estimated, amount):
+    report = tune(pairs(100, edge=lambda n: True), ASKED)
+    report = replace(report, monthly=monthly_bill(report, requests, None), tokens_estimated=estimated)
+    assert answer_lines(report, "Next.")[3].startswith(f"It saves {amount} of {amount} a month")
 
 
 @pytest.mark.parametrize(
@@ -152,6 +171,60 @@ def test_each_other_verdict_says_what_to_do(own, opening, ending):
     assert lines[0].startswith(opening) and lines[-1].endswith(ending)
 
 
+def test_where_no_edge_pays_the_advice_is_about_the_strongest():
+    asked = replace(ASKED, target=Target("keep", 1.0, 0.99))
+    report = choose(
+        [
+            candidate("useless", pairs(150, edge=lambda n: False), asked, edge_memory_bytes=GIB),
+            candidate("half", pairs(150), asked, edge_memory_bytes=2 * GIB),
+        ]
+    )
+    assert answer_lines(report, "Next.")[0] == "Routing to half does not pay, so use large alone."
+    assert "1,2" in decision_chart(report)
+
+
+def test_a_budget_of_nothing_for_the_cloud_is_met_by_the_edge_alone():
+    report = tune(pairs(150), replace(ASKED, target=Target("max_cloud", 0.0)))
+    assert (report.verdict, report.policy.cloud_share, report.policy.meets_target) == ("edge-only", 0, True)
+
+
+def test_over_the_limits_the_answer_names_the_flag_to_raise():
+    lines = answer_lines(choose(three_edges(Limits(latency_p95_s=0.01))), "Next.")
+    assert lines[-1] == "Another model, or a higher --max-latency, would change that."
+
+
+def test_no_share_or_bound_is_rounded_into_more_than_it_is():
+    report = choose(three_edges(Limits(latency_p95_s=2)))
+    chosen = replace(report.chosen, kept_at_least=0.92789)
+    policy = replace(report.policy, kept_at_least=0.92789, cloud_share=0.002)
+    report = replace(report, policy=policy, chosen=chosen, candidates=[report.candidates[0], chosen])
+    lines = answer_lines(report, "Next.")
+    assert lines[1] == "Over 99% of the requests stay on the edge." and "at least 92.7%" in lines[2]
+    parts = evidence(Decision("questions", 0, lines, report, []))
+    assert "92.7%" in tables_of(parts)["Candidates"].rows[1] and "2 is chosen." in parts
+
+
+def test_the_evidence_shows_the_cloud_that_the_saving_is_measured_against():
+    cheap = replace(ASKED, prices={"cloud": Price(input=0.1, output=0.2)}, target=Target("keep", 0.8))
+    report = choose(
+        [
+            candidate("small", pairs(150), replace(cheap, prices=PRICES)),
+            candidate("small", pairs(150, cloud=lambda n: n % 30 > 0), cheap, cloud="mini"),
+        ]
+    )
+    tables = tables_of(evidence(Decision("questions", 0, [], report, [])))
+    assert report.chosen.cloud == "mini" and tables[f"To {report.target}"].rows[-1][0] == "large alone"
+    assert [CostPlot.of(report).cost_text(usd) for usd in (0.0114, 0.2, 1500)] == [
+        "$0.0114",
+        "$0.20",
+        "$1,500.00",
+    ]
+
+
+def tables_of(parts):
+    return dict(part for part in parts if isinstance(part, tuple))
+
+
 def test_the_bill_counts_the_edges_price_and_energy_and_is_unknown_without_the_clouds_price():
     own = [
         replace(one, attempts=one.attempts | {"edge": replace(one.attempts["edge"], energy_j=36.0)})
@@ -160,7 +233,8 @@ def test_the_bill_counts_the_edges_price_and_energy_and_is_unknown_without_the_c
     report = tune(own, replace(ASKED, prices=PRICES | {"edge": Price(input=1, output=0)}))
     monthly = monthly_bill(report, 1_000_000, None)
     assert (monthly.routed_usd, monthly.saved_usd, monthly.energy_kwh) == pytest.approx((10, 40, 10))
-    assert "10 kWh" in answer_lines(replace(report, monthly=monthly), "")[3]
+    saving = answer_lines(replace(report, monthly=monthly), "")[3]
+    assert "10 kWh" in saving and "free" not in saving
     assert monthly_bill(tune(own, TuneOptions()), 1_000_000, None) is None
 
 
