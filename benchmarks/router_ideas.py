@@ -20,7 +20,9 @@ from console.tuning.fitting import _Replies, _Shapes, _standardised, _Terms
 from console.tuning.ridge import Block, cross_validated
 from console.tuning.splitting import group_of
 
-EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+E5 = "intfloat/e5-small-v2"
 _OPTION = re.compile(r"^[A-J]\. (.*)$", re.M)
 
 
@@ -114,14 +116,19 @@ def weights_by_validation(table: Outcomes) -> np.ndarray:
 
 
 def embedding(table: Outcomes) -> np.ndarray:
-    return table.adding(0.7 * unit_rows(embedded(table.texts)))
+    return table.adding(embedded(table.texts))
 
 
-def embedded(texts: list[str]) -> np.ndarray:
+def e5_embedding(table: Outcomes) -> np.ndarray:
+    return table.adding(embedded([f"query: {text}" for text in table.texts], E5))
+
+
+def embedded(texts: list[str], name: str = MINILM) -> np.ndarray:
+    """As a block of columns, with its weight."""
     import torch
     from transformers import AutoModel, AutoTokenizer
 
-    tokenizer, model = AutoTokenizer.from_pretrained(EMBEDDER), AutoModel.from_pretrained(EMBEDDER)
+    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
     vectors = np.empty((len(texts), model.config.hidden_size))
     for rows in np.array_split(np.argsort(list(map(len, texts))), len(texts) // 16 + 1):
         batch = tokenizer(
@@ -129,7 +136,7 @@ def embedded(texts: list[str]) -> np.ndarray:
         )
         with torch.inference_mode():
             vectors[rows] = (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1)
-    return normalize(vectors)
+    return 0.7 * unit_rows(normalize(vectors))
 
 
 def with_reply(table: Outcomes, replies: list[EdgeReply]) -> np.ndarray:
@@ -154,4 +161,5 @@ FROM_THE_QUESTION = (
     each_side_apart,
     weights_by_validation,
     embedding,
+    e5_embedding,
 )

@@ -177,11 +177,12 @@ def compare_local(edge_model: str, cloud_model: str) -> None:
         [one.reply for one in edge],
     )
     states = np.array([one.states for one in edge], dtype=float)
+    all_six = 0.7 * ideas.unit_rows(scale(states.reshape(len(edge), -1)))
     tried = {idea.__name__: idea(outcomes) for idea in ideas.FROM_THE_QUESTION} | {
+        "mpnet's embedding": outcomes.adding(ideas.embedded(outcomes.texts, ideas.MPNET)),
         "hidden state, last token": outcomes.adding(ideas.unit_rows(scale(states[:, 0, 0]))),
-        "hidden states, all six": outcomes.adding(
-            0.7 * ideas.unit_rows(scale(states.reshape(len(edge), -1)))
-        ),
+        "hidden states, all six": outcomes.adding(all_six),
+        "hidden states and embedding": outcomes.adding(all_six, ideas.embedded(outcomes.texts)),
         "first token": ideas.with_reply(outcomes, [EdgeReply("", False, one.logprobs[:1]) for one in whole]),
         "cascade": [np.array([CascadeRouter("mean").score(RouterInput("", one)) for one in whole])],
         "learned+answer": ideas.with_reply(outcomes, whole),
