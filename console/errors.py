@@ -51,12 +51,16 @@ class RequestError(OperatorError):
     """One request cannot be answered. It becomes an `error` outcome and the run goes on."""
 
 
-class PromptTooLongError(RequestError):
+class BeyondModelError(RequestError):
+    """This model can never answer the request, though another may. It still answers other requests."""
+
+
+class PromptTooLongError(BeyondModelError):
     """It does not fit in the model's context."""
 
 
-class CapabilityError(RequestError):
-    """The model or its server cannot take tools or a response format. It still answers other requests."""
+class CapabilityError(BeyondModelError):
+    """The model or its server cannot take a part of it, such as tools, a response format or an image."""
 
     def __init__(self, message: str, field: str = "tools") -> None:
         """`field` is the part of the request that it cannot take."""

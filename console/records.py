@@ -30,8 +30,8 @@ GRADERS_VERSION = 2
 Source = Literal["gold", "log", "cloud"]
 """Where the reference comes from, with which a reply is compared."""
 
-Reason = Literal["score", "fallback", "too-long"]
-"""Why a request went where it did: the router chose, the other side was down, or the edge could not hold it."""
+Reason = Literal["score", "fallback", "too-long", "private", "session", "capability"]
+"""Why a request went where it did. `score` is the router's choice, and each of the others overrules it."""
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
 RunStatus = Literal["running", "done", "failed", "stopped"]
@@ -106,6 +106,8 @@ class Question:
     """In seconds since the epoch, where its log says."""
     compared_with: Source = "gold"
     """The plan sets it, together with the `grader` that makes the comparison."""
+    private: bool = False
+    """It must stay on the edge. The plan sets it by `rules.private`, unless a gateway's record has said so."""
 
     @property
     def log_stands_in(self) -> bool:

@@ -7,6 +7,7 @@ from pydantic.fields import FieldInfo
 from console.config.base import NotIdentity, Settings, mark_of, nested_model
 from console.config.dataset import DatasetSettings
 from console.config.registry import BACKENDS, ROUTERS
+from console.config.rules import RuleSettings
 from console.config.sections import offered_choices
 from console.config.serve import ServeSettings
 from console.config.sides import SideSettings
@@ -65,6 +66,8 @@ def render() -> str:
         own = [field for field in model.model_fields if field != ROUTERS.key]
         aliases = "".join(f" Also spelt `{alias}`." for alias in model.aliases)
         lines += [f"### name: {name}\n", f"{model.summary}{aliases}\n", *_table(model, own)]
+    lines += ["## rules\n", "[The rules](rules.md) come ahead of the router.\n"]
+    lines += _table(RuleSettings, list(RuleSettings.model_fields))
     lines += ["## serve\n", "Only [the gateway](serving.md) reads these.\n"]
     return "\n".join(lines + _table(ServeSettings, list(ServeSettings.model_fields)))
 

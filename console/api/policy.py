@@ -6,9 +6,10 @@ import os
 import threading
 import weakref
 from array import array
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any, Self, TypeVar
 
@@ -18,27 +19,31 @@ from console.config.editing import written_values
 from console.config.job import Logprobs
 from console.config.resolve import RunSpec
 from console.conversation import ReplyForm
-from console.errors import InputError, PromptTooLongError
+from console.errors import BeyondModelError, CapabilityError, InputError, PromptTooLongError
 from console.events import Event, Warned
 from console.launch.probe import Prober
 from console.planning.checks import router_obstacle
 from console.planning.policies import policy_cautions, read_policy
 from console.records import ROLES, SIDES, EdgeReply, Message, Side
 from console.routers.create import logprobs_for
-from console.routing.policy import Decision, RoutingPolicy
+from console.routing.policy import ONLY_THE_EDGE, Decision, RoutingPolicy
 from console.routing.scoring import start_scorer
+from console.routing.sessions import Sessions
 
 Value = TypeVar("Value")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_TOO_LONG = "the prompt is too long for the edge"
+_LACKING = "the edge cannot serve this request"
+_NO_CLOUD = "and this policy sends no text to the cloud. Describe a cloud, and set serve.cloud_fallback."
 
 
 @dataclass(frozen=True)
 class Route:
     side: Side
     score: float | None
-    """None only if the router reads the edge's answer, and that was a tool call or the prompt was too long."""
+    """None if a rule decided first, or if the router reads the edge's answer and had no text to read."""
     reason: str
-    """Why the request goes to that side: `score` if the router's score decided, or `too-long`."""
+    """Why the request goes to that side: `score`, `private`, `session`, `capability` or `too-long`."""
     messages: list[Message]
     """What to send that side so that it answers as was measured, with the policy's template and system prompt."""
 
@@ -47,16 +52,17 @@ class Route:
 class _CallersSides:
     """The caller asks the models itself, so a reply is only the name of its side."""
 
-    reply: EdgeReply | None
-    too_long: bool
+    read_reply: Callable[[], EdgeReply | None]
+    refusal: BeyondModelError | None
+    """The edge's, if the caller has met one."""
 
     async def ask(self, side: Side, whole: bool, last_resort: bool) -> Side:
-        if side == "edge" and self.too_long:
-            raise PromptTooLongError
+        if side == "edge" and self.refusal:
+            raise self.refusal
         return side
 
     def edge_reply(self, reply: Side) -> EdgeReply | None:
-        return self.reply
+        return self.read_reply()
 
 
 class Policy:
@@ -76,7 +82,8 @@ class Policy:
         scorer = self._wait(start_scorer(spec.job, _log_warning, stack))
         may_fall_back = spec.serve.cloud_fallback and "cloud" in self._sides
         fallbacks: dict[Side, Side] = {"edge": "cloud"} if may_fall_back else {}
-        self._routing = RoutingPolicy(spec.job, scorer, fallbacks, spec.serve.apply_template)
+        sessions = Sessions(spec.serve.max_sessions, spec.serve.session_idle_s)
+        self._routing = RoutingPolicy(spec.job, scorer, fallbacks, spec.serve.apply_template, sessions)
 
     @classmethod
     @input_errors()
@@ -112,29 +119,37 @@ class Policy:
         *,
         tools: Sequence[dict[str, Any]] | None = None,
         response_format: dict[str, Any] | None = None,
+        session: str | None = None,
+        private: bool = False,
+        unsupported: bool = False,
     ) -> Route:
         """`messages`, `tools` and `response_format` are those of a chat completion. No model is asked.
 
-        If the edge refuses them as too long, route them again with `too_long` set.
+        `session` names the conversation for `rules.sticky`, and `private` keeps the request on the edge whatever
+        it holds. If the edge refuses it, route it again with `too_long` set, or with `unsupported` if the edge
+        lacks something that it needs, such as tools.
         """
+        if not isinstance(session, str | None):
+            raise InputError("session should be text that names the conversation.")
         request, decision = (
             self._routing.request(_messages(messages), _form(tools, response_format)),
             Decision(),
         )
-        sides = _CallersSides(None if too_long else self._readable(edge_reply), too_long)
+        request = replace(request, session=session, private=True if private else None)
+        refusal = (
+            PromptTooLongError(_TOO_LONG) if too_long else CapabilityError(_LACKING) if unsupported else None
+        )
+        sides = _CallersSides(partial(self._readable, edge_reply), refusal)
         try:
             side = self._wait(self._routing.answer(request, sides, decision))
-        except PromptTooLongError:
+        except BeyondModelError as error:
             raise InputError(
-                "the prompt is too long for the edge, and this policy sends no text to the cloud. Shorten it, or "
-                "describe a cloud and set serve.cloud_fallback."
+                f"{error}. {ONLY_THE_EDGE}" if decision.private else f"{error}, {_NO_CLOUD}"
             ) from None
         return Route(side, decision.score, decision.reason, self._with_system_prompt(side, request.messages))
 
     def _readable(self, given: str | EdgeReply | None) -> EdgeReply | None:
         router, reply = self._job.router.name, EdgeReply(given) if isinstance(given, str) else given
-        if not self.reads_edge_reply:
-            return None
         if not isinstance(reply, EdgeReply) or not isinstance(reply.text, str):
             raise InputError(
                 f"this {router} router reads the edge's answer. Ask the edge, and pass edge_reply."

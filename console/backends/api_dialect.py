@@ -21,13 +21,14 @@ _BAD_VALUE = re.compile(
 # Without the field, such a server would use a value of its own, and the job's setting would be untrue.
 _FIXED_VALUE = re.compile(r"(only|must be|fixed (at|to)) 0\.\d*[1-9]")
 # Servers that can call tools once they are started with some flag say that the request "requires" it.
-_NOT_SET_UP = re.compile(r"requires? --|not enabled|no endpoints found")
+_NOT_SET_UP = re.compile(r"requires? --|not enabled|no endpoints found|not a multi-?modal|only supported by")
 _FORM_WORDS = {
     "parallel_tool_calls": re.compile(r"parallel (tool|function) call"),
     "response_format": re.compile(r"response format|json (schema|object|mode)|structured output"),
     "tool_choice": re.compile(r"tool choice"),
     "tools": re.compile(r"\btools?\b|function call"),
 }
+_MEDIA_WORDS = re.compile(r"image|vision|multi ?modal|audio|\bfiles?\b")
 _ON_THE_SCHEMA = re.compile(r"invalid schema")
 _ONLY_ASKS = ("stream_options", "logprobs")
 _NEUTRAL = {"top_p": 1, "temperature": 1}
@@ -103,7 +104,7 @@ class Dialect:
         # OpenAI refuses log-probabilities with a 403, and llama.cpp some fields with a 500.
         unwanted = bool(_UNWANTED.search(refusal.everything))
         if refusal.status not in ((400, 403, 422, 500, 501) if unwanted else (400, 422)):
-            return _lacking(refusal, sampling)
+            return _lacking(refusal, sent)
         key = _request_key(sent["messages"], sampling)
         tried = self._trials.pop(key, None) or self._proven(sampling)
         if refusal.on_length:
@@ -115,7 +116,7 @@ class Dialect:
             return RewordedError(f"{refusal} The request is sent again in other words.")
         if tried.renamed_after and tried.limit_name in refusal.fields:
             return RequestError(tried.renamed_after)
-        return _lacking(refusal, sampling) or (self._lasting(refusal, sent, sampling) if unwanted else None)
+        return _lacking(refusal, sent) or (self._lasting(refusal, sent, sampling) if unwanted else None)
 
     def _reworded(
         self, tried: _Wording, refusal: Refusal, sent: dict[str, Any], sampling: Sampling
@@ -147,24 +148,37 @@ class Dialect:
                     "the value that it names" if _FIXED_VALUE.search(refusal.words) else _NEUTRAL.get(name)
                 )
                 fix = f"Set {name} to {value}" if name in _NEUTRAL else f"Remove {name}"
-                return UnwantedSettingError(f"{refusal} {fix}, or choose another model.")
+                message = f"{refusal} {fix}, or choose another model."
+                # A client's own field concerns only its request, which another model may take.
+                return (
+                    CapabilityError(message, name)
+                    if name in sampling.extra
+                    else UnwantedSettingError(message)
+                )
         # Sending it again would not help, whatever its status says.
         is_lasting = (refusal.status or 0) >= 500 and "support" in refusal.everything
         return RequestError(str(refusal)) if is_lasting else None
 
 
-def _lacking(refusal: Refusal, sampling: Sampling) -> CapabilityError | None:
-    """If the server cannot take a part of the request's form at all, as opposed to finding a mistake in it."""
+def _lacking(refusal: Refusal, sent: dict[str, Any]) -> CapabilityError | None:
+    """If the server cannot take a part of the request at all, as opposed to finding a mistake in it."""
     is_lack = _UNWANTED.search(refusal.words) or _NOT_SET_UP.search(refusal.everything)
     if refusal.status not in (400, 404, 422, 500, 501) or not is_lack or _ON_THE_SCHEMA.search(refusal.words):
         return None
     for name, words in _FORM_WORDS.items():
-        if name in sampling.form.fields and words.search(refusal.words):
+        if name in sent and words.search(refusal.words):
             fix = f"Choose a model and a server that take {name}, or leave such requests out."
             return CapabilityError(
                 f"{refusal} The request needs {name}, so it is not sent without. {fix}", name
             )
+    if _MEDIA_WORDS.search(refusal.words) and any(map(_holds_media, sent["messages"])):
+        return CapabilityError(f"{refusal} Choose a model that takes images, audio or files.", "messages")
     return None
+
+
+def _holds_media(message: Message) -> bool:
+    parts = content if isinstance(content := message.get("content"), list) else ()
+    return any(part.get("type") != "text" for part in parts)
 
 
 def _other_fields(sampling: Sampling) -> frozenset[str]:

@@ -19,6 +19,8 @@ class Workload:
     all_have_forms: bool = False
     needs_grammars: bool = False
     needs_logprobs: bool = False
+    sends_on: bool = False
+    """What this model cannot serve goes to another."""
 
     @classmethod
     def of(cls, questions: Collection[Question]) -> "Workload":
@@ -41,10 +43,11 @@ class Workload:
         if not (lack and self.with_tools):
             return []
         cause = f"{model} cannot use them, because {lack}"
-        if self.with_tools == self.questions:
+        if self.with_tools == self.questions and not self.sends_on:
             raise BackendError(f"every question needs tools, and {cause}")
         share = f"{self.with_tools:,} of the {self.questions:,} questions"
-        return [f"tools are needed for {share}. Those that come here will be errors: {cause}"]
+        fate = "go on to the cloud" if self.sends_on else "be errors"
+        return [f"tools are needed for {share}. Those that come here will {fate}: {cause}"]
 
 
 UNKNOWN_WORKLOAD = Workload()

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from console.config.dataset import DatasetSettings
 from console.config.routers import RouterSettings
+from console.config.rules import NO_RULES, RuleSettings
 from console.config.sides import SideSettings
 from console.records import Role, Side
 
@@ -36,10 +37,11 @@ class Job:
     dataset: DatasetSettings
     router: RouterSettings
     sides: dict[Side, SideSettings]
-    """Only those that the router uses, and the cloud if its replies are the references."""
+    """Those that the router uses, the cloud if it gives the references, and the edge if text can be private."""
     logprobs: Logprobs = Logprobs.UNUSED
     """Beyond what the router needs. `tune` gathers them for the routers that it will try."""
     judge: SideSettings | None = None
+    rules: RuleSettings = NO_RULES
 
     @property
     def models(self) -> dict[Role, SideSettings]:
@@ -49,4 +51,5 @@ class Job:
     def to_dict(self) -> dict[str, Any]:
         """Plain data that is itself a valid job file."""
         sections = [("dataset", self.dataset), *self.models.items(), ("router", self.router)]
+        sections += [("rules", self.rules)] if self.rules.any_is_on else []
         return {"name": self.name} | {key: value.model_dump(mode="json") for key, value in sections}

@@ -13,6 +13,7 @@ from console.config.document import JobDocument
 from console.config.job import Job, by_role
 from console.config.registry import REGISTRIES
 from console.config.routers import RouterSettings
+from console.config.rules import RuleSettings
 from console.config.sections import choose, section_values, unknown, validate
 from console.config.serve import ServeSettings
 from console.config.sides import SideSettings
@@ -20,7 +21,7 @@ from console.config.sweep import COMMAND_LINE, Draft, expand
 from console.errors import SettingError
 from console.records import ROLES, SIDES, Role, Side
 
-_TOP_LEVEL = ("name", "dataset", *ROLES, "router", "serve", "sweep")
+_TOP_LEVEL = ("name", "dataset", *ROLES, "router", "rules", "serve", "sweep")
 
 
 @dataclass
@@ -92,14 +93,16 @@ def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> 
 
     dataset = _dataset(draft)
     router = _with_router_paths(draft, chosen("router"))
-    described = [side for side in SIDES if side in router.sides or section_values(draft, side)]
+    rules = _rules(draft)
+    asked = {*router.sides, *(["edge"] if rules.private else [])}
+    described = [side for side in SIDES if side in asked or section_values(draft, side)]
     sides = {side: _with_whole_paths(draft, side, chosen(side)) for side in described}
-    idle = {side: sides.pop(side) for side in described if side not in router.sides}
+    idle = {side: sides.pop(side) for side in described if side not in asked}
     judge = _with_whole_paths(draft, "judge", chosen("judge")) if _has_a_judge(draft, dataset) else None
     judge, idle_judge = (judge, None) if dataset.grader in ("judge", "auto") else (None, judge)
     unasked = [*idle, *(["judge"] if idle_judge else [])]
     dropped = [*unasked, *(key for key in dropped if key.partition(".")[0] not in unasked)]
-    job = Job(_name(draft), dataset, router, sides, judge=judge)
+    job = Job(_name(draft), dataset, router, sides, judge=judge, rules=rules)
     return RunSpec(job, draft.swept, dropped, idle, draft.data, serve=_serve(draft), idle_judge=idle_judge)
 
 
@@ -141,6 +144,18 @@ def _dataset(draft: Draft) -> DatasetSettings:
             ("dataset", "path"), f"{path} does not exist. Give a file, a folder or one of {named}."
         )
     return settings.model_copy(update={"path": str(path)})
+
+
+def _rules(draft: Draft) -> RuleSettings:
+    values = section_values(draft, "rules")
+    # Elsewhere an empty mapping counts as unset. Here that would let private text out without a word.
+    if isinstance(given := values.get("private"), dict) and all(one is None for one in given.values()):
+        values = values | {"private": True}
+    rules = validate(draft, "rules", RuleSettings, values)
+    if rules.private and not section_values(draft, "edge"):
+        reason = "needs an edge to answer the private requests. Give the edge a backend and a model."
+        raise draft.error(("rules", "private"), reason)
+    return rules
 
 
 def _serve(draft: Draft) -> ServeSettings:

@@ -14,6 +14,12 @@ from console.errors import SettingError
 from console.text import nearest, one_line
 
 Model = TypeVar("Model", bound=Settings)
+_EXAMPLES = {
+    "dataset": "path: starter",
+    "router": "name: random",
+    "rules": "sticky: true",
+    "serve": "max_queue: 64",
+}
 
 
 def unknown(what: str, word: object, choices: Iterable[str], listed: Iterable[str] | None = None) -> str:
@@ -28,9 +34,7 @@ def section_values(draft: Draft, section: str) -> dict[str, Any]:
     if values is None:
         return {}
     if not isinstance(values, dict):
-        example = {"dataset": "path: starter", "router": "name: random", "serve": "max_queue: 64"}.get(
-            section, "backend: huggingface"
-        )
+        example = _EXAMPLES.get(section, "backend: huggingface")
         raise draft.error((section,), f"should be a mapping, such as `{section}: {{{example}}}`.")
     return values
 

@@ -23,6 +23,10 @@ class ServeSettings(Settings):
     """A file to which each prompt and reply is added, as a JSON line. Unset, no text is kept."""
     spend_file: str | None = Field(None, min_length=1)
     """A file that keeps the spend across starts and crashes. Unset, `max_cost_usd` counts from each start."""
+    max_sessions: int = Field(10_000, ge=2, le=10_000_000)
+    """The size of the table of conversations for `rules.sticky`. When it is full, the longest idle one goes."""
+    session_idle_s: float = Field(3600.0, gt=0)
+    """A conversation is forgotten after this many seconds without a request."""
 
     @property
     def files(self) -> dict[str, str]:

@@ -64,6 +64,7 @@ class RequestReader:
         entry = record.read(Fields(self._cells(row, tuple(row.cells))))
         item.conversation, _ = Conversation.around_question(whole_chat(entry), entry.form)
         item.recorded, item.session, item.asked_at = entry.reply, entry.session, entry.asked_at
+        item.private = entry.private
 
     def _read_question(self, row: Row, item: Item) -> None:
         earlier = []

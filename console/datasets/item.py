@@ -27,6 +27,7 @@ class Item:
     recorded: Reference | None = None
     session: str | None = None
     asked_at: float | None = None
+    private: bool = False
     fields: dict[str, str | None] = field(default_factory=dict)
     """The text for each of the template's fields, or None where it stands for the question or its options."""
 

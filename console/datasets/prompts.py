@@ -37,6 +37,7 @@ def render(item: Item, prefix: str, template: str | None) -> Question:
         recorded=item.recorded,
         session=item.session,
         asked_at=item.asked_at,
+        private=item.private,
     )
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from console.config.serve import default_reply_limit
 from console.config.sides import SideSettings
 from console.conversation import ReplyForm
+from console.errors import CapabilityError
 from console.records import Message, Sampling, Side, text_of
 
 # They ask for nothing that would change a reply.
@@ -40,6 +41,9 @@ class HttpError(Exception):
         super().__init__(message)
         self.status, self._code, self._param = status, code, param
 
+    def adding(self, sentence: str) -> "HttpError":
+        return HttpError(self.status, f"{self} {sentence}", self._code, self._param)
+
     @property
     def body(self) -> dict[str, Any]:
         """In OpenAI's shape."""
@@ -47,6 +51,12 @@ class HttpError(Exception):
             self.status, "server_error" if self.status >= 500 else "invalid_request_error"
         )
         return {"error": {"message": str(self), "type": kind, "param": self._param, "code": self._code}}
+
+
+class UnsupportedError(HttpError, CapabilityError):
+    def __init__(self, message: str, param: str) -> None:
+        super().__init__(400, message, "unsupported_parameter", param)
+        self.field = param
 
 
 class _Turn(BaseModel):
@@ -187,7 +197,7 @@ class Chat(BaseModel):
     ) -> None:
         def refusal(param: str, what: str) -> HttpError:
             message = f"This request goes to the {side}, whose {settings.backend} backend takes no {what}."
-            return HttpError(400, message, "unsupported_parameter", param)
+            return UnsupportedError(message, param)
 
         for name, value in self.other_fields.items():
             if name not in (*_LABELS, *_FORM_TYPES) and value not in _NEUTRAL.get(name, ()):

@@ -1,6 +1,6 @@
 """Lets the routing policy ask the gateway's sides, which stream their replies and may be down."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from console.backends.measure import logprobs_of
 from console.config.job import Job, Logprobs
@@ -11,23 +11,40 @@ from console.gateway.side import DownError, ServedSide, StartedReply, relayed
 from console.records import Delta, EdgeReply, Finish, Side
 from console.routers.create import logprobs_for
 from console.routing.policy import Decision, Request, RoutingPolicy, Scorer
+from console.routing.sessions import Sessions
 
 
 class ServedPolicy:
     def __init__(
-        self, job: Job, sides: dict[Side, ServedSide], score: Scorer, settings: ServeSettings
+        self,
+        job: Job,
+        sides: dict[Side, ServedSide],
+        score: Scorer,
+        settings: ServeSettings,
+        sessions: Sessions | None = None,
     ) -> None:
         fallbacks: dict[Side, Side] = {"cloud": "edge"} if "edge" in sides else {}
         if settings.cloud_fallback and "cloud" in sides:
             fallbacks["edge"] = "cloud"
         self.job, self.sides = job, sides
-        self.routing = RoutingPolicy(job, score, fallbacks, settings.apply_template)
+        self.routing = RoutingPolicy(job, score, fallbacks, settings.apply_template, sessions)
         self.needs_logprobs = logprobs_for(job, "edge") == Logprobs.REQUIRED
 
-    async def begin(self, chat: Chat, decision: Decision) -> StartedReply:
+    async def begin(
+        self, chat: Chat, decision: Decision, session: str | None = None, private: bool = False
+    ) -> StartedReply:
+        """`private` is the client's own word for it. Without that, the rules decide."""
         fields = chat.other_fields
         form = ReplyForm.of(fields if isinstance(fields.get("tools"), list) else fields | {"tools": None})
-        request = self.routing.request(chat.as_sent, form)
+        unread = {name: value for name, value in fields.items() if name not in form.fields} | {
+            "stop": chat.stop
+        }
+        request = replace(
+            self.routing.request(chat.as_sent, form),
+            other_fields=unread,
+            session=session,
+            private=private or None,
+        )
         return await self.routing.answer(request, _ChatSides(self, chat, request), decision)
 
 
@@ -39,6 +56,8 @@ class _ChatSides:
     outage: DownError | None = None
 
     async def ask(self, side: Side, whole: bool, last_resort: bool) -> StartedReply:
+        if side not in self.policy.sides:
+            raise HttpError(400, f"This policy has no {side}.", f"no_{side}")
         logprobs, whole = whole and self.policy.needs_logprobs, whole or not self.chat.stream
         try:
             return await self.policy.sides[side].begin(

@@ -18,9 +18,9 @@ from console.gateway.chat import Chat, HttpError
 from console.gateway.completion import ChatCompletion
 from console.gateway.dispatch import ServedPolicy
 from console.gateway.meter import Meter
-from console.gateway.recording import reply_fields, request_fields
+from console.gateway.recording import reply_fields, request_fields, without_private_text
 from console.gateway.side import Item, StartedReply
-from console.routing.policy import Decision
+from console.routing.policy import ONLY_THE_EDGE, Decision
 from console.telemetry.traffic import Exchange
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class _Exchange:
         try:
             await self._while_connected(Chat.read(await self._body()))
         except HttpError as error:
-            await self._refuse(error)
+            await self._refuse(error.adding(ONLY_THE_EDGE) if self._decision.private else error)
         except ClientDisconnect:
             pass
         except asyncio.CancelledError:
@@ -117,7 +117,8 @@ class _Exchange:
             answering.result()
 
     async def _answer(self, chat: Chat) -> None:
-        reply = await self._endpoint.dispatcher.begin(chat, self._decision)
+        session = self._request.headers.get("x-cloudedge-session")
+        reply = await self._endpoint.dispatcher.begin(chat, self._decision, session, self._marked_private())
         assert self._decision.route
         side = self._endpoint.dispatcher.sides[self._decision.route]
         completion = ChatCompletion(chat, self._decision, side.settings)
@@ -128,7 +129,15 @@ class _Exchange:
                 raise side.explained(error) from None
         self._tokens = completion.finish.usage.completion_tokens if completion.finish else None
         if (record := self._endpoint.record) and completion.finish:
-            record(self._record_line(chat, completion))
+            line, detector = self._record_line(chat, completion), self._endpoint.dispatcher.routing.detector
+            record(await without_private_text(line, detector))
+
+    def _marked_private(self) -> bool:
+        """A word that is not understood is refused, since a guess could send the text away."""
+        word = self._request.headers.get("x-cloudedge-private", "false").strip().lower()
+        if word not in ("true", "false"):
+            raise HttpError(400, "The header x-cloudedge-private should be true or false.", "invalid_value")
+        return word == "true"
 
     def _record_line(self, chat: Chat, completion: ChatCompletion) -> dict[str, Any]:
         """It starts with `at`, by which the recorder knows a line of its own that was left unfinished."""

@@ -3,14 +3,19 @@
 import json
 import mmap
 import os
+import secrets
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from console.errors import InputError
 from console.events import Emit, Warned
 from console.gateway.chat import Chat
 from console.gateway.completion import ChatCompletion
+from console.keys import text_key
+
+if TYPE_CHECKING:
+    from console.privacy.detector import Detector
 
 _LINE_START = b'{"at":'
 _FORM = ("tools", "tool_choice", "parallel_tool_calls", "response_format")
@@ -18,6 +23,9 @@ _SAMPLING = (
     *("temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens", "stop", "seed"),
     *("frequency_penalty", "presence_penalty", "repetition_penalty", "logit_bias", "reasoning_effort"),
 )
+_TEXTS = ("question", "sent", *_FORM, "sampling", "reply", "tool_calls")
+# Without it, a phone number could be found from its digest by trying them all.
+_SESSION_SALT = secrets.token_hex(16)
 
 
 def request_fields(chat: Chat) -> dict[str, Any]:
@@ -39,6 +47,16 @@ def reply_fields(completion: ChatCompletion) -> dict[str, Any]:
         "finish_reason": choice["finish_reason"],
         "usage": whole["usage"],
     }
+
+
+async def without_private_text(line: dict[str, Any], detector: "Detector | None") -> dict[str, Any]:
+    if detector is None:
+        return line
+    texts = await detector.mask({name: value for name, value in line.items() if name in _TEXTS})
+    if line["session"] and await detector.holds_private(line["session"]):
+        # One mark for all such names would join their conversations.
+        texts["session"] = text_key(_SESSION_SALT + line["session"])[:16]
+    return line | texts
 
 
 class Recorder:

@@ -26,6 +26,7 @@ from console.gateway.side import ServedSide
 from console.records import Side
 from console.routers.create import logprobs_for
 from console.routing.scoring import start_scorer
+from console.routing.sessions import Sessions
 from console.store.spend_file import SpendFile
 from console.tasks import ServeTask
 from console.telemetry.traffic import GatewayStatus, SideTraffic
@@ -63,7 +64,8 @@ async def run_gateway(task: ServeTask, emit: Emit) -> None:
             side: ServedSide(side, settings, await _started(side, task, emit, stack), meter, emit, spend)
             for side, settings in task.sides.items()
         }
-        policy = ServedPolicy(task.job, sides, score, task.settings)
+        sessions = Sessions(task.settings.max_sessions, task.settings.session_idle_s)
+        policy = ServedPolicy(task.job, sides, score, task.settings, sessions)
         endpoint = ChatEndpoint(policy, task.settings, meter, recorder.add if recorder else None)
         gc.freeze()  # Or each full collection walks all that was loaded, while every request waits.
         await _listen(create_app(endpoint, task.token), listener, task, emit)

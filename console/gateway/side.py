@@ -23,7 +23,7 @@ from console.errors import (
     UnwantedSettingError,
 )
 from console.events import Emit, Warned
-from console.gateway.chat import Chat, HttpError
+from console.gateway.chat import Chat, HttpError, UnsupportedError
 from console.gateway.meter import Meter
 from console.gateway.relay import beside_text
 from console.records import Delta, Finish, Message, Sampling, Side, Usage
@@ -122,9 +122,7 @@ class ServedSide:
         if isinstance(error, PromptTooLongError):
             return TooLongError(self.name, error)
         if isinstance(error, CapabilityError):
-            return HttpError(
-                400, f"The {self.name} refuses it: {error}", "unsupported_parameter", error.field
-            )
+            return UnsupportedError(f"The {self.name} refuses it: {error}", error.field)
         if isinstance(error, UnwantedSettingError) or not isinstance(error, TransientError | BackendError):
             return HttpError(400, f"The {self.name} refuses it: {error}", "refused_upstream")
         if isinstance(error, BudgetError):

@@ -9,6 +9,7 @@ from console.config.routers import BertSettings
 from console.events import OutcomesReached
 from console.pipeline.question import QuestionAnswerer
 from console.pipeline.side import CachedSide, RunContext
+from console.pipeline.turns import Turn, in_turns
 from console.records import Question
 from console.routers.base import RouterInput
 from console.routing.policy import RoutingPolicy
@@ -39,7 +40,7 @@ class Benchmark:
             side.questions = questions
         policy = await self._policy(questions)
         answerer = QuestionAnswerer(context.job, policy, self._sides, context.grading, self._judge)
-        remaining = enumerate(questions)
+        remaining = in_turns(questions, context.job.rules.sticky)
         width = _LOOKAHEAD + sum(settings.concurrency for settings in context.job.models.values())
         try:
             async with asyncio.TaskGroup() as group:
@@ -61,9 +62,11 @@ class Benchmark:
     async def close(self) -> None:
         await self._closing.aclose()
 
-    async def _work(self, answerer: QuestionAnswerer, remaining: Iterator[tuple[int, Question]]) -> None:
-        for position, question in remaining:
-            outcome = await answerer.answer(position, question)  # A flush meanwhile replaces the list.
+    async def _work(
+        self, answerer: QuestionAnswerer, remaining: Iterator[tuple[int, Question, Turn | None]]
+    ) -> None:
+        for position, question, turn in remaining:
+            outcome = await answerer.answer(position, question, turn)  # A flush meanwhile replaces the list.
             self._unwritten.append(outcome)
             if len(self._unwritten) >= _FLUSH_OUTCOMES:
                 await self._context.writer.when_free(self._flush)

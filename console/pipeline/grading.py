@@ -1,6 +1,7 @@
 """Grades the answers to one question: by a grader's rules, or by asking the judge in both orders."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from console.errors import RequestError
@@ -25,6 +26,8 @@ class QuestionGrades:
     process: GradingProcess | None
     """Without it, replies are graded on the event loop, with no time limit."""
     judge: CachedSide | None
+    withheld: Callable[[Question, str, str], bool]
+    """Whether the judge must not see this question with a reply and its reference."""
     found: dict[Side, Grade] = field(default_factory=dict)
     judgments: dict[Side, Judgment] = field(default_factory=dict)
     verdicts: dict[Side, list[Reply]] = field(default_factory=dict)
@@ -60,6 +63,8 @@ class QuestionGrades:
         reply, reference = answer.shown, self.reference.shown
         if equals_reference(reply, reference):
             return Grade("correct", "the same")
+        if self.withheld(self.question, reply, reference):
+            return Grade("ungraded", "private")
         orders = judge_questions(self.question, reply, reference)
         if not may_ask and not all(map(self.judge.cached, orders)):
             return None

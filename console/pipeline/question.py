@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from console.config.job import Job
-from console.errors import PromptTooLongError, RequestError
+from console.errors import BeyondModelError, RequestError
 from console.graders.expected import Expected, Grade
 from console.graders.process import GradingProcess
 from console.graders.references import cloud_reference, known_reference
 from console.pipeline.grading import QuestionGrades
 from console.pipeline.side import CachedSide, Reply
+from console.pipeline.turns import Turn
 from console.records import EdgeReply, Outcome, Question, Reference, Side
-from console.routing.policy import Decision, Request, RoutingPolicy
+from console.routing.policy import ONLY_THE_EDGE, Decision, Request, RoutingPolicy
+from console.routing.sessions import Standing
 from console.store.answers import StoredAnswer
 from console.store.runs import NewOutcome
 
@@ -27,21 +29,28 @@ class _QuestionSides:
     sides: Mapping[Side, CachedSide]
     replies: dict[Side, Reply] = field(default_factory=dict)
     before_cloud: Callable[[], Awaitable[None]] | None = None
-    too_long: dict[Side, PromptTooLongError] = field(default_factory=dict)
+    refusals: dict[Side, BeyondModelError] = field(default_factory=dict)
+
+    @property
+    def askable(self) -> list[Side]:
+        """Every request to the cloud passes here, whether it is for the route, a reference or the oracle."""
+        return [side for side in self.sides if side == "edge" or not self.question.private]
 
     async def ask(self, side: Side, whole: bool = True, last_resort: bool = True) -> Reply | Reference:
         if side == "cloud" and self.question.log_stands_in and self.question.recorded:
             return self.question.recorded
+        if side not in self.askable:
+            raise RequestError(f"this run has no {side} that may answer it.")
         if side == "cloud" and self.before_cloud:
             await self.before_cloud()
-        if side in self.too_long:
-            raise self.too_long[side]
+        if side in self.refusals:
+            raise self.refusals[side]
         try:
             if side not in self.replies:
                 self.replies[side] = await self.sides[side].ask(self.question)
-        except PromptTooLongError as error:
-            self.too_long[side] = PromptTooLongError(f"{side}: {error}")
-            raise self.too_long[side] from error
+        except BeyondModelError as error:
+            self.refusals[side] = type(error)(f"{side}: {error}")
+            raise self.refusals[side] from error
         except RequestError as error:
             raise RequestError(f"{side}: {error}") from error
         return self.replies[side]
@@ -58,12 +67,12 @@ class _QuestionSides:
             try:
                 await self.ask(side)
             except RequestError as error:
-                # The policy sends on what the edge cannot hold.
-                if side != "edge" or side not in self.too_long:
+                # The policy sends on what the edge cannot serve.
+                if side != "edge" or side not in self.refusals:
                     failures.append(error)
 
         async with asyncio.TaskGroup() as group:
-            for side in self.sides:
+            for side in self.askable:
                 group.create_task(ask(side))
         if failures:
             raise failures[0]
@@ -92,25 +101,41 @@ class QuestionAnswerer:
         self._judge = judge
         self._slots = {side: asyncio.Semaphore(one.concurrency) for side, one in job.sides.items()}
 
-    async def answer(self, position: int, question: Question) -> NewOutcome:
-        sides, decision = _QuestionSides(question, self._sides), Decision()
+    async def answer(self, position: int, question: Question, turn: Turn | None = None) -> NewOutcome:
+        """`turn` is its place in a conversation, under `rules.sticky`."""
+        turn = turn or Turn()
+        earlier = await turn.earlier()
+        sides, decision = _QuestionSides(question, self._sides), Decision(standing=earlier)
         grades, error = self._grades_for(question, known_reference(question)), None
         try:
             if question.compared_with == "cloud":
                 grades = self._grades_for(question, await self._cloud_reference(sides))
-            request = Request(question.messages, question.text, conversation=question.conversation)
-            await self._route(request, grades, sides, decision)
+            await self._route(_request_for(question, earlier), grades, sides, decision)
             await self._grade(grades, sides, decision.route)
         except RequestError as failure:
-            error = str(failure)
+            error = self._explained(failure, question)
+        turn.settle(decision.standing)
         return self._outcome(position, sides, grades, decision, error)
+
+    def _explained(self, failure: RequestError, question: Question) -> str:
+        """A server's words may quote the request, and the first error is shown among the run's warnings."""
+        if not question.private:
+            return str(failure)
+        detector = self._policy.detector
+        return f"{detector.masked(str(failure)) if detector else failure} {ONLY_THE_EDGE}"
 
     def _grades_for(self, question: Question, reference: Reference | None) -> QuestionGrades:
         by_gold = question.compared_with == "gold"
         expected = Expected.of(question, self._job.dataset.grader, None if by_gold else reference)
         if by_gold and expected.grader != "judge":
             reference = None
-        return QuestionGrades(question, expected, reference, self._grading, self._judge)
+        return QuestionGrades(question, expected, reference, self._grading, self._judge, self._withheld)
+
+    def _withheld(self, question: Question, *replies: str) -> bool:
+        """From the judge. A request can be harmless, and a reply to it still hold private text."""
+        if self._job.judge is None or self._job.judge.loads_model:
+            return False
+        return question.private or bool(self._policy.detector and self._policy.detector.kinds_in(replies))
 
     async def _cloud_reference(self, sides: _QuestionSides) -> Reference:
         await sides.ask("cloud")
@@ -153,7 +178,7 @@ class QuestionAnswerer:
     async def _route(
         self, request: Request, grades: QuestionGrades, sides: _QuestionSides, decision: Decision
     ) -> Reply | Reference:
-        if self._job.router.reads == "gold":
+        if self._job.router.reads == "gold" and not request.private:
             await sides.ask_both()
             await self._grade(grades, sides, served=None)
             # An edge's answer that got no grade stays there, so that the question is left ungraded.
@@ -175,20 +200,29 @@ class QuestionAnswerer:
         """The fields that an outcome has whether or not it failed. One that failed unscored has no route."""
         called = "edge" in sides.replies and sides.edge_reply(sides.replies["edge"]).calls_tools
         routed = (
-            decision.score is not None
-            or decision.reason == "too-long"
-            or (self._policy.edge_first and called)
+            decision.score is not None or decision.reason != "score" or (self._policy.edge_first and called)
         )
-        discarded = self._policy.edge_first and decision.route == "cloud" and "edge" in sides.replies
+        edge_first = self._policy.edge_first and decision.reason not in ("private", "session")
+        discarded = edge_first and decision.route == "cloud" and "edge" in sides.replies
         return {
             "route": decision.route if routed else None,
             "reason": decision.reason if routed else None,
             "score": decision.score,
             "cached": {side: reply.cached for side, reply in sides.replies.items()},
             "router_s": decision.router_s,
-            "edge_first": self._policy.edge_first,
+            "edge_first": edge_first,
             "discarded": sides.replies["edge"].stored.answer if discarded else None,
         }
+
+
+def _request_for(question: Question, earlier: Standing) -> Request:
+    return Request(
+        question.messages,
+        question.text,
+        conversation=question.conversation,
+        private=question.private,
+        earlier=earlier,
+    )
 
 
 def _grading_fields(grades: QuestionGrades) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from console.backends.measure import measure
 from console.backends.throttle import Breaker, Throttle
 from console.backends.workload import Workload
 from console.config.job import Job, Logprobs
-from console.errors import BackendError, CapabilityError, PromptTooLongError, RequestError
+from console.errors import BackendError, BeyondModelError, CapabilityError, RequestError
 from console.events import AnswerStored, Emit, MemoryPeaked, PhaseChanged, Retrying, TokensMade, Warned
 from console.graders.process import GradingProcess
 from console.peak_memory import PeakMemory
@@ -167,14 +167,18 @@ class CachedSide:
         return replace(answer, text=self._settings.without_key(answer.text), memory=backend.peak_memory())
 
     def _counts_against_side(self, error: RequestError) -> bool:
-        if isinstance(error, CapabilityError):  # It says nothing of the questions that have no form.
-            return self._workload.all_have_forms
-        sent_on = isinstance(error, PromptTooLongError) and self._side == "edge"
-        return not (sent_on and "cloud" in self._context.job.router.sides)
+        if self._workload.sends_on and isinstance(error, BeyondModelError):
+            return False
+        # A lack of tools says nothing of the questions that have no form.
+        return self._workload.all_have_forms or not isinstance(error, CapabilityError)
 
     @cached_property
     def _workload(self) -> Workload:
-        return replace(Workload.of(self.questions), needs_logprobs=self._logprobs == Logprobs.REQUIRED)
+        return replace(
+            Workload.of(self.questions),
+            needs_logprobs=self._logprobs == Logprobs.REQUIRED,
+            sends_on=self._side == "edge" and "cloud" in self._context.job.router.sides,
+        )
 
     @cached_property
     def _past_failures(self) -> set[tuple[str, str]]:

@@ -11,6 +11,7 @@ from console.config.dataset import DatasetSettings
 from console.config.document import JobDocument
 from console.config.job import Job, by_role
 from console.config.resolve import RunSpec, idle_settings, resolve, swept_timing_fields
+from console.config.rules import RuleSettings
 from console.datasets.loading import Dataset, load_dataset
 from console.errors import InputError, SettingError
 from console.graders.choosing import grader_for
@@ -21,6 +22,7 @@ from console.planning.judging import judge_cautions, log_cautions
 from console.planning.memory_fit import MemoryCheck
 from console.planning.near_miss import NearMiss
 from console.planning.preview import Preview, grader_counts
+from console.planning.private import Screened, private_cautions, screen
 from console.planning.prompt_cautions import answers_without_context, overruled_system_prompts
 from console.planning.references import ungraded_cautions, validity_cautions, with_references
 from console.planning.routes import Routes, predict_routes
@@ -174,12 +176,15 @@ class _Planner:
 
     def __post_init__(self) -> None:
         self._datasets: dict[DatasetSettings, Dataset] = {}
+        self._screenings: dict[tuple[DatasetSettings, RuleSettings], Screened] = {}
         self._models = SidePlanner(self.store, self.cache_mode, self.specs, self.cautions)
         self._memory = MemoryCheck(self.prober)
 
     def plan_run(self, spec: RunSpec) -> RunPlan:
         dataset = self._dataset(spec.job.dataset)
-        spec, questions = with_references(spec, dataset.questions)
+        screened = self._screened(spec.job)
+        spec, questions = with_references(spec, screened.questions)
+        self.cautions += private_cautions(spec.job, screened)
         dataset = replace(dataset, questions=questions)
         self.cautions += ungraded_cautions(spec, questions) + validity_cautions(spec, questions)
         if spec.graded_only:
@@ -221,6 +226,11 @@ class _Planner:
             new = new - self._models.coming[routes.scorer]
         self._models.coming[routes.scorer] |= new
         return Scoring(sum(map(len, routes.decided.values())), len(new))
+
+    def _screened(self, job: Job) -> Screened:
+        if (key := (job.dataset, job.rules)) not in self._screenings:
+            self._screenings[key] = screen(self._dataset(job.dataset).questions, job.rules)
+        return self._screenings[key]
 
     def _dataset(self, settings: DatasetSettings) -> Dataset:
         if settings not in self._datasets:

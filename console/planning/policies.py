@@ -5,6 +5,7 @@ from console.config.editing import written_values
 from console.config.resolve import RunSpec, resolve
 from console.config.routers import BertSettings, LearnedSettings
 from console.errors import InputError, SettingError
+from console.planning.private import remote_edge_cautions
 from console.planning.routes import label_cautions, other_models, sensor_cautions
 from console.routers.learned import load_learned
 from console.text import counted
@@ -44,7 +45,7 @@ def policy_cautions(spec: RunSpec) -> list[str]:
             f"this policy was measured with {counted(dataset.shots, 'worked example')} ahead of each question, "
             "which requests do not get. Tune it with dataset.shots at 0."
         )
-    return found + router_cautions(spec)
+    return [*found, *remote_edge_cautions(spec.job), *router_cautions(spec)]
 
 
 def router_cautions(spec: RunSpec) -> list[str]:

@@ -41,6 +41,22 @@ def _check_source(spec: RunSpec, questions: list[Question]) -> None:
 
 
 def _compared(question: Question, spec: RunSpec) -> Question:
+    compared = _with_its_source(question, spec)
+    if question.private and _needs_another_model(compared, spec):
+        return replace(question, compared_with="log", grader="none", recorded=None)
+    return compared
+
+
+def _needs_another_model(question: Question, spec: RunSpec) -> bool:
+    """Whether grading it would send its text to the cloud, or to a judge that this machine does not run.
+
+    A server on this machine does not count as ours, because it may be a proxy for a provider.
+    """
+    judge, is_judged = spec.job.judge, grader_for(question, spec.job.dataset.grader) == "judge"
+    return question.compared_with == "cloud" or bool(is_judged and judge and not judge.loads_model)
+
+
+def _with_its_source(question: Question, spec: RunSpec) -> Question:
     settings = spec.job.dataset
     if settings.grader == "none" or (source := _source(question, spec)) == "gold":
         return question
@@ -92,6 +108,21 @@ def _counted(question: Question, recorded: Reference) -> Reference:
 def ungraded_cautions(spec: RunSpec, questions: list[Question]) -> list[str]:
     settings = spec.job.dataset
     ungraded = [question for question in questions if grader_for(question, settings.grader) == "none"]
+    withheld = [one for one in ungraded if one.private and one.compared_with == "log"]
+    cautions = _lacking_answers(
+        spec, [one for one in ungraded if not (one.private and one.compared_with == "log")]
+    )
+    if withheld:
+        cautions.append(
+            f"private: {counted(len(withheld), 'question')} will be left ungraded, because neither the cloud "
+            "nor a judge behind an API may see them. Gold answers would grade them, and so would a log's replies "
+            "with a judge that this machine loads."
+        )
+    return cautions
+
+
+def _lacking_answers(spec: RunSpec, ungraded: list[Question]) -> list[str]:
+    settings = spec.job.dataset
     if not ungraded or settings.grader == "none":
         return []
     unrecorded = settings.reference == "log" and not any(one.recorded for one in ungraded)

@@ -3,19 +3,20 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from console.config.job import Job, Logprobs
 from console.config.routers import BertSettings, LearnedSettings
 from console.errors import SettingError
 from console.graders.choosing import grader_for
-from console.records import CacheMode, EdgeReply, Question, Side
+from console.records import SIDES, CacheMode, EdgeReply, Question, Side
 from console.routers.base import UNSCORED, RouterInput
 from console.routers.bert import cloud_index, label_names, score_key
 from console.routers.create import create_router, logprobs_for, reads_of
 from console.routers.learned import LearnedRouter, load_learned, seen_key
 from console.routers.resource import absent_sensors
+from console.routing.sessions import Standing, in_tool_loop, previous_turns
 from console.store.answers import AnswerCache
 from console.store.database import Store
 from console.store.scores import stored_scores
@@ -41,9 +42,48 @@ class Routes:
 
 
 def predict_routes(job: Job, questions: list[Question], store: Store, cache_mode: CacheMode) -> Routes:
-    router = job.router
-    if isinstance(router, LearnedSettings) and not router.file:
+    if isinstance(job.router, LearnedSettings) and not job.router.file:
         return Routes({side: [] for side in job.sides})
+    routes = _by_router(job, [one for one in questions if not one.private], store, cache_mode)
+    if job.rules.sticky and job.router.reads != "gold" and len(job.router.sides) > 1:
+        routes = _in_conversations(routes, questions)
+    if "edge" in job.sides and (private := [one for one in questions if one.private]):
+        routes.decided["edge"] = [*routes.decided["edge"], *private]
+    return routes
+
+
+def _in_conversations(routes: Routes, questions: list[Question]) -> Routes:
+    """The router's own choices, with each turn held where `rules.sticky` holds it."""
+    to_cloud, undecided = (set(map(id, part)) for part in (routes.decided["cloud"], routes.undecided))
+    ruled = replace(routes, decided={side: [] for side in routes.decided}, undecided=[])
+    # Every way in which a conversation may stand after each turn. An undecided turn leaves more than one.
+    standings: dict[int | None, set[Standing]] = {None: {Standing()}}
+    for position, previous in previous_turns(questions).items():
+        question = questions[position]
+        if question.private:
+            standings[position] = standings[previous]
+            continue
+        by_score: Side = "cloud" if id(question) in to_cloud else "edge"
+        chosen = SIDES if id(question) in undecided else (by_score,)
+        held = {earlier: earlier.holds(in_tool_loop(question.messages)) for earlier in standings[previous]}
+        standings[position] = {
+            earlier.after(side, "session") if side else earlier.after(choice, "score")
+            for earlier, side in held.items()
+            for choice in chosen
+        }
+        sides = {one.side for one in standings[position] if one.side}
+        asked = sides if len(sides) == 1 else set()
+        if routes.edge_first and set(held.values()) != {"cloud"}:
+            asked = asked | {"edge"}
+        for side in asked:
+            ruled.decided[side].append(question)
+        if len(sides) > 1:
+            ruled.undecided.append(question)
+    return ruled
+
+
+def _by_router(job: Job, questions: list[Question], store: Store, cache_mode: CacheMode) -> Routes:
+    router = job.router
     if isinstance(router, BertSettings):
         return _by_classifier(job, router, questions, store, cache_mode)
     match reads_of(router):

@@ -10,6 +10,7 @@ from console.config.identity import Identity, as_imported, identity_of
 from console.config.job import Job, Logprobs
 from console.config.resolve import RunSpec
 from console.config.sides import SideSettings
+from console.conversation import calls_of
 from console.datasets.loading import Dataset
 from console.errors import SettingError
 from console.keys import canonical_json
@@ -180,21 +181,24 @@ class SidePlanner:
         )
 
     def _overflow(self, job: Job, routes: Routes, planned: list[Question]) -> list[Question]:
-        """What the cloud may be paid for because the edge cannot hold it, which only asking the edge shows."""
+        """What the cloud may be paid for because the edge cannot serve it, which only asking the edge shows."""
         if len(job.router.sides) == 1 or self.cache_mode == "only":
             return []
         edge, asked = job.sides["edge"], {question.prompt_key for question in planned}
         cloud_cache = AnswerCache(self.store, identify(self.store, job.sides["cloud"]))
-        long = {
+        movable = {
             question.prompt_key: question
             for question in routes.decided["edge"]
-            if question.prompt_key not in asked
-            and not question.log_stands_in
-            and edge.prompt_bytes(question) > _FITS_ANY_MODEL_BYTES
+            if question.prompt_key not in asked and not (question.log_stands_in or question.private)
         }
-        held = AnswerCache(self.store, identify(self.store, edge)).holds(list(long))
-        held |= cloud_cache.holds(list(long)) if self.cache_mode == "use" else set()
-        return [question for key, question in long.items() if key not in held]
+        doubtful = {key for key, question in movable.items() if _may_be_beyond(edge, question)}
+        doubtful -= AnswerCache(self.store, identify(self.store, edge)).holds(list(doubtful))
+        if doubtful and job.rules.sticky:  # The rest of a conversation follows the turn that moved.
+            doubtful |= {
+                key for key, question in movable.items() if question.conversation or question.session
+            }
+        doubtful -= cloud_cache.holds(list(doubtful)) if self.cache_mode == "use" else set()
+        return [question for key, question in movable.items() if key in doubtful]
 
     def _explain_lack_of_logprobs(self, job: Job, identity: Identity, misses: list[Question]) -> None:
         prompts = {question.prompt_key for question in misses}
@@ -226,6 +230,12 @@ class SidePlanner:
             if passed_over:
                 candidates.append(other)
         return nearest_miss(side, job, identity, candidates)
+
+
+def _may_be_beyond(edge: SideSettings, question: Question) -> bool:
+    uses_tools = bool(question.conversation) and any(map(calls_of, question.messages))
+    needs_more_than_text = uses_tools or bool(question.conversation.form)
+    return needs_more_than_text or edge.prompt_bytes(question) > _FITS_ANY_MODEL_BYTES
 
 
 def _max_cost_usd(settings: SideSettings, prompts_bytes: list[int], besides_usd: float = 0.0) -> float | None:

@@ -81,7 +81,9 @@ def _examination(spec: RunSpec) -> tuple[DatasetSettings, object]:
 
 def _with_the_oracle(spec: RunSpec, logprobs: Logprobs) -> RunSpec:
     sides = {side: spec.described_sides[side] for side in SIDES}
-    job = Job(spec.job.name, spec.job.dataset, OracleSettings(), sides, logprobs, spec.job.judge)
+    job = Job(
+        spec.job.name, spec.job.dataset, OracleSettings(), sides, logprobs, spec.job.judge, spec.job.rules
+    )
     swept = {key: value for key, value in spec.swept.items() if not key.startswith("router")}
     return RunSpec(job, swept, not_carried=spec.not_carried, graded_only=True, serve=spec.serve)
 

@@ -209,6 +209,11 @@ class RunState:
             warnings.append(
                 f"the edge's context could not hold {counted(too_long, 'prompt')}, so the cloud was asked."
             )
+        if lacking := self.summary.reasons.get("capability"):
+            warnings.append(
+                f"the edge lacks the tools or the response format of {counted(lacking, 'question')}, so the "
+                "cloud was asked."
+            )
         for side, settings in self.plan.job.sides.items():
             warnings += [f"{side}: {text}" for text in _side_warnings(settings, self.summary.side(side))]
         return warnings

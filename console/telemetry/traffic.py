@@ -39,7 +39,7 @@ class Exchange:
     latency_s: float
     tokens: int | None
     reason: str | None = None
-    """Why it went to that side: `score`, `fallback` or `too-long`."""
+    """Why it went to that side, as in the header `x-cloudedge-reason`."""
 
 
 @dataclass

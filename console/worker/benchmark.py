@@ -14,20 +14,21 @@ from console.store.runs import finish_run
 from console.tasks import BenchmarkTask
 from console.worker.lifecycle import failure, until_stopped
 from console.worker.link import Link
+from console.worker.masking import mask_output
 from console.worker.reaper import start_reaper
 
 log = logging.getLogger(__name__)
 
 
 async def run(task: BenchmarkTask, link: Link) -> None:
-    tally = Tally(task.job, len(task.questions))
+    tally, tell = Tally(task.job, len(task.questions)), mask_output(task.job, link.emit)
 
     def emit(event: Event) -> None:
         if isinstance(event, PhaseChanged) and task.job.models[event.side].starts_processes:
             # It is about to start processes of its own, which do not notice when their owner dies.
             start_reaper()
         tally.apply(event)
-        link.emit(event)
+        tell(event)
 
     benchmark = None
     try:

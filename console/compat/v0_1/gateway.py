@@ -28,8 +28,10 @@ class Dispatcher(ServedPolicy):
 
         super().__init__(job, sides, scored, ServeSettings(cloud_fallback=cloud_fallback))
 
-    async def begin(self, chat: Chat, passage: Decision) -> StartedReply:
-        return await super().begin(chat, passage)
+    async def begin(
+        self, chat: Chat, passage: Decision, session: str | None = None, private: bool = False
+    ) -> StartedReply:
+        return await super().begin(chat, passage, session, private)
 
 
 class Completion(ChatCompletion):

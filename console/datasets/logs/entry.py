@@ -54,6 +54,8 @@ class Entry:
     """A system message that goes first, and that a request which follows this one does not inherit."""
     reply_turn: Message | None = None
     """The reply with the ids of its calls, for a request that follows this one."""
+    private: bool = False
+    """A gateway kept it on the edge. What was found is masked, but the rest of it is no less private."""
 
 
 @dataclass(frozen=True, slots=True)

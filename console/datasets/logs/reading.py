@@ -161,6 +161,7 @@ class _Rows:
             recorded=entry.reply or added.reply,
             session=entry.session or added.session or (chain[0].session if chain else None),
             asked_at=entry.asked_at or added.asked_at,
+            private=entry.private,
         )
         return render(item, "", template)
 

@@ -20,7 +20,7 @@ def read(row: Fields) -> Entry:
     said = {name: row.nested(name) for name in ("tool_calls", "finish_reason", "usage")}
     entry = read_body(row | {"messages": sent}, said | {"content": str(row.get("reply") or "")})
     entry.question, entry.session = question or None, row.name("session")
-    entry.asked_at = row.time("arrived_at", "at")
+    entry.asked_at, entry.private = row.time("arrived_at", "at"), row.get("reason") == "private"
     entry.reply = with_facts(
         entry.reply,
         latency_s=row.number("latency_s"),
