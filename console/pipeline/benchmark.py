@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack, suppress
 from console.config.job import by_role
 from console.config.routers import BertSettings
 from console.events import OutcomesReached
+from console.pipeline.conversation_order import Turn, in_turns
 from console.pipeline.question import QuestionAnswerer
 from console.pipeline.side import CachedSide, RunContext
-from console.pipeline.turns import Turn, in_turns
 from console.records import Question
 from console.routers.base import RouterInput
 from console.routing.policy import RoutingPolicy

@@ -11,9 +11,9 @@ from console.errors import BeyondModelError, RequestError
 from console.graders.expected import Expected, Grade
 from console.graders.process import GradingProcess
 from console.graders.references import cloud_reference, known_reference
+from console.pipeline.conversation_order import Turn
 from console.pipeline.grading import QuestionGrades
 from console.pipeline.side import CachedSide, Reply
-from console.pipeline.turns import Turn
 from console.records import EdgeReply, Outcome, Question, Reference, Side
 from console.routing.policy import ONLY_THE_EDGE, Decision, Request, RoutingPolicy
 from console.routing.sessions import Standing
