@@ -21,7 +21,8 @@ from benchmarks.workloads import data_path
 from console.config.dataset import DatasetSettings
 from console.datasets.loading import load_dataset
 
-REQUESTS = 1000
+REQUESTS, REQUEST_BYTES = 1000, 2000
+LARGE_BYTES = (250_000, 500_000, 1_000_000, 2_000_000)
 STREAMS, ROUNDS = 100, 20
 MODELS = ("--edge", "mistralai/Mixtral-8x7B-Instruct-v0.1", "--cloud", "gpt-4-1106-preview")
 
@@ -31,13 +32,19 @@ def command(folder: Path, *arguments: str | Path) -> list[str | Path]:
 
 
 @contextmanager
-def gateway(folder: Path, upstream: str) -> Iterator[str]:
-    side = json.dumps({"backend": "api", "model": "loopback", "base_url": upstream, "concurrency": STREAMS})
-    sides = ("--set", f"edge={side}", "--set", f"cloud={side}")
-    serving = command(folder, "serve", folder / "policy.yaml", *sides, "--port", "0", "--json")
+def gateway(folder: Path, edge: str, cloud: str, every_rule: bool) -> Iterator[tuple[str, int]]:
+    """Its URL and its process id. `edge` and `cloud` are the URLs of the sides."""
+    side = {"backend": "api", "model": "loopback", "concurrency": STREAMS}
+    settings = {"edge": side | {"base_url": edge}, "cloud": side | {"base_url": cloud}}
+    if every_rule:
+        settings["cloud"] |= {"price": {"input": 0.15, "output": 0.6}, "max_cost_usd": 1000}
+        settings["rules"] = {"private": {"patterns": [r"ACME-\d{6}"]}, "sticky": True}
+        settings["serve"] = {"record": str(folder / "record.jsonl"), "shadow": 0.05, "cloud_fallback": True}
+    flags = [word for name, value in settings.items() for word in ("--set", f"{name}={json.dumps(value)}")]
+    serving = command(folder, "serve", folder / "policy.yaml", *flags, "--port", "0", "--json")
     with subprocess.Popen(serving, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
-            yield json.loads(process.stdout.readline())["url"]
+            yield json.loads(process.stdout.readline())["url"], process.pid
         finally:
             process.terminate()
 
@@ -55,17 +62,26 @@ async def ask(session: aiohttp.ClientSession, url: str, question: str) -> tuple[
     ) == REPLY
 
 
-async def added_latency(direct: str, routed: str, questions: list[str]) -> None:
+async def added_latency(direct: str, routed: dict[str, str], questions: list[str]) -> None:
+    """Each question goes to the server itself and then through each gateway, so that all meet the same noise."""
     async with aiohttp.ClientSession() as session:
-        pairs = [
-            [(await ask(session, url, question))[0] for url in (direct, routed)] for question in questions
-        ]
-    cuts = [
-        statistics.quantiles(seconds, n=20)
-        for seconds in (*zip(*pairs, strict=True), [b - a for a, b in pairs])
-    ]
-    for name, cut in zip(("direct", "through the gateway", "added"), cuts, strict=True):
-        print(f"{name:<20} p50 {1000 * cut[9]:.1f} ms, p95 {1000 * cut[18]:.1f} ms")
+        urls = (direct, *routed.values())
+        rows = [[(await ask(session, url, question))[0] for url in urls] for question in questions]
+    for column, name in enumerate(routed, start=1):
+        cuts = statistics.quantiles([row[column] - row[0] for row in rows], n=20)
+        print(f"{name}: it adds {1000 * cuts[9]:.1f} ms at p50, and {1000 * cuts[18]:.1f} ms at p95")
+
+
+async def large_requests(direct: str, routed: str, text: str) -> None:
+    async with aiohttp.ClientSession() as session:
+        for size in LARGE_BYTES:
+            # Each try is other text, so that no cache can help.
+            parts = [text[1000 * n :][:size] for n in range(5)]
+            seconds = [[(await ask(session, url, part))[0] for url in (direct, routed)] for part in parts]
+            added_ms = 1000 * statistics.median(through - plain for plain, through in seconds)
+            print(
+                f"{size:>9,} characters: it adds {added_ms:.0f} ms, or {added_ms / size * 1e6:.0f} for a million"
+            )
 
 
 async def many_streams(url: str, questions: list[str]) -> None:
@@ -79,20 +95,31 @@ async def many_streams(url: str, questions: list[str]) -> None:
     print(f"{STREAMS} streams at once: {whole:,} of {STREAMS * ROUNDS:,} whole, {rate:.0f} a second")
 
 
+def write_policy(folder: Path) -> None:
+    table = ("--table", data_path("routellm/mmlu"), *MODELS, "--train-size", "1500")
+    subprocess.run(command(folder, "tune", *table, "-o", folder), check=True, capture_output=True)
+    assert "name: learned" in (folder / "policy.yaml").read_text()
+
+
+def mmlu_questions() -> list[str]:
+    return [one.text for one in load_dataset(DatasetSettings(path=data_path("mmlu"))).questions]
+
+
 def main() -> None:
-    questions = [
-        one.text for one in load_dataset(DatasetSettings(path=data_path("mmlu"), limit=REQUESTS)).questions
-    ]
+    text = "\n\n".join(mmlu_questions())
+    step = len(text) // REQUESTS
+    questions = [text[start : start + REQUEST_BYTES] for start in range(0, step * REQUESTS, step)]
     with tempfile.TemporaryDirectory() as name:
-        table = ("--table", data_path("routellm/mmlu"), *MODELS, "--train-size", "1500")
-        subprocess.run(
-            command(folder := Path(name), "tune", *table, "-o", folder), check=True, capture_output=True
-        )
-        assert "name: learned" in (folder / "policy.yaml").read_text()
-        with loopback_server(0) as direct, gateway(folder, direct) as routed:
-            asyncio.run(added_latency(direct, routed, questions))
-        with loopback_server(1) as slow, gateway(folder, slow) as routed:
-            asyncio.run(many_streams(routed, questions))
+        write_policy(folder := Path(name))
+        with (
+            loopback_server(0) as direct,
+            gateway(folder, direct, direct, False) as (plain, _),
+            gateway(folder, direct, direct, True) as (ruled, _),
+        ):
+            asyncio.run(added_latency(direct, {"no rules": plain, "every rule": ruled}, questions))
+            asyncio.run(large_requests(direct, ruled, text))
+        with loopback_server(1) as slow, gateway(folder, slow, slow, True) as (ruled, _):
+            asyncio.run(many_streams(ruled, questions))
 
 
 if __name__ == "__main__":

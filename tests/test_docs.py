@@ -6,13 +6,17 @@ import pytest
 from console.cli.arguments import parse_arguments
 from console.config.document import JobDocument, Override
 from console.config.resolve import resolve
+from console.config.rules import RuleSettings
 from console.config.serve import ServeSettings
 from scripts import job_reference
 from tests.guard.walk import MODELS, settable
 from tests.support.workspace import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FIELDS = {name.partition(".")[2] for name in settable(MODELS | {"serve": ServeSettings})}
+FIELDS = {
+    name.partition(".")[2] for name in settable(MODELS | {"rules": RuleSettings, "serve": ServeSettings})
+}
+FIELDS |= {"private"}
 
 
 def test_the_job_reference_is_up_to_date():

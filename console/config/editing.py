@@ -13,6 +13,7 @@ from console.config.diff import replacing
 from console.config.document import JobDocument, Override
 from console.config.price import AUTO, Price, is_auto
 from console.config.registry import BACKENDS, REGISTRIES
+from console.config.rules import PrivateSettings, RuleSettings
 from console.config.sections import foreign_fields, offered_choices, value_at
 from console.config.speculation import OwnSpeculation, Speculation
 from console.config.sweep import expand
@@ -21,6 +22,9 @@ from console.errors import InputError
 from console.records import ROLES
 
 _PRICES = tuple(f"{side}.price" for side in ROLES)
+PRIVATE = "rules.private"
+_OWN_ROWS: dict[type[Settings], tuple[str, ...]] = {Price: (AUTO,), PrivateSettings: ("true", "false")}
+"""The mappings that have a row of their own ahead of their fields, with its choices."""
 
 
 def written_values(document: JobDocument, key: str) -> list[Any]:
@@ -33,8 +37,13 @@ def written_values(document: JobDocument, key: str) -> list[Any]:
 
 
 def form_values(document: JobDocument, key: str) -> list[Any]:
-    """As a form shows them. A price's own row says only whether it is `auto`, since its rates have rows too."""
+    """As a form shows them. A price's own row says only whether it is `auto`, since its rates have rows too.
+
+    Likewise, the row of `rules.private` says only whether it is on.
+    """
     values = written_values(document, key)
+    if key == PRIVATE:
+        return list(dict.fromkeys(True if isinstance(value, dict) else value for value in values))
     if key not in _PRICES:
         return values
     return [AUTO] if all(map(is_auto, values)) else [None]
@@ -59,7 +68,8 @@ def edit(document: JobDocument, key: str, text: str, takes_a_list: bool = False)
     others = tuple(o for o in document.overrides if o.key not in own and not o.key.startswith(f"{key}."))
     document = replace(document, overrides=others)
     wanted, written = _values(key, text.strip(), takes_a_list), written_values(document, key)
-    if written == wanted or (key in _PRICES and wanted == [None] == form_values(document, key)):
+    shows_it = key == PRIVATE or (key in _PRICES and wanted == [None])
+    if written == wanted or (shows_it and wanted == form_values(document, key)):
         return document
     if len(wanted) == 1:
         return document.with_overrides(*replacing(key, written[0], wanted[0]))
@@ -102,7 +112,7 @@ def adopting(document: JobDocument, job: dict[str, Any]) -> JobDocument:
 def section_models(document: JobDocument, section: str) -> list[type[Settings]]:
     """The settings models that a section takes over the sweep."""
     if section not in REGISTRIES:
-        return [DatasetSettings]
+        return [RuleSettings if section == "rules" else DatasetSettings]
     return list(dict.fromkeys(REGISTRIES[section].model(name) for name in _chosen(document, section)))
 
 
@@ -126,7 +136,9 @@ def fixed_fields(document: JobDocument, section: str) -> set[str]:
 
 
 def idle_fields(document: JobDocument, section: str) -> set[str]:
-    """The dotted keys that the section has no use for, given its speculation methods and its price."""
+    """The dotted keys that the section has no use for, given its other fields."""
+    if section == "rules" and not any(form_values(document, PRIVATE)):
+        return {f"{PRIVATE}.{name}" for name in PrivateSettings.model_fields}
     if section not in ROLES:
         return set()
     methods = set()
@@ -162,8 +174,8 @@ def form_fields(model: type[Settings], prefix: str) -> Iterator[tuple[str, Field
     """Each field that takes a value, nested ones too: its dotted key, its description and its choices."""
     for name, info in model.model_fields.items():
         if inner := nested_model(model, name):
-            if inner is Price:
-                yield f"{prefix}.{name}", info, (AUTO,)
+            if inner in _OWN_ROWS:
+                yield f"{prefix}.{name}", info, _OWN_ROWS[inner]
             yield from form_fields(inner, f"{prefix}.{name}")
         else:
             boolean = info.annotation in (bool, bool | None)

@@ -15,6 +15,7 @@ from console.errors import SettingError
 MAX_RUNS = 1000
 RUNS_AXIS = "runs"
 """The axis whose values are parts of a whole job, for runs that are not every combination of some fields."""
+_PRIVATE = ("rules", "private")
 COMMAND_LINE = "--set"
 
 
@@ -30,6 +31,10 @@ class Draft:
 
     def put(self, path: KeyPath, value: Any, origin: KeyPath | None) -> None:
         """Set one field. A mapping is merged in, and None removes."""
+        if path == _PRIVATE and value in (True, {}):
+            # It switches the rule on, and must not drop the patterns that the job has.
+            rules = self.data.get("rules")
+            value = (rules.get("private") if isinstance(rules, dict) else None) or True
         if isinstance(value, dict):
             for key, item in value.items():
                 self.put((*path, key), item, origin and (*origin, key))

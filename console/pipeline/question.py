@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from console.config.job import Job
@@ -105,6 +105,7 @@ class QuestionAnswerer:
         """`turn` is its place in a conversation, under `rules.sticky`."""
         turn = turn or Turn()
         earlier = await turn.earlier()
+        question = await self._screened(question, earlier)
         sides, decision = _QuestionSides(question, self._sides), Decision(standing=earlier)
         grades, error = self._grades_for(question, known_reference(question)), None
         try:
@@ -116,6 +117,14 @@ class QuestionAnswerer:
             error = self._explained(failure, question)
         turn.settle(decision.standing)
         return self._outcome(position, sides, grades, decision, error)
+
+    async def _screened(self, question: Question, earlier: Standing) -> Question:
+        """The plan has marked the private ones. Looking again costs little, and guards every caller."""
+        if question.private or self._policy.detector is None:
+            return question
+        unmarked = replace(_request_for(question, earlier), private=None)
+        is_private = earlier.private or await self._policy.is_private(unmarked)
+        return replace(question, private=True) if is_private else question
 
     def _explained(self, failure: RequestError, question: Question) -> str:
         """A server's words may quote the request, and the first error is shown among the run's warnings."""

@@ -110,7 +110,7 @@ class RoutingPolicy:
 
     async def answer(self, request: Request, sides: Sides[Reply], decision: Decision) -> Reply:
         standing, keys = request.earlier, None
-        is_private = await self._is_private(request)
+        is_private = await self.is_private(request)
         if self._sessions is not None:
             keys = keys_of(request.as_sent or request.messages, request.session, self._sessions)
             standing = self._sessions.standing(keys)
@@ -124,7 +124,7 @@ class RoutingPolicy:
         self._note(keys, standing.after(decision.route, decision.reason), decision)
         return reply
 
-    async def _is_private(self, request: Request) -> bool:
+    async def is_private(self, request: Request) -> bool:
         if request.private is not None or self.detector is None:
             return bool(request.private)
         form = request.conversation.form

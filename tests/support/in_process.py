@@ -5,6 +5,7 @@ from console.datasets.loading import load_dataset
 from console.events import OutcomesReached
 from console.pipeline.benchmark import Benchmark
 from console.pipeline.side import RunContext
+from console.planning.private import screen
 from console.planning.references import with_references
 from console.store.database import Store
 from console.store.runs import started_run
@@ -23,7 +24,9 @@ class Ran:
 
 async def run_here(workspace, *overrides, cache_mode="use"):
     spec = workspace.specs(*overrides)[0]
-    spec, questions = with_references(spec, load_dataset(spec.job.dataset).questions)
+    spec, questions = with_references(
+        spec, screen(load_dataset(spec.job.dataset).questions, spec.job.rules).questions
+    )
     job, events = spec.job, []
     with Store(workspace.db) as store, started_run(store, job, questions) as run_id:
         benchmark = Benchmark(RunContext(job, run_id, store, cache_mode, events.append))

@@ -86,7 +86,9 @@ class SetupScreen(TabScreen):
     async def _mount_forms(self) -> None:
         if self.query(SectionForm):
             return
-        forms = [SectionForm(section, self.shell.edited) for section in ("dataset", *ROLES, "router")]
+        forms = [
+            SectionForm(section, self.shell.edited) for section in ("dataset", *ROLES, "router", "rules")
+        ]
         modes = [(text, mode) for mode, (text, _) in CACHE_MODES.items()]
         choices = Choices(modes, value=self.shell.cache_mode, allow_blank=False, compact=True)
         cache = HorizontalGroup(Label("answers"), choices, id="cache-mode", classes="panel")

@@ -98,9 +98,8 @@ class FieldRow(VerticalGroup):
 
     def compose(self) -> ComposeResult:
         with HorizontalGroup():
-            yield Label(
-                literal(self.key.partition(".")[2].removesuffix(".method").removeprefix("speculation."))
-            )
+            name = self.key.partition(".")[2].removesuffix(".method")
+            yield Label(literal(name.removeprefix("speculation.").removeprefix("private.")))
             if self._choices:
                 yield Choices(self._options(), value=self._text, allow_blank=False, compact=True)
             else:

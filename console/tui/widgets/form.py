@@ -26,6 +26,7 @@ _UNFOLDED = {
     *("path", "limit", "shots"),
     *("model", "base_url", "api_key_env", "max_tokens", "speculation.method", "speculation.draft_model"),
     *("threshold", "file", "cloud_label", "confidence"),
+    *("private", "private.detect", "private.patterns", "sticky"),
 }
 
 
@@ -69,7 +70,7 @@ class SectionForm(VerticalGroup):
             async with fields.batch():
                 await fields.remove_children()
                 await fields.mount_all(self._body())
-        elif edited == f"{self.section}.speculation.method":
+        elif edited in (f"{self.section}.speculation.method", f"{self.section}.private"):
             idle = idle_fields(document, self.section)
             for row in self.query(FieldRow):
                 row.display = row.key not in idle
