@@ -1,33 +1,91 @@
 """Finds private text anywhere in a request or a reply, and masks it."""
 
-import re
-from typing import Any, TypeVar
+import asyncio
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
 
 from console.config.rules import PrivateSettings
+from console.privacy.marks import Found, clipped, mark, marked, merged
+from console.privacy.passages import Passage, passages_in, with_passages
+from console.privacy.search import Finders, Search
 
 Data = TypeVar("Data")
-_EMAIL = re.compile(r"\w+@\w+\.\w+|\[private email\]")
+Result = TypeVar("Result")
+
+# A thread costs more than an ordinary request does. Within these limits, the worst takes some milliseconds.
+_INLINE_CHARACTERS, _INLINE_DIGITS, _INLINE_PATTERN_STEPS = 8_000, 300, 1_000_000
+_TEXT_COST = 8  # In characters: an empty text takes time too.
+_HUGE_CHARACTERS = 200_000
+_FOR_HUGE = ThreadPoolExecutor(1, "private-text")
+"""Huge requests take turns, so that they cannot fill the threads that all other work shares."""
+_MOST_ROUNDS = 4
 
 
 class Detector:
     def __init__(self, settings: PrivateSettings) -> None:
-        self._settings = settings
+        self._finders = Finders(settings)
+        steps = self._finders.patterns.steps if self._finders.patterns else 1
+        self._inline_characters = min(_INLINE_CHARACTERS, _INLINE_PATTERN_STEPS // steps)
 
     def kinds_in(self, data: Any) -> set[str]:
-        """`data` is text, or anything that JSON can hold."""
-        return {"email"} if _EMAIL.search(repr(data)) else set()
+        """`data` is text, or anything that JSON can hold. A mark counts as the kind that it stands for."""
+        return set(self._search(data).kinds())
 
     def masked(self, data: Data) -> Data:
-        if isinstance(data, dict):
-            return {name: self.masked(value) for name, value in data.items()}  # type: ignore[return-value]
-        if isinstance(data, list | tuple):
-            return list(map(self.masked, data))  # type: ignore[return-value]
-        return _EMAIL.sub("[private email]", data) if isinstance(data, str) else data  # type: ignore[return-value]
+        """`data` is left as it is, and may itself be returned if it has nothing to mask."""
+        changed = self._masked_once(dict.fromkeys(passages_in(data)))
+        # A mark can uncover a value that its neighbour had hidden, so what has changed is read again.
+        for round_number in range(1, _MOST_ROUNDS + 1):
+            if not changed or not (again := self._masked_once(set(changed.values()))):
+                break
+            if round_number == _MOST_ROUNDS:
+                again = {passage: (mark("pattern"),) * len(passage) for passage in again}
+            changed = {old: again.get(new, new) for old, new in changed.items()}
+        return cast(Data, with_passages(data, changed)) if changed else data
 
     async def holds_private(self, data: Any) -> bool:
         """As `kinds_in`, without holding up the event loop."""
-        return bool(self.kinds_in(data))
+        return await self._beside_the_loop(lambda: any(self._search(data).kinds()), data)
 
     async def mask(self, data: Data) -> Data:
         """As `masked`, without holding up the event loop."""
-        return self.masked(data)
+        return await self._beside_the_loop(lambda: self.masked(data), data)
+
+    def _search(self, data: Any) -> Search:
+        return Search(self._finders, map("".join, passages_in(data)))
+
+    def _masked_once(self, passages: Collection[Passage]) -> dict[Passage, Passage]:
+        """Those that change, each with what it becomes."""
+        texts = (text for passage in passages for text in (*passage, "".join(passage)))
+        found = Search(self._finders, texts).found()
+        masked = ((passage, _marked(passage, found)) for passage in passages) if found else ()
+        return {old: new for old, new in masked if new != old}
+
+    async def _beside_the_loop(self, work: Callable[[], Result], data: Any) -> Result:
+        texts, size = [], 0
+        for count, passage in enumerate(passages_in(data)):
+            texts += passage
+            size += sum(map(len, passage)) + _TEXT_COST
+            if size > _HUGE_CHARACTERS or count > _INLINE_CHARACTERS:
+                return await asyncio.get_running_loop().run_in_executor(_FOR_HUGE, work)
+        if size <= self._inline_characters and _digits_in("".join(texts)) <= _INLINE_DIGITS:
+            return work()
+        return await asyncio.to_thread(work)
+
+
+def _digits_in(text: str) -> int:
+    """Checking numbers is the slow part."""
+    if text.isascii():
+        return len(text) - len(text.encode().translate(None, b"0123456789"))
+    return sum(map(str.isdecimal, text))
+
+
+def _marked(passage: Passage, found: dict[str, list[Found]]) -> Passage:
+    """A value that is split over parts leaves a mark in each."""
+    in_whole, start, parts = merged(found.get("".join(passage), ())), 0, []
+    for part in passage:
+        own = found.get(part, []) if len(passage) > 1 else []
+        parts.append(marked(part, [*own, *clipped(in_whole, start, start + len(part))]))
+        start += len(part)
+    return tuple(parts)
