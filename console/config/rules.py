@@ -48,7 +48,9 @@ def _usable_pattern(pattern: str) -> str:
 def _known_kind(kind: Any) -> str:
     if (name := str(kind).strip().lower()) not in get_args(PrivateKind):
         kinds = ", ".join(get_args(PrivateKind))
-        raise ValueError(f"cannot look for {one_line(str(kind), 60)}. Choose from {kinds}, or write a pattern")
+        raise ValueError(
+            f"cannot look for {one_line(str(kind), 60)}. Choose from {kinds}, or write a pattern"
+        )
     return name
 
 
@@ -56,7 +58,9 @@ def _known_region(region: str) -> str:
     import phonenumbers  # Imported here, because it takes a while to load.
 
     if (code := region.strip().upper()) not in phonenumbers.SUPPORTED_REGIONS:
-        raise ValueError(f"{one_line(region, 60)} is not a country's code. Use two letters, such as US, GB or DE")
+        raise ValueError(
+            f"{one_line(region, 60)} is not a country's code. Use two letters, such as US, GB or DE"
+        )
     return code
 
 
@@ -73,7 +77,9 @@ class PrivateSettings(Settings):
     @model_validator(mode="after")
     def _takes_effect(self) -> Self:
         if not self.detect and not self.patterns:
-            raise ValueError("would look for nothing. Name a kind in detect, add a pattern, or set it to false")
+            raise ValueError(
+                "would look for nothing. Name a kind in detect, add a pattern, or set it to false"
+            )
         if "phone" not in self.detect and self.phone_regions not in (_DEFAULT_REGIONS, ()):
             raise ValueError("phone_regions has no effect unless detect has phone. Add phone, or remove it")
         return self

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 from console.config.rules import PrivateSettings
-from console.privacy.marks import Found, clipped, mark, marked, merged
+from console.privacy.marks import Found, clipped, marked, merged
 from console.privacy.passages import Passage, passages_in, with_passages
 from console.privacy.search import Finders, Search
 
@@ -40,7 +40,7 @@ class Detector:
             if not changed or not (again := self._masked_once(set(changed.values()))):
                 break
             if round_number == _MOST_ROUNDS:
-                again = {passage: (mark("pattern"),) * len(passage) for passage in again}
+                again = {passage: tuple(map(_wholly_marked, passage)) for passage in again}
             changed = {old: again.get(new, new) for old, new in changed.items()}
         return cast(Data, with_passages(data, changed)) if changed else data
 
@@ -79,6 +79,10 @@ def _digits_in(text: str) -> int:
     if text.isascii():
         return len(text) - len(text.encode().translate(None, b"0123456789"))
     return sum(map(str.isdecimal, text))
+
+
+def _wholly_marked(text: str) -> str:
+    return marked(text, [Found(0, len(text), "pattern")])
 
 
 def _marked(passage: Passage, found: dict[str, list[Found]]) -> Passage:

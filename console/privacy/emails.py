@@ -21,7 +21,7 @@ _DOMAIN = regex.compile(
 )
 _LONGEST_NAME = 64
 _NOT_ADDRESSES = regex.compile(r"git@.*|.*@\dx\.(?:png|jpe?g|gif|webp|svg)")
-_LOGIN = regex.compile(r"(?r)://[^\s/:@]*:[^\s/]*")
+_LOGIN = regex.compile(r"(?r)://[\w.%@\-]*:[\w.%@!$*+~^\-]*")
 
 
 def find_emails(reading: Reading) -> Iterator[Span]:

@@ -11,6 +11,7 @@ from console.privacy.reading import Reading, Span
 
 Finder = Callable[[Reading], Iterator[Span]]
 
+MOST_EFFORT = 1_500_000
 _DIGITS = re.compile("[0-9]+")
 _GROUP_COST = 4
 
@@ -29,7 +30,7 @@ class Effort:
     """
 
     def __init__(self) -> None:
-        self._left = 1_500_000
+        self._left = MOST_EFFORT
 
     def affords(self, units: int) -> bool:
         self._left -= units
@@ -75,5 +76,5 @@ def is_fraction(groups: list[Group], index: int) -> bool:
 
 def reads_as_decimals(window: list[Group]) -> bool:
     """Someone who types a number with dots uses them throughout, and more than once."""
-    gaps = [group.gap for group in window[1:] if "\n" not in group.gap and ")" not in group.gap]
+    gaps = [group.gap for group in window[1:] if group.gap and not {"\n", ")"} & set(group.gap)]
     return "." in gaps and (len(window) == 2 or len(set(gaps)) > 1)

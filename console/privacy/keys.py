@@ -32,13 +32,15 @@ _BY_SHAPE = [
 ]
 
 _IS = r"""["']?[ \t]{0,4}[:=][ \t]{0,4}["']?"""
-_KEY_NAMES = r"(?:api|access|account|secret|private)[_ -]?key|(?:api|access|auth|refresh|session)[_-]?token|secret"
+_KEY_NAMES = (
+    r"(?:api|access|account|secret|private)[_ -]?key|(?:api|access|auth|refresh|session)[_-]?token|secret"
+)
 _AFTER_A_NAME = ascii_pattern(
     rf"(?i)(?:bearer\s{{1,4}}|(?:{_KEY_NAMES}){_IS})([\w.~+/-]{{15,}}[\w+/-]=*)"
     rf"""|(?:password|passwd){_IS}([^\s"',;\x00]{{8,}})"""
 )
 _IN_A_LOGIN = ascii_pattern(
-    rf"""(?i)://[^\s/:@"\x00]*:([^\s/"\x00]+)@[\w\[]|authorization{_IS}(?:basic|token) ([\w+/]{{8,}}=*)"""
+    rf"""(?i)://[^\s/:"\x00]*:([^\s/"\x00]+)@[\w\[]|authorization{_IS}(?:basic|token) ([\w+/]{{8,}}=*)"""
 )
 _PLACEHOLDER = re.compile(r"<.*>|\$?\{.*\}|\$[A-Z_]+|%s|\*+|\.+")
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]")

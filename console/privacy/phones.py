@@ -13,7 +13,8 @@ from console.privacy.reading import Reading, Span
 _RUNS = ascii_pattern(r"\d(?:[\s()./-]{0,4}\d){6,}")
 _SHORTEST, _LONGEST = 7, 17  # In digits, with a leading 00.
 _CUE = re.compile(
-    r"(?:phone|\btel\b|\btel[eé]f|mobil|\bcell\b|\bcall\b|\bfax|\bsms\b|whatsapp|电话|手机|電話|전화)[^\d\x00]*\Z", re.I
+    r"(?:phone|\btel\b|\btel[eé]f|mobil|\bcell\b|\bcall\b|\bfax|\bsms\b|whatsapp|电话|手机|電話|전화)[^\d\x00]*\Z",
+    re.I,
 )
 _CUE_REACH = 32
 _DATE = re.compile(r"\d\d?([./-])\d\d?\1(?:19|20)\d\d(?!\d)")
@@ -29,7 +30,9 @@ class _Region:
         self.lengths = {length + more for length in lengths for more in (0, len(self._prefix))}
         self._in_north_america = facts.country_code == 1
         # Countries that share a calling code also share the first one's ways of grouping.
-        main = PhoneMetadata.metadata_for_region(phonenumbers.region_code_for_country_code(facts.country_code or 0))
+        main = PhoneMetadata.metadata_for_region(
+            phonenumbers.region_code_for_country_code(facts.country_code or 0)
+        )
         assert main
         forms = "|".join(str(form.pattern).replace(")(", ") ?(") for form in main.number_format)
         self._grouping = re.compile(f"(?:{self._prefix} ?)?(?:{forms})")
@@ -109,7 +112,9 @@ def _international(text: str, groups: list[Group], effort: Effort) -> Span | Non
         window = groups[: last + 1]
         digits = "".join(group.digits for group in window).removeprefix("00")
         # +49.2827291 is a latitude, and +1.4155552671 is how a domain's registry writes a phone number.
-        if not _SHORTEST < len(digits) < _LONGEST or (len(digits) < 11 and (is_sum or reads_as_decimals(window))):
+        if not _SHORTEST < len(digits) < _LONGEST or (
+            len(digits) < 11 and (is_sum or reads_as_decimals(window))
+        ):
             continue
         span = _with_bracket(text, start, window[-1].end)
         if not effort.affords(_CHECK_COST):
@@ -128,5 +133,7 @@ def _international(text: str, groups: list[Group], effort: Effort) -> Span | Non
 
 
 def _with_bracket(text: str, start: int, end: int) -> Span:
-    opened = start > 0 and text[start - 1] == "(" and text.count(")", start, end) > text.count("(", start, end)
+    opened = (
+        start > 0 and text[start - 1] == "(" and text.count(")", start, end) > text.count("(", start, end)
+    )
     return start - opened, end

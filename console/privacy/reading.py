@@ -28,7 +28,9 @@ _ENTITY = re.compile(r"&(?:#[0-9]{1,6}|#[xX][0-9a-fA-F]{1,5}|nbsp|thinsp|ndash|s
 # A data URL, or the first bytes of a PNG, JPEG, GIF, WebP, WAV or PDF file. Padding alone hides nothing.
 _FILE_STARTS = (";base64,", "iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR", "JVBERi0")
 _FILE = re.compile(rf"(?:{'|'.join(_FILE_STARTS)})[A-Za-z0-9+/]{{48,}}+(?:\r?\n[A-Za-z0-9+/]{{60,}}+)*")
-_INVISIBLE = re.compile("[\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\u20e3\ufe00-\ufe0f\ufeff]+")
+_INVISIBLE = re.compile(
+    "[\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\u20e3\ufe00-\ufe0f\ufeff]+"
+)
 # Short stretches, because translating is slow and other threads must wait for each.
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f].{0,63}", re.DOTALL)
 

@@ -40,19 +40,19 @@ class Search:
     def __init__(self, finders: Finders, texts: Iterable[str]) -> None:
         self._finders, self._texts = finders, list(dict.fromkeys(texts))
         self._whole = "\0".join(self._texts)  # No finder reads across a NUL.
+        self._marks = [Found(*mark.span(), mark[1]) for mark in _MARK.finditer(self._whole)]
         self._plain = Reading(self._whole).url_decoded()
         self._has_url_escapes = self._plain.text != self._whole
         self._plain.unescaped().without_files().folded()
 
     def kinds(self) -> Iterator[str]:
         """Each as soon as its first value is found. A kind may come more than once."""
-        yield from (mark[1] for mark in _MARK.finditer(self._whole))
+        yield from (mark.kind for mark in self._marks)
         yield from (kind for kind, spans in self._by_kind() if next(spans, None))
 
     def found(self) -> dict[str, list[Found]]:
         """For each text that holds any. They are in no order, and may overlap."""
-        everything = [Found(*mark.span(), mark[1]) for mark in _MARK.finditer(self._whole)]
-        everything += [Found(*span, kind) for kind, spans in self._by_kind() for span in spans]
+        everything = self._marks + [Found(*span, kind) for kind, spans in self._by_kind() for span in spans]
         starts = [0, *accumulate(len(text) + 1 for text in self._texts)]
         by_text = defaultdict(list)
         for start, end, kind in everything:
@@ -78,9 +78,13 @@ class Search:
 
     def _own(self, find: Finder) -> Iterator[Span]:
         """A pattern may ask for the very backslash or dash that the plain reading has replaced."""
-        yield from _in_original(find, self._plain)
-        if (written := Reading(self._whole).without_files()).text != self._plain.text:
-            yield from _in_original(find, written)
+        written = Reading(self._whole).without_files()
+        # A match that starts among a mark's own letters would eat more of the text at every masking.
+        in_marks = _Cover((mark.start + 1, mark.end) for mark in self._marks)
+        for reading in [self._plain] if written.text == self._plain.text else [self._plain, written]:
+            yield from (
+                span for span in _in_original(find, reading) if not in_marks.holds((span[0], span[0] + 1))
+            )
 
     def _is_private(self, span: Span) -> bool:
         return not self._allowed.holds(span)
