@@ -88,7 +88,8 @@ def _typed_as_one(groups: list[Group], first: int, last: int) -> bool:
 
 def _unbroken(group: Group, effort: Effort) -> list[Span]:
     """Cards with nothing between them, or before an expiry date or a code. They must explain every digit."""
-    spans, digits, at = [], group.digits, 0
+    spans: list[Span] = []
+    digits, at = group.digits, 0
     if len(digits) <= 16:
         return []
     while at < len(digits):

@@ -7,15 +7,14 @@ from typing import Any, TypeVar, cast
 
 from console.config.rules import PrivateSettings
 from console.privacy.marks import Found, clipped, marked, merged
-from console.privacy.passages import Passage, passages_in, with_passages
+from console.privacy.passages import Passage, passages_in, text_if_short, with_passages
 from console.privacy.search import Finders, Search
 
 Data = TypeVar("Data")
 Result = TypeVar("Result")
 
 # A thread costs more than an ordinary request does. Within these limits, the worst takes some milliseconds.
-_INLINE_CHARACTERS, _INLINE_DIGITS, _INLINE_PATTERN_STEPS = 8_000, 300, 1_000_000
-_TEXT_COST = 8  # In characters: an empty text takes time too.
+_INLINE_CHARACTERS, _INLINE_SIGNS, _INLINE_PATTERN_STEPS = 8_000, 300, 1_000_000
 _HUGE_CHARACTERS = 200_000
 _FOR_HUGE = ThreadPoolExecutor(1, "private-text")
 """Huge requests take turns, so that they cannot fill the threads that all other work shares."""
@@ -63,22 +62,17 @@ class Detector:
         return {old: new for old, new in masked if new != old}
 
     async def _beside_the_loop(self, work: Callable[[], Result], data: Any) -> Result:
-        texts, size = [], 0
-        for count, passage in enumerate(passages_in(data)):
-            texts += passage
-            size += sum(map(len, passage)) + _TEXT_COST
-            if size > _HUGE_CHARACTERS or count > _INLINE_CHARACTERS:
-                return await asyncio.get_running_loop().run_in_executor(_FOR_HUGE, work)
-        if size <= self._inline_characters and _digits_in("".join(texts)) <= _INLINE_DIGITS:
+        if (text := text_if_short(data, _HUGE_CHARACTERS)) is None:
+            return await asyncio.get_running_loop().run_in_executor(_FOR_HUGE, work)
+        if len(text) <= self._inline_characters and _signs_in(text) <= _INLINE_SIGNS:
             return work()
         return await asyncio.to_thread(work)
 
 
-def _digits_in(text: str) -> int:
-    """Checking numbers is the slow part."""
-    if text.isascii():
-        return len(text) - len(text.encode().translate(None, b"0123456789"))
-    return sum(map(str.isdecimal, text))
+def _signs_in(text: str) -> int:
+    """Digits, addresses and escapes are what takes time."""
+    signs = len(text) - len(text.encode("ascii", "replace").translate(None, b"0123456789@%\\"))
+    return signs if text.isascii() else signs + sum(map(str.isdecimal, text))
 
 
 def _wholly_marked(text: str) -> str:

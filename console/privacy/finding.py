@@ -13,7 +13,11 @@ Finder = Callable[[Reading], Iterator[Span]]
 
 MOST_EFFORT = 1_500_000
 _DIGITS = re.compile("[0-9]+")
+_UUID_OR_DIGEST = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|[0-9a-f]{32,}", re.I)
+_LETTER_THEN_DIGIT = re.compile("[a-f][0-9]", re.I)
 _GROUP_COST = 4
+_MOST_GROUPS = 50_000
+"""In one run. With more of them in memory, the garbage collector would hold up every thread."""
 
 
 def ascii_pattern(pattern: str) -> Any:
@@ -55,10 +59,19 @@ def in_runs(
     effort = Effort()
     for run in runs.finditer(reading.ascii):
         separators = len(run[0].translate(None, b"0123456789"))
-        if effort.affords(_GROUP_COST * (separators + 1)):
-            yield from find(_groups(reading.text, *run.span()), effort)
+        if separators < _MOST_GROUPS and effort.affords(_GROUP_COST * (separators + 1)):
+            found = find(_groups(reading.text, *run.span()), effort)
+            yield from (span for span in found if not _in_a_random_id(reading.text, *span))
         else:
             yield run.span()
+
+
+def _in_a_random_id(text: str, start: int, end: int) -> bool:
+    """One UUID in 600 holds a card or a phone number by luck, and a tool's result may list hundreds."""
+    return any(
+        one.start() <= start and end <= one.end() and (one[1] or len(_LETTER_THEN_DIGIT.findall(one[0])) > 2)
+        for one in _UUID_OR_DIGEST.finditer(text, max(start - 64, 0), end + 64)
+    )
 
 
 def _groups(text: str, start: int, end: int) -> list[Group]:

@@ -62,9 +62,7 @@ def _is_json(text: str) -> bool:
     try:
         # Python refuses to convert very long integers, and a hook of our own lets other threads run.
         json.loads(text, parse_int=lambda digits: 0, strict=False)
-    except RecursionError:
-        return True
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
     return True
 

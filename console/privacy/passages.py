@@ -13,6 +13,7 @@ _SERVERS_ID = re.compile(r"(?:call|tool|toolu|tooluse|function|fc|chatcmpl|msg|r
 _NUMBER_FIELDS = ("seed", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _FILE_FIELDS = frozenset(("format", "media_type", "mime_type"))
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{256,}+=*")
+_ITEM_CHARACTERS = 16  # An empty item takes time too, and counts as this many spaces.
 _LONGEST_INTEGER_BITS = 14_000  # Python will neither read nor write a longer one as text.
 
 
@@ -33,6 +34,21 @@ def passages_in(data: Any) -> Iterator[Passage]:
                     stack.append(inner)
         else:
             yield (_text_of(value),)
+
+
+def text_if_short(data: Any, most: int) -> str | None:
+    """All its text, to judge the work by. It gives up after `most` characters, and so is quick on any input."""
+    stack, texts, size = [data], [], 0
+    while stack:
+        value = stack.pop()
+        if isinstance(value, str) or not isinstance(value, list | tuple | Mapping):
+            texts.append(_text_of(value))
+            size += len(texts[-1])
+        elif (size := size + _ITEM_CHARACTERS * len(value)) <= most:
+            stack += [*value, *value.values()] if isinstance(value, Mapping) else value
+        if size > most:
+            return None
+    return "".join(texts).ljust(size)
 
 
 def with_passages(data: Any, changed: Mapping[Passage, Passage]) -> Any:

@@ -14,7 +14,7 @@ from console.privacy.reading import Reading, Span
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _NUMBER = re.compile(r"(?:[A-Za-z]{2}\d\d[A-Za-z\d .-]{11,}|[\d ()+./-]*\d[\d ()+./-]*)")
 _FREE_MATCHES = 16
-_FREE_S, _EACH_CHARACTER_S = 0.005, 1e-6
+_FREE_S, _EACH_CHARACTER_S = 0.005, 2e-6
 
 
 class Patterns:

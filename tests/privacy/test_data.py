@@ -49,7 +49,7 @@ def test_deep_nesting():
     for _ in range(5_000):
         masked = masked[0]["a"]
     assert masked == "[private card]"
-    assert DETECTOR.masked("[" * 5_000 + CARD + "]" * 5_000).strip("[]") == '"[private card]"'
+    assert DETECTOR.masked("[" * 5_000 + CARD + "]" * 5_000).strip("[]") == "private card"
 
 
 def test_files_are_skipped_and_what_is_beside_them_is_not():

@@ -10,7 +10,7 @@ RANDOM = "q7Zp2LmX9vB4nR8tK1wYc6HsD3fJ0gUa5eNi"
 PEM_LINE = RANDOM + "+/" + RANDOM[:26]
 BEGIN, END = ("-----" + word + " RSA PRIVATE" + " KEY-----" for word in ("BEGIN", "END"))
 
-# What is private stands between ‹ and ›.
+# What is private stands between the angle quotes.
 FOUND = {
     "card": [
         "‹4111 1111 1111 1111› 12/27 123",
@@ -89,6 +89,7 @@ HARMLESS = [
     "task-force-on-climate-related-disclosures and sk-learn-is-a-library-for-python",
     "Bearer YOUR_ACCESS_TOKEN_HERE, api_key = settings.openai_api_key, password = sha256(text)",
     "postgres://bob:${PASSWORD}@localhost and http://localhost:8000/a@b",
+    "41111111-1111-1111-a716-4466554400ab and 9f8e7d4111111111111111c6b5a4f3e2d1c0",
     "[private matter]",
 ]
 
