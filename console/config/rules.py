@@ -74,6 +74,11 @@ class PrivateSettings(Settings):
     allow: tuple[Text, ...] = ()
     """Exact values that are not private, such as the support address in your system prompt."""
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
     @model_validator(mode="after")
     def _takes_effect(self) -> Self:
         if not self.detect and not self.patterns:

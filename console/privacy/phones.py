@@ -19,6 +19,7 @@ _CUE = re.compile(
 _CUE_REACH = 32
 _DATE = re.compile(r"\d\d?([./-])\d\d?\1(?:19|20)\d\d(?!\d)")
 _CHECK_COST = 100
+_NORTH_AMERICAN = re.compile(r"\d{3}(?:\) ?|-)\d{3}-\d{4}")
 
 
 class _Region:
@@ -28,7 +29,7 @@ class _Region:
         self.code, self._prefix = code, facts.national_prefix or ""
         lengths = facts.general_desc.possible_length
         self.lengths = {length + more for length in lengths for more in (0, len(self._prefix))}
-        self._in_north_america = facts.country_code == 1
+        self.in_north_america = facts.country_code == 1
         # Countries that share a calling code also share the first one's ways of grouping.
         main = PhoneMetadata.metadata_for_region(
             phonenumbers.region_code_for_country_code(facts.country_code or 0)
@@ -42,7 +43,7 @@ class _Region:
         if spaced[0] == "0":
             return True
         if " " not in spaced:
-            return len(spaced) > 10 and not self._in_north_america
+            return len(spaced) > 10 and not self.in_north_america
         return bool(self._grouping.fullmatch(spaced))
 
     def has(self, digits: str) -> bool:
@@ -79,6 +80,9 @@ class Phones:
         regions = [region for region in self._regions if len(digits) in region.lengths]
         if not regions or reads_as_decimals(window) or _DATE.match(text, start):
             return False
+        # Little else is written so, and a mistyped number is still somebody's.
+        if _NORTH_AMERICAN.fullmatch(text, start, window[-1].end) and any(one.in_north_america for one in regions):
+            return True
         cued = _CUE.search(text[max(start - _CUE_REACH, 0) : start])
         return any(
             not effort.affords(_CHECK_COST) or region.has(digits)
