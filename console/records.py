@@ -72,6 +72,8 @@ class Reference:
     ttft_s: float | None = None
     side: Side | None = None
     """Which side gave it, where the log is a gateway's own record."""
+    logprobs: tuple[float, ...] | None = None
+    quantization: str | None = None
 
     @property
     def shown(self) -> str:
@@ -108,6 +110,17 @@ class Question:
     """The plan sets it, together with the `grader` that makes the comparison."""
     private: bool = False
     """It must stay on the edge. The plan sets it by `rules.private`, unless a gateway's record has said so."""
+    pair: tuple[Reference, ...] = ()
+    """The edge's reply and the cloud's, where a gateway's record holds both. The cloud's is also `recorded`."""
+    stand_ins: tuple[Reference, ...] = ()
+    """Those of the pair that the plan takes for their sides' answers. `log_stands_in` adds the reference."""
+
+    def is_recorded(self, side: Side) -> bool:
+        """Whether its log answers for that side, which is then not asked."""
+        return self.stand_in(side) is not None or (side == "cloud" and self.log_stands_in)
+
+    def stand_in(self, side: Role) -> Reference | None:
+        return next((reply for reply in self.stand_ins if reply.side == side), None)
 
     @property
     def log_stands_in(self) -> bool:
@@ -163,10 +176,16 @@ class Conditions:
     """For an answer from Ianvs, the config that it was cached under, as JSON."""
 
     def __str__(self) -> str:
+        if self == RECORDED:
+            return self.hardware
         parts = [self.hardware, self.dtype, f"concurrency {self.concurrency}"]
         if self.commit:
             parts.append(f"commit {self.commit[:7]}")
         return ", ".join(part for part in parts if part)
+
+
+RECORDED = Conditions("from a gateway's record", 0)
+"""Those of a pair's reply. The record does not say where it was made, or beside how many others."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -259,6 +278,10 @@ class Answer:
     """The model's peak by the time that it finished."""
 
     @property
+    def from_log(self) -> bool:
+        return self.conditions == RECORDED
+
+    @property
     def shown(self) -> str:
         return with_calls(self.text, self.tool_calls)
 
@@ -274,8 +297,9 @@ class EdgeReply:
     """No router can judge a tool call, so such a reply is served as it is, without a score."""
 
     @classmethod
-    def of(cls, answer: Answer) -> "EdgeReply":
-        return cls(answer.text, answer.finish_reason != "stop", answer.logprobs, bool(answer.tool_calls))
+    def of(cls, answer: Answer | Reference) -> "EdgeReply":
+        cut_off = answer.finish_reason not in ("stop", None)
+        return cls(answer.text, cut_off, answer.logprobs, bool(answer.tool_calls))
 
 
 @dataclass(frozen=True, slots=True)
@@ -295,7 +319,7 @@ class Outcome:
     prediction: str | None = None
     error: str | None = None
     cached: Mapping[Side, bool] = field(default_factory=dict)
-    """For each side that answered: whether it did so without generating."""
+    """For each side that answered: whether it did so without generating. A log's reply is not counted."""
     right: Mapping[Side, bool] = field(default_factory=dict)
     """For each side whose answer is known, served or not: whether it is correct."""
     router_s: float = 0.0

@@ -169,6 +169,11 @@ def notes_on(entries: list[Entry]) -> list[str]:
     notes += [
         f"Run {entry.id}, by your own verdicts: {entry.judge_check}" for entry in entries if entry.judge_check
     ]
+    if ids := sorted(entry.id for entry in entries if entry.summary and entry.summary.edge.from_log):
+        notes.append(
+            f"{'Run' if len(ids) == 1 else 'Runs'} {', '.join(map(str, ids))} took edge replies from a gateway's "
+            "record. They were made with each client's settings, and timed as they were served."
+        )
     for version in range(1, GRADERS_VERSION):
         if ids := sorted(entry.id for entry in entries if entry.graders_version == version):
             runs = f"Run {ids[0]} keeps" if len(ids) == 1 else f"Runs {', '.join(map(str, ids))} keep"

@@ -13,6 +13,7 @@ from console.records import (
     Conditions,
     Drafts,
     Reference,
+    Timing,
     Usage,
 )
 
@@ -101,6 +102,9 @@ class SideTally:
         return bool(tokens.answers and self.settings and self.settings.cost_is_upper_bound(tokens.cached))
 
     def use(self, answer: Answer, cached: bool) -> None:
+        if answer.from_log:
+            self._use_logged(answer.usage, answer.timing)
+            return
         timing = answer.timing
         self.used.add(answer.usage, self.price)
         if timing.energy_j is not None:
@@ -121,10 +125,13 @@ class SideTally:
 
     def use_recorded(self, reply: Reference) -> None:
         assert reply.usage
+        self._use_logged(reply.usage, reply)
+
+    def _use_logged(self, usage: Usage, times: Timing | Reference) -> None:
         self.from_log += 1
-        self.used.add(reply.usage, self.price)
-        self.latency_s += [] if reply.latency_s is None else [reply.latency_s]
-        self.ttft_s += [] if reply.ttft_s is None else [reply.ttft_s]
+        self.used.add(usage, self.price)
+        self.latency_s += [] if times.latency_s is None else [times.latency_s]
+        self.ttft_s += [] if times.ttft_s is None else [times.ttft_s]
 
     def summary(self) -> SideSummary:
         listed = self.settings.list_price if self.settings else None

@@ -68,7 +68,7 @@ class SideSummary:
     list_price: dict[str, Any] | None = None
     """What `price: auto` found, as plain data."""
     from_log: int = 0
-    """Of those served, the replies that a log had recorded. The model was not asked for them."""
+    """Of those served or discarded, the replies that a log had recorded. The model was not asked for them."""
     peak_memory_bytes: int | None = None
     """The most that a local model held, loading included."""
     peak_memory_kind: MemoryKind | None = None

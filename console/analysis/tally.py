@@ -134,11 +134,11 @@ class Tally:
         for side, cached in outcome.cached.items():
             self._sides[side].cached += cached
         if outcome.route and outcome.answer:
-            self._sides[outcome.route].use(outcome.answer, outcome.cached[outcome.route])
+            self._sides[outcome.route].use(outcome.answer, outcome.cached.get(outcome.route, False))
         if outcome.reference:
             self._add_comparison(outcome)
         if outcome.discarded:
-            self._sides["edge"].use(outcome.discarded, outcome.cached["edge"])
+            self._sides["edge"].use(outcome.discarded, outcome.cached.get("edge", False))
             self._sides["edge"].discarded += 1
         if (ttft_s := outcome.ttft_s) is not None:
             self._ttft_s.append(ttft_s)

@@ -21,9 +21,13 @@ class Budget:
         settings: SideSettings,
         spent_usd: float = 0.0,
         on_change: Callable[[float, float], None] = lambda spent_usd, held_usd: None,
+        on_wait: Callable[[], None] = lambda: None,
     ) -> None:
-        """`on_change` is called before each request starts, which it may refuse by raising, and after it ends."""
-        self._settings, self._on_change = settings, on_change
+        """`on_change` is called before each request starts, which it may refuse by raising, and after it ends.
+
+        `on_wait` is called when a request has to wait for those in flight.
+        """
+        self._settings, self._on_change, self._on_wait = settings, on_change, on_wait
         self._spent_usd, self._held_usd = spent_usd, 0.0
         self._in_flight = 0
         self._overrun: int | None = 0 if settings.loads_model else None
@@ -67,6 +71,15 @@ class Budget:
             with suppress(BudgetError):
                 self._on_change(self._spent_usd, self._held_usd)
 
+    def has_room(self, prompt_bytes: int, max_tokens: int, requests: int) -> bool:
+        """Whether that many such requests fit beside those in flight, and the first would not have to wait."""
+        price, limit = self._settings.price, self._settings.max_cost_usd
+        if price is None or limit is None:
+            return True
+        needed_usd = requests * price.ceiling_usd(prompt_bytes, max_tokens + (self._overrun or 0))
+        fits = self._spent_usd + self._held_usd + needed_usd + self._doubt_usd(price) <= limit
+        return fits and not self._line.locked()
+
     async def _reserve(self, price: Price, prompt_bytes: int, max_tokens: int, limit: float) -> float:
         async with self._line:
             while True:
@@ -78,6 +91,7 @@ class Budget:
                         f"max_cost_usd is {dollars(limit)}: up to {dollars(self._spent_usd)} is spent, and "
                         f"the next answer could cost {dollars(ceiling)}."
                     )
+                self._on_wait()
                 self._settled.clear()
                 await self._settled.wait()
             self._held_usd += ceiling

@@ -63,6 +63,8 @@ class DatasetSettings(Settings):
     """The number that stands for option A. Unset, the file's answers must show it."""
     encoding: str | None = Field(None, min_length=1)
     """A text file's code page, such as `cp1251` or `gbk`. Unset, it is Unicode or else Windows-1252."""
+    pairs_only: bool | None = None
+    """Use only the lines of a gateway's record that hold both replies. Unset, a run does if there are any."""
 
     _one_or_many = field_validator("subjects", mode="before")(_names)
 

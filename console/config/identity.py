@@ -16,6 +16,8 @@ WEIGHTS = {"model": "weights", "speculation.draft_model": "speculation.weights"}
 """For each field that can name a local folder, the entry that holds the digest of its files."""
 IMPORTED = "imported"
 """The entry that marks answers from Ianvs."""
+RECORD_BACKEND = "record"
+"""The backend of replies from a gateway's record. No job can name it, so none is served them."""
 NOT_RECORDED = ("base_url", "dtype", "trust_remote_code", *WEIGHTS.values())
 """What Ianvs' cache does not say. For any other field that it lacks, the answers had the neutral value."""
 GREEDY_BELOW = 1e-5
@@ -49,6 +51,10 @@ class Identity:
     @property
     def imported(self) -> bool:
         return IMPORTED in self.fields
+
+    @property
+    def from_record(self) -> bool:
+        return self.fields.get("backend") == RECORD_BACKEND
 
     @property
     def other_settings(self) -> str:

@@ -27,6 +27,8 @@ class ServeSettings(Settings):
     """The size of the table of conversations for `rules.sticky`. When it is full, the longest idle one goes."""
     session_idle_s: float = Field(3600.0, gt=0)
     """A conversation is forgotten after this many seconds without a request."""
+    shadow: float = Field(0.0, ge=0, le=1)
+    """The share of answered requests that is also put to the other side, for the record only."""
 
     @property
     def files(self) -> dict[str, str]:

@@ -28,6 +28,7 @@ class Item:
     session: str | None = None
     asked_at: float | None = None
     private: bool = False
+    pair: tuple[Reference, ...] = ()
     fields: dict[str, str | None] = field(default_factory=dict)
     """The text for each of the template's fields, or None where it stands for the question or its options."""
 

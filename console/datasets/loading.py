@@ -16,6 +16,7 @@ from console.datasets.hub import fetch_dataset
 from console.datasets.item import Item
 from console.datasets.items import read_items
 from console.datasets.limits import check_rows
+from console.datasets.logs.pairs import PairCounts, refuse_pairs_only
 from console.datasets.logs.reading import Skipped, read_log
 from console.datasets.logs.sources import find_logs
 from console.datasets.prompts import few_shot_prefix, render
@@ -46,12 +47,17 @@ class Dataset:
     skipped: Mapping[str, Skipped] = field(default_factory=dict)
     """The rows of a log that cannot be replayed, by their reason. They are not in `total`."""
     traffic: Traffic | None = None
-    """Of all `total` requests, where they have timestamps."""
+    """Of all `total` requests and any that `pairs_only` leaves out, where they have timestamps."""
+    pairs: PairCounts | None = None
+    """None unless it is a gateway's record that holds both sides' replies to some requests."""
 
 
 def load_dataset(
-    settings: DatasetSettings, on_download: Callable[[str], object] = lambda message: None
+    settings: DatasetSettings,
+    on_download: Callable[[str], object] = lambda message: None,
+    prefer_pairs: bool = False,
 ) -> Dataset:
+    """With `prefer_pairs`, an unset `pairs_only` counts as true for a record that has pairs."""
     path = Path(settings.path)
     if settings.path == STARTER:
         path = Path(__file__).with_name("starter.jsonl")
@@ -59,11 +65,14 @@ def load_dataset(
         path = fetch_dataset(settings.path, on_download)
     warnings: list[str] = []
     if sources := find_logs(path, settings, warnings):
-        log = read_log(sources, settings)
+        log = read_log(sources, settings, prefer_pairs)
         questions = in_their_dataset(log.questions, settings.grader)
         warnings += log.warnings
-        dataset = Dataset(questions, log.total, warnings, log.without_context, log.skipped, log.traffic)
+        dataset = Dataset(
+            questions, log.total, warnings, log.without_context, log.skipped, log.traffic, log.pairs
+        )
     else:
+        refuse_pairs_only(settings)
         dataset = _table(path, settings)
     check_gradable(dataset.questions, settings.grader, uses_golds=settings.reference in ("auto", "gold"))
     warnings = [*dict.fromkeys(dataset.warnings), *_grading_warnings(path, dataset.questions, settings)]

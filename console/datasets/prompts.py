@@ -38,6 +38,7 @@ def render(item: Item, prefix: str, template: str | None) -> Question:
         session=item.session,
         asked_at=item.asked_at,
         private=item.private,
+        pair=item.pair,
     )
 
 

@@ -8,7 +8,7 @@ from console.config.serve import ServeSettings
 from console.conversation import ReplyForm
 from console.gateway.chat import Chat, HttpError
 from console.gateway.side import DownError, ServedSide, StartedReply, relayed
-from console.records import Delta, EdgeReply, Finish, Side
+from console.records import Delta, EdgeReply, Side
 from console.routers.create import logprobs_for
 from console.routing.policy import Decision, Request, RoutingPolicy, Scorer
 from console.routing.sessions import Sessions
@@ -29,6 +29,9 @@ class ServedPolicy:
         self.job, self.sides = job, sides
         self.routing = RoutingPolicy(job, score, fallbacks, settings.apply_template, sessions)
         self.needs_logprobs = logprobs_for(job, "edge") == Logprobs.REQUIRED
+        # A cloud that is here only for shadow calls has no place for a client.
+        served = (one for side, one in sides.items() if side == "edge" or self.routing.sends_long_prompts_on)
+        self.places = sum(one.settings.concurrency for one in served)
 
     async def begin(
         self, chat: Chat, decision: Decision, session: str | None = None, private: bool = False
@@ -45,7 +48,9 @@ class ServedPolicy:
             session=session,
             private=private or None,
         )
-        return await self.routing.answer(request, _ChatSides(self, chat, request), decision)
+        sides = _ChatSides(self, chat, request)
+        reply = await self.routing.answer(request, sides, decision)
+        return replace(reply, discarded=sides.read) if sides.read and decision.route == "cloud" else reply
 
 
 @dataclass
@@ -54,6 +59,8 @@ class _ChatSides:
     chat: Chat
     request: Request
     outage: DownError | None = None
+    read: StartedReply | None = None
+    """The edge's answer, once the router has been given it."""
 
     async def ask(self, side: Side, whole: bool, last_resort: bool) -> StartedReply:
         if side not in self.policy.sides:
@@ -70,8 +77,8 @@ class _ChatSides:
             raise
 
     def edge_reply(self, reply: StartedReply) -> EdgeReply | None:
-        deltas, finish = [item for item in reply.so_far if isinstance(item, Delta)], reply.so_far[-1]
-        assert isinstance(finish, Finish)
+        self.read = reply
+        deltas, finish = [item for item in reply.so_far if isinstance(item, Delta)], reply.finish
         if finish.tool_calls or any(relayed(delta).get("tool_calls") for delta in deltas):
             return None
         logprobs = logprobs_of(deltas, finish)

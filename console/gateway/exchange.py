@@ -19,6 +19,7 @@ from console.gateway.completion import ChatCompletion
 from console.gateway.dispatch import ServedPolicy
 from console.gateway.meter import Meter
 from console.gateway.recording import reply_fields, request_fields, without_private_text
+from console.gateway.shadow import Shadow
 from console.gateway.side import Item, StartedReply
 from console.routing.policy import ONLY_THE_EDGE, Decision
 from console.telemetry.traffic import Exchange
@@ -39,8 +40,9 @@ class ChatEndpoint:
         self, dispatcher: ServedPolicy, settings: ServeSettings, meter: Meter, record: Record | None
     ) -> None:
         self.dispatcher, self.settings, self.meter, self.record = dispatcher, settings, meter, record
-        self.most_open = settings.max_queue + sum(
-            side.settings.concurrency for side in dispatcher.sides.values()
+        self.most_open = settings.max_queue + dispatcher.places
+        self.shadow = (
+            Shadow(dispatcher, settings.shadow, meter.status, record) if record and settings.shadow else None
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -130,7 +132,9 @@ class _Exchange:
         self._tokens = completion.finish.usage.completion_tokens if completion.finish else None
         if (record := self._endpoint.record) and completion.finish:
             line, detector = self._record_line(chat, completion), self._endpoint.dispatcher.routing.detector
-            record(await without_private_text(line, detector))
+            line, shadow = await without_private_text(line, detector), self._endpoint.shadow
+            if not (shadow and shadow.takes(line, chat, self._decision, reply)):
+                record(line)
 
     def _marked_private(self) -> bool:
         """A word that is not understood is refused, since a guess could send the text away."""

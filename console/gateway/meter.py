@@ -11,6 +11,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
 from console.config.sides import Price
+from console.gateway.shadow_metrics import ShadowCollector
 from console.records import Side, Usage
 from console.telemetry.gpu import GpuMonitor, GpuReading
 from console.telemetry.host import HostMonitor, HostReading
@@ -33,6 +34,7 @@ class Meter:
         self._latest: deque[Exchange] = deque(maxlen=_LATEST)
         self._gpus, self._host, self._reading = GpuMonitor(), HostMonitor(), threading.Lock()
         self._registry = CollectorRegistry()
+        self._registry.register(ShadowCollector(status))
         own: dict[str, Any] = {"namespace": "cloudedge", "registry": self._registry}
         timed: dict[str, Any] = own | {"buckets": _SECONDS}
         self._requests = Counter("requests", "Chat requests that have ended.", ["route", "outcome"], **own)

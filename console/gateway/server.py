@@ -67,6 +67,8 @@ async def run_gateway(task: ServeTask, emit: Emit) -> None:
         sessions = Sessions(task.settings.max_sessions, task.settings.session_idle_s)
         policy = ServedPolicy(task.job, sides, score, task.settings, sessions)
         endpoint = ChatEndpoint(policy, task.settings, meter, recorder.add if recorder else None)
+        if endpoint.shadow:  # It closes first, while the record is open and the sides are up.
+            stack.push_async_callback(endpoint.shadow.close)
         gc.freeze()  # Or each full collection walks all that was loaded, while every request waits.
         await _listen(create_app(endpoint, task.token), listener, task, emit)
 

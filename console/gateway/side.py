@@ -1,11 +1,10 @@
 """One side of the gateway: its backend, its slots, its budget, and whether it is up."""
 
-import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass, replace
+from contextlib import aclosing, asynccontextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +14,7 @@ from console.backends.retry import with_retries
 from console.config.sides import SideSettings
 from console.errors import (
     BackendError,
+    BeyondModelError,
     BudgetError,
     CapabilityError,
     PromptTooLongError,
@@ -24,8 +24,10 @@ from console.errors import (
 )
 from console.events import Emit, Warned
 from console.gateway.chat import Chat, HttpError, UnsupportedError
+from console.gateway.generation import Generation
 from console.gateway.meter import Meter
 from console.gateway.relay import beside_text
+from console.gateway.slots import DroppedError, Slots
 from console.records import Delta, Finish, Message, Sampling, Side, Usage
 from console.routing.policy import SideDownError
 from console.store.spend_file import SpendFile
@@ -56,6 +58,16 @@ class StartedReply:
 
     so_far: list[Item]
     rest: AsyncGenerator[Item, None]
+    made: Generation = field(default_factory=Generation)
+    discarded: "StartedReply | None" = None
+    """The edge's whole answer, if the router read it and then chose the cloud."""
+
+    @property
+    def finish(self) -> Finish:
+        """Of a reply that was waited for whole."""
+        last = self.so_far[-1]
+        assert isinstance(last, Finish)
+        return last
 
 
 class ServedSide:
@@ -71,11 +83,11 @@ class ServedSide:
         self.name, self.settings = name, settings
         self._backend, self._meter, self._emit = backend, meter, emit
         self._traffic = meter.status.sides[name]
-        self._slots, self._spend_file = asyncio.Semaphore(settings.concurrency), spend_file
+        self._slots, self._spend_file = Slots(settings.concurrency), spend_file
         self._resting_until = 0.0
         self._warned_of: set[str] = set()
         spent_usd = spend_file.spent_usd.get(name, 0.0) if spend_file else 0.0
-        self._budget = Budget(settings, spent_usd, self._note_spend)
+        self._budget = Budget(settings, spent_usd, self._note_spend, self._slots.cancel_shadows)
         if settings.max_cost_usd is not None:
             self._traffic.max_cost_usd, self._traffic.spend_is_kept = settings.max_cost_usd, bool(spend_file)
             self._note_spend(spent_usd, 0.0)
@@ -107,6 +119,33 @@ class ServedSide:
             )
         except (RequestError, BackendError) as error:
             raise self.explained(error) from None
+
+    @property
+    def has_queue(self) -> bool:
+        return self._slots.clients_waiting > 0
+
+    async def shadow(self, chat: Chat, logprobs: bool, messages: list[Message]) -> StartedReply:
+        """A whole reply that no client waits for. It is tried once, and its failure marks nothing as down.
+
+        It raises `DroppedError`. Its task is cancelled when a client needs its slot or its budget.
+        """
+        if self._traffic.down is not None:
+            raise DroppedError("down")
+        try:
+            messages, sampling = chat.for_side(self.name, self.settings, messages)
+            sampling = replace(sampling, logprobs=logprobs)
+            attempt = partial(self._attempt, messages, sampling, whole=True, last_resort=True, shadow=True)
+            return await with_retries(attempt, 0, self._before_retry)
+        except (HttpError, BeyondModelError):
+            raise DroppedError("unable") from None
+        except BudgetError:
+            self._warn_once("shadow budget", f"the {self.name}'s budget has no room for a shadow call.")
+            raise DroppedError("budget") from None
+        except (RequestError, BackendError) as error:
+            # A server's own words may quote the request.
+            cause = error.reason or ("it gave no reply" if type(error) is RequestError else str(error))
+            self._warn_once("shadow", f"a shadow call to the {self.name} failed: {cause}")
+            raise DroppedError("failed") from None
 
     def _refuse_while_resting(self, last_resort: bool) -> None:
         if not last_resort and time.monotonic() < self._resting_until:
@@ -143,27 +182,37 @@ class ServedSide:
             self._emit(Warned(warning))
 
     async def _attempt(
-        self, messages: list[Message], sampling: Sampling, whole: bool, last_resort: bool
+        self,
+        messages: list[Message],
+        sampling: Sampling,
+        whole: bool,
+        last_resort: bool,
+        shadow: bool = False,
     ) -> StartedReply:
-        stream = self._stream(messages, sampling, last_resort)
-        return StartedReply([item async for item in stream] if whole else [await anext(stream)], stream)
+        stream = self._stream(messages, sampling, last_resort, made := Generation(), shadow)
+        return StartedReply([item async for item in stream] if whole else [await anext(stream)], stream, made)
 
     async def _stream(
-        self, messages: list[Message], sampling: Sampling, last_resort: bool
+        self, messages: list[Message], sampling: Sampling, last_resort: bool, made: Generation, shadow: bool
     ) -> AsyncGenerator[Item, None]:
         asked = [messages, {**sampling.extra, **sampling.form.fields}]
         prompt_bytes = len(json.dumps(asked)) if self.settings.max_cost_usd else 0
-        async with self._slots:
+        async with self._slots.for_shadow() if shadow else self._slots.for_client():
             self._refuse_while_resting(last_resort)  # It may have failed while this request waited.
+            # Even a cancelled call costs money, so a shadow call leaves enough for a client's like it.
+            if shadow and not self._budget.has_room(prompt_bytes, sampling.max_tokens, requests=2):
+                raise BudgetError("what is left is kept for clients.")
             budget = self._budget.holding(prompt_bytes, sampling.max_tokens)
             async with (
                 budget as charge,
-                self._in_flight(),
+                nullcontext() if shadow else self._in_flight(),
                 aclosing(self._backend.stream(messages, sampling)) as items,
             ):
                 counted = 0
                 charge(Usage(prompt_bytes, min(_TOKENS_TO_STOP, sampling.max_tokens)))
+                made.start()
                 async for item in items:
+                    made.add(item)
                     counted += self._count(item, counted)
                     # Kept up to date, since the client may leave at any point.
                     so_far = Usage(prompt_bytes, min(counted + _TOKENS_TO_STOP, sampling.max_tokens))

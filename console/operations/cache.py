@@ -163,17 +163,22 @@ def export_answers(store_path: Path, file: Path, ids: Sequence[str] = ()) -> Exp
 
 
 def _export_for_ianvs(store: Store, configs: list[CachedConfig], file: Path) -> ExportResult:
-    written = export_cache(store, configs, file)
-    if not (left_out := sum(conversations_answered(store, config.id) for config in configs)):
-        return ExportResult(file, written)
-    why = (
-        f"an Ianvs cache holds only one-turn questions, so it cannot take {counted(left_out, 'answer')} with "
-        "other turns, tools or a response format. To export those, name a file that ends in .db."
-    )
-    if not written:
+    own, warnings = [config for config in configs if not config.identity.from_record], []
+    written = export_cache(store, own, file)
+    if left_out := sum(conversations_answered(store, config.id) for config in own):
+        warnings.append(
+            f"an Ianvs cache holds only one-turn questions, so it cannot take {counted(left_out, 'answer')} with "
+            "other turns, tools or a response format. To export those, name a file that ends in .db."
+        )
+    if len(own) < len(configs):
+        warnings.append(
+            "an Ianvs cache needs the settings of each answer, so it cannot take the replies of a gateway's "
+            "record. To export those, name a file that ends in .db."
+        )
+    if warnings and not written:
         file.unlink()
-        raise InputError(why)
-    return ExportResult(file, written, [why])
+        raise InputError(" ".join(warnings))
+    return ExportResult(file, written, warnings)
 
 
 def merge_stores(store_path: Path, sources: Sequence[Path]) -> MergeResult:

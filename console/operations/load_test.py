@@ -22,6 +22,7 @@ from console.operations.base import Context, Operation, Result
 from console.operations.serve import gateway_task, price_notes, side_cautions
 from console.planning.load import LoadPlan, check_options, in_sending_order, prompt_cautions
 from console.planning.policies import read_policy, router_cautions
+from console.planning.shadow import without_shadow
 from console.run.state import DOING
 from console.store.location import task_log
 from console.tasks import LoadTask, ServeTask
@@ -141,7 +142,7 @@ def prepare(context: Context, document: JobDocument, options: LoadOptions) -> Lo
             f"{document.path} is a sweep of {counted(len(others) + 1, 'run')}, and a load test takes one. Choose "
             f"{', '.join(run.swept)} with --set, or write a policy: cloudedge-console tune JOB -o policy"
         )
-    spec = read_policy(document)
+    spec, unshadowed = without_shadow(read_policy(document))
     # The token keeps other users of this machine from spending through the gateway.
     task = gateway_task(document, spec, "127.0.0.1", 0, secrets.token_urlsafe(), context.store)
     # A gateway honours max_tokens only if the job wrote it. Replies are to be as long as those of a run.
@@ -152,7 +153,7 @@ def prepare(context: Context, document: JobDocument, options: LoadOptions) -> Lo
     )
     dataset = load_dataset(run.job.dataset.model_copy(update={"grader": "none"}), context.tell)
     warnings = [*document.warnings, *dataset.warnings, *side_cautions(sides), *router_cautions(spec)]
-    warnings += [*prompt_cautions(spec.job), *price_notes(sides, task.settings.spend_file)]
+    warnings += [*prompt_cautions(spec.job), *price_notes(sides, task.settings.spend_file), *unshadowed]
     plan = LoadPlan(spec.job, sides, options, in_sending_order(dataset.questions, options.seed), warnings)
     warnings += plan.repeats(plan.most_requests if options.rates else 0)
     return LoadOperation(context, plan, task)

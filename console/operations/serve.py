@@ -16,6 +16,7 @@ from console.launch.probe import Prober
 from console.operations.base import Context, Operation, Result
 from console.planning.checks import caution, router_obstacle, run_obstacle
 from console.planning.policies import policy_cautions, read_policy
+from console.planning.shadow import check_shadow, shadow_notes
 from console.records import NO_TOKEN_LIMIT, SIDES, Side
 from console.store.location import task_log
 from console.store.spend_file import read_spend
@@ -71,6 +72,7 @@ def plan_serving(document: JobDocument, host: str, port: int, store: Path) -> tu
     spec = read_policy(document)
     task = gateway_task(document, spec, host, port, token, store)
     limits = [*price_notes(task.sides, task.settings.spend_file), *_reply_limit_notes(task.sides)]
+    limits += shadow_notes(spec)
     return task, [*document.warnings, *side_cautions(task.sides), *policy_cautions(spec), *limits]
 
 
@@ -78,6 +80,7 @@ def gateway_task(
     document: JobDocument, spec: RunSpec, host: str, port: int, token: str | None, store: Path
 ) -> ServeTask:
     """Refuses a policy that this machine cannot serve."""
+    check_shadow(spec)
     sides, prober = _sides(spec), Prober()
     obstacle = router_obstacle(spec.job.router, True, document, prober)
     if obstacle := obstacle or run_obstacle(by_role(sides), document, prober):
@@ -125,11 +128,11 @@ def _reply_limit_notes(sides: dict[Side, SideSettings]) -> Iterator[str]:
 
 
 def _sides(spec: RunSpec) -> dict[Side, SideSettings]:
-    """With any that the router never asks, but that is a fallback."""
+    """With any that the router never asks, but that is a fallback or takes shadow calls."""
     described, falls_back = spec.described_sides, spec.serve.cloud_fallback
     if falls_back and len(described) < len(SIDES):
         raise InputError("serve.cloud_fallback needs both an edge and a cloud. Describe both, or remove it.")
-    wanted = SIDES if falls_back else ("edge", *spec.job.sides)
+    wanted = SIDES if falls_back or spec.serve.shadow else ("edge", *spec.job.sides)
     return {side: described[side] for side in SIDES if side in described and side in wanted}
 
 

@@ -205,6 +205,11 @@ class TuneOperation(Operation[TuneResult]):
         run = self.plan.runs[self._place] if self.plan else None
         if run and run.job.sides["cloud"].loads_model and not run.sides["cloud"].from_log:
             notes.append("The cloud is a local stand-in, so its latency is not that of a hosted model.")
+        if run and (counts := run.dataset.pairs) and counts.only:
+            notes.append(
+                f"It rests on the {counts.pairs:,} of {counted(counts.requests, 'recorded request')} that have "
+                "both replies. No private request is among them, nor one that a side could not serve."
+            )
         if report and report.monthly and (report.monthly.log_span_s or DAY_S) < DAY_S:
             notes.append(
                 "The log covers less than a day, so its rate may be far from a month's. If you know that, "

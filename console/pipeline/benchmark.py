@@ -15,6 +15,7 @@ from console.routers.base import RouterInput
 from console.routing.policy import RoutingPolicy
 from console.routing.scoring import classify, start_scorer
 from console.store.database import StoreBusyError
+from console.store.recorded import store_stand_ins
 from console.store.runs import NewOutcome, add_outcomes
 
 # Questions open at once, beyond the requests in flight. It lets a fast side run ahead of a slow one.
@@ -38,6 +39,8 @@ class Benchmark:
         context = self._context
         for side in self._sides.values():
             side.questions = questions
+        style = context.job.dataset.prompt_style
+        context.stand_ins = store_stand_ins(context.store, questions, style, context.run_id)
         policy = await self._policy(questions)
         answerer = QuestionAnswerer(context.job, policy, self._sides, context.grading, self._judge)
         remaining = in_turns(questions, context.job.rules.sticky)

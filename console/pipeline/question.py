@@ -208,7 +208,9 @@ class QuestionAnswerer:
             "route": decision.route if routed else None,
             "reason": decision.reason if routed else None,
             "score": decision.score,
-            "cached": {side: reply.cached for side, reply in sides.replies.items()},
+            "cached": {
+                side: one.cached for side, one in sides.replies.items() if not one.stored.answer.from_log
+            },
             "router_s": decision.router_s,
             "edge_first": edge_first,
             "discarded": sides.replies["edge"].stored.answer if discarded else None,

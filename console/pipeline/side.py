@@ -23,6 +23,7 @@ from console.records import Answer, CacheMode, Drafts, Question, Role, Sampling
 from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache, StoredAnswer
 from console.store.database import Store
+from console.store.recorded import StandIns
 from console.store.runs import past_failures
 from console.store.unsaved import Unsaved
 from console.store.weights import identify
@@ -45,6 +46,7 @@ class RunContext:
     """By identity and prompt, so that a prompt that is asked twice is paid for once."""
     fresh: set[tuple[str, str]] = field(default_factory=set)
     unreported: dict[Role, TokensMade] = field(default_factory=dict)
+    stand_ins: StandIns = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.writer = StoreWriter(self.store, self.run_id, self.emit)
@@ -82,10 +84,14 @@ class CachedSide:
         self._starting: asyncio.Task[Ready] | None = None
 
     def cached(self, question: Question) -> StoredAnswer | None:
+        if recorded := self._context.stand_ins.get((self._side, question.id)):
+            return recorded
         usable = self._reads_cache or (self._identity_key, question.prompt_key) in self._context.fresh
         return self._cache.find(question.prompt_key) if usable else None
 
     async def ask(self, question: Question) -> Reply:
+        if recorded := self._context.stand_ins.get((self._side, question.id)):
+            return Reply(recorded, cached=True)
         key = self._identity_key, question.prompt_key
         while twin := self._context.in_flight.get(key):
             await twin.wait()

@@ -40,6 +40,8 @@ def judge_work(job: Job, routes: Routes, store: Store, cache_mode: CacheMode) ->
     }
 
     def cached(side: Side, question: Question) -> str | None:
+        if recorded := question.stand_in(side):
+            return recorded.shown
         stored = caches[side].find(question.prompt_key) if side in caches else None
         return stored.answer.shown if stored else None
 
@@ -94,7 +96,8 @@ def judge_cautions(spec: RunSpec, questions: list[Question]) -> Iterator[str]:
 
 def log_cautions(job: Job, questions: list[Question]) -> Iterator[str]:
     """The ways in which a log's replies are not what the job's own settings would give."""
-    replies = [one.recorded for one in questions if one.compared_with == "log" and one.recorded]
+    asked = (question for question in questions if not question.stand_in("edge"))
+    replies = [one.recorded for one in asked if one.compared_with == "log" and one.recorded]
     if cloud := job.sides.get("cloud"):
         standing_in = [question for question in questions if question.log_stands_in]
         if others := [name for name in _logged_models(standing_in) if not _is_same_model(name, cloud.model)]:

@@ -28,6 +28,7 @@ from console.planning.references import ungraded_cautions, validity_cautions, wi
 from console.planning.routes import Routes, predict_routes
 from console.planning.side_plans import SidePlan as SidePlan
 from console.planning.side_plans import SidePlanner
+from console.planning.stand_ins import with_stand_ins
 from console.records import ROLES, CacheMode, Grader, Role, Side
 from console.routers.bert import score_key
 from console.store.database import Store
@@ -81,6 +82,7 @@ class RunPlan:
             "first_question": self.first_question.to_dict(),
             "graders": self.graders,
             "skipped": {reason: asdict(rows) for reason, rows in self.dataset.skipped.items()},
+            "pairs": self.dataset.pairs and asdict(self.dataset.pairs),
             "dropped": self.spec.dropped,
             "cannot_start": self.obstacle,
             "scoring": self.scoring and asdict(self.scoring),
@@ -184,8 +186,9 @@ class _Planner:
         dataset = self._dataset(spec.job.dataset)
         screened = self._screened(spec.job)
         spec, questions = with_references(spec, screened.questions)
-        self.cautions += private_cautions(spec.job, screened)
-        dataset = replace(dataset, questions=questions)
+        questions, passed_over = with_stand_ins(spec.job, questions, self.specs, self.cache_mode)
+        self.cautions += [*private_cautions(spec.job, screened), *passed_over]
+        spec, dataset = _with_pairs_only(spec, dataset), replace(dataset, questions=questions)
         self.cautions += ungraded_cautions(spec, questions) + validity_cautions(spec, questions)
         if spec.graded_only:
             dataset = _graded(dataset, spec.job)
@@ -234,10 +237,18 @@ class _Planner:
 
     def _dataset(self, settings: DatasetSettings) -> Dataset:
         if settings not in self._datasets:
-            dataset = load_dataset(settings, self.tell)
+            dataset = load_dataset(settings, self.tell, prefer_pairs=True)
             self.cautions += dataset.warnings
             self._datasets[settings] = dataset
         return self._datasets[settings]
+
+
+def _with_pairs_only(spec: RunSpec, dataset: Dataset) -> RunSpec:
+    """So that the stored run says which lines it used, even if the job left that open."""
+    if not dataset.pairs:
+        return spec
+    settings = spec.job.dataset.model_copy(update={"pairs_only": dataset.pairs.only})
+    return replace(spec, job=replace(spec.job, dataset=settings))
 
 
 def _graded(dataset: Dataset, job: Job) -> Dataset:

@@ -70,7 +70,7 @@ def _with_its_source(question: Question, spec: RunSpec) -> Question:
     if question.recorded is None:
         return replace(question, compared_with="log", grader="none")
     return replace(
-        question, compared_with="log", grader=grader, recorded=_counted(question, question.recorded)
+        question, compared_with="log", grader=grader, recorded=with_token_counts(question, question.recorded)
     )
 
 
@@ -95,7 +95,7 @@ def _grader(question: Question, spec: RunSpec) -> Grader:
     return "judge" if spec.job.judge and (found == "none" or only_text) else found
 
 
-def _counted(question: Question, recorded: Reference) -> Reference:
+def with_token_counts(question: Question, recorded: Reference) -> Reference:
     """With estimated token counts, if its log has none."""
     if recorded.usage:
         return recorded

@@ -125,9 +125,9 @@ def _by_edge_answer(job: Job, questions: list[Question], store: Store, cache_mod
 
     def score(question: Question) -> float | None:
         stored = cache.find(question.prompt_key) if edge.use_cache and cache_mode != "remeasure" else None
-        if stored is None:
+        if (answer := question.stand_in("edge") or (stored.answer if stored else None)) is None:
             return None
-        reply = EdgeReply.of(stored.answer)
+        reply = EdgeReply.of(answer)
         return UNSCORED if reply.calls_tools else router.score(_input(question, reply))
 
     routes = _routes_by(job, questions, score)

@@ -91,16 +91,16 @@ class SidePlanner:
 
     def plan_side(self, job: Job, side: Side, routes: Routes, dataset: Dataset) -> SidePlan:
         asked, certain = routes.reaching(side), routes.decided[side]
+        from_log = sum(question.is_recorded(side) for question in asked)
+        asked, certain = ([one for one in part if not one.is_recorded(side)] for part in (asked, certain))
         if side == "edge":
-            return self._plan_model(job, side, asked, certain)
+            return replace(self._plan_model(job, side, asked, certain), from_log=from_log)
         # It gives the references wherever the router goes, and a log's replies spare it theirs.
         for_reference = [question for question in dataset.questions if question.compared_with == "cloud"]
 
         def own(questions: list[Question]) -> list[Question]:
-            routed = (one for one in questions if one.compared_with != "cloud" and not one.log_stands_in)
-            return [*routed, *for_reference]
+            return [*(one for one in questions if one.compared_with != "cloud"), *for_reference]
 
-        from_log = sum(question.log_stands_in for question in asked)
         plan = self._plan_model(job, side, own(asked), own(certain), self._overflow(job, routes, own(asked)))
         return replace(plan, from_log=from_log)
 
@@ -189,7 +189,8 @@ class SidePlanner:
         movable = {
             question.prompt_key: question
             for question in routes.decided["edge"]
-            if question.prompt_key not in asked and not (question.log_stands_in or question.private)
+            if question.prompt_key not in asked
+            and not (question.log_stands_in or question.stand_ins or question.private)
         }
         doubtful = {key for key, question in movable.items() if _may_be_beyond(edge, question)}
         doubtful -= AnswerCache(self.store, identify(self.store, edge)).holds(list(doubtful))
@@ -220,6 +221,8 @@ class SidePlanner:
         same_settings = identity.contents_key, as_imported(identity).key
         candidates = []
         for other in answers_elsewhere(self.store, misses, logprobs_for(job, side) >= Logprobs.WANTED):
+            if other.identity.from_record:  # No setting would bring those back.
+                continue
             other_style = style if other.same_prompts else canonical_json(other.style)
             key = other.identity.contents_key
             if key in same_settings:

@@ -293,6 +293,12 @@ class SweepState:
             for run in self.started
             if (count := run.summary.cloud.from_log)
         ]
+        notes += [
+            f"The edge was not called for {counted(count, 'question')} of run {run.id}. The record's replies "
+            "stand in for it, as they were made with each client's settings."
+            for run in self.started
+            if (count := run.summary.edge.from_log)
+        ]
         return list(dict.fromkeys(notes + [note for run in self.started for note in run.cost_notes]))
 
     @property

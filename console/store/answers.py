@@ -92,17 +92,22 @@ class AnswerCache:
         run_id: int | None = None,
     ) -> int:
         """Commit those that are not held already, and count them. An import knows no style and no run."""
-        same = ("prompt_id", "config_id", "conditions_id", "text", "tool_calls", "latency_s")
-        matches = " AND ".join(f"{name} IS ?" for name in same)
-        sql = f"SELECT 1 FROM answers INDEXED BY answers_by_prompt WHERE {matches}"
         added = 0
         with self._store.writing() as db:
             for question, answer in answered:
                 row = self._row(db, question, style or {}, answer) | {"run_id": run_id}
-                if not db.execute(sql, [row[name] for name in same]).fetchone():
+                if not _id_if_held(db, row):
                     _insert(db, "answers", row)
                     added += 1
         return added
+
+    def add_once(
+        self, question: Question, style: dict[str, Any], answer: Answer, run_id: int
+    ) -> StoredAnswer:
+        """As `add`, unless that very answer is held already."""
+        with self._store.writing() as db:
+            row = self._row(db, question, style, answer) | {"run_id": run_id}
+            return StoredAnswer(_id_if_held(db, row) or _insert(db, "answers", row), answer)
 
     def _row(
         self, db: sqlite3.Connection, question: Question, style: dict[str, Any], answer: Answer
@@ -129,6 +134,14 @@ class AnswerCache:
         for record in (answer.usage, answer.timing, answer.drafts, answer.memory):
             row |= _columns(record) if record else {}
         return row
+
+
+def _id_if_held(db: sqlite3.Connection, row: dict[str, Any]) -> int | None:
+    same = ("prompt_id", "config_id", "conditions_id", "text", "tool_calls", "latency_s")
+    matches = " AND ".join(f"{name} IS ?" for name in same)
+    sql = f"SELECT id FROM answers INDEXED BY answers_by_prompt WHERE {matches}"
+    found = db.execute(sql, [row[name] for name in same]).fetchone()
+    return int(found[0]) if found else None
 
 
 def same_contents(store: Store, identity: Identity) -> list[Identity]:

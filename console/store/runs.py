@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from console.config.identity import RECORD_BACKEND
 from console.config.job import Job
 from console.conversation import ToolCall, calls_from_json
 from console.keys import digest
@@ -35,7 +36,7 @@ class StoredOutcome:
     tool_calls: tuple[ToolCall, ...] | None = None
     """None where there is no response."""
     from_log: bool = False
-    """The response is a log's recorded reply, which stood in for the cloud's."""
+    """The response is a log's recorded reply, which stood in for that side's."""
 
 
 class NewOutcome(NamedTuple):
@@ -102,11 +103,12 @@ def outcomes_of(store: Store, run_id: int) -> dict[int, StoredOutcome]:
     rows = store.rows(
         """SELECT position, route, score, coalesce(answers.text, log.text),
             coalesce(answers.tool_calls, log.tool_calls), prediction, status, cached, error, drafted, accepted,
-            coalesce(reason, iif(route IS NULL, NULL, 'score')), log.key IS NOT NULL
-        FROM outcomes LEFT JOIN answers ON answers.id = answer_id
+            coalesce(reason, iif(route IS NULL, NULL, 'score')),
+            log.key IS NOT NULL OR json_extract(identity, '$.backend') = ?
+        FROM outcomes LEFT JOIN answers ON answers.id = answer_id LEFT JOIN configs ON configs.id = config_id
         LEFT JOIN reference_replies AS log ON from_log AND route = 'cloud' AND log.key = reference_key
         WHERE outcomes.run_id = ?""",
-        (run_id,),
+        (RECORD_BACKEND, run_id),
     )
     return {position: _stored_outcome(row) for position, *row in rows}
 

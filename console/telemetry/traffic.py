@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from console.records import Side
 from console.telemetry.gpu import GpuReading
 from console.telemetry.host import HostReading
+from console.telemetry.shadow import ShadowTraffic
 
 
 @dataclass
@@ -57,3 +58,5 @@ class GatewayStatus:
     gpus: list[GpuReading] = field(default_factory=list)
     no_gpu: str | None = None
     host: HostReading | None = None
+    shadow: ShadowTraffic | None = None
+    """None without `serve.shadow`."""

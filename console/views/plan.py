@@ -12,6 +12,7 @@ from console.records import ROLES, Question
 from console.run.state import run_label
 from console.text import counted
 from console.views.costs import ceiling_sentences
+from console.views.pairs import pair_notes
 from console.views.table import Rows
 
 STAND_IN = "a local stand-in for the cloud"
@@ -38,20 +39,30 @@ def plan_lines(plan: Plan) -> list[str]:
 
 
 def plan_rows(plan: Plan) -> Rows:
-    """The column of shared answers is left out when there are none."""
+    """The column of shared answers is left out when there are none, and that of recorded ones without pairs."""
     only, rows = plan.cache_mode == "only", []
     for run in plan.runs:
         for place, (name, side) in enumerate(run.models.items()):
-            counts = (side.cached, side.shared, side.missing if only else side.to_generate)
+            counts = (side.from_log, side.cached, side.shared, side.missing if only else side.to_generate)
             texts = [f"up to {count:,}" if side.at_most and count else f"{count:,}" for count in counts]
             loads = "cannot start" if run.obstacle else "its model" if side.loads else "nothing"
             rows.append(["" if place else run_label(run), name, *texts, loads])
         if scoring := run.scoring:
             loads = "its classifier" if scoring.to_score else "nothing"
-            rows.append(["", "scores", f"{scoring.cached:,}", "-", f"{scoring.to_score:,}", loads])
+            rows.append(["", "scores", "-", f"{scoring.cached:,}", "-", f"{scoring.to_score:,}", loads])
     table = Rows(
-        ["run", "side", ">cached", ">shared", ">missing" if only else ">to generate", "will load"], rows
+        [
+            "run",
+            "side",
+            ">recorded",
+            ">cached",
+            ">shared",
+            ">missing" if only else ">to generate",
+            "will load",
+        ],
+        rows,
     )
+    table = table if any(run.dataset.pairs for run in plan.runs) else table.without(">recorded")
     shares = any(side.shared for run in plan.runs for side in run.models.values())
     return table if shares else table.without(">shared")
 
@@ -68,6 +79,7 @@ def plan_notes(plan: Plan) -> list[str]:
         for run in plan.runs
         if run.spec.dropped
     ]
+    notes += dict.fromkeys(note for run in plan.runs for note in pair_notes(run))
     notes += dict.fromkeys(note for run in plan.runs for note in _reference_notes(run))
     if plan.requirements:
         notes.append(f"Every run must meet: {', '.join(map(str, plan.requirements))}.")

@@ -152,6 +152,7 @@ _BY_OWNER = {
         "columns.ignore": Case([], "answer", "statuses", TABLE),
         "first_option": Case(0, 1, "golds", TABLE | PICKED | {"columns.choices": "these"}),
         "encoding": Case("cp1252", "cp1251", "api_requests", TABLE),
+        "pairs_only": Case(True, False, "ids", {"path": "<record>"}),
     },
     "huggingface": _HUGGINGFACE,
     "vllm": _VLLM,

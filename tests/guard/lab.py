@@ -20,6 +20,7 @@ from tests.guard.cases import section_of
 from tests.support.in_process import run_here
 from tests.support.llama_cpp import tiny_file
 from tests.support.models import THINKING_TEMPLATE, TURNS, give_own_code, thinking_model, tiny_model
+from tests.support.pairs import paired, unpaired, write_record
 from tests.support.routing import fitted_file, tiny_classifier, weak
 from tests.support.server import Refusal, adds_one, asked_number, usage
 
@@ -110,6 +111,8 @@ class Lab:
             ]
             (folder / "table.csv").write_text("\n".join(rows), encoding="cp1252")
             return str(folder / "table.csv")
+        if name == "record":
+            return str(write_record(folder, [paired(1), unpaired(2)]))
         if name == "own code":
             give_own_code(Path(shutil.copytree(self._llama, folder / "own")), self._monkeypatch)
             return str(folder / "own")

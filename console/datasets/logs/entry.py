@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from console.conversation import NO_FORM, Message, ReplyForm
-from console.records import Reference
+from console.records import Reference, Side
 
 
 class Skip(StrEnum):
@@ -56,6 +56,10 @@ class Entry:
     """The reply with the ids of its calls, for a request that follows this one."""
     private: bool = False
     """A gateway kept it on the edge. What was found is masked, but the rest of it is no less private."""
+    pair: tuple[Reference, ...] = ()
+    """The edge's reply and the cloud's, where a gateway recorded both."""
+    chosen_side: Side | None = None
+    """The side that a gateway chose, if the other might have answered too."""
 
 
 @dataclass(frozen=True, slots=True)

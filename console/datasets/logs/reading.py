@@ -11,6 +11,7 @@ from console.datasets.limits import check_bytes, check_rows
 from console.datasets.logs.entry import Entry, Skip, Supplement, UnusableError
 from console.datasets.logs.fields import as_json
 from console.datasets.logs.formats import ALPACA, RECORD, format_of, read_row, whole_chat
+from console.datasets.logs.pairs import PairCounts, choose_pairs
 from console.datasets.logs.sources import GOLD_NAMES, Source, row_fields
 from console.datasets.logs.survey import Candidate, Place, Survey, rows_of
 from console.datasets.prompts import render
@@ -43,9 +44,10 @@ class Log:
     warnings: list[str]
     without_context: tuple[str, ...]
     traffic: Traffic | None
+    pairs: PairCounts | None
 
 
-def read_log(sources: list[Source], settings: DatasetSettings) -> Log:
+def read_log(sources: list[Source], settings: DatasetSettings, prefer_pairs: bool = False) -> Log:
     if settings.shots:
         raise SettingError(
             "dataset.shots",
@@ -56,19 +58,25 @@ def read_log(sources: list[Source], settings: DatasetSettings) -> Log:
     files = [source.path.stat() for source in sources]
     is_slow = settings.limit and sum(file.st_size for file in files) > _SLOW_BYTES
     versions = tuple((file.st_ino, file.st_size, file.st_mtime_ns) for file in files)
-    return _remembered(tuple(sources), settings, versions) if is_slow else _read(sources, settings)
+    if is_slow:
+        return _remembered(tuple(sources), settings, prefer_pairs, versions)
+    return _read(sources, settings, prefer_pairs)
 
 
 @lru_cache(maxsize=1)
-def _remembered(sources: tuple[Source, ...], settings: DatasetSettings, versions: object) -> Log:
+def _remembered(
+    sources: tuple[Source, ...], settings: DatasetSettings, prefer_pairs: bool, versions: object
+) -> Log:
     """The console plans a job again after each edit, and should not read a large log each time."""
-    return _read(list(sources), settings)
+    return _read(list(sources), settings, prefer_pairs)
 
 
-def _read(sources: list[Source], settings: DatasetSettings) -> Log:
+def _read(sources: list[Source], settings: DatasetSettings, prefer_pairs: bool) -> Log:
     warnings: list[str] = []
     survey = Survey(sources, settings, warnings).run()
     usable = _usable(survey)
+    traffic = Traffic.of([one.asked_at for one in usable])  # A monthly bill is for all of it, paired or not.
+    usable, pairs = choose_pairs(usable, settings, prefer_pairs, warnings)
     ranks = [(one.subject, one.rank) for one in usable]
     places = sampled_places(ranks, settings.limit, settings.seed) if settings.limit else range(len(usable))
     check_rows(sources[0].path, len(places))
@@ -90,7 +98,7 @@ def _read(sources: list[Source], settings: DatasetSettings) -> Log:
     # Release 0.1.0 read these formats too, and asked only the last question.
     was_read = sources[0].format in (ALPACA, RECORD)
     bare = tuple(one.text for one in questions if was_read and one.conversation)
-    return Log(questions, total, skipped, warnings, bare, Traffic.of([one.asked_at for one in usable]))
+    return Log(questions, total, skipped, warnings, bare, traffic, pairs)
 
 
 def _usable(survey: Survey) -> list[Candidate]:
@@ -162,6 +170,7 @@ class _Rows:
             session=entry.session or added.session or (chain[0].session if chain else None),
             asked_at=entry.asked_at or added.asked_at,
             private=entry.private,
+            pair=entry.pair,
         )
         return render(item, "", template)
 

@@ -12,7 +12,7 @@ from console.config.dataset import DatasetSettings
 from console.config.template import fields_of, must_be_a_column
 from console.datasets import layouts
 from console.datasets.columns import COMMON_NAMES, CONTEXT_NAMES, REPLY_COLUMNS
-from console.datasets.logs import batch
+from console.datasets.logs import batch, record
 from console.datasets.logs.fields import Fields
 from console.datasets.logs.formats import (
     ALPACA,
@@ -85,7 +85,9 @@ def _files_under(path: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
 
 
-def _first_rows(file: Path, settings: DatasetSettings, count: int) -> Iterator[tuple[Fields, Format | None]]:
+def _first_rows(
+    file: Path, settings: DatasetSettings, count: int | None
+) -> Iterator[tuple[Fields, Format | None]]:
     """A file that cannot be read has none, and reading it as a table will say why."""
     if not file.is_file():
         return
@@ -109,13 +111,20 @@ def _log_format(file: Path, settings: DatasetSettings) -> Format | None:
         _table_setting(settings),
     )
     if known.in_columns and (is_quiz or table_setting or settings.columns.answer):
-        return None
+        # As a table, a record with gold answers would lose the replies of its pairs.
+        keeps_its_prompts = known is RECORD and not (table_setting or settings.shots)
+        return known if keeps_its_prompts and _has_pairs(file, settings) else None
     if table_setting:
         raise SettingError(
             table_setting,
             f"names a table's columns, and {file} is {known.name}, whose requests are sent whole. Remove them.",
         )
     return known
+
+
+def _has_pairs(file: Path, settings: DatasetSettings) -> bool:
+    """Anywhere in it, since a gateway may have served for a long time before it made shadow calls."""
+    return any(known is RECORD and record.is_pair(row) for row, known in _first_rows(file, settings, None))
 
 
 def _is_quiz(row: Fields, known: Format | None) -> bool:

@@ -18,6 +18,7 @@ from console.datasets.logs.sources import Source, row_fields
 from console.datasets.logs.streams import stream_rows
 from console.errors import InputError
 from console.keys import digest
+from console.records import Side
 from console.text import one_line
 
 
@@ -37,6 +38,9 @@ class Candidate:
     link: str | None
     follows: str | None
     asked_at: float | None = None
+    paired: bool = False
+    private: bool = False
+    chosen_side: Side | None = None
 
 
 @dataclass
@@ -108,6 +112,9 @@ class Survey:
             entry.link,
             entry.follows,
             entry.asked_at,
+            bool(entry.pair),
+            entry.private,
+            entry.chosen_side,
         )
         self.candidates.append(candidate)
         if entry.asked_at is None and not self._has_odd_time and (written := row.name(*TIMES)):

@@ -86,6 +86,8 @@ def _cells(outcome: Outcome) -> list[str]:
     source, reply = "-", outcome.error or ""
     if outcome.from_log and route == "cloud" and outcome.reference:
         source, reply = "log", outcome.reference.shown
+    elif answer and answer.from_log:
+        source, reply = "log", answer.shown
     elif answer and route:
         source, reply = "cache" if outcome.cached[route] else "live", answer.shown
     figures = [str(outcome.position + 1), route or "-", outcome.status, source, duration(outcome.latency_s)]

@@ -1,0 +1,57 @@
+"""Checks `serve.shadow` before a gateway starts, and says where it will send text."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from console.config.resolve import RunSpec
+from console.errors import InputError
+from console.records import SIDES
+
+
+def check_shadow(spec: RunSpec) -> None:
+    if not spec.serve.shadow:
+        return
+    if not spec.serve.record:
+        raise InputError(
+            "serve.shadow needs serve.record, since the second reply goes only there. Add --set "
+            "serve.record=traffic.jsonl, or remove serve.shadow."
+        )
+    if absent := [side for side in SIDES if side not in spec.described_sides]:
+        raise InputError(
+            f"serve.shadow needs both sides, and this policy has no {absent[0]}. Give it a backend and a "
+            "model, or remove serve.shadow."
+        )
+
+
+def shadow_notes(spec: RunSpec) -> Iterator[str]:
+    if not (share := spec.serve.shadow):
+        return
+    cloud, sample = spec.described_sides["cloud"], f"{share * 100:g}% of the answered requests"
+    if "edge" not in spec.job.router.sides:
+        yield f"serve.shadow: {sample} are also put to the edge, for the record."
+        return
+    where = f"{cloud.model} at {cloud.address}" if cloud.address else cloud.model
+    note = (
+        f"serve.shadow: {sample} are also put to the other side, for the record. So text that the edge "
+        f"answered will go to the cloud ({where})"
+    )
+    note += "." if "cloud" in spec.job.router.sides else ", although the router sends it none."
+    note += (
+        " Private requests never do."
+        if spec.job.rules.private
+        else " To keep private text out of it, set rules.private."
+    )
+    if cloud.max_cost_usd is None and not cloud.is_free("cloud"):
+        note += " To limit what it costs, set cloud.max_cost_usd."
+    yield note
+
+
+def without_shadow(spec: RunSpec) -> tuple[RunSpec, list[str]]:
+    """For a load test, with what the operator should know of that."""
+    if not spec.serve.shadow:
+        return spec, []
+    note = (
+        "serve.shadow is off in a load test, which keeps no record. Shadow calls give way to clients, but on a "
+        "model that runs here they share the device, so a gateway that makes them may be a little slower."
+    )
+    return replace(spec, serve=spec.serve.model_copy(update={"shadow": 0.0})), [note]
