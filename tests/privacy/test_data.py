@@ -69,7 +69,7 @@ def test_ids_and_schemas_raise_no_alarm_and_hide_nothing():
 
 
 @pytest.mark.parametrize(
-    "padding", ["1", "1 ", "4444 ", "111-111-1111, ", "+999 1234 5678 90, ", "a@", "de11", "\\", "%25", "eyJ"]
+    "padding", ["1", "1 ", "4444 ", "111.111.1111, ", "+999 1234 5678 90, ", "a@", "de11", "\\", "%25", "eyJ"]
 )
 def test_padding_hides_nothing(padding):
     text = padding * (10_000 // len(padding)) + f"; {CARD}; 415-555-2671; bob@example.com; NO9386011117947"
@@ -83,7 +83,7 @@ def test_padding_hides_nothing(padding):
     ("kind", "invalid", "real"),
     [
         ("card", "4111 1111 1111 1112", CARD),
-        ("phone", "111-111-1111", "(415) 555-2671"),
+        ("phone", "111.111.1111", "(415) 555-2671"),
         ("iban", "NO9386011117948", "NO93 8601 1117 947"),
     ],
 )

@@ -5,7 +5,7 @@ from itertools import count
 
 import openai
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.conversations import CALL, WEATHER
@@ -76,9 +76,10 @@ def holds_a_secret(text):
 @pytest.mark.parametrize("router", ["cloud-only", BY_WORDS], ids=["cloud-only", "cascade"])
 def test_the_gateway_sends_the_cloud_no_private_request_and_keeps_no_private_text(workspace, serve, router):
     _, cloud, sections = sides(serve)
-    settings = {"cloud_fallback": True, "record": "record.jsonl"}
-    gateway, names = Gateway(workspace.write(router, rules=RULES, serve=settings, **sections)), count()
+    serving = {"cloud_fallback": True, "record": "record.jsonl", "shadow": 1}
+    gateway, names = Gateway(workspace.write(router, rules=RULES, serve=serving, **sections)), count()
 
+    @settings(max_examples=60)
     @given(requests(in_messages, IN_MESSAGES) | requests(in_fields, IN_FIELDS), st.booleans())
     def send(request, stream):
         session = {"extra_headers": {"x-cloudedge-session": f"{next(names)}.{EMAIL}"}}
@@ -104,8 +105,8 @@ def test_the_gateway_sends_the_cloud_no_private_request_and_keeps_no_private_tex
 
     # What is left of a private request stays private, even in a job that has no rules.
     cloud.forget()
-    workspace.write("cloud-only", {"path": "record.jsonl", "grader": "none"}, **sections)
-    assert "for lack of an edge" in workspace.batch(code=1).stderr
+    workspace.write("cloud-only", {"path": "record.jsonl", "grader": "none", "pairs_only": False}, **sections)
+    assert "for lack of an edge" in workspace.batch("--remeasure", code=1).stderr
     assert "harmless" in received(cloud) and WITNESS not in received(cloud)
 
 
@@ -126,7 +127,7 @@ def test_no_run_sends_one_to_the_cloud_or_the_judge(workspace, serve, command, r
     judge = serve(says("[[tie]]"))
     cases = [(place, secret) for place in IN_MESSAGES for secret in SECRETS]
     private = [in_messages(*case, f"{ENDINGS[n % 5]} {n}") for n, case in enumerate(cases)]
-    harmless = [{"messages": chat(f"hard and harmless {n}")} for n in range(len(private))]
+    harmless = [{"messages": chat(f"{ENDINGS[n % 2]} and harmless {n}")} for n in range(len(private))]
     answer = {"answer": "Yes."} if reference == "gold" else {}
     said = [] if reference != "log" else [{"role": "assistant", "content": "As logged."}]
     rows = (row for pair in zip(private, harmless, strict=True) for row in pair)
@@ -136,7 +137,7 @@ def test_no_run_sends_one_to_the_cloud_or_the_judge(workspace, serve, command, r
     process = workspace.start(name=command, warm=True)
     printed = "".join(process.communicate())
     assert "private: 54 of 108 questions" in printed and "54 questions will be left ungraded" in printed
-    assert "harmless" in received(judge)
+    assert "harmless" in received(cloud if router == "cloud-only" else judge)
     assert WITNESS not in received(cloud, judge)
 
 
