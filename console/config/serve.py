@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from console.config.base import Settings
+from console.config.origins import Origins
 from console.config.sides import SideSettings
 from console.records import NO_TOKEN_LIMIT
 
@@ -19,6 +20,8 @@ class ServeSettings(Settings):
     """Requests that may wait, beyond the sides' `concurrency`. One more gets a 429."""
     max_body_bytes: int = Field(4_000_000, ge=1, le=1_000_000_000)
     """A larger request gets a 413."""
+    allow_origins: Origins = ()
+    """The web pages that may call the gateway, each by its origin, such as `https://app.example.com`."""
     record: str | None = Field(None, min_length=1)
     """A file to which each prompt and reply is added, as a JSON line. Unset, no text is kept."""
     spend_file: str | None = Field(None, min_length=1)

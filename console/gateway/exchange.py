@@ -1,4 +1,4 @@
-"""One chat request, from its body to the end of its reply."""
+"""One request for a reply, from its body to the end of its reply."""
 
 import asyncio
 import json
@@ -17,6 +17,7 @@ from console.errors import BackendError, RequestError
 from console.gateway.chat import Chat, HttpError
 from console.gateway.completion import ChatCompletion
 from console.gateway.dispatch import ServedPolicy
+from console.gateway.formats import FORMATS
 from console.gateway.meter import Meter
 from console.gateway.recording import reply_fields, request_fields, without_private_text
 from console.gateway.side import Item, StartedReply
@@ -54,6 +55,7 @@ class ChatEndpoint:
 class _Exchange:
     def __init__(self, endpoint: ChatEndpoint, request: Request, send: Send) -> None:
         self._endpoint, self._request, self._send = endpoint, request, send
+        self._format = FORMATS[request.scope["path"]]()
         self._decision, self._started = Decision(), time.perf_counter()
         self._arrived_at, self._outcome = time.time(), "cancelled"
         self._ttft_s: float | None = None
@@ -62,7 +64,7 @@ class _Exchange:
 
     async def run(self) -> None:
         try:
-            await self._while_connected(Chat.read(await self._body()))
+            await self._while_connected(self._format.read(await self._body()))
         except HttpError as error:
             await self._refuse(error.adding(ONLY_THE_EDGE) if self._decision.private else error)
         except ClientDisconnect:
@@ -157,16 +159,13 @@ class _Exchange:
         }
 
     async def _whole(self, reply: StartedReply, completion: ChatCompletion) -> None:
-        for item in reply.so_far:
-            completion.add(item)
-        response, self._outcome = json_response(completion.whole(), headers=self._headers()), "ok"
+        whole = self._format.whole(completion, [one for item in reply.so_far for one in completion.add(item)])
+        response, self._outcome = json_response(whole, headers=self._headers()), "ok"
         await response(self._request.scope, self._request.receive, self._send)
 
     async def _stream(self, reply: StartedReply, completion: ChatCompletion) -> None:
         def events(*items: Item) -> str:
-            return "".join(
-                f"data: {json.dumps(chunk)}\n\n" for item in items for chunk in completion.add(item)
-            )
+            return self._format.events([chunk for item in items for chunk in completion.add(item)])
 
         headers = self._headers() | {"content-type": "text/event-stream", "cache-control": "no-cache"}
         raw = [(name.encode(), value.encode()) for name, value in headers.items()]
@@ -176,7 +175,7 @@ class _Exchange:
         async for item in reply.rest:
             await self._write(events(item))
         self._outcome = "ok"
-        await self._write("data: [DONE]\n\n", last=True)
+        await self._write(self._format.ending(), last=True)
 
     async def _write(self, text: str, last: bool = False) -> None:
         try:
@@ -188,10 +187,10 @@ class _Exchange:
     async def _refuse(self, error: HttpError) -> None:
         self._outcome = str(error.status)
         if self._ttft_s is not None:
-            await self._write(f"data: {json.dumps(error.body)}\n\n", last=True)
+            await self._write(self._format.error_event(error), last=True)
             return
         headers = self._headers() | ({"retry-after": "1"} if error.status == 429 else {})
-        await json_response(error.body, error.status, headers)(
+        await json_response(self._format.error_body(error), error.status, headers)(
             self._request.scope, self._request.receive, self._send
         )
 

@@ -172,7 +172,7 @@ def test_text_is_kept_only_on_request(workspace, serve, record):
 
 
 def test_a_new_setting_of_the_gateway_needs_a_test_here_that_it_takes_effect():
-    tested_elsewhere = {"apply_template", "spend_file"}
+    tested_elsewhere = {"apply_template", "spend_file", "allow_origins"}
     assert ServeSettings.model_fields.keys() - tested_elsewhere == {
         "cloud_fallback",
         "max_queue",
