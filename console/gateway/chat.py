@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -141,7 +142,7 @@ class Chat(BaseModel):
                 raise HttpError(400, f"{name}: Every number should be finite.", "invalid_value", name)
         return chat
 
-    @property
+    @cached_property
     def as_sent(self) -> list[Message]:
         return [turn.model_dump(exclude_unset=True) for turn in self.messages]
 
