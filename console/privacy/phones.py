@@ -81,7 +81,9 @@ class Phones:
         if not regions or reads_as_decimals(window) or _DATE.match(text, start):
             return False
         # Little else is written so, and a mistyped number is still somebody's.
-        if _NORTH_AMERICAN.fullmatch(text, start, window[-1].end) and any(one.in_north_america for one in regions):
+        if _NORTH_AMERICAN.fullmatch(text, start, window[-1].end) and any(
+            one.in_north_america for one in regions
+        ):
             return True
         cued = _CUE.search(text[max(start - _CUE_REACH, 0) : start])
         return any(

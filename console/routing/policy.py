@@ -92,7 +92,8 @@ class RoutingPolicy:
         """
         self.edge_first = reads_of(job.router) == "answer"
         self._router, self._score, self._fallbacks = job.router, score, fallbacks or {}
-        self.sends_long_prompts_on = "cloud" in job.router.sides or "edge" in self._fallbacks
+        self._usable = {*job.router.sides, *self._fallbacks.values()}
+        self.sends_long_prompts_on = "cloud" in self._usable
         self._template, self._apply_template = Template(job.dataset.template), apply_template
         self.detector = detector_for(job.rules)
         self._sessions = sessions if job.rules.sticky else None
@@ -140,7 +141,8 @@ class RoutingPolicy:
     ) -> Reply:
         from_edge = readable = None
         try:
-            if held := decision.standing.holds(in_tool_loop(request.messages)):
+            held = decision.standing.holds(in_tool_loop(request.messages))
+            if held and held in self._usable:  # A conversation can outlast the policy that it began under.
                 decision.route, decision.reason = held, "session"
                 return await sides.ask(held, False, held not in self._fallbacks)
             if self.edge_first:

@@ -158,3 +158,25 @@ async def test_a_run_in_which_every_question_needs_tools_goes_on_in_the_cloud(wo
     workspace.write({"name": "random", "threshold": 1}, {"grader": "none"}, **sections)
     assert workspace.plan().max_cloud_cost_usd > 0
     assert (await run_here(workspace)).summary.reasons == {"capability": 25}
+
+
+def test_after_a_reload_a_conversation_stays_private_and_leaves_a_side_that_is_no_longer_used(
+    workspace, serve
+):
+    _, _, sections = sides(serve)
+    with api.serve(workspace.write(BY_WORDS, rules=RULES, **sections).job, port=0) as gateway:
+        client = openai.OpenAI(base_url=gateway.url, api_key="unused", max_retries=0)
+
+        def route(text, session):
+            headers = {"x-cloudedge-session": session}
+            told = client.chat.completions.create(
+                model="any", messages=chat(text), extra_headers=headers
+            ).cloudedge
+            return told["route"], told["reason"]
+
+        assert (route("hard", "up"), route(EMAIL, "mine")) == (("cloud", "score"), ("edge", "private"))
+        workspace.write(
+            "edge-only", rules=RULES, serve={"record": "record.jsonl", "shadow": 0.01}, **sections
+        )
+        gateway.reload()
+        assert (route("easy", "up"), route("hard", "mine")) == (("edge", "score"), ("edge", "private"))
