@@ -33,6 +33,7 @@ Source = Literal["gold", "log", "cloud"]
 Reason = Literal["score", "fallback", "too-long", "private", "session", "capability"]
 """Why a request went where it did. `score` is the router's choice, and each of the others overrules it."""
 REASONS: tuple[Reason, ...] = get_args(Reason)
+BEYOND_THE_EDGE: tuple[Reason, ...] = ("too-long", "capability")
 
 RunStatus = Literal["running", "done", "failed", "stopped"]
 FinishReason = Literal["stop", "length", "content_filter"]

@@ -148,6 +148,8 @@ class LoadTask:
     options: LoadOptions
     most_requests: int
     log: Path
+    in_turns: bool = False
+    """Each turn of a session waits until the reply to the one before it has begun."""
 
 
 @dataclass(frozen=True)

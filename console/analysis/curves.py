@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from console.analysis.outcome_matrix import Both, OutcomeMatrix, Point, Vector
+from console.analysis.rule_columns import CHANCES
 from console.routers.base import UNSCORED
 
 RESAMPLES = 1000
@@ -27,19 +28,22 @@ Counts = NDArray[np.intp]
 
 
 class Ranking:
-    """Questions by falling score. A cut sends all above it to the cloud, and never parts equal scores."""
+    """Questions by falling score. A cut sends all above it to the cloud, and never parts equal scores.
+
+    A question whose score is NaN is one that a rule decides. It has no place in the order or in `shares`.
+    """
 
     def __init__(self, scores: Vector) -> None:
         self._scores = scores
-        self.order = np.argsort(-scores, kind="stable")
+        self.order = np.argsort(-scores, kind="stable")[: len(scores) - np.isnan(scores).sum()]
         self._sorted = scores[self.order]
-        self.cuts = np.concatenate([[0], np.flatnonzero(np.diff(self._sorted)) + 1, [len(scores)]])
-        self.shares: Vector = self.cuts / len(scores)
+        self.cuts = np.concatenate([[0], np.flatnonzero(np.diff(self._sorted)) + 1, [len(self.order)]])
+        self.shares: Vector = self.cuts / len(self.order)
 
     def means(self, values: Both) -> Vector:
         """At each cut."""
         moved = np.concatenate([[0.0], np.cumsum((values[1] - values[0])[self.order])])
-        return np.asarray(values[0].mean() + moved[self.cuts] / len(self.order))
+        return np.asarray(values[0].mean() + moved[self.cuts] / len(self._scores))
 
     def threshold(self, place: int) -> float:
         """The shortest number near the middle of the gap between the scores on either side of a cut."""
@@ -94,6 +98,38 @@ def recovery(
     return Recovery(apgr, bounds[0], cpt50, bounds[1], cpt80, bounds[2])
 
 
+def in_all_questions(found: Recovery, matrix: OutcomeMatrix) -> Recovery:
+    """With each CPT as a share of all the questions, and not only of those that the rules leave to a router."""
+    if matrix.rules is None:
+        return found
+    least, width = float(matrix.rules.in_cloud.mean()), float(matrix.rules.free.mean())
+
+    def share(own: float | None) -> float | None:
+        return None if own is None else least + own * width
+
+    def interval(own: Interval | None) -> Interval | None:
+        return own and (least + own[0] * width, least + own[1] * width)
+
+    cpts = share(found.cpt50), interval(found.cpt50_ci), share(found.cpt80), interval(found.cpt80_ci)
+    return Recovery(found.apgr, found.apgr_ci, *cpts)
+
+
+def random_in_conversations(matrix: OutcomeMatrix) -> tuple[Recovery, list[Point]]:
+    """Under `rules.sticky` later turns go first, so random routing's curve is no straight line."""
+    assert matrix.rules
+    rules = matrix.rules
+    shares, right = (rules.random_means(*values, CHANCES) for values in (matrix.in_cloud, matrix.right))
+    steps = np.linspace(shares[0], shares[-1], _CURVE_STEPS + 1)
+    chances = [*map(rules.chance_for, steps[:-1]), 1.0]
+    curve = [matrix.point(matrix.at_random(chance)) for chance in chances]
+    if (gap := right[-1] - right[0]) <= 1e-9:
+        return Recovery(), curve
+    pgr = (right - right[0]) / gap
+    cpt50, cpt80 = (float(_reaches(shares[None], pgr[None], level)[0]) for level in (0.5, 0.8))
+    apgr = float(np.trapezoid(pgr, shares) / (shares[-1] - shares[0]))
+    return Recovery(apgr, cpt50=cpt50, cpt80=cpt80), curve
+
+
 def _bounds(samples: NDArray[np.float64]) -> list[list[float]]:
     return list(np.quantile(samples, [0.025, 0.975], axis=0).T.round(12).tolist())
 
@@ -123,7 +159,7 @@ class _Measures:
         sent = _running(weights, self._cuts)
         gained = _running(weights.take(self._differing, axis=1) * self._gains, self._differing_above)
         ahead = gained[:, -1:] > 1e-9
-        shares, pgr = sent / sent[:, -1:], gained / np.where(ahead, gained[:, -1:], np.nan)
+        shares, pgr = sent / np.maximum(sent[:, -1:], 1), gained / np.where(ahead, gained[:, -1:], np.nan)
         return np.stack(
             [np.trapezoid(pgr, shares), _reaches(shares, pgr, 0.5), _reaches(shares, pgr, 0.8)], axis=1
         )

@@ -24,7 +24,7 @@ from console.config.sides import Price, is_loopback
 from console.config.tuning import WhatIf
 from console.errors import SettingError
 from console.keys import canonical_json
-from console.records import GRADERS_VERSION, SIDES, Side
+from console.records import BEYOND_THE_EDGE, GRADERS_VERSION, SIDES, Side
 from console.routers.learned import SEEN_KEY_LENGTH, load_learned
 from console.store.claims import close_abandoned
 from console.store.database import Store
@@ -68,6 +68,15 @@ class Entry:
 
     @cached_property
     def label(self) -> str:
+        return " +".join([self._router_label, *(name for name, is_on in self._rules.items() if is_on)])
+
+    @property
+    def _rules(self) -> dict[str, bool]:
+        """A stored job has no such section while every rule is off."""
+        return {name: bool(self.run.job.get("rules", {}).get(name)) for name in ("private", "sticky")}
+
+    @property
+    def _router_label(self) -> str:
         router = self.run.job["router"]
         with suppress(KeyError, ValidationError):
             return ROUTERS.model(router["name"]).model_validate(router).label
@@ -78,6 +87,7 @@ class Entry:
         """By dotted name."""
         own = {".".join(path): value for path, value in flatten(self.run.job).items()}
         own.setdefault("dataset.reference", "auto")  # Release 0.1.0 had no such setting.
+        own |= {f"rules.{name}": is_on for name, is_on in self._rules.items()}
         return own | {"dataset contents": self.run.contents, "graders version": self.graders_version}
 
     @property
@@ -139,7 +149,14 @@ class Leaderboard:
             for name, value in entry.settings.items():
                 if name != "graders version" or value:
                     values[name].add(canonical_json(value))
-        in_label = ("name", "router.name", "router.threshold", "router.confidence")
+        in_label = (
+            "name",
+            "router.name",
+            "router.threshold",
+            "router.confidence",
+            "rules.private",
+            "rules.sticky",
+        )
         return [name for name, seen in values.items() if len(seen) > 1 and name not in in_label]
 
 
@@ -257,7 +274,9 @@ def _priced(store: Store, entry: Entry, what_if: WhatIf) -> Entry:
 def _simulated_latency(store: Store, run_id: int, what_if: WhatIf) -> tuple[float | None, float | None]:
     answered = [one for one in routed_questions(store, run_id) if one.status != "error"]
     matrix = OutcomeMatrix.of([one.pair for one in answered], {}, what_if)
-    matrix = matrix.behind(answered[0].edge_first, np.array([one.router_s for one in answered]))
+    # An edge that refused a question has no time to add.
+    edge_first = np.array([one.edge_first and one.reason not in BEYOND_THE_EDGE for one in answered])
+    matrix = matrix.behind(edge_first, np.array([one.router_s for one in answered]))
     point = matrix.point(np.array([float(one.route == "cloud") for one in answered]))
     return point.latency_s, point.latency_p95_s
 

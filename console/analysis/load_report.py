@@ -13,6 +13,7 @@ from console.text import counted, duration
 _ENOUGH_REQUESTS = 59
 _LATE_S = 0.02
 _WIDE_GAP = 1.15
+_FEW_PERCENT = 100 - GOOD_PERCENT
 _REPLIES_PER_STEP = 5
 """A step should outlast this many replies in a row. Until the slots have filled, no queue can form."""
 
@@ -73,6 +74,12 @@ class LoadReport:
                     f"a step failed at {_rates(below)}, although one passed at {best.rate:g}, so the capacity "
                     "is unsure. Try a longer --duration."
                 )
+        if held := [step for step in self.steps if 100 * step.waited_their_turn > _FEW_PERCENT * step.sent]:
+            yield (
+                f"at {_rates(held)}, {counted(sum(step.waited_their_turn for step in held), 'turn')} waited for "
+                "the reply before theirs to begin. That time is in the timings, so with more conversations in "
+                "the dataset the capacity may be higher."
+            )
         if retried := [step for step in self.steps if step.retries]:
             yield (
                 f"a side refused or dropped requests at {_rates(retried)}, and the gateway tried again "

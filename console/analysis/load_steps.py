@@ -4,12 +4,12 @@ import math
 import random
 import statistics
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from console.analysis.statistics import Spread, ratio, spread
 from console.config.load import Limits
-from console.records import SIDES, Side
+from console.records import SIDES, Reason, Side
 
 GOOD_PERCENT = 95
 
@@ -36,6 +36,8 @@ class SentRequest:
     side: Side | None = None
     fault: Miss | None = "unfinished"
     error: str | None = None
+    reason: Reason | None = None
+    waited_its_turn: bool = False
 
     @property
     def answered(self) -> bool:
@@ -76,6 +78,10 @@ class Step:
     sender_late_s: float
     """The p95 of how long after its planned start a request was sent."""
     first_error: str | None
+    reasons: dict[Reason, int] = field(default_factory=dict)
+    """Of the routes of those that were answered."""
+    waited_their_turn: int = 0
+    """Turns that were due before the reply to the one before them had begun. The wait counts in their time."""
 
     @property
     def enough_are_good(self) -> bool:
@@ -116,6 +122,8 @@ def measure_step(rate: float, requests: list[SentRequest], limits: Limits, retri
         retries=retries,
         sender_late_s=spread([one.late_s for one in requests]).p95 or 0.0,
         first_error=next((one.error for one in requests if one.error), None),
+        reasons=dict(Counter(one.reason for one in answered if one.reason)),
+        waited_their_turn=sum(one.waited_its_turn for one in requests),
     )
 
 

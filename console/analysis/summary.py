@@ -123,6 +123,8 @@ class Summary:
     """The commonest first. Both are of the questions that `label` graded."""
     accuracy_basis: Basis = "gold"
     judge: JudgeSummary | None = None
+    later_turns: int = 0
+    """Under `rules.sticky`: the questions that go on from an earlier turn, and so depend on its route."""
 
     def side(self, side: Side) -> SideSummary:
         return self.edge if side == "edge" else self.cloud

@@ -21,6 +21,7 @@ from console.events import (
     RouterReady,
 )
 from console.records import (
+    BEYOND_THE_EDGE,
     GRADERS_VERSION,
     ROLES,
     SIDES,
@@ -91,6 +92,10 @@ class Tally:
         self._ttft_unknown = False
         self._paired = 0
         self._paired_right: Counter[Side] = Counter()
+        self._forced = _Outcomes()
+        """Those that random routing would have sent the same way."""
+        self._sessions: set[str] = set()
+        self._later_turns = 0
 
     @property
     def reached(self) -> int:
@@ -144,10 +149,24 @@ class Tally:
             self._ttft_s.append(ttft_s)
         if outcome.score is not None:
             self._router_s.append(outcome.router_s)
-        if len(outcome.right) == len(SIDES):
+        if self._job.rules.sticky and len(self._job.router.sides) > 1:
+            self._count_turn(outcome)
+        if self._is_forced(outcome):
+            self._forced.add(outcome, None)
+        elif len(outcome.right) == len(SIDES):
             self._paired += 1
             for side, right in outcome.right.items():
                 self._paired_right[side] += right
+
+    def _count_turn(self, outcome: Outcome) -> None:
+        has_a_reply = any(turn["role"] == "assistant" for turn in outcome.conversation.messages(""))
+        self._later_turns += outcome.session in self._sessions if outcome.session else has_a_reply
+        self._sessions.update(filter(None, [outcome.session]))
+
+    def _is_forced(self, outcome: Outcome) -> bool:
+        # The oracle asks the edge everything, and may choose the cloud where the edge has refused.
+        refused = self._job.router.reads == "gold" and not outcome.error and "edge" not in outcome.cached
+        return refused or outcome.reason in ("private", *BEYOND_THE_EDGE)
 
     def _add_comparison(self, outcome: Outcome) -> None:
         self._has_references = True
@@ -204,6 +223,7 @@ class Tally:
             confusions=commonest_confusions(self._labels),
             accuracy_basis="judge" if self._job.judge else "reference" if self._has_references else "gold",
             judge=self._judge_summary(),
+            later_turns=self._later_turns,
         )
 
     def _subject(self, outcomes: _Outcomes) -> SubjectSummary:
@@ -217,10 +237,12 @@ class Tally:
         )
 
     def _random_accuracy(self) -> float | None:
-        edge = self._all.edge_ratio
-        if edge is None or not self._paired or self._paired < self._all.graded:
+        routes, forced = self._all.routes - self._forced.routes, self._forced
+        edge, graded = ratio(routes["edge"], routes.total()), self._paired + forced.graded
+        if edge is None or self._later_turns or not self._paired or graded < self._all.graded:
             return None
-        return (edge * self._paired_right["edge"] + (1 - edge) * self._paired_right["cloud"]) / self._paired
+        drawn = edge * self._paired_right["edge"] + (1 - edge) * self._paired_right["cloud"]
+        return (drawn + forced.statuses["correct"]) / graded
 
     def _spent_usd(self) -> float | None:
         costs = [

@@ -10,13 +10,14 @@ import numpy as np
 from console.analysis.curves import Ranking
 from console.analysis.leaderboard import Entry, Leaderboard
 from console.analysis.outcome_matrix import OutcomeMatrix, Point, Vector
+from console.analysis.rulings import forced_side, forced_to
 from console.config.identity import identity_of
 from console.config.registry import BACKENDS
 from console.config.tuning import WhatIf
-from console.records import SIDES, Side
+from console.records import ROLES, SIDES, Side
 from console.routers.base import UNSCORED
 from console.store.database import Store
-from console.store.history import Routed, routed_questions
+from console.store.history import Routed, StoredRun, routed_questions
 
 _STEPS = 40
 _THRESHOLDS = 50
@@ -35,14 +36,19 @@ class Sent:
 class Trace:
     def __init__(self, entry: Entry, routed: list[Routed], plain: OutcomeMatrix) -> None:
         self._routed, self._plain = routed, plain
-        self._matrix = plain.behind(routed[0].edge_first, np.array([one.router_s for one in routed]))
-        self._scores = np.array([_score(one) for one in routed], dtype=float)
+        edge_first = np.array([one.edge_first for one in routed])
+        self._matrix = plain.behind(edge_first, np.array([one.router_s for one in routed]))
+        self._scores = plain.ranked(np.array([_score(one) for one in routed], dtype=float))
         self._served = np.array([float(one.route == "cloud") for one in routed])
-        self.threshold: float | None = entry.run.job["router"].get("threshold")
-        """The run's own. None for a router that has none."""
+        self.holds_turns = bool(entry.summary and entry.summary.later_turns)
+        """Another route for one turn would then move later ones, whose scores the run may not have."""
+        own = entry.run.job["router"].get("threshold")
+        self.threshold: float | None = None if self.holds_turns else own
+        """The run's own. None for a router that has none, and where no other can be replayed."""
 
     def at(self, threshold: float | None) -> Point:
-        return self._matrix.point(self._to_cloud(threshold))
+        point = self._matrix.point(self._to_cloud(threshold))
+        return replace(point, random_accuracy=None) if self.holds_turns else point
 
     def _to_cloud(self, threshold: float | None) -> Vector:
         return self._served if threshold is None else (self._scores >= threshold).astype(float)
@@ -60,25 +66,27 @@ class Trace:
 
     @cached_property
     def random(self) -> list[Point]:
-        return Ranking(self._scores * 0).curve(self._plain, 1)
+        return [] if self.holds_turns else Ranking(self._scores * 0).curve(self._plain, 1)
 
     @cached_property
     def oracle(self) -> list[Point]:
-        ranking = Ranking(self._plain.gains)
+        ranking = Ranking(self._plain.ranked(self._plain.gains))
         return [self._plain.point(ranking.to_cloud(share)) for share in ranking.shares]
 
     def sent(self, threshold: float | None) -> Sent:
-        chosen = self._to_cloud(threshold) == 1
+        """Without those that the edge cannot serve."""
+        chosen = (self._to_cloud(threshold) == 1) & ~np.isnan(self._scores)
         edge, cloud = (right[chosen] == 1 for right in self._plain.right)
         cells = (~edge & cloud, edge & cloud, ~edge & ~cloud, edge & ~cloud)
         return Sent(*(int(cell.sum()) for cell in cells))
 
     @cached_property
     def sides_by_subject(self) -> dict[str, tuple[float, float]]:
-        """The accuracy of the edge alone, and of the cloud."""
+        """The accuracy of the edge alone, and of the cloud, as far as the rules allow."""
         places = defaultdict(list)
         for place, one in enumerate(self._routed):
-            places[one.subject or ""].append(place)
+            if not one.pair.private_and_ungraded:
+                places[one.subject or ""].append(place)
         edge, cloud = self._plain.right
         return {name: (float(edge[own].mean()), float(cloud[own].mean())) for name, own in places.items()}
 
@@ -94,19 +102,32 @@ def trace(store: Store, board: Leaderboard, entry: Entry, what_if: WhatIf | None
     """None unless both sides have answered all its questions: those with two answers are no fair sample."""
     if entry.run.status != "done":
         return None
-    routed = [one for one in routed_questions(store, entry.id) if one.status not in ("error", "ungraded")]
+    routed = [
+        one
+        for one in _ruled(store, entry)
+        if one.status != "error" and (one.status != "ungraded" or one.pair.private_and_ungraded)
+    ]
     prices, free_edge = entry.prices, entry.free_edge
     for side in SIDES:
         for other in _with_the_same(side, entry, board):
-            if all(side in one.pair.attempts for one in routed):
+            if all(side in one.pair.attempts or one.pair.forced for one in routed):
                 break
-            _fill_in(routed, side, routed_questions(store, other.id))
+            _fill_in(routed, side, _ruled(store, other))
             prices.setdefault(side, other.prices[side])
             free_edge &= other.free_edge or side != "edge"
-    if not routed or not all(one.pair.whole for one in routed):
+    if all(one.pair.forced for one in routed) or not all(one.pair.whole for one in routed):
         return None
     pairs = [one.pair for one in routed]
     return Trace(entry, routed, OutcomeMatrix.of(pairs, prices, what_if or WhatIf(), free_edge))
+
+
+def _ruled(store: Store, entry: Entry) -> list[Routed]:
+    by_oracle = entry.run.job["router"]["name"] == "oracle"
+    return [_forced(forced_side(one, by_oracle), one) for one in routed_questions(store, entry.id)]
+
+
+def _forced(side: Side | None, one: Routed) -> Routed:
+    return replace(one, pair=forced_to(side, one.pair)) if side else one
 
 
 def _with_the_same(side: Side, entry: Entry, board: Leaderboard) -> list[Entry]:
@@ -131,12 +152,23 @@ def _graded_alike(other: Entry, entry: Entry) -> bool:
     )
 
 
+def same_models(first: StoredRun, second: StoredRun) -> bool:
+    keys = [
+        {role: _identity_key(run.job[role]) for role in ROLES if role in run.job} for run in (first, second)
+    ]
+    return keys[0] == keys[1]
+
+
 def _identity_key(section: dict[str, Any]) -> str:
     return identity_of(BACKENDS.model(section["backend"]).model_validate(section)).key
 
 
 def _fill_in(routed: list[Routed], side: Side, others: list[Routed]) -> None:
     known = {(one.key, one.gold): one.pair.attempts[side] for one in others if side in one.pair.attempts}
+    # A run that sent a question to the cloud by its score never learnt that the edge would refuse it.
+    refused = {one.key for one in others if side == "edge" and one.pair.forced == "cloud"}
     for place, one in enumerate(routed):
         if found := known.get((one.key, one.gold)):
             routed[place] = replace(one, pair=replace(one.pair, attempts={side: found} | one.pair.attempts))
+        elif one.key in refused and side not in one.pair.attempts:
+            routed[place] = _forced("cloud", one)

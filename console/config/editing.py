@@ -13,6 +13,7 @@ from console.config.diff import replacing
 from console.config.document import JobDocument, Override
 from console.config.price import AUTO, Price, is_auto
 from console.config.registry import BACKENDS, REGISTRIES
+from console.config.rules import RuleSettings
 from console.config.sections import foreign_fields, offered_choices, value_at
 from console.config.speculation import OwnSpeculation, Speculation
 from console.config.sweep import expand
@@ -96,7 +97,14 @@ def adopting(document: JobDocument, job: dict[str, Any]) -> JobDocument:
         wanted = model.model_validate(job[section]).model_dump(mode="json", exclude_defaults=True)
         wanted |= {registry.key: job[section][registry.key]} if registry else {}
         document = document.with_overrides(*replacing(section, draft.data.get(section) or {}, wanted))
-    return document
+    return _adopting_rules(document, draft.data.get("rules"), job.get("rules") or {})
+
+
+def _adopting_rules(document: JobDocument, written: Any, rules: dict[str, Any]) -> JobDocument:
+    wanted = RuleSettings.model_validate(rules).model_dump(mode="json", exclude_defaults=True)
+    if wanted.get("private") == {}:
+        wanted["private"] = True  # An override with an empty mapping would set nothing.
+    return document.with_overrides(*replacing("rules", written or {}, wanted))
 
 
 def section_models(document: JobDocument, section: str) -> list[type[Settings]]:

@@ -39,7 +39,7 @@ class RunSpec:
     not_carried: dict[str, str] = field(default_factory=dict)
     """Fields of a translated job that none of its runs can use, each with why."""
     graded_only: bool = False
-    """Leave out the questions that cannot be graded."""
+    """Leave out the questions that cannot be graded, unless they are private."""
     serve: ServeSettings = field(default_factory=ServeSettings)
     idle_judge: SideSettings | None = None
     """A judge that the job describes and this run's grader never asks."""

@@ -20,8 +20,10 @@ from console.launch.process import WorkerProcess, start_worker
 from console.launch.task_events import events_of
 from console.operations.base import Context, Operation, Result
 from console.operations.serve import gateway_task, price_notes, side_cautions
-from console.planning.load import LoadPlan, check_options, in_sending_order, prompt_cautions
+from console.planning.load import LoadPlan, check_options, prompt_cautions
 from console.planning.policies import read_policy, router_cautions
+from console.planning.private import private_cautions, screen
+from console.planning.sending_order import in_sending_order
 from console.run.state import DOING
 from console.store.location import task_log
 from console.tasks import LoadTask, ServeTask
@@ -115,7 +117,15 @@ class LoadOperation(Operation[LoadResult]):
     def _send_to(self, url: str) -> Iterator[Event]:
         plan, self.log = self.load_plan, task_log(self.context.store, "load")
         questions = plan.questions[: plan.most_requests + plan.most_steps]
-        task = LoadTask(url, self._gateway.token or "", questions, plan.options, plan.most_requests, self.log)
+        task = LoadTask(
+            url,
+            self._gateway.token or "",
+            questions,
+            plan.options,
+            plan.most_requests,
+            self.log,
+            plan.job.rules.sticky,
+        )
         for event in events_of(task, self.context.stop):
             if isinstance(event, RunFinished):
                 self._end, self.error = event, event.error
@@ -153,6 +163,9 @@ def prepare(context: Context, document: JobDocument, options: LoadOptions) -> Lo
     dataset = load_dataset(run.job.dataset.model_copy(update={"grader": "none"}), context.tell)
     warnings = [*document.warnings, *dataset.warnings, *side_cautions(sides), *router_cautions(spec)]
     warnings += [*prompt_cautions(spec.job), *price_notes(sides, task.settings.spend_file)]
-    plan = LoadPlan(spec.job, sides, options, in_sending_order(dataset.questions, options.seed), warnings)
+    screened = screen(dataset.questions, spec.job.rules)
+    warnings += private_cautions(spec.job, screened)
+    questions = in_sending_order(screened.questions, options.seed, spec.job.rules.sticky)
+    plan = LoadPlan(spec.job, sides, options, questions, warnings)
     warnings += plan.repeats(plan.most_requests if options.rates else 0)
     return LoadOperation(context, plan, task)

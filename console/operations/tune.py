@@ -130,8 +130,8 @@ class TuneOperation(Operation[TuneResult]):
         with Store(self.task.store) as store:
             self._runs = stored_runs(store, run_ids)
             self._candidates = [
-                with_answers(one, store, run_id, self.task.cache_mode)
-                for one, run_id in zip(self._candidates, run_ids, strict=True)
+                with_answers(one, store, run_id, run, self.task.cache_mode)
+                for one, run_id, run in zip(self._candidates, run_ids, plan.runs, strict=True)
             ]
         return any(run.status == "done" for run in self._runs)
 
@@ -222,7 +222,9 @@ class TuneOperation(Operation[TuneResult]):
         priced = (
             self._inputs.specs[self._place].job.sides[side].model_copy(update={"price": self._price(side)})
         )
-        whole = (pair for pair in self._candidates[self._place].pairs if pair.whole)
+        whole = (
+            pair for pair in self._candidates[self._place].pairs if pair.whole and pair.forced in (side, None)
+        )
         return priced.cost_is_upper_bound(sum(pair.attempts[side].cached_tokens or 0 for pair in whole))
 
 

@@ -10,8 +10,12 @@ from console.config.diff import shown
 from console.config.folding import flatten
 from console.config.model_names import short_name
 from console.config.resolve import RunSpec
+from console.config.rules import NO_RULES
 from console.config.tuning import Candidate, Table, TuneOptions
+from console.operations.tune_rules import under_rules, with_known_refusals
+from console.planning.plan import RunPlan
 from console.planning.tune_inputs import TuneInputs, check, check_table
+from console.privacy.create import detector_for
 from console.records import SIDES, CacheMode, Side
 from console.store.database import Store
 from console.store.history import Routed, routed_questions, stored_runs
@@ -61,7 +65,9 @@ def _own_settings(spec: RunSpec, side: Side) -> dict[str, Any]:
     return {".".join(path): value for path, value in flatten(own).items()}
 
 
-def with_answers(candidate: Candidate, store: Store, run_id: int, cache_mode: CacheMode) -> Candidate:
+def with_answers(
+    candidate: Candidate, store: Store, run_id: int, plan: RunPlan, cache_mode: CacheMode
+) -> Candidate:
     (run,) = stored_runs(store, [run_id])
     summary = summary_of(run)
     if run.status != "done" or summary is None:
@@ -70,6 +76,7 @@ def with_answers(candidate: Candidate, store: Store, run_id: int, cache_mode: Ca
         problem = f"No policy, because {summary.judge.why_unreliable}"
         return replace(candidate, problem=problem, verdict="judge-unreliable")
     routed = routed_questions(store, run_id, with_text=True)
+    routed = under_rules(with_known_refusals(routed, store, run) if cache_mode == "only" else routed, plan)
     return replace(
         candidate,
         pairs=[one.pair for one in routed],
@@ -82,7 +89,8 @@ def with_answers(candidate: Candidate, store: Store, run_id: int, cache_mode: Ca
 def counting_failures(asked: TuneOptions, routed: list[Routed], cache_mode: CacheMode) -> TuneOptions:
     """With the count of questions that lack an answer. One that only lacks a grade did not fail."""
     unanswered = sum(
-        not one.pair.whole and (one.status == "error" or len(one.pair.attempts) < 2) for one in routed
+        not one.pair.whole and (one.status == "error" or (len(one.pair.attempts) < 2 and not one.pair.forced))
+        for one in routed
     )
     return replace(asked, left_out=unanswered, left_out_failed=cache_mode != "only")
 
@@ -103,10 +111,14 @@ def spec_for(column: str, table: Table, inputs: TuneInputs) -> RunSpec:
 def candidates_of_table(
     table: Table, inputs: TuneInputs | None, asked: TuneOptions, warnings: list[str]
 ) -> list[Candidate]:
-    candidates = []
-    for column, pairs in zip(
-        table.edges, read_candidates(table.path, table.edges, table.cloud, warnings), strict=True
-    ):
+    candidates, rules = [], inputs.spec.job.rules if inputs else NO_RULES
+    if rules.sticky:
+        warnings.append("a table holds no conversations, so its figures leave out what rules.sticky does.")
+    detector = detector_for(rules)
+    read = read_candidates(
+        table.path, table.edges, table.cloud, warnings, detector.kinds_in if detector else None
+    )
+    for column, pairs in zip(table.edges, read, strict=True):
         columns: dict[Side, str] = {"edge": column, "cloud": table.cloud}
         own = (
             inputs.only(spec_for(column, table, inputs)).completed(asked)

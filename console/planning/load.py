@@ -1,7 +1,6 @@
 """What a load test will send, how long that can take, and the most that it can cost."""
 
 import math
-import random
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -104,11 +103,6 @@ def check_options(options: LoadOptions) -> None:
                 f"{step} holds {count:,} requests, and the limit is {_MOST_IN_A_STEP:,}. "
                 "Lower --rate or --duration."
             )
-
-
-def in_sending_order(questions: list[Question], seed: int) -> list[Question]:
-    """Shuffled, since a dataset that is sorted by subject would give each step different work."""
-    return random.Random(seed).sample(questions, len(questions))
 
 
 def prompt_cautions(job: Job) -> Iterator[str]:

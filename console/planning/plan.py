@@ -241,13 +241,14 @@ class _Planner:
 
 
 def _graded(dataset: Dataset, job: Job) -> Dataset:
-    graded = [one for one in dataset.questions if grader_for(one, job.dataset.grader) != "none"]
-    if not graded:
+    if all(grader_for(one, job.dataset.grader) == "none" for one in dataset.questions):
         raise SettingError(
             "dataset",
             "no question is graded, so no router can be judged. Give each an answer, or name a judge.",
         )
-    return replace(dataset, questions=graded)
+    # A private question has its part in the cloud share and the cost, with or without a grade.
+    kept = [one for one in dataset.questions if one.private or grader_for(one, job.dataset.grader) != "none"]
+    return replace(dataset, questions=kept)
 
 
 def _total(costs_usd: list[float | None]) -> float | None:

@@ -53,6 +53,11 @@ def tune_inputs(document: JobDocument) -> TuneInputs:
             f"{document.path} has no {absent}, and `tune` compares both sides. Give it a backend and model."
             + unasked
         )
+    if len({spec.job.rules for spec in both}) > 1:
+        raise InputError(
+            "the sweep varies `rules`, and `tune` does not choose among them, since it would drop any rule that "
+            "has a cost. Choose the rules with --set, as in --set rules.sticky=true, and tune once for each."
+        )
     comparable = [spec for spec in both if _examination(spec) == _examination(both[0])]
     warnings = []
     if len(comparable) < len(both):
@@ -129,7 +134,8 @@ def check_table(asked: TuneOptions, pairs: list[Pair], columns: dict[Side, str])
         )
     priced = asked.what_if.prices | asked.prices if asked.target.kind == "max_cost" else asked.what_if.prices
     for side in (side for side, price in priced.items() if price or side in asked.what_if.prices):
-        if any(pair.attempts[side].completion_tokens is None for pair in pairs):
+        asked_of_it = (pair for pair in pairs if pair.forced in (side, None))
+        if any(pair.attempts[side].completion_tokens is None for pair in asked_of_it):
             raise InputError(
                 f"the {side}'s cost cannot be calculated, because some rows have no reply to count tokens in. "
                 f"Put every reply in a column named {columns[side]}_response, or tune without a price."

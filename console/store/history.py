@@ -7,7 +7,7 @@ from typing import Any
 from console.conversation import NO_CONVERSATION, Conversation, calls_from_json, with_calls
 from console.errors import InputError
 from console.pairs import Attempt, Pair
-from console.records import SIDES, EdgeReply, Role, RunStatus, Side, Status
+from console.records import SIDES, EdgeReply, Reason, Role, RunStatus, Side, Status
 from console.store.answers import unpacked
 from console.store.database import Store
 
@@ -47,6 +47,7 @@ class Routed:
     subject: str | None
     pair: Pair
     gold: str | None
+    reason: Reason | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +121,7 @@ def routed_questions(store: Store, run_id: int, with_text: bool = False) -> list
         SELECT question_key, status, route, score, edge_first, router_s, subject,
             edge_right, {_EDGE_COLUMNS}, cloud_right, {_CLOUD_COLUMNS},
             {texts if with_text else "NULL, NULL, NULL, NULL, NULL"}, session, own.gold,
-            edge.tool_calls IS NOT NULL
+            edge.tool_calls IS NOT NULL, reason
         FROM own LEFT JOIN questions ON questions.key = question_key
         LEFT JOIN answers AS edge ON edge.id = iif(route = 'edge', answer_id, other_answer_id)
         LEFT JOIN answers AS cloud ON cloud.id = iif(route = 'cloud', answer_id, other_answer_id)
@@ -129,7 +130,7 @@ def routed_questions(store: Store, run_id: int, with_text: bool = False) -> list
         [run_id],
     )
     return [
-        Routed(row[0], row[1], row[2], row[3], bool(row[4]), row[5], row[6], _pair(row), row[29])
+        Routed(row[0], row[1], row[2], row[3], bool(row[4]), row[5], row[6], _pair(row), row[29], row[31])
         for row in rows
     ]
 

@@ -4,6 +4,7 @@ from console.config.tuning import Limits
 from console.datasets.traffic import DAY_S
 from console.text import counted, duration, percent, percent_at_least
 from console.tuning.report import BOUND_CONFIDENCE, CandidateFigures, Monthly, Policy, TuningReport
+from console.tuning.rule_text import forced_routes, unknown_quality
 
 _MILLION = 1_000_000
 _MEASURES = {"gold": "right", "reference": "agreement with the reference", "judge": "by a model's judgement"}
@@ -21,8 +22,8 @@ def answer_lines(report: TuningReport, next_step: str) -> list[str]:
     pays = report.verdict in ("route", "edge-only")
     return [
         _deployment(report, policy, models),
-        _share(policy),
-        _quality(report, policy, models),
+        " ".join([_share(policy), *forced_routes(report)]),
+        " ".join([_quality(report, policy, models), *unknown_quality(report.rules)]),
         f"{_saving(report, policy)} {_latency(report, policy)}",
         next_step if pays else _what_would_change_it(report),
     ]
@@ -35,6 +36,10 @@ def _deployment(report: TuningReport, policy: Policy, models: CandidateFigures) 
             f"Deploy {edge} on the edge and {cloud} in the cloud, with the {policy.name} router at threshold "
             f"{policy.threshold:.15g}."
         )
+    if report.verdict == "edge-only" and report.rules and report.rules.beyond_edge:
+        return f"Deploy {edge} on the edge, with {cloud} only for the requests that it cannot serve."
+    if report.verdict == "cloud-only" and report.rules and report.rules.private:
+        return f"Routing to {edge} does not pay, so use {cloud}, with {edge} only for the private requests."
     if report.verdict == "edge-only":
         return f"Deploy {edge} on the edge, with no router and without {cloud}."
     if report.verdict == "cloud-only":
@@ -49,7 +54,7 @@ def _share(policy: Policy) -> str:
         return f"{'No' if policy.cloud_share else 'Every'} request stays on the edge."
     rounded = percent(1 - policy.cloud_share, 0)
     share = {"0%": "Under 1%", "100%": "Over 99%"}.get(rounded, rounded)
-    if policy.name == "random":
+    if policy.name == "random" and policy.chosen_share < 1:
         return f"Chosen at random, {share.lower()} of the requests can stay on the edge."
     return f"{share} of the requests stay on the edge."
 
@@ -59,7 +64,7 @@ def _quality(report: TuningReport, policy: Policy, models: CandidateFigures) -> 
     measure, is_own = _MEASURES[report.accuracy_basis], report.baseline.cloud == models.cloud
     if policy.kept is None or policy.kept_at_least is None:
         return f"Quality is {percent(policy.accuracy)} {measure}, and the cloud got nothing right."
-    if policy.cloud_share == 1 and is_own:
+    if policy.chosen_share == 1 and is_own and policy.accuracy == report.baseline.figures.accuracy:
         return f"Quality is the cloud's own: {percent(policy.accuracy)} {measure}."
     confidence = report.target.confidence or BOUND_CONFIDENCE
     missed = "" if policy.meets_target else f" That misses the target, to {report.target}."
@@ -73,7 +78,7 @@ def _quality(report: TuningReport, policy: Policy, models: CandidateFigures) -> 
 def _saving(report: TuningReport, policy: Policy) -> str:
     assert report.baseline
     before, after = report.baseline.figures.cost_per_1000_usd, policy.cost_per_1000_usd
-    if policy.cloud_share == 1 and before == after:
+    if policy.chosen_share == 1 and before == after:
         return "It saves nothing."
     if before is None or after is None:
         return "The saving is not known, since that needs the cloud's price and its token counts."
@@ -138,7 +143,8 @@ def _what_would_change_it(report: TuningReport) -> str:
     curve = next((one.curve for one in report.routers if one.name == report.best), None)
     if report.target.kind != "keep" or not curve or (kept := curve[len(curve) * 3 // 4].kept) is None:
         return f"{advice}."
-    example = f"with a quarter of the requests on the edge, quality is {percent(kept, 0)}"
+    share = percent(1 - curve[len(curve) * 3 // 4].cloud_share, 0) if report.rules else "a quarter"
+    example = f"with {share} of the requests on the edge, quality is {percent(kept, 0)}"
     return f"{advice}, or a lower target: {example}."
 
 

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from console.analysis.outcome_matrix import Vector
+from console.analysis.rulings import kept_of
 from console.config.tuning import Candidate, TuneOptions
 from console.pairs import Pair
 from console.text import counted, duration, size
 from console.tuning.contenders import Classified, Contender
 from console.tuning.conversations import Asked, groups_of
-from console.tuning.report import FEWEST_QUESTIONS, Baseline, CandidateFigures, TuningReport
+from console.tuning.report import FEWEST_QUESTIONS, Baseline, CandidateFigures, RuleCounts, TuningReport
+from console.tuning.rule_text import not_left_to_a_router
 from console.tuning.search import Choices, RouterSearch, preference
 from console.tuning.splitting import split
 from console.tuning.verdict import Finding, too_few, too_few_in_all, too_many_failed
@@ -42,8 +44,13 @@ def choose(
     shared = [place for place in range(len(pairs)) if all(one.pairs[place].whole for one in usable)]
     groups = groups_of([Asked(one.question, one.conversation, one.session) for one in _at(pairs, shared)])
     fit_on, held_out = split(groups, asked.train_size or len(shared), asked.seed)
-    if finding := _too_few(groups, fit_on, held_out, asked):
-        lacking = 2 * FEWEST_QUESTIONS - len(set(groups))
+    order = fit_on + held_out
+    places, groups = [shared[at] for at in order], [groups[at] for at in order]
+    usable = _graded_alike([_narrowed(one, places) for one in usable])
+    # Edges differ in what they can serve, so one may leave a router too few questions where another does not.
+    findings = [_too_few(one, groups, len(fit_on)) for one in usable]
+    if all(findings) and (finding := findings[0]):
+        lacking = 2 * FEWEST_QUESTIONS - _decidable_groups(usable[0].pairs, groups)
         return replace(
             TuningReport.without_policy(candidates, *finding),
             fit_questions=len(fit_on),
@@ -51,14 +58,16 @@ def choose(
             cross_fitted=not asked.train_size,
             questions_needed=len(shared) + lacking if lacking > 0 else None,
         )
-    order = fit_on + held_out
-    places, groups = [shared[at] for at in order], [groups[at] for at in order]
-    comparison = _Comparison([_narrowed(one, places) for one in usable], len(fit_on), groups)
-    report = comparison.report(classified or [], on_router)
-    weighed = iter(report.candidates)
-    return replace(
-        report, candidates=[CandidateFigures.of(one) if one.problem else next(weighed) for one in candidates]
-    )
+    enough = [one for one, finding in zip(usable, findings, strict=True) if not finding]
+    report = _Comparison(enough, len(fit_on), groups).report(classified or [], on_router)
+    weighed, remaining = iter(report.candidates), iter(findings)
+
+    def listed(one: Candidate) -> CandidateFigures:
+        if not one.problem and (finding := next(remaining)):
+            one = replace(one, verdict=finding[0], problem=finding[1])
+        return CandidateFigures.of(one) if one.problem else next(weighed)
+
+    return replace(report, candidates=list(map(listed, candidates)))
 
 
 class _Comparison:
@@ -125,7 +134,7 @@ class _Comparison:
                 figures.left_out is not None,
                 not policy.meets_target,
                 preference(policy, self._asked.target, by_cost),
-                -(edge.accuracy or 0.0) if policy.cloud_share == 1 else 0.0,
+                -(edge.accuracy or 0.0) if policy.chosen_share == 1 else 0.0,
                 figures.edge_memory_bytes or np.inf,
                 -(policy.accuracy or 0.0),
             )
@@ -152,6 +161,10 @@ class _Comparison:
         limits, policy, memory_bytes = self._asked.limits, report.policy, candidate.edge_memory_bytes
         assert policy
         if report.verdict == "cloud-only" and self._asked.target.kind == "keep" and not policy.meets_target:
+            if report.rules and report.rules.private:
+                return (
+                    "With its edge on private requests, it is not shown to keep enough of the best accuracy."
+                )
             return "Its cloud is not shown to keep enough of the best cloud's accuracy."
         if limits.too_slow(policy.latency_p95_s):
             if policy.latency_p95_s is None:
@@ -209,19 +222,43 @@ def _narrowed(candidate: Candidate, places: list[int]) -> Candidate:
     """To the questions that every candidate has answered."""
     left_out = candidate.asked.left_out + sum(pair.whole for pair in candidate.pairs) - len(places)
     return replace(
-        candidate, pairs=_at(candidate.pairs, places), asked=replace(candidate.asked, left_out=left_out)
+        candidate, pairs=kept_of(candidate.pairs, places), asked=replace(candidate.asked, left_out=left_out)
     )
 
 
-def _too_few(groups: list[str], fit_on: list[int], held_out: list[int], asked: TuneOptions) -> Finding | None:
-    first, second = (len({groups[place] for place in part}) for part in (fit_on, held_out))
-    if asked.train_size:
-        return too_few(first, second) if min(first, second) < FEWEST_QUESTIONS else None
-    return too_few_in_all(first) if first < 2 * FEWEST_QUESTIONS else None
+def _graded_alike(candidates: list[Candidate]) -> list[Candidate]:
+    """A private question counts in quality only if it has a grade for every candidate."""
+    ungraded = {at for one in candidates for at, pair in enumerate(one.pairs) if pair.private_and_ungraded}
+
+    def without_grade(pair: Pair) -> Pair:
+        return replace(pair, attempts={"edge": replace(pair.attempts["edge"], right=None)})
+
+    def alike(pairs: list[Pair]) -> list[Pair]:
+        return [without_grade(pair) if at in ungraded else pair for at, pair in enumerate(pairs)]
+
+    return [replace(one, pairs=alike(one.pairs)) for one in candidates] if ungraded else candidates
+
+
+def _too_few(candidate: Candidate, groups: list[str], fit_size: int) -> Finding | None:
+    parts = slice(fit_size), slice(fit_size, None)
+    first, second = (_decidable_groups(candidate.pairs[part], groups[part]) for part in parts)
+    if candidate.asked.train_size:
+        finding = too_few(first, second) if min(first, second) < FEWEST_QUESTIONS else None
+    else:
+        finding = too_few_in_all(first) if first < 2 * FEWEST_QUESTIONS else None
+    if finding and (rules := RuleCounts.of(candidate.pairs)) and (rules.private or rules.beyond_edge):
+        return finding[0], f"{finding[1]} {not_left_to_a_router(rules)}"
+    return finding
+
+
+def _decidable_groups(pairs: list[Pair], groups: list[str]) -> int:
+    return len({group for pair, group in zip(pairs, groups, strict=True) if pair.decidable})
 
 
 def _cloud_marks(candidate: Candidate) -> Vector:
-    return np.array([pair.attempts["cloud"].right for pair in candidate.pairs], dtype=float)
+    """Of the cloud wherever the rules allow."""
+    marks = [pair.attempts[pair.forced or "cloud"].right or 0.0 for pair in candidate.pairs]
+    return np.array(marks, dtype=float)
 
 
 def _at(pairs: list[Pair], places: list[int]) -> list[Pair]:

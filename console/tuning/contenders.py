@@ -90,10 +90,7 @@ def contenders(
 
     yield learned("learned", "question", with_logprobs=False)
     for number, (settings, scored) in enumerate(classified, start=1):
-        first, second = (
-            np.array([scored[classified_text(pair.question, pair.conversation)].score for pair in part])
-            for part in (fit_on, held_out)
-        )
+        first, second = (_classified(part, scored) for part in (fit_on, held_out))
         own = settings.model_dump(exclude_defaults=True, exclude={"threshold"})
         seconds = float(np.mean([one.seconds for one in scored.values()]))
         name = "bert" if number == 1 else f"bert-{number}"
@@ -111,6 +108,11 @@ def contenders(
         first, second = _for_all(fit_on, "answer", first), _for_all(held_out, "answer", second)
         yield Contender(name, "answer", {"name": "cascade", "confidence": confidence}, first, second, seconds)
     yield learned("learned+answer", "answer", with_logprobs)
+
+
+def _classified(pairs: list[Pair], scored: dict[str, Scored]) -> Vector:
+    texts = (classified_text(one.question, one.conversation) for one in _inputs(pairs, "question"))
+    return _for_all(pairs, "question", np.array([scored[text].score for text in texts]))
 
 
 def _per_dollar(
@@ -162,23 +164,30 @@ def why_skipped(fit_on: list[Pair], held_out: list[Pair], groups: list[str]) -> 
 
 
 def has_replies(pairs: list[Pair]) -> bool:
-    return all(pair.reply for pair in pairs)
+    return all(pair.reply for pair in pairs if pair.decidable)
 
 
 def has_logprobs(pairs: list[Pair]) -> bool:
-    return all(pair.reply and (pair.reply.logprobs is not None or pair.reply.calls_tools) for pair in pairs)
+    replies = (pair.reply for pair in pairs if pair.decidable)
+    return all(reply and (reply.logprobs is not None or reply.calls_tools) for reply in replies)
 
 
 def mostly_tool_calls(fit_on: list[Pair], held_out: list[Pair], groups: list[str]) -> bool:
     """Whether the edge's tool calls leave a router too few replies to read. `groups` are those of `fit_on`."""
     readable = {groups[place] for place in _scored(fit_on, "answer")}
     none_to_test_on = bool(held_out) and not _scored(held_out, "answer")
-    return len(readable) < min(len(set(groups)), FEWEST_QUESTIONS) or none_to_test_on
+    decidable = {groups[place] for place in _scored(fit_on, "question")}
+    return len(readable) < min(len(decidable), FEWEST_QUESTIONS) or none_to_test_on
 
 
 def _scored(pairs: list[Pair], reads: Reads) -> list[int]:
-    """The places of those that such a router scores. A tool call stays on the edge without a score."""
-    unread = (reads == "answer" and pair.reply and pair.reply.calls_tools for pair in pairs)
+    """The places of those that such a router scores. A tool call stays on the edge without a score.
+
+    No router reads any other, and that is what keeps the words of a private question out of a fitted one.
+    """
+    unread = (
+        not pair.decidable or (reads == "answer" and pair.reply and pair.reply.calls_tools) for pair in pairs
+    )
     return [place for place, skipped in enumerate(unread) if not skipped]
 
 

@@ -32,7 +32,8 @@ class Disagreements:
         """From means. Questions that go well or badly together count for `design_effect` times fewer."""
         count = len(matrix.yardstick) / design_effect
         losses, wins = (np.maximum(means * count, 0).round(_DIGITS) for means in (losses, wins))
-        return cls(losses, wins, float(matrix.yardstick.mean() * count), bool(matrix.yardstick.min() < 1))
+        can_win = np.count_nonzero(matrix.yardstick == 1) < matrix.graded
+        return cls(losses, wins, float(matrix.yardstick.mean() * count), bool(can_win))
 
     def chance_if_missed(self, keep: float) -> Vector:
         """The p-value: how often so few losses would be seen if the target were only just missed."""

@@ -1,6 +1,7 @@
 """Reads recorded outcomes: a row for each question, and for each model a column of whether it was right."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from console.datasets.columns import COMMON_NAMES
 from console.datasets.files import read_rows
 from console.datasets.rows import Row, column_key
 from console.errors import InputError
-from console.pairs import Attempt, Pair
+from console.pairs import Attempt, Pair, Ruling
 from console.records import EdgeReply, Side
 from console.text import counted, encodable, estimated_tokens, nearest, one_line
 
@@ -23,6 +24,9 @@ _WORDS = {
     **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), 0.0),
 }
 _BLANKS = ("", "nan", "none", "null", "n/a", "na", "#n/a")
+_PRIVATE = Ruling("edge")
+
+IsPrivate = Callable[[str], object]
 
 
 def read_outcomes(path: Path, columns: dict[Side, str], warnings: list[str]) -> list[Pair]:
@@ -30,8 +34,13 @@ def read_outcomes(path: Path, columns: dict[Side, str], warnings: list[str]) -> 
     return read_candidates(path, [columns["edge"]], columns["cloud"], warnings)[0]
 
 
-def read_candidates(path: Path, edges: list[str], cloud: str, warnings: list[str]) -> list[list[Pair]]:
-    """The pairs of each edge's column with the cloud's. A row with a blank in any of them is left out of all."""
+def read_candidates(
+    path: Path, edges: list[str], cloud: str, warnings: list[str], is_private: IsPrivate | None = None
+) -> list[list[Pair]]:
+    """The pairs of each edge's column with the cloud's. A row with a blank in any of them is left out of all.
+
+    A private question is kept even so, since neither the cloud nor a judge should have seen it.
+    """
     if column_key(cloud) in map(column_key, edges):
         raise InputError("--edge and --cloud name the same column. Name one for each model.")
     if len(set(map(column_key, edges))) < len(edges):
@@ -48,7 +57,7 @@ def read_candidates(path: Path, edges: list[str], cloud: str, warnings: list[str
         cloud_key = _column(file, "cloud", cloud, present)
         with_replies = {key for key in (*edge_keys, cloud_key) if key + _REPLY_SUFFIX in present}
         for row in rows:
-            found = _pairs(row, question, edge_keys, cloud_key, with_replies)
+            found = _pairs(row, question, edge_keys, cloud_key, with_replies, is_private)
             for own, pair in zip(pairs, found, strict=False):
                 own.append(pair)
             if not found:
@@ -99,11 +108,19 @@ def _listed(present: dict[str, str]) -> str:
     return ", ".join(map(one_line, list(present.values())[:20]))
 
 
-def _pairs(row: Row, question_key: str, edges: list[str], cloud: str, with_replies: set[str]) -> list[Pair]:
+def _pairs(
+    row: Row,
+    question_key: str,
+    edges: list[str],
+    cloud: str,
+    with_replies: set[str],
+    is_private: IsPrivate | None,
+) -> list[Pair]:
     """One for each edge, or none."""
     question = _text(row.cells.get(question_key)).strip()
     marks = {key: _mark(row, key) for key in (*edges, cloud)}
-    if not question or None in marks.values():
+    ruling = _PRIVATE if is_private and is_private(question) else None
+    if not question or (None in marks.values() and not ruling):
         return []
     replies = {key: _text(row.cells.get(key + _REPLY_SUFFIX)) for key in with_replies}
     attempts = {key: _attempt(mark, question, replies.get(key)) for key, mark in marks.items()}
@@ -112,6 +129,7 @@ def _pairs(row: Row, question_key: str, edges: list[str], cloud: str, with_repli
             question,
             _both(attempts[edge], attempts[cloud]),
             EdgeReply(replies[edge]) if edge in replies else None,
+            ruling=ruling,
         )
         for edge in edges
     ]

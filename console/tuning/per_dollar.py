@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from console.analysis.outcome_matrix import OutcomeMatrix, Point, Vector
+from console.analysis.rule_columns import CHANCES
 from console.routers.base import RouterInput
 from console.routers.learned import Costs, LearnedRouter
 from console.routers.learning.sizes import sizes
@@ -48,4 +49,7 @@ def random_accuracy_at_cost(matrix: OutcomeMatrix, routed: Point) -> float | Non
     if edge_usd is None or cloud_usd is None or routed.cost_per_1000_usd is None:
         return None
     share = (routed.cost_per_1000_usd - edge_usd) / (cloud_usd - edge_usd) if cloud_usd > edge_usd else 1.0
-    return matrix.point(np.full(count, min(max(share, 0.0), 1.0))).accuracy
+    if matrix.rules and 0 < share < 1:
+        bills = 1000 * matrix.rules.random_means(*matrix.cost_usd, CHANCES)
+        share = float(np.interp(routed.cost_per_1000_usd, np.maximum.accumulate(bills), CHANCES))
+    return matrix.point(matrix.at_random(min(max(share, 0.0), 1.0))).accuracy

@@ -9,6 +9,7 @@ from console.analysis.summary import Basis
 from console.config.routers import Reads
 from console.config.tuning import Candidate, Limits, Target
 from console.config.tuning import Verdict as Verdict
+from console.pairs import Pair
 
 ERROR_RATE = 0.025
 """The most often that a router with no skill gets the verdict `route`: one tail of a 95% interval."""
@@ -42,6 +43,13 @@ class Policy(Point):
     """A lower confidence bound on `kept`, which allows for the choice among routers and candidates."""
     random_accuracy_at_cost: float | None = None
     """What random routing gets for the same bill. Only a router that ranks by gain for each dollar has it."""
+    unforced_cloud_share: float | None = None
+    """Where rules bear on the questions: the cloud's share of those that none of them forces."""
+
+    @property
+    def chosen_share(self) -> float:
+        """1 is the cloud wherever the rules allow, and 0 is the edge wherever it can serve."""
+        return self.cloud_share if self.unforced_cloud_share is None else self.unforced_cloud_share
 
     @property
     def to_beat(self) -> tuple[str, float | None]:
@@ -83,8 +91,33 @@ class CandidateFigures:
 
 
 @dataclass(frozen=True)
+class RuleCounts:
+    """How many of the questions that were weighed the rules bear on."""
+
+    questions: int
+    private: int
+    private_ungraded: int
+    beyond_edge: int
+    """With the turns that `rules.sticky` makes follow one."""
+    later_turns: int
+    """Those that go on from another, under `rules.sticky`."""
+
+    @classmethod
+    def of(cls, pairs: list[Pair]) -> "RuleCounts | None":
+        if not (ruled := [pair for pair in pairs if pair.ruling]):
+            return None
+        return cls(
+            len(pairs),
+            sum(pair.forced == "edge" for pair in ruled),
+            sum(pair.private_and_ungraded for pair in ruled),
+            sum(pair.forced == "cloud" for pair in ruled),
+            sum(pair.ruling.previous is not None for pair in ruled if pair.ruling),
+        )
+
+
+@dataclass(frozen=True)
 class Baseline:
-    """Sending everything to the most accurate cloud, against which quality and savings are measured."""
+    """The most accurate cloud wherever the rules allow, against which quality and savings are measured."""
 
     cloud: str
     figures: Point
@@ -120,7 +153,7 @@ class TuningReport:
     error_rate: float = ERROR_RATE
     edge: Point | None = None
     cloud: Point | None = None
-    """Each side alone."""
+    """Each side alone, as far as the rules allow."""
     skipped: dict[str, str] = field(default_factory=dict)
     """Routers that could not be tried, each with the reason."""
     simulated: list[str] = field(default_factory=list)
@@ -142,6 +175,7 @@ class TuningReport:
     """About how many in all would turn the verdict into `route`, if more of the same might."""
     monthly: Monthly | None = None
     price_is_example: bool = False
+    rules: RuleCounts | None = None
 
     @classmethod
     def without_policy(cls, candidates: list[Candidate], verdict: Verdict, sentence: str) -> "TuningReport":

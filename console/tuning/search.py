@@ -12,8 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from console.analysis.curves import Ranking, chance_of_luck, lead_over_random, recovery
+from console.analysis.curves import (
+    Ranking,
+    chance_of_luck,
+    in_all_questions,
+    lead_over_random,
+    random_in_conversations,
+    recovery,
+)
 from console.analysis.outcome_matrix import OutcomeMatrix, Point, Vector
+from console.analysis.rule_columns import Mask
+from console.analysis.rulings import as_served
 from console.config.routers import Reads
 from console.config.tuning import Target, TuneOptions
 from console.pairs import Pair
@@ -21,7 +30,14 @@ from console.tuning.contenders import Classified, Contender, contenders, why_ski
 from console.tuning.conversations import Asked, design_effect, groups_of
 from console.tuning.guarantee import kept_at_least
 from console.tuning.per_dollar import random_accuracy_at_cost
-from console.tuning.report import BOUND_CONFIDENCE, ERROR_RATE, Policy, RouterFigures, TuningReport
+from console.tuning.report import (
+    BOUND_CONFIDENCE,
+    ERROR_RATE,
+    Policy,
+    RouterFigures,
+    RuleCounts,
+    TuningReport,
+)
 from console.tuning.thresholds import choose_threshold, cloud_keeps_enough, meets
 from console.tuning.verdict import Evidence, judge
 
@@ -52,6 +68,17 @@ class _Part:
     matrix: OutcomeMatrix
     groups: NDArray[np.intp]
     design_effect: float
+    decidable: Mask | None
+    """Where rules keep some from the router."""
+
+    def evidence(self, scores: Vector) -> tuple[Vector, Vector, NDArray[np.intp]]:
+        """The scores, gains and groups in which a router can show skill. What the rules add to it is none."""
+        if (rows := self.decidable) is None:
+            return scores, self.matrix.gains, self.groups
+        return scores[rows], self.matrix.gains[rows], np.unique(self.groups[rows], return_inverse=True)[1]
+
+    def unforced_share(self, to_cloud: Vector) -> float | None:
+        return float(to_cloud[self.matrix.rules.free].mean()) if self.matrix.rules else None
 
 
 @dataclass(frozen=True)
@@ -64,6 +91,8 @@ class _Option:
     luck: float
     lead: float
     """Over random routing, along its whole curve."""
+    chosen_share: float
+    """The cloud's, of the questions that no rule forces."""
 
 
 def preference(figures: Point, target: Target, by_cost: bool = True) -> tuple[float, ...]:
@@ -93,7 +122,8 @@ class RouterSearch:
             if best_cloud_right is not None:
                 matrix = replace(matrix, best_cloud_right=best_cloud_right[rows])
             numbers = np.unique(groups[rows], return_inverse=True)[1]
-            return _Part(matrix, numbers, design_effect(matrix.gains, groups[rows]))
+            decidable = np.array([pair.decidable for pair in pairs[rows]]) if matrix.rules else None
+            return _Part(matrix, numbers, design_effect(matrix.gains, groups[rows]), decidable)
 
         self._fitting = self._judging = self._everything = part(slice(None))
         if held_out:
@@ -114,16 +144,30 @@ class RouterSearch:
 
     def baselines(self) -> list[RouterFigures]:
         """Equal scores give what random routing expects, free of the luck of one draw."""
-        gains = self._judging.matrix.gains
-        random = self._figures("random", "question", gains * 0, None)
+        matrix = self._judging.matrix
+        gains = matrix.ranked(matrix.gains)
+        if matrix.rules and matrix.rules.holds_turns:
+            found, curve = random_in_conversations(matrix)
+            random = RouterFigures(**vars(found), name="random", reads="question", score_s=None, curve=curve)
+        else:
+            random = self._figures("random", "question", gains * 0, None)
         return [random, self._figures("oracle", "gold", gains, None)]
 
+    def _served(self, router: Contender) -> tuple[Vector, Vector]:
+        """The scores that the routes follow under the rules: of those to fit on, and of those held out."""
+        if not self._everything.matrix.rules:
+            return router.fit_scores, router.held_out_scores
+        own = np.concatenate([router.fit_scores, router.held_out_scores])
+        scores = as_served(own, self._fit_on + self._held_out)
+        return scores[: len(self._fit_on)], scores[len(self._fit_on) :]
+
     def _judged(self, router: Contender) -> Vector:
-        return router.held_out_scores if self._held_out else router.fit_scores
+        fitted_on, held_out = self._served(router)
+        return held_out if self._held_out else fitted_on
 
     def _figures(self, name: str, reads: Reads, scores: Vector, score_s: float | None) -> RouterFigures:
         ranking, matrix = Ranking(scores), self._judging.matrix.behind(reads == "answer", score_s or 0.0)
-        found = recovery(ranking, matrix.gains, self._judging.groups)
+        found = in_all_questions(recovery(ranking, matrix.gains, self._judging.groups), matrix)
         return RouterFigures(
             **vars(found), name=name, reads=reads, score_s=score_s, curve=ranking.curve(matrix)
         )
@@ -138,10 +182,10 @@ class RouterSearch:
             self._everything.matrix,
             count,
             best=self._routed(winner, choices) if winner else None,
-            fit_share=winner.figures.cloud_share if winner else 0.0,
+            fit_share=winner.chosen_share if winner else 0.0,
             p_value=min(luck * tests, 1.0),
             random=self._at_random(choices),
-            edge=self._unrouted({"name": "edge-only"}, 0.0, choices),
+            edge=self._edge_alone(choices),
             design_effect=self._everything.design_effect,
             candidates=choices.candidates,
             edge_at_least=self._at_least(self._everything, np.zeros(len(self._everything.groups)), choices),
@@ -162,6 +206,7 @@ class RouterSearch:
             fitted=fitted.model_dump(mode="json") if fitted else None,
             cross_fitted=not self._held_out,
             questions_needed=self._needed(winner, luck, tests, choices) if winner and may_need_more else None,
+            rules=RuleCounts.of(self._fit_on + self._held_out),
         )
 
     def _best(self, tried: list[Contender], choices: Choices) -> _Option | None:
@@ -177,36 +222,37 @@ class RouterSearch:
         return min(worthwhile, key=lambda one: preference(one.figures, target))
 
     def _option(self, router: Contender, choices: Choices) -> _Option | None:
-        part, scores = self._fitting, router.fit_scores
+        part, scores = self._fitting, self._served(router)[0]
         matrix = part.matrix.behind(router.reads == "answer", router.score_s)
         chosen = choose_threshold(matrix, scores, self._asked.target, part.design_effect, choices.policies)
         if chosen is None:
             return None
-        ranks = router.by_gain.fit_scores
-        luck = chance_of_luck(ranks, matrix.gains, part.groups, bool(router.fitted), choices.routers)
+        ranks, gains, groups = part.evidence(router.by_gain.fit_scores)
+        luck = chance_of_luck(ranks, gains, groups, bool(router.fitted), choices.routers)
         threshold, cloud_share = chosen
         # A share of 0 is the edge alone, though a score of exactly 1 would reach its threshold.
         figures = matrix.point(((scores >= threshold) & (cloud_share > 0)).astype(float))
-        return _Option(router, threshold, figures, luck, round(lead_over_random(ranks, matrix.gains), 9))
+        return _Option(
+            router, threshold, figures, luck, round(lead_over_random(ranks, gains), 9), cloud_share
+        )
 
     def _luck(self, winner: _Option, choices: Choices) -> tuple[float, int]:
         """Its chance, and the number of such tests. Held-out questions test one for each candidate."""
         if not self._held_out:
             return winner.luck, choices.routers
-        scores, part = winner.router.by_gain.held_out_scores, self._judging
-        return chance_of_luck(
-            scores, part.matrix.gains, part.groups, False, choices.candidates
-        ), choices.candidates
+        evidence = self._judging.evidence(winner.router.by_gain.held_out_scores)
+        return chance_of_luck(*evidence, False, choices.candidates), choices.candidates
 
     def _needed(self, winner: _Option, luck: float, tests: int, choices: Choices) -> int | None:
         """With this many, the same lead would pass its test, and a useful share would meet the target."""
         lead, bar = (-NormalDist().inv_cdf(min(chance, 0.5)) for chance in (luck, ERROR_RATE / tests))
         if lead < _FAINTEST_LEAD:
             return None
+        scores = self._served(winner.router)[0]
 
         def is_useful(multiple: float) -> bool:
             part, target = self._fitting, self._asked.target
-            scores, effect = winner.router.fit_scores, part.design_effect / multiple
+            effect = part.design_effect / multiple
             chosen = choose_threshold(part.matrix, scores, target, effect, choices.policies)
             return chosen is not None and chosen[1] <= _USEFUL_CLOUD_SHARE
 
@@ -231,6 +277,13 @@ class RouterSearch:
         chosen = choose_threshold(part.matrix, None, self._asked.target, part.design_effect, choices.policies)
         return chosen and self._unrouted({"name": "random", "threshold": chosen[0]}, chosen[1], choices)
 
+    def _edge_alone(self, choices: Choices) -> Policy:
+        policy, rules = self._unrouted({"name": "edge-only"}, 0.0, choices), self._everything.matrix.rules
+        if rules and rules.in_cloud.any():
+            # `edge-only` has no cloud, so it would fail those requests. No draw reaches a threshold of 1.
+            return replace(policy, router={"name": "random", "threshold": 1.0})
+        return policy
+
     def _cloud_alone(self, choices: Choices) -> Policy:
         part, target = self._everything, self._asked.target
         policy = self._unrouted({"name": "cloud-only"}, 1.0, choices)
@@ -242,7 +295,7 @@ class RouterSearch:
 
     def _unrouted(self, settings: dict[str, Any], cloud_share: float, choices: Choices) -> Policy:
         """A policy that reads nothing, with the figures that it can expect."""
-        to_cloud = np.full(len(self._judging.groups), cloud_share)
+        to_cloud = self._judging.matrix.at_random(cloud_share)
         return self._policy(settings["name"], settings, self._judging.matrix, to_cloud, choices)
 
     def _policy(
@@ -256,6 +309,7 @@ class RouterSearch:
             router=settings,
             meets_target=meets(point, self._asked.target),
             kept_at_least=self._at_least(self._judging, to_cloud, choices),
+            unforced_cloud_share=self._judging.unforced_share(to_cloud),
         )
 
     def _at_least(self, part: _Part, to_cloud: Vector, choices: Choices) -> float | None:

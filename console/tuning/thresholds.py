@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from console.analysis.curves import Ranking
 from console.analysis.outcome_matrix import Both, OutcomeMatrix, Point, Vector
+from console.analysis.rule_columns import RuleColumns
 from console.config.tuning import Target
 from console.routers.base import UNSCORED
 from console.tuning.guarantee import Disagreements, losses_and_wins
@@ -28,7 +29,12 @@ class _AtRandom:
 
     shares: Vector = np.linspace(0, 1, _RANDOM_STEPS + 1, dtype=np.float64)
 
+    def __init__(self, rules: RuleColumns | None) -> None:
+        self._rules = rules
+
     def means(self, values: Both) -> Vector:
+        if self._rules:
+            return self._rules.random_means(*values, self.shares)
         return np.asarray(values[0].mean() + self.shares * (values[1] - values[0]).mean())
 
     def threshold(self, place: int) -> float:
@@ -41,11 +47,11 @@ class _Cuts:
     def __init__(
         self, matrix: OutcomeMatrix, scores: Vector | None, target: Target, design_effect: float, tests: int
     ) -> None:
-        self.ranking = _AtRandom() if scores is None else Ranking(scores)
+        self.ranking = _AtRandom(matrix.rules) if scores is None else Ranking(scores)
         self._matrix, self._target, self._design_effect = matrix, target, design_effect
         self._miss_rate = (1 - target.confidence if target.confidence else USUAL_MISS_RATE) / tests
         # No threshold sends an unscored question to the cloud.
-        self._reaches_all = scores is None or scores.min() > UNSCORED
+        self._reaches_all = scores is None or np.nanmin(scores) > UNSCORED
         self._count = len(self.ranking.shares) - int(not self._reaches_all)
 
     def keeping(self) -> NDArray[np.bool_]:
@@ -74,9 +80,8 @@ class _Cuts:
         return np.isin(np.arange(self._count), places[passed])
 
     def best_within_budget(self) -> int | None:
-        edge = self._matrix.right[0]
         is_share = self._target.kind == "max_cloud"
-        used = (np.zeros_like(edge), np.ones_like(edge)) if is_share else self._matrix.cost_usd
+        used = self._matrix.in_cloud if is_share else self._matrix.cost_usd
         limit = self._target.value if is_share else self._target.value / 1000
         within = self._with_margin(used, 1) <= limit + _ROUNDING
         accuracies = np.where(within, self._means(self._matrix.right).round(12), -1)
@@ -99,6 +104,8 @@ def choose_threshold(
 
     `design_effect` widens the margin, for the turns of a conversation tend to go well or badly together. `tests`
     counts the routers, random ones included, that share the chance of a miss.
+
+    Under rules, the share is of the questions that no rule forces. For random routing it is that of one draw.
     """
     cuts = _Cuts(ledger, scores, target, design_effect, tests)
     if target.kind == "keep":

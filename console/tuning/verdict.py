@@ -71,10 +71,13 @@ def too_many_failed(failed: int, answered: int) -> Finding | None:
 def judge(evidence: Evidence) -> Finding:
     count = len(evidence.everything.gains)
     edge, cloud = (evidence.everything.point(np.full(count, share)) for share in (0.0, 1.0))
+    graded, rules = evidence.everything.graded, evidence.everything.rules
     both = (
-        f"on all {counted(count, 'question')} the edge was right {percent(edge.accuracy)} of the time "
-        f"and the cloud {percent(cloud.accuracy)}"
+        f"on all {counted(graded, 'question' if graded == count else 'graded question')} the edge was right "
+        f"{percent(edge.accuracy)} of the time and the cloud {percent(cloud.accuracy)}"
     )
+    if rules and not rules.free.all():
+        both += ", each used wherever the rules allow"
     enough = None if _budget_buys_more(evidence, edge) else _edge_is_enough(evidence, edge, both)
     finding = enough or _needs_the_cloud(evidence, edge, cloud, both)
     return _dearer_than_the_cloud(evidence, finding[0], cloud) or finding
@@ -90,7 +93,7 @@ def _dearer_than_the_cloud(evidence: Evidence, verdict: Verdict, cloud: Point) -
     policy, is_best_cloud = using_the_edge.get(verdict), evidence.everything.best_cloud_right is None
     if evidence.target.kind != "keep" or not policy or not is_best_cloud or cloud.cost_per_1000_usd is None:
         return None
-    if policy.cloud_share == 1 or (policy.cost_per_1000_usd or 0.0) <= cloud.cost_per_1000_usd * (1 + 1e-9):
+    if policy.chosen_share == 1 or (policy.cost_per_1000_usd or 0.0) <= cloud.cost_per_1000_usd * (1 + 1e-9):
         return None
     return "cloud-only", (
         f"Use the cloud: it costs {dollars(cloud.cost_per_1000_usd)} for a thousand questions, and the best "
@@ -126,8 +129,8 @@ def _edge_is_enough(evidence: Evidence, edge: Point, both: str) -> Finding | Non
     if is_doubtful:
         return "too-few-questions", f"Too few questions to tell the two apart: {both}. That {keeps}."
     sentence, kept = f"The edge alone is enough: {both}. That {keeps}.", percent(evidence.edge.kept, 0)
-    if evidence.target.kind == "max_cost" and not meets(edge, evidence.target):
-        sentence += f" {_over_budget(edge)}"
+    if evidence.target.kind != "keep" and not meets(edge, evidence.target):
+        sentence += f" {_over_budget(edge, evidence.target)}"
     if evidence.target.kind == "keep" and not evidence.edge.meets_target:
         sentence += f" On the held-out part alone it kept {kept}, which misses the target."
     return "edge-only", sentence
@@ -145,7 +148,7 @@ def _edge_passes(evidence: Evidence, kept: float, error: float) -> bool:
 def _needs_the_cloud(evidence: Evidence, edge: Point, cloud: Point, both: str) -> Finding:
     target, best, random = evidence.target, evidence.best, evidence.random
     if target.kind != "keep" and (best is None or random is None):
-        return "edge-only", f"The budget leaves nothing for the cloud: {both}. {_over_budget(edge)}"
+        return "edge-only", f"The budget leaves nothing for the cloud: {both}. {_over_budget(edge, target)}"
     affordable, use_the_cloud = meets(cloud, target), f"Use the cloud: {both}"
     skilled = evidence.p_value <= ERROR_RATE
     if skilled and affordable and evidence.fit_share > _NEARLY_ALL:
@@ -157,8 +160,12 @@ def _needs_the_cloud(evidence: Evidence, edge: Point, cloud: Point, both: str) -
             f"random routing at that {same} gets {percent(random_accuracy)}.{_shortfall(best, target)}"
         )
     if best is None or random is None:
-        return "cloud-only", f"No policy is shown to meet the target, since another cloud is better: {both}."
-    if target.confidence and target.kind == "keep" and random.cloud_share > _NEARLY_ALL:
+        better = "candidate" if cloud.cloud_share < 1 else "cloud"  # Its edge answers the private questions.
+        return (
+            "cloud-only",
+            f"No policy is shown to meet the target, since another {better} is better: {both}.",
+        )
+    if target.confidence and target.kind == "keep" and random.chosen_share > _NEARLY_ALL:
         return (
             "cloud-only",
             f"{use_the_cloud}, and no router is shown to meet the target with any more on the edge.",
@@ -194,5 +201,12 @@ def _shortfall(policy: Policy, target: Target) -> str:
     return "" if policy.meets_target else missed
 
 
-def _over_budget(edge: Point) -> str:
+def _over_budget(edge: Point, target: Target) -> str:
+    if target.kind == "max_cloud":
+        left = "leaves no margin" if meets(edge, target) else f"makes it impossible to {target}"
+        return f"What the edge cannot serve is already {percent(edge.cloud_share)} of the requests, which {left}."
+    if edge.cloud_share:
+        return (
+            f"With what only the cloud can serve, the least is {dollars(edge.cost_per_1000_usd)} a thousand."
+        )
     return f"The edge itself costs {dollars(edge.cost_per_1000_usd)} a thousand."

@@ -1,5 +1,6 @@
 """A load test's plan and findings, as plain text, for the console and the command alike."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from console.analysis.load_report import LoadReport
@@ -7,9 +8,10 @@ from console.analysis.load_search import HIGHEST_RATE, first_failure
 from console.analysis.load_steps import Step
 from console.operations.load_test import LoadResult
 from console.planning.load import LoadPlan
-from console.records import Side
+from console.records import Reason, Side
 from console.text import clock, counted, dollars, duration, percent
 from console.views.costs import cost
+from console.views.reasons import reasons_text
 from console.views.table import Part, Rows
 
 _COLUMNS = [">rate", ">sent", ">good", ">goodput", ">first p95", ">p50", ">p95", ">cloud", "result"]
@@ -110,6 +112,8 @@ def notes(result: LoadResult) -> Iterator[str]:
         yield f"The {side} gets {at_once} at a time. If it can take more, raise {side}.concurrency."
     if step := next((step for step in (failed, *result.steps) if step and step.first_error), None):
         yield f"The first error at {step.rate:g} a second: {step.first_error}"
+    if reasons := reasons_text(sum((Counter(step.reasons) for step in result.steps), Counter[Reason]())):
+        yield f"Routes in all steps, by reason: {reasons}."
     yield spend_sentence(result)
 
 

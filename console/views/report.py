@@ -14,6 +14,7 @@ from console.views.judge import accuracy_name, basis_notes, status_note, warning
 from console.views.labels import label_parts
 from console.views.memory import MEMORY_COLUMN, edge_memory_text, memory_notes, with_memory_if_known
 from console.views.quantization import quantization_parts
+from console.views.reasons import reason_notes
 from console.views.run import accuracy_text, timing_source
 from console.views.table import Headline, Part, Rows, simulated
 
@@ -104,6 +105,7 @@ def board_notes(boards: list[Leaderboard], what_if: WhatIf) -> list[str]:
     entries = [entry for board in boards for entry in board.entries]
     notes = [entry.caution for entry in entries if entry.caution]
     notes += [note for entry in entries for note in basis_notes(entry.id, entry.summary)]
+    notes += [note for entry in entries for note in reason_notes(entry.id, entry.summary)]
     notes += notes_on(entries) + memory_notes(_edges(entries))
     if any(entry.tokens_estimated and entry.cost_per_1000_usd for entry in entries):
         notes.append("~ The token counts behind this cost are estimates.")

@@ -24,6 +24,7 @@ from console.views.memory import (
 )
 from console.views.plan import STAND_IN
 from console.views.quantization import quantization_parts
+from console.views.reasons import reason_notes
 from console.views.table import Part, Rows
 
 _MOST_SUBJECT_COLUMNS = 6
@@ -202,7 +203,7 @@ def speculation_text(found: SpeculationSummary) -> str:
 
 
 def routing_notes(runs: list[RunState]) -> list[str]:
-    notes = []
+    notes = [note for run in runs for note in reason_notes(run.id, run.summary)]
     for (run, name), side in _sides(runs):
         if side.discarded:
             discarded = counted(side.discarded, f"{name} answer")

@@ -10,7 +10,7 @@ from typing import Any
 from console.analysis.leaderboard import Entry, Leaderboard
 from console.config.tuning import WhatIf
 from console.files import replacing
-from console.records import SIDES, STATUSES
+from console.records import REASONS, SIDES, STATUSES
 from console.store.database import Store
 from console.store.history import Miss, misses
 from console.text import printable, spreadsheet_cell
@@ -77,6 +77,12 @@ def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any
         "edge.tokens_per_s": summary and summary.edge.tokens_per_s,
         "edge.ttft_p50_s": summary and summary.edge.ttft_s.p50,
         **_variant_columns(board, entry),
+        **{name: entry.settings[name] for name in ("rules.private", "rules.sticky")},
+        # Release 0.1.0 counted no reasons.
+        **{
+            f"reasons.{one}": summary.reasons.get(one, 0) if summary and summary.reasons else None
+            for one in REASONS
+        },
     }
 
 

@@ -105,6 +105,8 @@ def _notes(tuned: TuningReport) -> list[str]:
         found = ["APGR and CPT are n/a, since the cloud is not ahead of the edge on these questions."]
     elif tuned.routers and tuned.routers[0].apgr_ci is None:
         found.append("They have no interval, since the cloud is not surely ahead of the edge.")
+    if tuned.rules:
+        found.append("Every row applies the rules. APGR is taken over the cloud shares that they allow.")
     if any(one.name.endswith("+cost") for one in tuned.routers):
         found.append(
             "+cost ranks by gain for each dollar. It has to beat random at the same cost, not share."

@@ -4,7 +4,10 @@ import asyncio
 import json
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Self, cast
 
 import aiohttp
@@ -12,7 +15,8 @@ from pydantic import TypeAdapter
 
 from console.analysis.load_steps import SentRequest
 from console.errors import OperatorError
-from console.records import Question, Side
+from console.keys import digest
+from console.records import Question, Reason, Side
 from console.telemetry.traffic import GatewayStatus
 from console.text import one_line
 
@@ -28,6 +32,31 @@ def request_body(question: Question) -> bytes:
     """The prompt of a run, with its template, worked examples, earlier turns, tools and response format."""
     fields = {"messages": question.messages, **question.conversation.form.fields}
     return json.dumps(fields | {"stream": True, "stream_options": {"include_usage": True}}).encode()
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    body: bytes
+    headers: dict[str, str]
+    after: asyncio.Event | None = None
+    """The `routed` of the turn that it has to follow."""
+    routed: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once the gateway knows where its conversation stands, or once it has failed or been given up."""
+
+
+def in_laps(questions: list[Question], in_turns: bool) -> Iterator[Outgoing]:
+    """Without end. In each lap, a session is a new conversation."""
+    for lap in count():
+        latest: dict[str, asyncio.Event] = {}
+        for question in questions:
+            headers = {"x-cloudedge-private": "true"} if question.private else {}
+            if session := question.session:
+                # A digest, since any text can be a name, and a header cannot carry any text.
+                headers["x-cloudedge-session"] = digest([lap, session])
+            outgoing = Outgoing(request_body(question), headers, latest.get(session or ""))
+            if session and in_turns:
+                latest[session] = outgoing.routed
+            yield outgoing
 
 
 class GatewayClient:
@@ -57,12 +86,18 @@ class GatewayClient:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise OperatorError("the gateway stopped answering.") from error
 
-    async def send(self, body: bytes, request: SentRequest, due: float) -> None:
+    async def send(self, outgoing: Outgoing, request: SentRequest, due: float) -> None:
         """Fills in the request, which stays unfinished if this is cancelled. `due` is its planned start."""
         request.late_s = max(time.perf_counter() - due, 0.0)
         self.requests += 1
         try:
-            async with self._session.post(f"{self._url}/chat/completions", data=body) as response:
+            if outgoing.after and not outgoing.after.is_set():
+                request.waited_its_turn = True
+                await outgoing.after.wait()
+            url = f"{self._url}/chat/completions"
+            async with self._session.post(url, data=outgoing.body, headers=outgoing.headers) as response:
+                outgoing.routed.set()
+                request.reason = cast(Reason | None, response.headers.get("x-cloudedge-reason"))
                 request.side = cast(Side | None, response.headers.get("x-cloudedge-route"))
                 if response.status == 200:
                     await self._read_stream(response, request, due)
@@ -72,6 +107,7 @@ class GatewayClient:
         except aiohttp.ClientError as error:
             request.fault, request.error = "error", f"The connection to the gateway failed: {error}"
         finally:
+            outgoing.routed.set()
             request.latency_s = time.perf_counter() - due
             broke_off = request.fault == "error" and request.ttft_s is not None
             self.cut_off += broke_off or request.fault == "unfinished"

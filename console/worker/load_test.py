@@ -8,7 +8,7 @@ import random
 import time
 from contextlib import suppress
 from dataclasses import asdict
-from itertools import cycle, islice
+from itertools import islice
 
 from console.analysis.load_report import LoadReport
 from console.analysis.load_search import bound_reached, capacity_of, next_rate
@@ -20,7 +20,7 @@ from console.tasks import LoadTask
 from console.telemetry.traffic import SideTraffic
 from console.worker.lifecycle import failure, until_stopped
 from console.worker.link import Link
-from console.worker.load_client import GatewayClient, request_body
+from console.worker.load_client import GatewayClient, in_laps
 
 _PROGRESS_EVERY_S = 0.5
 _BUDGET_POLL_S = 0.5
@@ -46,7 +46,7 @@ class LoadTest:
     def __init__(self, task: LoadTask, client: GatewayClient, emit: Emit) -> None:
         self._task, self._options, self._client, self._emit = task, task.options, client, emit
         # Each step goes on where the last one ended, so that no prompt is repeated before it has to be.
-        self._bodies = cycle(map(request_body, task.questions))
+        self._outgoing = in_laps(task.questions, task.in_turns)
         self._steps: list[Step] = []
         self._traffic: dict[Side, SideTraffic] = {}
         self.out_of_budget: str | None = None
@@ -102,7 +102,7 @@ class LoadTest:
 
     async def _send_all(self, requests: list[SentRequest], rate: float) -> None:
         """Returns once each has ended, or has been given up. It sends no more once a budget has run out."""
-        bodies, sent_before = list(islice(self._bodies, len(requests))), self._client.requests
+        prepared, sent_before = list(islice(self._outgoing, len(requests))), self._client.requests
         waiting: set[asyncio.Task[None]] = set()
 
         async def show_progress() -> None:
@@ -115,12 +115,12 @@ class LoadTest:
         async with asyncio.TaskGroup() as group:
             watchers = [group.create_task(show_progress()), group.create_task(self._watch_budgets())]
             started = time.perf_counter()
-            for request, body in zip(requests, bodies, strict=True):
+            for request, outgoing in zip(requests, prepared, strict=True):
                 due = started + request.planned_s
                 await asyncio.sleep(due - time.perf_counter())
                 if self._side_over_budget:
                     break
-                waiting.add(sending := group.create_task(self._client.send(body, request, due)))
+                waiting.add(sending := group.create_task(self._client.send(outgoing, request, due)))
                 sending.add_done_callback(waiting.discard)
             if waiting:
                 await asyncio.wait(waiting, timeout=self._options.wait_s)
@@ -142,7 +142,7 @@ class LoadTest:
             async with asyncio.timeout(self._options.wait_s):
                 while any(side.in_flight for side in (await self._client.status()).sides.values()):
                     await asyncio.sleep(_IDLE_POLL_S)
-                await self._client.send(next(self._bodies), SentRequest(0.0), time.perf_counter())
+                await self._client.send(next(self._outgoing), SentRequest(0.0), time.perf_counter())
         except TimeoutError:
             rate = self._steps[-1].rate
             self._emit(Warned(f"the backlog of the step at {rate:g} a second may have slowed the next one."))

@@ -7,7 +7,6 @@ from console.config.tuning import Candidate
 from console.errors import BackendError, SettingError
 from console.events import Emit, Progressed, Reported
 from console.keys import text_key
-from console.pairs import Pair
 from console.routers.base import RouterInput
 from console.routers.bert import classified_text
 from console.routing.scoring import classify
@@ -28,7 +27,7 @@ async def run(task: TuneTask, link: Link) -> None:
 async def _tune(task: TuneTask, emit: Emit) -> None:
     candidates = task.candidates or [Candidate(task.pairs, task.asked)]
     usable = [one for one in candidates if not one.problem]
-    classified, skipped = await _classify(task, usable[0].pairs, emit) if usable else ([], {})
+    classified, skipped = await _classify(task, usable, emit) if usable else ([], {})
     loop, tried = asyncio.get_running_loop(), []
 
     def on_router(name: str) -> None:
@@ -41,9 +40,11 @@ async def _tune(task: TuneTask, emit: Emit) -> None:
     emit(Reported(asdict(replace(tuned, skipped=tuned.skipped | skipped))))
 
 
-async def _classify(task: TuneTask, pairs: list[Pair], emit: Emit) -> tuple[Classified, dict[str, str]]:
+async def _classify(task: TuneTask, usable: list[Candidate], emit: Emit) -> tuple[Classified, dict[str, str]]:
     if not task.classifiers:
         return [], {"bert": "it is tried only when the job names it, since it has a classifier to download."}
+    alike = zip(*(one.pairs for one in usable), strict=True)
+    pairs = [pair for same in alike if (pair := next((one for one in same if one.decidable), None))]
     inputs = [RouterInput(pair.question, conversation=pair.conversation) for pair in pairs]
     texts = [classified_text(pair.question, pair.conversation) for pair in pairs]
     classified: Classified = []

@@ -69,14 +69,23 @@ def answer_sections(answer: Answer) -> dict[str, str]:
     }
 
 
+def _route_text(outcome: Outcome) -> str | None:
+    if outcome.route and outcome.reason not in ("score", None):
+        return f"{outcome.route}, for the reason {outcome.reason}"
+    return (
+        f"{outcome.route}, on a score of {outcome.score:.3f}"
+        if outcome.route and outcome.score is not None
+        else None
+    )
+
+
 def outcome_detail(outcome: Outcome, judged: list[JudgedPair] | None = None) -> Detail:
     """`judged` are its stored pairs, which hold the judge's reasons."""
     reference = (outcome.reference.shown or "(empty)") if outcome.reference else None
     stood_in = outcome.from_log and outcome.route == "cloud"
-    routed = outcome.route and outcome.score is not None
     sections = {
         **asked_section(outcome.question, outcome.conversation),
-        "Route": f"{outcome.route}, on a score of {outcome.score:.3f}" if routed else None,
+        "Route": _route_text(outcome),
         "The edge's discarded reply": outcome.discarded.shown if outcome.discarded else None,
         "Error": outcome.error,
         **(answer_sections(outcome.answer) if outcome.answer else {}),

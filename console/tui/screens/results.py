@@ -33,6 +33,7 @@ from console.tui.widgets.quantization import QuantizationView
 from console.tui.widgets.table import Table
 from console.tuning.decision import Decision
 from console.views.judge import basis_notes
+from console.views.reasons import reason_notes
 from console.views.report import board_rows, figure_rows, subject_rows
 
 _SORTS: dict[str, Callable[[Entry], float | str | None]] = {
@@ -205,6 +206,7 @@ class ResultsScreen(TabScreen):
         parts += [
             literal(note, MUTED) for note in (*basis_notes(entry.id, entry.summary), *notes_on([entry]))
         ]
+        parts += [literal(note) for note in reason_notes(entry.id, entry.summary)]
         if compared := self._comparison:
             panel.border_title = compared.title
             names = (f"run {compared.first.id}", f"run {compared.second.id}")

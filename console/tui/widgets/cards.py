@@ -11,6 +11,7 @@ from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, inline_figures, l
 from console.views.costs import spend_text
 from console.views.judge import accuracy_name, behaviour
 from console.views.memory import CACHED_MARK, memory_text
+from console.views.reasons import reasons_text
 from console.views.run import (
     accuracy_text,
     cost_text,
@@ -48,6 +49,8 @@ class ProgressCard(Card):
                 judge.pairs
             )
             drawn += [_name("judge") + line for line in about]
+        if reasons := reasons_text(run.summary.reasons):
+            drawn.append(labelled("routes by reason ", reasons, 0))
         self.entitle(f"Run {run.id}: {run.label}" if run.id else run.label)
         self.draw(*drawn)
 

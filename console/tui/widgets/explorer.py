@@ -69,6 +69,8 @@ class Explorer(Card, can_focus=True):
             name = literal(f"← threshold {self.threshold:.15g} →", HERE) + literal(
                 " replayed" if moved else "", MUTED
             )
+        elif self.trace and self.trace.holds_turns:
+            name = literal("t gives other thresholds", MUTED)
         mark = warning_mark(entry.summary)
         accuracy = with_interval(point.accuracy, None if mark else point.accuracy_ci) + mark
         first = {accuracy_name([entry.summary]): accuracy}
@@ -87,6 +89,10 @@ def _no_trace(entry: Entry) -> str:
         return f"This run is not done, so it has no curves. {advice}"
     if entry.accuracy is None:
         return "No question was graded, so there is no accuracy to plot."
+    if entry.summary and entry.summary.later_turns:
+        return "Its conversations were held, so it cannot be replayed. Press t for curves."
+    if entry.summary and entry.summary.reasons and "score" not in entry.summary.reasons:
+        return "The rules decided every route, so there is no curve."
     if len(entry.sides) == 1:
         return "This run has one side. For curves, pick one with both, or press t."
     return "Curves need both sides' answers to every question. Press t for them."
