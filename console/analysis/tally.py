@@ -139,11 +139,11 @@ class Tally:
         for side, cached in outcome.cached.items():
             self._sides[side].cached += cached
         if outcome.route and outcome.answer:
-            self._sides[outcome.route].use(outcome.answer, outcome.cached[outcome.route])
+            self._sides[outcome.route].use(outcome.answer, outcome.cached.get(outcome.route, False))
         if outcome.reference:
             self._add_comparison(outcome)
         if outcome.discarded:
-            self._sides["edge"].use(outcome.discarded, outcome.cached["edge"])
+            self._sides["edge"].use(outcome.discarded, outcome.cached.get("edge", False))
             self._sides["edge"].discarded += 1
         if (ttft_s := outcome.ttft_s) is not None:
             self._ttft_s.append(ttft_s)
@@ -165,7 +165,8 @@ class Tally:
 
     def _is_forced(self, outcome: Outcome) -> bool:
         # The oracle asks the edge everything, and may choose the cloud where the edge has refused.
-        refused = self._job.router.reads == "gold" and not outcome.error and "edge" not in outcome.cached
+        chose_cloud = self._job.router.reads == "gold" and outcome.route == "cloud" and not outcome.error
+        refused = chose_cloud and "edge" not in outcome.right
         return refused or outcome.reason in ("private", *BEYOND_THE_EDGE)
 
     def _add_comparison(self, outcome: Outcome) -> None:

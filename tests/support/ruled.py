@@ -27,11 +27,12 @@ def answering(number, logprob=-0.01):
 
 
 def edge(body):
-    """The model `roomy` takes any prompt. `useless` is always wrong, and `perfect` never."""
+    """The model `roomy` takes any prompt. `useless` is always wrong, and `perfect` never. Tools make it right."""
     number, asked = number_in(body)
     if PADDING in asked and body["model"] != "roomy":
         return Refusal(400, {"message": "This is over the context length."})
-    wrong = {"useless": True, "perfect": False}.get(body["model"], is_hard(number))
+    struggles = is_hard(number) and body["messages"][-1]["role"] == "user"
+    wrong = {"useless": True, "perfect": False}.get(body["model"], struggles)
     return answering(number + 1 + wrong, -1.0 if wrong else -0.01)
 
 
