@@ -99,6 +99,10 @@ class OutcomeMatrix:
         choices = np.zeros_like(self.right[0]), np.ones_like(self.right[0])
         return self.rules.forced(*choices) if self.rules else choices
 
+    @property
+    def edge_is_free(self) -> bool:
+        return not self.cost_usd[0][self.in_cloud[0] == 0].any()
+
     def at_random(self, chance: float) -> Vector:
         """Each question's chance of being sent to the cloud, by a router that draws with this one."""
         return self.rules.at_random(chance) if self.rules else np.full(len(self.right[0]), chance)

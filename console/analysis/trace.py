@@ -31,6 +31,8 @@ class Sent:
     unneeded: int
     still_wrong: int
     made_worse: int
+    beyond_edge: int = 0
+    """They go there at any threshold, and are in none of the other counts."""
 
 
 class Trace:
@@ -74,11 +76,10 @@ class Trace:
         return [self._plain.point(ranking.to_cloud(share)) for share in ranking.shares]
 
     def sent(self, threshold: float | None) -> Sent:
-        """Without those that the edge cannot serve."""
         chosen = (self._to_cloud(threshold) == 1) & ~np.isnan(self._scores)
         edge, cloud = (right[chosen] == 1 for right in self._plain.right)
         cells = (~edge & cloud, edge & cloud, ~edge & ~cloud, edge & ~cloud)
-        return Sent(*(int(cell.sum()) for cell in cells))
+        return Sent(*(int(cell.sum()) for cell in (*cells, self._plain.in_cloud[0])))
 
     @cached_property
     def sides_by_subject(self) -> dict[str, tuple[float, float]]:

@@ -41,5 +41,7 @@ def sent_lines(traced: Trace, threshold: float | None) -> Content:
         "still wrong: neither was": sent.still_wrong,
         "made worse: only the edge was": sent.made_worse,
     }
+    if sent.beyond_edge:
+        cells["the edge cannot serve them"] = sent.beyond_edge
     heading = literal(f"Of {sum(cells.values()):,} sent to the cloud", "bold")
     return lines(heading, *(literal(f"{count:>6,} ") + literal(text, MUTED) for text, count in cells.items()))

@@ -90,14 +90,10 @@ def _saving(report: TuningReport, policy: Policy) -> str:
     basis = [_volume(monthly)] if monthly else []
     if report.price_is_example or report.simulates_cost:
         basis.append("at an example price" if report.price_is_example else "at a simulated price")
-    if not report.price_is_example and _counts_the_edge_as_free(report, policy):
+    if not report.price_is_example and policy.cloud_share < 1 and report.edge_is_free:
         basis.append("with the edge counted as free")
     energy = f", and its GPUs use {monthly.energy_kwh:,.3g} kWh" if monthly and monthly.energy_kwh else ""
     return f"It {', '.join([change, *basis])}{energy}."
-
-
-def _counts_the_edge_as_free(report: TuningReport, policy: Policy) -> bool:
-    return policy.cloud_share < 1 and report.edge is not None and report.edge.cost_per_1000_usd == 0
 
 
 def _amount(usd: float, estimated: bool) -> str:

@@ -176,6 +176,8 @@ class TuningReport:
     monthly: Monthly | None = None
     price_is_example: bool = False
     rules: RuleCounts | None = None
+    edge_is_free: bool = False
+    """`edge` alone does not show that where the cloud takes what the edge cannot serve."""
 
     @classmethod
     def without_policy(cls, candidates: list[Candidate], verdict: Verdict, sentence: str) -> "TuningReport":
@@ -188,7 +190,7 @@ class TuningReport:
 
     def to_dict(self) -> dict[str, Any]:
         found = asdict(replace(self, fitted=None))
-        del found["fitted"], found["simulates_cost"], found["simulates_latency"]
+        del found["fitted"], found["simulates_cost"], found["simulates_latency"], found["edge_is_free"]
         return found
 
     @property

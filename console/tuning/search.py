@@ -207,6 +207,7 @@ class RouterSearch:
             cross_fitted=not self._held_out,
             questions_needed=self._needed(winner, luck, tests, choices) if winner and may_need_more else None,
             rules=RuleCounts.of(self._fit_on + self._held_out),
+            edge_is_free=self._judging.matrix.edge_is_free,
         )
 
     def _best(self, tried: list[Contender], choices: Choices) -> _Option | None:

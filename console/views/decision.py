@@ -93,7 +93,7 @@ class CostPlot:
             by_cost,
             name if by_cost else "share sent to the cloud",
             points,
-            (cloud_usd if cloud_usd and by_cost else 1.0, 1.0),
+            (cloud_usd if cloud_usd and by_cost else report.baseline.figures.cloud_share, 1.0),
             report.target.value if report.target.kind == "keep" else None,
         )
 

@@ -53,7 +53,9 @@ def _curve_table(tuned: TuningReport) -> list[Part]:
         views[simulated("p95", tuned.simulates_latency, "*")] = lambda point: duration(point.latency_p95_s)
     columns = ["cloud", *(f">{percent(point.cloud_share, 0)}" for point in shown)]
     rows = [[name, *map(view, shown)] for name, view in views.items()]
-    return [(f"{router.name} at other cloud shares", Rows(columns, rows, (">10%", ">70%", ">30%")))]
+    return [
+        (f"{router.name} at other cloud shares", Rows(columns, rows, (columns[2], columns[6], columns[4])))
+    ]
 
 
 def _accuracy(tuned: TuningReport) -> str:

@@ -10,6 +10,7 @@ from console.analysis.trace import trace
 from console.config.editing import adopting
 from console.config.resolve import resolve
 from console.store.database import Store
+from console.tui.widgets.curve import Curves, plot
 from tests.support.pilot import console, until
 from tests.support.ruled import is_hard, rows, write_job
 
@@ -31,6 +32,7 @@ def test_a_replay_gives_what_a_run_at_that_threshold_gives(workspace, serve, rou
     first = run(workspace)
     replay = traced(workspace, first.id)
     assert (replay.curve[0].cloud_share, replay.curve[-1].cloud_share) == pytest.approx((0.1, 0.9))
+    assert (replay.sent(1).beyond_edge, replay.sent(1).unneeded) == (6, 0)
     for threshold in (0, 0.3, 1):
         entry = api.report([run(workspace, **{"router.threshold": threshold}).id], db=workspace.db).runs[0]
         for figure in ("cloud_share", "accuracy", "cost_per_1000_usd"):
@@ -70,6 +72,13 @@ def test_using_a_run_takes_over_its_rules(workspace, serve):
         document = workspace.write("random", rules=written, **sides).document()
         for job in jobs:
             assert resolve(adopting(document, job.to_dict()))[0].job.rules == job.rules
+
+
+def test_a_curve_is_not_drawn_at_shares_that_the_rules_rule_out():
+    line = [(0.25, 0.6), (0.75, 0.9)]
+    drawn = plot(Curves(line, line, line), None, 106, 12).plain.splitlines()[:-2]
+    marked = [column - 6 for row in drawn for column, mark in enumerate(row) if column >= 6 and mark != " "]
+    assert (min(marked), max(marked)) == pytest.approx((25, 75), abs=1)
 
 
 async def test_a_run_with_held_conversations_is_not_replayed_and_says_so(workspace, serve):

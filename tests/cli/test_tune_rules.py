@@ -65,6 +65,7 @@ def test_edge_only_still_sends_on_what_the_edge_cannot_serve_even_from_the_cache
     tuned = tune(workspace, overrides={"edge.model": "perfect"})
     assert tuned.verdict == "edge-only" and "only for the requests that it cannot serve" in tuned.answer[0]
     assert run_as_promised(workspace, tuned).reasons == {"score": 90, "too-long": 10}
+    assert not tuned.report.edge_is_free
     assert tune(workspace, overrides={"edge.model": "perfect"}, cache_only=True).answer == tuned.answer
 
 
@@ -72,7 +73,8 @@ def test_a_share_that_the_edges_limits_rule_out_is_said_to_be_impossible(workspa
     tuned = tune(write_job(workspace, serve, rows(100, too_long=True)), max_cloud=0.05)
     assert not tuned.report.policy.meets_target and "makes it impossible" in tuned.report.sentence
     assert "No policy can send at most 5% to the cloud, since the least is 10.0%" in tuned.answer[1]
-    assert 0.1 < tune(workspace, max_cloud=0.45).report.policy.cloud_share <= 0.45
+    tuned = tune(workspace, max_cloud=0.45, overrides={"edge.price": None})
+    assert 0.1 < tuned.report.policy.cloud_share <= 0.45 and "edge counted as free" in tuned.answer[3]
 
 
 def test_ungraded_private_questions_count_in_share_but_not_in_quality(workspace, serve):

@@ -215,6 +215,7 @@ class ResultsScreen(TabScreen):
             parts += [literal(compared.sentence), Content(), diff, Content(), figures]
         else:
             panel.border_title = f"Run {entry.id}"
+            parts += [literal(f"router: {entry.label}")] if "rules" in entry.run.job else []
             parts += [literal(f"{side}: {entry.run.job[side]['model']}") for side in entry.sides]
             parts += [Content(), sent_lines(explorer.trace, explorer.threshold)] if explorer.trace else []
             parts += label_lines(entry.summary) if entry.summary and entry.summary.labels else []

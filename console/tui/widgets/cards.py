@@ -50,7 +50,7 @@ class ProgressCard(Card):
             )
             drawn += [_name("judge") + line for line in about]
         if reasons := reasons_text(run.summary.reasons):
-            drawn.append(labelled("routes by reason ", reasons, 0))
+            drawn.append(labelled("routes by reason: ", reasons, 0))
         self.entitle(f"Run {run.id}: {run.label}" if run.id else run.label)
         self.draw(*drawn)
 

@@ -28,8 +28,13 @@ class Curves:
     runs: dict[int, tuple[float, float]] = field(default_factory=dict)
 
 
-def _heights(line: Pairs, shares: NDArray[np.float64]) -> list[float]:
-    return list(np.interp(shares, [x for x, _ in line], [y for _, y in line])) if line else []
+def _heights(line: Pairs, shares: NDArray[np.float64]) -> dict[int, float]:
+    """By the place of each share that the line reaches. Rules can keep it from either end."""
+    if not line:
+        return {}
+    heights = np.interp(shares, [x for x, _ in line], [y for _, y in line])
+    reached = (shares >= round(line[0][0], 9)) & (shares <= round(line[-1][0], 9))
+    return {int(place): float(heights[place]) for place in np.flatnonzero(reached)}
 
 
 class Grid:
@@ -64,14 +69,14 @@ class Grid:
 
     def dotted(self, line: Pairs, every: int, mark: str, style: str) -> None:
         shares = np.arange(0, self.columns, every) / (self.columns - 1)
-        for point in zip(shares.tolist(), _heights(line, shares), strict=False):
-            self.write(point, mark, style)
+        for place, height in _heights(line, shares).items():
+            self.write((float(shares[place]), height), mark, style)
 
     def solid(self, line: Pairs, style: str) -> None:
         heights = _heights(line, np.linspace(0, 1, 2 * self.columns))
-        depths = [int(4 * self.depth(height)) for height in heights]
+        depths = [int(4 * self.depth(height)) for height in heights.values()]
         bits: dict[tuple[int, int], int] = {}
-        for x, (before, now) in enumerate(pairwise(depths[:1] + depths)):
+        for x, (before, now) in zip(heights, pairwise(depths[:1] + depths), strict=True):
             for y in range(min(before + 1, now), max(before - 1, now) + 1):
                 bits[y // 4, x // 2] = bits.get((y // 4, x // 2), 0) | _DOTS[x % 2][y % 4]
         for (row, column), dots in bits.items():
