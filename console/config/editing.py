@@ -106,7 +106,15 @@ def adopting(document: JobDocument, job: dict[str, Any]) -> JobDocument:
         wanted = model.model_validate(job[section]).model_dump(mode="json", exclude_defaults=True)
         wanted |= {registry.key: job[section][registry.key]} if registry else {}
         document = document.with_overrides(*replacing(section, draft.data.get(section) or {}, wanted))
-    return document
+    return _adopting_rules(document, draft.data.get("rules") or {}, job.get("rules") or {})
+
+
+def _adopting_rules(document: JobDocument, written: Any, rules: dict[str, Any]) -> JobDocument:
+    wanted = RuleSettings.model_validate(rules).model_dump(mode="json", exclude_defaults=True)
+    has_fields = isinstance(written, dict) and isinstance(written.get("private"), dict)
+    if wanted.get("private") == {} and not has_fields:
+        wanted["private"] = True  # An override with an empty mapping would set nothing.
+    return document.with_overrides(*replacing("rules", written, wanted))
 
 
 def section_models(document: JobDocument, section: str) -> list[type[Settings]]:

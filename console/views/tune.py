@@ -53,7 +53,9 @@ def _curve_table(tuned: TuningReport) -> list[Part]:
         views[simulated("p95", tuned.simulates_latency, "*")] = lambda point: duration(point.latency_p95_s)
     columns = ["cloud", *(f">{percent(point.cloud_share, 0)}" for point in shown)]
     rows = [[name, *map(view, shown)] for name, view in views.items()]
-    return [(f"{router.name} at other cloud shares", Rows(columns, rows, (">10%", ">70%", ">30%")))]
+    return [
+        (f"{router.name} at other cloud shares", Rows(columns, rows, (columns[2], columns[6], columns[4])))
+    ]
 
 
 def _accuracy(tuned: TuningReport) -> str:
@@ -105,6 +107,8 @@ def _notes(tuned: TuningReport) -> list[str]:
         found = ["APGR and CPT are n/a, since the cloud is not ahead of the edge on these questions."]
     elif tuned.routers and tuned.routers[0].apgr_ci is None:
         found.append("They have no interval, since the cloud is not surely ahead of the edge.")
+    if tuned.rules:
+        found.append("Every row applies the rules. APGR is taken over the cloud shares that they allow.")
     if any(one.name.endswith("+cost") for one in tuned.routers):
         found.append(
             "+cost ranks by gain for each dollar. It has to beat random at the same cost, not share."
