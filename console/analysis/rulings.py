@@ -16,7 +16,7 @@ def forced_side(one: Routed, by_oracle: bool) -> Side | None:
     """Where a stored question goes at any threshold, whatever its conversation did."""
     if one.reason == "private":
         return "edge"
-    # The oracle asks the edge everything, and any failure but a refusal would have made the outcome an error.
+    # An oracle's run of release 0.1.0 has no reasons. Any failure but a refusal made its outcome an error.
     refused = by_oracle and one.status != "error" and "edge" not in one.pair.attempts
     return "cloud" if refused or one.reason in BEYOND_THE_EDGE else None
 

@@ -151,7 +151,7 @@ class Tally:
             self._router_s.append(outcome.router_s)
         if self._job.rules.sticky and len(self._job.router.sides) > 1:
             self._count_turn(outcome)
-        if self._is_forced(outcome):
+        if outcome.reason in ("private", *BEYOND_THE_EDGE):
             self._forced.add(outcome, None)
         elif len(outcome.right) == len(SIDES):
             self._paired += 1
@@ -162,12 +162,6 @@ class Tally:
         has_a_reply = any(turn["role"] == "assistant" for turn in outcome.conversation.messages(""))
         self._later_turns += outcome.session in self._sessions if outcome.session else has_a_reply
         self._sessions.update(filter(None, [outcome.session]))
-
-    def _is_forced(self, outcome: Outcome) -> bool:
-        # The oracle asks the edge everything, and may choose the cloud where the edge has refused.
-        chose_cloud = self._job.router.reads == "gold" and outcome.route == "cloud" and not outcome.error
-        refused = chose_cloud and "edge" not in outcome.right
-        return refused or outcome.reason in ("private", *BEYOND_THE_EDGE)
 
     def _add_comparison(self, outcome: Outcome) -> None:
         self._has_references = True

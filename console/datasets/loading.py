@@ -47,7 +47,7 @@ class Dataset:
     skipped: Mapping[str, Skipped] = field(default_factory=dict)
     """The rows of a log that cannot be replayed, by their reason. They are not in `total`."""
     traffic: Traffic | None = None
-    """Of all `total` requests and any that `pairs_only` leaves out, where they have timestamps."""
+    """Of all `total` requests and any others that their pairs stand for, where they have timestamps."""
     pairs: PairCounts | None = None
     """None unless it is a gateway's record that holds both sides' replies to some requests."""
 

@@ -192,6 +192,10 @@ class QuestionAnswerer:
             await self._grade(grades, sides, served=None)
             # An edge's answer that got no grade stays there, so that the question is left ungraded.
             request.right = {"edge": "edge" in grades.found, "cloud": False, **grades.right}
+            if (
+                "edge" in sides.refusals
+            ):  # It then reaches the cloud as it would under any router, with its reason.
+                request.right = {"edge": True, "cloud": False}
         if self._job.router.reads != "device":
             return await self._policy.answer(request, sides, decision)
         # The question waits until the edge could take it. Otherwise one reading would route all that are open.

@@ -26,7 +26,7 @@ async def test_the_cloud_answers_it_and_it_counts_as_the_clouds(workspace, sides
     }
     assert ran.summary.cloud.served >= 25
     # The oracle's own score sends a question to the cloud when only the cloud gets it right.
-    assert ran.summary.reasons.get("too-long") == (None if router["name"] == "oracle" else 25)
+    assert ran.summary.reasons.get("too-long") == 25
 
 
 def test_the_run_says_so_and_an_edge_only_run_sends_nothing_on(workspace, sides):

@@ -75,8 +75,10 @@ def _read(sources: list[Source], settings: DatasetSettings, prefer_pairs: bool) 
     warnings: list[str] = []
     survey = Survey(sources, settings, warnings).run()
     usable = _usable(survey)
-    traffic = Traffic.of([one.asked_at for one in usable])  # A monthly bill is for all of it, paired or not.
+    routed = [one for one in usable if one.chosen_side or one.paired]
     usable, pairs = choose_pairs(usable, settings, prefer_pairs, warnings)
+    # Pairs stand for the requests that either side could have answered, and a router saves nothing on the rest.
+    traffic = Traffic.of([one.asked_at for one in (routed if pairs and pairs.only else usable)])
     ranks = [(one.subject, one.rank) for one in usable]
     places = sampled_places(ranks, settings.limit, settings.seed) if settings.limit else range(len(usable))
     check_rows(sources[0].path, len(places))
