@@ -6,10 +6,12 @@ from typing import Any, ClassVar
 
 from console.config.job import Job
 from console.config.load import LoadOptions
+from console.config.price import Price
 from console.config.routers import BertSettings
 from console.config.serve import ServeSettings
 from console.config.sides import EngineSettings, HuggingFaceSettings, SideSettings
 from console.config.speculation import Speculation
+from console.config.tuned_on import Expectation
 from console.config.tuning import Candidate, TuneOptions
 from console.pairs import Pair
 from console.records import CacheMode, Question, Side
@@ -133,6 +135,10 @@ class ServeTask:
     port: int
     token: str | None = field(repr=False)
     log: Path
+    expected: Expectation | None = None
+    """None if the policy has no figures of a tuning set."""
+    prices: dict[Side, Price] = field(default_factory=dict)
+    """For the money saved, so also that of a cloud that the policy describes and never asks."""
 
 
 @dataclass(frozen=True)

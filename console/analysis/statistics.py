@@ -27,13 +27,13 @@ def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def wilson_interval(successes: float, trials: float) -> tuple[float, float] | None:
-    """The 95% interval of a share. Unlike the normal one, it holds for few trials and at 0% and 100%."""
+def wilson_interval(successes: float, trials: float, z: float = Z_95) -> tuple[float, float] | None:
+    """The interval of a share, by default at 95%. It holds for few trials, and at 0% and 100% too."""
     if not trials:
         return None
-    z2 = Z_95**2
+    z2 = z**2
     centre = (successes + z2 / 2) / (trials + z2)
-    half = Z_95 * math.sqrt(successes * (trials - successes) / trials + z2 / 4) / (trials + z2)
+    half = z * math.sqrt(successes * (trials - successes) / trials + z2 / 4) / (trials + z2)
     return 0.0 if successes == 0 else centre - half, 1.0 if successes == trials else centre + half
 
 

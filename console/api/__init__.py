@@ -24,6 +24,7 @@ from console.api.commands import (
     train_draft,
     tune,
 )
+from console.api.drift_check import drift, plan_drift
 from console.api.following import Gateway
 from console.api.load_test import load, plan_load
 from console.api.policy import Policy, Route
@@ -44,8 +45,10 @@ __all__ = [
     "cache_merge",
     "check_judge",
     "doctor",
+    "drift",
     "load",
     "plan",
+    "plan_drift",
     "plan_load",
     "report",
     "run",

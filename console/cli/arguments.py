@@ -19,6 +19,7 @@ COMMANDS = {
     "report": "show the leaderboard of stored runs, compare two, or write CSV, HTML or Markdown",
     "check-judge": "compare a run's judge with your own verdicts, and say whether it can be trusted",
     "serve": "put a policy behind an OpenAI-compatible endpoint",
+    "drift": "say whether a gateway's record is still the traffic that its policy was tuned on",
     "load": "find how many requests a second a policy takes, through the real gateway",
     "speed": "time a local model with no speculation and with each method, and say which to use",
     "train-draft": "train an EAGLE or Medusa head for a local model, on the job's prompts",
@@ -40,7 +41,7 @@ _TAKE_A_VALUE = ("--db", "--set", "--outcomes", "--save", "--config", "--attach"
 
 _EXIT_CODES = (
     "exit codes: 0 done; 1 a run failed or has errors; 2 bad input, nothing started;\n"
-    "            3 a --require is not met; 130 interrupted"
+    "            3 a --require is not met, or the traffic has drifted; 130 interrupted"
 )
 
 
@@ -116,6 +117,7 @@ def _grammar() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     add_report(add("report", as_json))
     _add_judge_check(add("check-judge", as_json))
     _add_serving(add("serve", overrides, as_json))
+    _add_drift(add("drift", overrides, as_json))
     add_load(add("load", job, overrides, as_json))
     _add_speed(add("speed", job, overrides, side, as_json))
     _add_training(add("train-draft", job, overrides, side, as_json))
@@ -154,6 +156,13 @@ def _add_serving(parser: ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="POLICY", help="what `tune` wrote, or any job with one run")
     parser.add_argument("--host", default="127.0.0.1", help="any but this default needs CLOUDEDGE_TOKEN")
     parser.add_argument("--port", type=port, default=8080, help="0 takes any that is free (default: 8080)")
+
+
+def _add_drift(parser: ArgumentParser) -> None:
+    parser.add_argument("job", type=Path, metavar="POLICY", help="what `tune` wrote")
+    parser.add_argument("record", type=path, metavar="RECORD", help="the file that serve.record names")
+    about = "if a judge would be asked, print its plan and cost, and stop"
+    parser.add_argument("--dry-run", action="store_true", help=about)
 
 
 def _add_speed(parser: ArgumentParser) -> None:

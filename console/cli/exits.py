@@ -6,5 +6,5 @@ FAILED = 1
 BAD_INPUT = 2
 """Nothing was started."""
 NOT_MET = 3
-"""The command worked, but a run does not meet a `--require`."""
+"""The command worked, but a run does not meet a `--require`, or the traffic has drifted."""
 INTERRUPTED = 130

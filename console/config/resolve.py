@@ -18,10 +18,11 @@ from console.config.sections import choose, section_values, unknown, validate
 from console.config.serve import ServeSettings
 from console.config.sides import SideSettings
 from console.config.sweep import COMMAND_LINE, Draft, expand
+from console.config.tuned_on import TunedOn
 from console.errors import SettingError
 from console.records import ROLES, SIDES, Role, Side
 
-_TOP_LEVEL = ("name", "dataset", *ROLES, "router", "rules", "serve", "sweep")
+_TOP_LEVEL = ("name", "dataset", *ROLES, "router", "rules", "serve", "sweep", "tuned_on")
 
 
 @dataclass
@@ -43,6 +44,8 @@ class RunSpec:
     serve: ServeSettings = field(default_factory=ServeSettings)
     idle_judge: SideSettings | None = None
     """A judge that the job describes and this run's grader never asks."""
+    tuned_on: TunedOn | None = None
+    """Of a policy that `tune` wrote."""
 
     @property
     def described_sides(self) -> dict[Side, SideSettings]:
@@ -103,7 +106,10 @@ def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> 
     unasked = [*idle, *(["judge"] if idle_judge else [])]
     dropped = [*unasked, *(key for key in dropped if key.partition(".")[0] not in unasked)]
     job = Job(_name(draft), dataset, router, sides, judge=judge, rules=rules)
-    return RunSpec(job, draft.swept, dropped, idle, draft.data, serve=_serve(draft), idle_judge=idle_judge)
+    spec = RunSpec(job, draft.swept, dropped, idle, draft.data, serve=_serve(draft), idle_judge=idle_judge)
+    if figures := section_values(draft, "tuned_on"):
+        spec.tuned_on = validate(draft, "tuned_on", TunedOn, figures)
+    return spec
 
 
 def _has_a_judge(draft: Draft, dataset: DatasetSettings) -> bool:

@@ -19,6 +19,7 @@ _EXAMPLES = {
     "router": "name: random",
     "rules": "sticky: true",
     "serve": "max_queue: 64",
+    "tuned_on": "requests: 500",
 }
 
 

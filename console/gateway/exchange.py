@@ -13,6 +13,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from console.config.serve import ServeSettings
+from console.drift.observation import chosen_side, observe
 from console.errors import BackendError, RequestError
 from console.gateway.chat import Chat, HttpError
 from console.gateway.completion import ChatCompletion
@@ -61,6 +62,9 @@ class _Exchange:
         self._ttft_s: float | None = None
         """Set once a stream has begun, after which no status can be sent."""
         self._tokens: int | None = None
+        self._chat: Chat | None = None
+        self._watch = endpoint.meter.watch
+        """That of the policy under which the request arrived."""
 
     async def run(self) -> None:
         try:
@@ -85,6 +89,20 @@ class _Exchange:
             self._endpoint.meter.ended(
                 Exchange(time.time(), self._outcome, *how, self._ttft_s, latency_s, self._tokens, reason)
             )
+            self._note_for_drift()
+
+    def _note_for_drift(self) -> None:
+        """One that failed counts too, or a side's outage would leave only the other side's requests."""
+        decision = self._decision
+        if not (self._watch and self._chat and decision.route):
+            return
+        request = self._endpoint.dispatcher.routing.request(self._chat.as_sent)
+        is_undecided = self._outcome != "ok" and decision.reason == "score" and decision.score is None
+        chosen = None if is_undecided else chosen_side(decision.route, decision.reason, decision.score)
+        session = self._request.headers.get("x-cloudedge-session")
+        self._watch.add(
+            observe(request.question, request.conversation, session, decision.private, decision.score, chosen)
+        )
 
     async def _body(self) -> bytes:
         endpoint, headers = self._endpoint, self._request.headers
@@ -119,7 +137,7 @@ class _Exchange:
             answering.result()
 
     async def _answer(self, chat: Chat) -> None:
-        session = self._request.headers.get("x-cloudedge-session")
+        self._chat, session = chat, self._request.headers.get("x-cloudedge-session")
         reply = await self._endpoint.dispatcher.begin(chat, self._decision, session, self._marked_private())
         assert self._decision.route
         side = self._endpoint.dispatcher.sides[self._decision.route]
@@ -130,6 +148,8 @@ class _Exchange:
             except (RequestError, BackendError) as error:
                 raise side.explained(error) from None
         self._tokens = completion.finish.usage.completion_tokens if completion.finish else None
+        if completion.finish:
+            self._endpoint.meter.savings.served(self._decision.route, completion.finish.usage)
         if (record := self._endpoint.record) and completion.finish:
             line, detector = self._record_line(chat, completion), self._endpoint.dispatcher.routing.detector
             line, shadow = await without_private_text(line, detector), self._endpoint.shadow
@@ -152,6 +172,7 @@ class _Exchange:
             "session": self._request.headers.get("x-cloudedge-session"),
             "question": self._endpoint.dispatcher.routing.request(chat.as_sent).question,
             **request_fields(chat),
+            "policy": self._watch.expected.stamp if self._watch else None,
             "route": decision.route,
             "score": decision.score,
             "reason": decision.reason,

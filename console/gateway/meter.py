@@ -11,8 +11,13 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
 from console.config.sides import Price
+from console.events import Emit
+from console.gateway.drift_metrics import DriftCollector
+from console.gateway.drift_watch import NOT_WATCHED, DriftWatch
+from console.gateway.savings import Savings
 from console.gateway.shadow_metrics import ShadowCollector
 from console.records import Side, Usage
+from console.tasks import ServeTask
 from console.telemetry.gpu import GpuMonitor, GpuReading
 from console.telemetry.host import HostMonitor, HostReading
 from console.telemetry.traffic import Exchange, GatewayStatus
@@ -33,7 +38,10 @@ class Meter:
         self._started = time.monotonic()
         self._latest: deque[Exchange] = deque(maxlen=_LATEST)
         self._gpus, self._host, self._reading = GpuMonitor(), HostMonitor(), threading.Lock()
+        self.savings = Savings(status)
+        self.watch: DriftWatch | None = None
         self._registry = CollectorRegistry()
+        self._registry.register(DriftCollector(status))
         self._registry.register(ShadowCollector(status))
         own: dict[str, Any] = {"namespace": "cloudedge", "registry": self._registry}
         timed: dict[str, Any] = own | {"buckets": _SECONDS}
@@ -60,7 +68,14 @@ class Meter:
             field: Gauge(f"gpu_{name}", "From NVML.", ["gpu"], **own) for field, name in _GPU_READINGS.items()
         }
 
+    def take_policy(self, task: ServeTask, emit: Emit) -> None:
+        """At the start and at each reload. Drift is measured afresh if the routing or its figures differ."""
+        self.savings.use_prices(task.prices)
+        if not (self.watch and self.watch.expected == task.expected):
+            self.watch = DriftWatch(task.expected, emit) if task.expected else None
+
     def used(self, side: Side, usage: Usage, price: Price | None) -> None:
+        self.savings.paid(side, usage)
         for kind, count in (("prompt", usage.prompt_tokens), ("completion", usage.completion_tokens)):
             self._tokens.labels(side, kind, str(usage.estimated).lower()).inc(count)
         if price:
@@ -79,13 +94,15 @@ class Meter:
             self.status.sides[exchange.route].served += 1
             self.status.fallbacks += exchange.fallback
             self._fallbacks.labels(route).inc(exchange.fallback)
-            self._reasons.labels(route, exchange.reason or "score").inc()
+            self._reasons.labels(route, reason := exchange.reason or "score").inc()
+            self.status.reasons[reason] = self.status.reasons.get(reason, 0) + 1
             self._latency.labels(route).observe(exchange.latency_s)
             if exchange.ttft_s is not None:
                 self._ttft.labels(route).observe(exchange.ttft_s)
 
     async def snapshot(self) -> GatewayStatus:
         gpus, host = await asyncio.to_thread(self._read_machine)
+        self.status.drift = self.watch.check() if self.watch else NOT_WATCHED
         return replace(
             self.status,
             uptime_s=time.monotonic() - self._started,

@@ -59,6 +59,7 @@ async def run_gateway(task: ServeTask, emit: Emit) -> None:
             for side, one in task.sides.items()
         }
         meter = Meter(GatewayStatus(task.job.name, task.job.router.label, traffic))
+        meter.take_policy(task, emit)
         score = await start_scorer(task.job, emit, stack)
         sides = {
             side: ServedSide(side, settings, await _started(side, task, emit, stack), meter, emit, spend)

@@ -10,6 +10,7 @@ from console.config.job import by_role
 from console.config.resolve import RunSpec
 from console.config.serve import default_reply_limit
 from console.config.sides import SideSettings, is_loopback
+from console.drift.expectation import expectation_of
 from console.errors import InputError
 from console.events import Event, Listening
 from console.launch.probe import Prober
@@ -88,7 +89,9 @@ def gateway_task(
     settings = spec.serve
     if settings.spend_file and not any(one.max_cost_usd for one in sides.values()):
         raise InputError("serve.spend_file needs a served side with max_cost_usd. Set one, or remove it.")
-    return ServeTask(spec.job, sides, settings, host, port, token, task_log(store, "serve"))
+    expected = expectation_of(spec.tuned_on, spec.job.router, spec.job.rules) if spec.tuned_on else None
+    prices = {side: one.price for side, one in spec.described_sides.items() if one.price}
+    return ServeTask(spec.job, sides, settings, host, port, token, task_log(store, "serve"), expected, prices)
 
 
 def price_notes(sides: dict[Side, SideSettings], spend_file: str | None) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from console.records import Side
+from console.telemetry.drift import Drift
 from console.telemetry.gpu import GpuReading
 from console.telemetry.host import HostReading
 from console.telemetry.shadow import ShadowTraffic
@@ -60,3 +61,10 @@ class GatewayStatus:
     host: HostReading | None = None
     shadow: ShadowTraffic | None = None
     """None without `serve.shadow`."""
+    reasons: dict[str, int] = field(default_factory=dict)
+    """How many answers went to their side for each reason that has come up."""
+    saved_usd: float | None = None
+    """An estimate, against sending everything to the cloud. None without the cloud's price."""
+    saved_is_example: bool = False
+    drift: Drift | None = None
+    """Of the latest requests. None from a gateway of release 0.1.0."""

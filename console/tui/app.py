@@ -60,6 +60,9 @@ class ConsoleApp(App[None]):
             "f1,question_mark", "help", "Help", key_display="F1", tooltip="Explain this screen and its keys"
         ),
         hidden_key("f6", "load_test", "Load test", "Find how many requests a second the job in Set up takes"),
+        hidden_key(
+            "f7", "drift", "Check for drift", "Compare a gateway's record with its policy's tuning set"
+        ),
         shown_key("ctrl+p", "command_palette", "Commands", "Search every command", priority=True),
         shown_key("ctrl+q", "quit", "Quit", "Quit; a run stops, and its answers are kept", priority=True),
     ]
@@ -163,6 +166,11 @@ class ConsoleApp(App[None]):
         from console.tui.load_flow import load_test
 
         self.begin(partial(load_test, self))
+
+    def action_drift(self) -> None:
+        from console.tui.drift_flow import check_drift
+
+        self.begin(partial(check_drift, self))
 
     def action_help(self) -> None:
         if isinstance(self.screen, TabScreen):

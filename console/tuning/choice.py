@@ -11,6 +11,7 @@ from console.pairs import Pair
 from console.text import counted, duration, size
 from console.tuning.contenders import Classified, Contender
 from console.tuning.conversations import Asked, groups_of
+from console.tuning.drift_figures import tuned_on
 from console.tuning.report import FEWEST_QUESTIONS, Baseline, CandidateFigures, TuningReport
 from console.tuning.search import Choices, RouterSearch, preference
 from console.tuning.splitting import split
@@ -65,6 +66,7 @@ class _Comparison:
     def __init__(self, candidates: list[Candidate], fit_size: int, groups: list[str]) -> None:
         """Each candidate's first `fit_size` pairs are those to fit on."""
         self._candidates, self._asked = candidates, candidates[0].asked
+        self._groups = groups
         marks = [_cloud_marks(one) for one in candidates]
         self._best_cloud = int(np.argmax([own.sum() for own in marks]))
         best = marks[self._best_cloud]
@@ -101,6 +103,7 @@ class _Comparison:
             candidates=figures,
             chosen=figures[place] if reports[place].policy else None,
             examined=figures[place],
+            tuned_on=tuned_on(reports[place], self._candidates[place].pairs, self._groups, tried[place]),
         )
         if left_out := self._candidates[place].asked.left_out:
             note = f"Left out, for lack of both answers: {counted(left_out, 'question')}."

@@ -24,7 +24,7 @@ class Decision:
 
     def to_json(self) -> str:
         """Without the fitted router, which holds words from the questions."""
-        return json.dumps(asdict(replace(self, report=replace(self.report, fitted=None))))
+        return json.dumps(asdict(replace(self, report=replace(self.report, fitted=None, tuned_on=None))))
 
     @classmethod
     def from_json(cls, text: str) -> "Decision":

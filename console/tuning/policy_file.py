@@ -14,6 +14,7 @@ from console.errors import InputError
 from console.files import replacing, require_writable
 from console.keys import text_key
 from console.text import printable
+from console.tuning.drift_section import drift_section
 from console.tuning.report import TuningReport
 
 POLICY_FILE = "policy.yaml"
@@ -51,6 +52,7 @@ def write_policy(tuned: TuningReport, spec: RunSpec | None, folder: Path) -> Pat
     sections = (_sections(spec) if spec else {}) | {"router": router}
     body = "".join(f"# {line}\n" for line in about)
     body += yaml.dump(sections, Dumper=Dumper, sort_keys=False, allow_unicode=True)
+    body += drift_section(tuned, router, spec.job if spec else None, folder)
     with replacing(folder / POLICY_FILE) as draft:
         draft.write_text(f"{_MARK}{text_key(body)[:8]}\n{body}", encoding="utf-8")
     return folder / POLICY_FILE

@@ -142,6 +142,8 @@ class TuningReport:
     """About how many in all would turn the verdict into `route`, if more of the same might."""
     monthly: Monthly | None = None
     price_is_example: bool = False
+    tuned_on: dict[str, Any] | None = None
+    """The figures that the policy's file carries for `drift`."""
 
     @classmethod
     def without_policy(cls, candidates: list[Candidate], verdict: Verdict, sentence: str) -> "TuningReport":
@@ -154,7 +156,7 @@ class TuningReport:
 
     def to_dict(self) -> dict[str, Any]:
         found = asdict(replace(self, fitted=None))
-        del found["fitted"], found["simulates_cost"], found["simulates_latency"]
+        del found["fitted"], found["tuned_on"], found["simulates_cost"], found["simulates_latency"]
         return found
 
     @property

@@ -11,6 +11,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
 
 from console.analysis.statistics import ratio, spread
 from console.config.sides import is_loopback
@@ -20,15 +21,24 @@ from console.records import SIDES, Side
 from console.telemetry.traffic import Exchange, GatewayStatus, SideTraffic
 from console.text import NOT_AVAILABLE, clock, dollars, duration, percent, rate
 from console.tui.dialogs.base import Dialog
+from console.tui.dialogs.detail import Detail
 from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal, sparkline
 from console.tui.widgets.key_bar import KeyBar
 from console.tui.widgets.machine import MachineCard
 from console.tui.widgets.table import Columns, Table
 from console.views.costs import cost
+from console.views.live_drift import drift_line, reasons_line, saved_text
 from console.views.run import median_and_tail
 
 _READ_EVERY_S = 1.0
 _STATUS = TypeAdapter(GatewayStatus)
+_REASONS = {
+    "fallback": "standing in",
+    "too-long": "too long for the edge",
+    "private": "private",
+    "session": "held by its session",
+    "capability": "beyond the edge",
+}
 _COLUMNS: Columns = {
     "time": 8,
     "route": 5,
@@ -43,6 +53,7 @@ _COLUMNS: Columns = {
 class GatewayScreen(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Detach"),
+        Binding("d", "drift", "Drift in full"),
         Binding("ctrl+q", "app.quit", "Quit; the gateway goes on"),
     ]
 
@@ -106,7 +117,7 @@ class GatewayScreen(Dialog[None]):
         about = f"  {status.router} · {self._address} · up {clock(status.uptime_s)}"
         title = literal(status.policy, "bold") + literal(about, MUTED)
         budgets = (literal(_budget_line(name, one)) for name, one in status.sides.items() if one.max_cost_usd)
-        self.query_one("#gateway", Card).draw(title, *budgets)
+        self.query_one("#gateway", Card).draw(title, *budgets, *_traffic_lines(status))
         self._show_routing(status)
         self._show_throughput(status)
         if status.host:
@@ -117,6 +128,13 @@ class GatewayScreen(Dialog[None]):
         if table.cursor_row == 0:
             table.fit(_COLUMNS, list(map(_cells, reversed(status.latest))))
         table.border_subtitle = literal("" if status.latest else f"none yet: send one to {self._address}/v1")
+
+    def action_drift(self) -> None:
+        if drift := self._before and self._before.drift:
+            findings = {"Findings": "\n\n".join(drift.findings) or None}
+            others = [f"{one.name}: {one.level:.0%} of its limit" for one in drift.signals]
+            sections = {"Verdict": drift.sentence, **findings, "Signals": "\n".join(others) or None}
+            self.app.push_screen(Detail("Drift in the latest requests", sections))
 
     def _show_routing(self, status: GatewayStatus) -> None:
         card, total = self.query_one("#routing", Card), sum(side.served for side in status.sides.values())
@@ -131,8 +149,8 @@ class GatewayScreen(Dialog[None]):
         counts = {
             "now": f"{in_flight:,} answering, {status.waiting:,} waiting",
             "cloud cost": cost(cloud.cost_usd, upper_bound=cloud.cost_is_upper_bound) if cloud else cost(0.0),
-            "stood in": f"{status.fallbacks:,}",
-            "failed": f"{status.failed:,}",
+            "est. saved": saved_text(status),
+            "failed": f"{status.failed:,}, and {status.fallbacks:,} stood in",
         }
         card.draw(*drawn, *(labelled(name, text, 11) for name, text in counts.items()))
 
@@ -151,18 +169,26 @@ class GatewayScreen(Dialog[None]):
         card.draw(*drawn)
 
 
+def _traffic_lines(status: GatewayStatus) -> list[Content]:
+    style = "bold $text-warning" if status.drift and status.drift.drifted else ""
+    return [
+        labelled("drift", literal(drift_line(status.drift), style), 8),
+        labelled("reasons", reasons_line(status), 8),
+    ]
+
+
 def _budget_line(name: Side, side: SideTraffic) -> str:
     counted = "kept across starts" if side.spend_is_kept else "counted from this start"
     return f"{name} budget: {dollars(side.left_usd)} left of {dollars(side.max_cost_usd)}, {counted}"
 
 
 def _cells(one: Exchange) -> list[str]:
-    too_long = one.reason == "too-long"
+    why = _REASONS.get("fallback" if one.fallback else one.reason or "")
     return [
         time.strftime("%H:%M:%S", time.localtime(one.at)),
         one.route or "-",
         NOT_AVAILABLE if one.score is None else f"{one.score:.2f}",
         *(duration(one.ttft_s), duration(one.latency_s)),
         NOT_AVAILABLE if one.tokens is None else f"{one.tokens:,}",
-        one.outcome + (", standing in" if one.fallback else ", too long for the edge" if too_long else ""),
+        f"{one.outcome}, {why}" if why else one.outcome,
     ]
