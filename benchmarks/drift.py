@@ -27,7 +27,7 @@ from console.drift.observation import Observation, observe
 from console.drift.record import SAMPLE, Record
 from console.gateway.drift_watch import DriftWatch
 from console.operations.drift import read_tuned_policy
-from console.pairs import Pair
+from console.pairs import Attempt, Pair
 from console.routers.base import RouterInput
 from console.routers.create import create_router
 from console.routers.learned import LearnedRouter
@@ -58,6 +58,13 @@ def tables() -> dict[str, list[Pair]]:
     # Without its replies, every router reads the question, and so can score another table's.
     gsm8k = [replace(pair, reply=None) for pair in table("gsm8k_responses.csv")]
     return {"MMLU": [pair for own in subjects().values() for pair in own], "GSM8K": gsm8k, "MMLU-Pro": pro}
+
+
+@cache
+def easy_to_route() -> list[Pair]:
+    """With made-up marks, since 100 real ones seldom give a learned router. The edge fails every question of GSM8K."""
+    marks = {"edge": Attempt(0.0), "cloud": Attempt(1.0)}
+    return [*tables()["MMLU"][::7], *(replace(pair, attempts=marks) for pair in tables()["GSM8K"])]
 
 
 class Policy:
@@ -131,8 +138,10 @@ def like_traffic(name: str, size: int, draws: random.Random) -> Iterator[tuple[P
         elif name == "one subject":
             large = [own for own in subjects().values() if len(own) >= size + 200]
             policy, _, rest = tuned(draws.choice(large), size, draws)
+        elif name == "easy to route":
+            policy, _, rest = tuned(easy_to_route(), size, draws)
         elif name == "tuning set again":
-            policy, rest, _ = tuned(tables()["MMLU-Pro"], size, draws)
+            policy, rest, _ = tuned(easy_to_route(), size, draws)
         else:
             policy, _, rest = tuned(tables()[name], size, draws)
         yield policy, policy.served(rest)
@@ -142,7 +151,7 @@ def alarms() -> None:
     print(f"False alarms in {TUNINGS * RECORDS} records of each size, and in {TUNINGS} gateways")
     print(f"{'traffic':<18}{'tuned on':>9}{'learned':>8}", *(f"{size:>8,}" for size in SIZES), "    live  by")
     cases = [(name, size) for name in tables() for size in (100, 500 if name == "GSM8K" else 1500)]
-    cases += [("one subject", 100), ("conversations", 100), ("conversations", 500)]
+    cases += [("one subject", 100), ("easy to route", 100), ("conversations", 100), ("conversations", 500)]
     for name, size in [*cases, ("tuning set again", 100), ("tuning set again", 1500)]:
         draws, counts, causes = random.Random(f"{name}{size}"), dict.fromkeys(SIZES, 0), set()
         learned = live = 0
