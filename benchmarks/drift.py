@@ -52,6 +52,13 @@ def subjects() -> dict[str, list[Pair]]:
     return {file.stem.removeprefix("mmlu_"): read_outcomes(file, MODELS, []) for file in files}
 
 
+def large_subjects() -> dict[str, list[Pair]]:
+    """The table marks the cloud wrong on nearly all of high-school mathematics, so `tune` gives no policy there."""
+    large = {name: own for name, own in subjects().items() if len(own) >= FEWEST_IN_SUBJECT}
+    del large["high_school_mathematics"]
+    return large
+
+
 @cache
 def tables() -> dict[str, list[Pair]]:
     (pro,) = mmlu_pro(MMLU_PRO_EDGES[:1]).values()
@@ -136,7 +143,7 @@ def like_traffic(name: str, size: int, draws: random.Random) -> Iterator[tuple[P
             pairs = draws.sample(tables()["MMLU-Pro"], size + MOST_SERVED // 3)
             policy, rest = Policy(as_conversations(pairs[:size])), as_conversations(pairs[size:])
         elif name == "one subject":
-            large = [own for own in subjects().values() if len(own) >= size + 200]
+            large = [own for own in large_subjects().values() if len(own) >= size + 200]
             policy, _, rest = tuned(draws.choice(large), size, draws)
         elif name == "easy to route":
             policy, _, rest = tuned(easy_to_route(), size, draws)
@@ -213,7 +220,7 @@ def changes() -> None:
     print(
         f"{'change':<36}{'tuned on':>9}{'trials':>7}    100     200     300  without wording, and some misses"
     )
-    large = {name: own for name, own in subjects().items() if len(own) >= FEWEST_IN_SUBJECT}
+    large = large_subjects()
     mmlu = {"MMLU": tables()["MMLU"]}
     changed("one MMLU subject to another", large, 100, large)
     for size in (100, 1000):

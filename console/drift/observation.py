@@ -1,9 +1,9 @@
 """What is kept of one request in order to see drift. Tuning, a record and the gateway all measure it here."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,18 +80,18 @@ def compared_scores(observations: Sequence[Observation], first_turns_only: bool)
 
 def conversations_of(observations: Sequence[Observation]) -> Groups:
     """The turns of a conversation are one group, and so are the copies of a question."""
-    continuations = defaultdict(set)
-    for one in observations:
-        for turn, following in zip(one.path, one.path[1:], strict=False):
-            continuations[turn].add(following)
-    stock = {turn for turn, ways in continuations.items() if len(ways) > _MOST_CONTINUATIONS}
+    paths = [one.path for one in observations]
+    steps = {step for path in paths if len(path) > 1 for step in pairwise(path)}
+    continuations = Counter(turn for turn, _ in steps)
+    stock = {turn for turn, count in continuations.items() if count > _MOST_CONTINUATIONS}
 
-    def name(place: int, path: tuple[int, ...]) -> int:
+    def after_stock(place: int, path: tuple[int, ...]) -> int:
         """Its first turn after any stock phrase. Each bare "hi" is taken to be from another person."""
-        start = max((at + 1 for at, turn in enumerate(path) if turn in stock), default=0)
+        start = max(at + 1 for at, turn in enumerate(path) if turn in stock)
         return path[start] if start < len(path) else place
 
-    return np.array([name(place, one.path) for place, one in enumerate(observations)], dtype=np.intp)
+    names = [path[0] if stock.isdisjoint(path) else after_stock(at, path) for at, path in enumerate(paths)]
+    return np.array(names, dtype=np.intp)
 
 
 def independent(groups: Groups) -> float:

@@ -67,10 +67,12 @@ def distance(
 
 def _noise(sketches: Sketch, groups: NDArray[np.intp]) -> float:
     """The variance of their mean, summed over the buckets, by a jackknife that leaves out a group at a time."""
-    order = np.argsort(groups, kind="stable")
-    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
-    residuals = sketches[order] - sketches.mean(0)
-    sums = residuals if len(sizes) == len(groups) else np.add.reduceat(residuals, starts)
+    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(sizes), WORD_BUCKETS), np.float32)
+    residuals, alone = sketches - sketches.mean(0), sizes[numbers] == 1
+    sums[numbers[alone]] = residuals[alone]
+    for number, residual in zip(numbers[~alone].tolist(), residuals[~alone], strict=True):
+        sums[number] += residual  # This takes less time than numpy's `add.at` or `add.reduceat`.
     return float((np.einsum("gb,gb->g", sums, sums) / (len(groups) - sizes) ** 2).sum())
 
 

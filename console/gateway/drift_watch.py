@@ -12,7 +12,7 @@ from console.telemetry.drift import Drift
 WINDOW = 1000
 NOT_WATCHED = Drift("no-figures", f"This policy {NO_FIGURES}")
 # A check takes a few milliseconds. At this rate it delays too few requests to move their p95.
-_CHECK_EVERY = 50
+_CHECK_EVERY = 100
 
 
 class DriftWatch:
