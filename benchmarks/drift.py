@@ -10,7 +10,7 @@ import random
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -21,7 +21,7 @@ from console.config.document import JobDocument
 from console.config.tuned_on import Expectation
 from console.config.tuning import Target, TuneOptions
 from console.conversation import NO_CONVERSATION, Conversation
-from console.drift.comparison import LATEST, compare
+from console.drift.comparison import LATEST, WINDOW, compare
 from console.drift.expectation import expectation_of
 from console.drift.observation import Observation, observe
 from console.drift.record import SAMPLE, Record
@@ -37,13 +37,17 @@ from console.tuning.outcome_table import read_outcomes
 from console.tuning.policy_file import write_policy
 
 TUNINGS = 10
-RECORDS = 10
+RECORDS = 5
 """For each tuning, and each size."""
 MOST_SERVED = 3000
-SIZES = (40, 300, 1000, 100_000)
+SIZES = (40, 300, 1000, SAMPLE)
+"""Any larger record is tested on a sample of the last size."""
 LIVE_REQUESTS = 2000
 PAST = 20_000
 FEWEST_IN_SUBJECT = 200
+
+Talk = Callable[[list[Pair]], list[Pair]]
+"""Turns questions into the requests that ask them."""
 
 
 @cache
@@ -53,7 +57,7 @@ def subjects() -> dict[str, list[Pair]]:
 
 
 def large_subjects() -> dict[str, list[Pair]]:
-    """The table marks the cloud wrong on nearly all of high-school mathematics, so `tune` gives no policy there."""
+    """The table marks the cloud wrong on nearly all of high-school mathematics, which so gets no policy."""
     large = {name: own for name, own in subjects().items() if len(own) >= FEWEST_IN_SUBJECT}
     del large["high_school_mathematics"]
     return large
@@ -69,7 +73,7 @@ def tables() -> dict[str, list[Pair]]:
 
 @cache
 def easy_to_route() -> list[Pair]:
-    """With made-up marks, since 100 real ones seldom give a learned router. The edge fails every question of GSM8K."""
+    """100 real marks seldom give a learned router, so these are made up: the edge fails all of GSM8K."""
     marks = {"edge": Attempt(0.0), "cloud": Attempt(1.0)}
     return [*tables()["MMLU"][::7], *(replace(pair, attempts=marks) for pair in tables()["GSM8K"])]
 
@@ -96,7 +100,7 @@ class Policy:
     def finds(self, record: list[Observation], draws: random.Random) -> set[str]:
         """The signals that have drifted. A large record is sampled, as `drift` samples it."""
         whole = record if len(record) <= SAMPLE else draws.sample(record, SAMPLE)
-        found = compare(self.expected, whole, record[-LATEST:], len(record))
+        found = compare(self.expected, whole, record[-WINDOW:], len(record))
         return {one.name for one in found.signals if one.drifted}
 
     def warns_live(self, record: list[Observation]) -> bool:
@@ -107,10 +111,12 @@ class Policy:
         return bool(warnings)
 
 
-def tuned(pairs: list[Pair], size: int, draws: random.Random) -> tuple[Policy, list[Pair], list[Pair]]:
+def tuned(
+    pairs: list[Pair], size: int, draws: random.Random, talk: Talk = list
+) -> tuple[Policy, list[Pair], list[Pair]]:
     """With its tuning set, and other questions of the same table."""
     shuffled = draws.sample(pairs, len(pairs))
-    return Policy(shuffled[:size]), shuffled[:size], shuffled[size : size + MOST_SERVED]
+    return Policy(talk(shuffled[:size])), shuffled[:size], shuffled[size : size + MOST_SERVED]
 
 
 def in_conversation(pair: Pair, turns: int) -> list[Pair]:
@@ -167,7 +173,7 @@ def alarms() -> None:
             live += policy.warns_live(drawn(pool, LIVE_REQUESTS, draws))
             for length in SIZES:
                 for _ in range(RECORDS):
-                    causes |= (found := policy.finds(drawn(pool, min(length, SAMPLE), draws), draws))
+                    causes |= (found := policy.finds(drawn(pool, length, draws), draws))
                     counts[length] += bool(found)
         print(
             f"{name:<18}{size:>9,}{learned:>8}",
@@ -199,17 +205,22 @@ class Tally:
 
 
 def changed(
-    title: str, sources: dict[str, list[Pair]], size: int, targets: dict[str, list[Pair]], share: float = 1.0
+    title: str,
+    sources: dict[str, list[Pair]],
+    size: int,
+    targets: dict[str, list[Pair]],
+    share: float = 1.0,
+    talk: Talk = list,
 ) -> None:
     """After a long past, that share of the requests comes from each other target in turn."""
     draws, tally = random.Random(title), Tally()
     for source, pairs in sources.items():
-        policy, own, rest = tuned(pairs, size, draws)
-        pool, seen = policy.served(rest[:1000]), {pair.question for pair in own}
-        past = draws.choices(pool, k=PAST)
+        policy, own, rest = tuned(pairs, size, draws, talk)
+        pool, seen = policy.served(talk(rest[:1000])), {pair.question for pair in own}
+        past = drawn(pool, PAST, draws)
         for target in (name for name in targets if name != source):
             fresh = [pair for pair in targets[target] if pair.question not in seen]
-            new = drawn(policy.served(draws.sample(fresh, min(len(fresh), LATEST))), LATEST, draws)
+            new = drawn(policy.served(talk(draws.sample(fresh, min(len(fresh), LATEST)))), LATEST, draws)
             new = [one if draws.random() < share else draws.choice(pool) for one in new]
             tally.add(f"{source} > {target}", policy, past, new, draws)
     tally.show(title, size)
@@ -223,6 +234,7 @@ def changes() -> None:
     large = large_subjects()
     mmlu = {"MMLU": tables()["MMLU"]}
     changed("one MMLU subject to another", large, 100, large)
+    changed("the same, in conversations", dict(list(large.items())[::4]), 100, large, talk=as_conversations)
     for size in (100, 1000):
         changed("one table to another", tables(), size, tables())
         changed("all of MMLU to one subject", mmlu, size, subjects())
@@ -240,7 +252,7 @@ def cost() -> None:
     print(f"to measure a 2 kB request: {(time.process_time() - started) * 1000 / len(texts):.2f} ms")
     window, started = policy.served(rest[:1000]), time.process_time()
     for _ in range(50):
-        compare(policy.expected, window, window[-LATEST:])
+        compare(policy.expected, window, window)
     print(f"to check a full window: {(time.process_time() - started) * 1000 / 50:.1f} ms")
     with tempfile.TemporaryFile() as file:
         for text in texts * 50:

@@ -6,12 +6,14 @@ from dataclasses import replace
 from console.analysis.statistics import ratio
 from console.config.tuned_on import Expectation
 from console.drift.observation import Observation, conversations_of
-from console.drift.signals import FEWEST_CONVERSATIONS, SIGNALS
+from console.drift.signals import FEWEST_CONVERSATIONS, SIGNALS, is_enough
 from console.telemetry.drift import Drift, Signal, SignalName
 from console.text import counted
 
 LATEST = 300
 """These are also tested on their own, since a long past would hide a recent change."""
+WINDOW = 1000
+"""These take their place if they hold too few conversations. A gateway keeps as many."""
 
 _ADVICE: dict[SignalName, str] = {
     "wording": "The subject or the language has changed, so tune the policy again on recent requests.",
@@ -25,12 +27,13 @@ _ADVICE: dict[SignalName, str] = {
 def compare(
     expected: Expectation,
     whole: Sequence[Observation],
-    latest: Sequence[Observation],
+    window: Sequence[Observation],
     requests: int | None = None,
 ) -> Drift:
-    """`whole` is all the traffic, or an even sample of its `requests`."""
+    """`whole` is all the traffic, or an even sample of its `requests`. `window` is the latest of them."""
     requests = requests or len(whole)
     signals = _tested(expected, whole, requests)
+    latest = window[-LATEST:] if is_enough(conversations_of(window[-LATEST:])) else window
     if len(latest) < requests:
         signals += _tested(expected, latest, len(latest))
     highest = {one.name: one for one in sorted(signals, key=lambda one: one.level)}

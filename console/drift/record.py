@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 from console.analysis.statistics import ratio
 from console.conversation import Conversation, ReplyForm
-from console.drift.comparison import LATEST
+from console.drift.comparison import WINDOW
 from console.drift.observation import Observation, chosen_side, observe
 from console.drift.rescoring import Rescorer
 from console.records import SIDES, Side
@@ -28,7 +28,7 @@ class Stretch:
     private: int = 0
     chosen: Counter[Side | None] = field(default_factory=Counter)
     sample: list[int] = field(default_factory=list)
-    latest: deque[int] = field(default_factory=lambda: deque(maxlen=LATEST))
+    latest: deque[int] = field(default_factory=lambda: deque(maxlen=WINDOW))
     edge_pairs: deque[int] = field(default_factory=lambda: deque(maxlen=MOST_PAIRS))
     """The latest that the policy kept on the edge, and that hold the cloud's reply too."""
     _draws: random.Random = field(default_factory=lambda: random.Random(0))

@@ -1,7 +1,7 @@
 """The four tests of some requests against the tuning set: of wording, lengths, scores and the cloud share.
 
-Each allows for chance in both samples, and on top of that for a difference that is too small to matter. Each gives
-None if it has too few requests, or if the policy lacks its figures.
+Each allows for chance in both samples, and on top of that for a difference that is too small to matter.
+Each gives None if it has too few requests, or if the policy lacks its figures.
 """
 
 import math
@@ -22,7 +22,7 @@ ERROR_RATE = 0.05 / 9
 FEWEST_CONVERSATIONS = 30
 
 # The differences that are too small to matter.
-_SMALL_DISTANCE = 0.01
+_SMALL_DISTANCE = 0.005
 _SMALL_SHARE = 0.05
 _SMALL_SCORE = 0.05
 _SMALL_LENGTH_RATIO = 1.25
@@ -31,13 +31,13 @@ Observations = Sequence[Observation]
 Values = NDArray[np.float64]
 
 
-def _enough(groups: Groups) -> bool:
+def is_enough(groups: Groups) -> bool:
     return len(np.unique(groups)) >= FEWEST_CONVERSATIONS
 
 
 def wording(expected: Expectation, observations: Observations, groups: Groups) -> Signal | None:
     places = [place for place, one in enumerate(observations) if one.sketch is not None]
-    if not ((tuned := expected.tuned.wording) and _enough(groups[places])):
+    if not ((tuned := expected.tuned.wording) and is_enough(groups[places])):
         return None
     sketches = np.array([observations[place].sketch for place in places])
     found, by_chance = distance(tuned, sketches, groups[places], ERROR_RATE)
@@ -51,7 +51,7 @@ def wording(expected: Expectation, observations: Observations, groups: Groups) -
 
 def lengths(expected: Expectation, observations: Observations, groups: Groups) -> Signal | None:
     places = [place for place, one in enumerate(observations) if one.characters is not None]
-    if not ((tuned := expected.tuned.lengths) and _enough(groups[places])):
+    if not ((tuned := expected.tuned.lengths) and is_enough(groups[places])):
         return None
     values, cuts = np.array([observations[place].characters for place in places]), np.array(tuned.characters)
     gap, is_higher, step = _widest_gap(values, cuts / _SMALL_LENGTH_RATIO, cuts * _SMALL_LENGTH_RATIO)
@@ -67,7 +67,7 @@ def scores(expected: Expectation, observations: Observations, groups: Groups) ->
     if not (tuned := expected.scores):
         return None
     places = compared_scores(observations, tuned.first_turns_only)
-    if not _enough(groups[places]):
+    if not is_enough(groups[places]):
         return None
     values, cuts = np.array([observations[place].score for place in places]), np.array(tuned.unseen)
     # Any mixture of new and repeated questions lies between the two.
@@ -82,7 +82,7 @@ def scores(expected: Expectation, observations: Observations, groups: Groups) ->
 
 def cloud_share(expected: Expectation, observations: Observations, groups: Groups) -> Signal | None:
     places = [place for place, one in enumerate(observations) if one.chosen]
-    if expected.cloud_share is None or expected.repeated_cloud_share is None or not _enough(groups[places]):
+    if expected.cloud_share is None or expected.repeated_cloud_share is None or not is_enough(groups[places]):
         return None
     share = sum(one.chosen == "cloud" for one in observations) / len(places)
     low, high = sorted((expected.cloud_share, expected.repeated_cloud_share))

@@ -22,6 +22,7 @@ _READ_CHARS = 1200
 _WORD = re.compile(r"[^\W\d_\u3040-\u30ff\u3400-\u9fff]+|[^\s\d]")
 _ASCII_WORD = re.compile(r"[a-z]+|[^\s\d]")  # It finds the same in such text, in about half the time.
 _LARGEST_BYTE = 127
+_LARGE_GROUP = 0.05
 _LEAST_SPREAD = 0.05
 """Questions that are all but the same would otherwise make any difference look huge."""
 
@@ -61,7 +62,10 @@ def distance(
     """
     gap = sketches.mean(0, dtype=float) - np.frombuffer(bytes.fromhex(tuned.sketch), np.int8) * tuned.scale
     noise, spread = tuned.noise + _noise(sketches, groups), max(tuned.spread, _LEAST_SPREAD)
-    by_chance = noise * (_chi_square_over_its_mean(tuned.freedom, error_rate) - 1)
+    # A few large groups cannot show their own variance, so each is taken to vary as much as a question does.
+    shares = np.unique(groups, return_counts=True)[1] / len(groups)
+    most_noise = noise + tuned.spread * float((shares[shares > _LARGE_GROUP] ** 2).sum())
+    by_chance = most_noise * _chi_square_over_its_mean(tuned.freedom, error_rate) - noise
     return max(float(gap @ gap) - noise, 0.0) / spread, by_chance / spread
 
 

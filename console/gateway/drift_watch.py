@@ -3,13 +3,12 @@
 from collections import deque
 
 from console.config.tuned_on import Expectation
-from console.drift.comparison import LATEST, compare
+from console.drift.comparison import WINDOW, compare
 from console.drift.expectation import NO_FIGURES
 from console.drift.observation import Observation
 from console.events import Emit, Warned
 from console.telemetry.drift import Drift
 
-WINDOW = 1000
 NOT_WATCHED = Drift("no-figures", f"This policy {NO_FIGURES}")
 # A check takes a few milliseconds. At this rate it delays too few requests to move their p95.
 _CHECK_EVERY = 100
@@ -34,7 +33,7 @@ class DriftWatch:
     def check(self) -> Drift:
         if self._checked_at < self._added:
             window, self._checked_at = list(self._window), self._added
-            self._drift = compare(self.expected, window, window[-LATEST:])
+            self._drift = compare(self.expected, window, window)
             if self._drift.drifted:
                 self._warn_once()
         return self._drift

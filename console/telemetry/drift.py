@@ -37,7 +37,7 @@ class Drift:
     """For each that could be tested, the stretch in which it is highest against its limit."""
     requests: int = 0
     cloud_share: float | None = None
-    """By the policy's choice, so a request counts for the side that was down and not for the one that stood in."""
+    """By the policy's choice, so a fallback counts for the side that was down."""
     expected_cloud_share: float | None = None
 
     @property

@@ -31,8 +31,9 @@ class DriftReport(Dialog[None]):
         self._result = result
 
     def compose(self) -> ComposeResult:
-        with VerticalScroll(classes="dialog panel") as dialog:
-            dialog.border_title = "Drift"
+        dialog = VerticalScroll(classes="dialog panel")
+        dialog.border_title = "Drift"
+        yield dialog
 
     async def on_mount(self) -> None:
         result = self._result

@@ -20,7 +20,8 @@ def drift_line(drift: Drift | None) -> str:
         return _WITHOUT_SIGNALS[drift.verdict]
     if drift.drifted:
         return f"found in {', '.join(one.name for one in drift.signals if one.drifted)}"
-    return f"none in {counted(drift.requests, 'request')}; to the cloud {share_text(drift.cloud_share, drift.expected_cloud_share)}"
+    shares = share_text(drift.cloud_share, drift.expected_cloud_share)
+    return f"none in {counted(drift.requests, 'request')}; cloud share {shares}"
 
 
 def share_text(share: float | None, expected: float | None) -> str:
