@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 PYTEST := pytest -n 2 --dist worksteal
 # These tests start whole commands, consoles and servers, at a second or two each.
-END_TO_END := api backends cli gateway guard ianvs llama_cpp routing tui views
+END_TO_END := api backends cli drift gateway guard ianvs llama_cpp routing tui views
 
 .PHONY: run quick test test-slow test-install test-vllm lint docs screenshots
 

@@ -80,6 +80,12 @@ def test_a_few_long_conversations_count_as_few(tuned):
     assert drift(tuned, tuned.lines(100) + [line | {"session": None} for line in long_ones]).drifted
 
 
+def test_the_latest_stretch_grows_where_conversations_are_long(tuned, monkeypatch):
+    monkeypatch.setattr(record, "SAMPLE", 100)
+    recent = [line | {"session": f"s{n // 20}"} for n, line in enumerate(tuned.lines(1000, "travel"))]
+    assert drift(tuned, tuned.lines(200) * 40 + recent).findings[0].startswith("In the latest 1,000 requests")
+
+
 @pytest.mark.parametrize("standing_in", ["edge", "cloud"])
 def test_an_outage_is_no_drift(tuned, standing_in):
     lines = tuned.lines(300)
@@ -131,7 +137,7 @@ def test_a_record_of_an_earlier_policy_is_scored_again(tuned):
 def test_an_edited_threshold_moves_the_expected_share_and_an_edited_router_has_none(tmp_path):
     policy = Tuned(tmp_path)
     policy.edit("router.threshold=0.2")
-    result = drift(policy, policy.lines(300), overrides={"router.threshold": 0.2})
+    result = drift(policy, policy.lines(300, start=150), overrides={"router.threshold": 0.2})
     assert (result.drifted, result.expected_cloud_share) == (False, pytest.approx(0.8, abs=0.03))
     assert "estimated for the new one" in result.notes[0]
 
