@@ -46,16 +46,17 @@ def observe(
     others = (*conversation.earlier, *conversation.later)
     characters = None if private else len(question) + sum(len(text_of(one)) for one in others)
     is_first_turn = all(one["role"] != "assistant" for one in others)
-    path = (hash(("session", session)),) if session else _path(question, conversation)
-    sketch = None if private else sketch_of(question)
+    turns = [text_of(one).strip() for one in conversation.earlier if one["role"] == "user"]
+    path = (hash(("session", session)),) if session else _path(question, turns, conversation)
+    sketch = None if private else sketch_of(question, turns)
     return Observation(characters, sketch, score, chosen, is_first_turn, path)
 
 
-def _path(question: str, conversation: Conversation) -> tuple[int, ...]:
+def _path(question: str, turns: list[str], conversation: Conversation) -> tuple[int, ...]:
     # Where every user says "Summarise it", the system prompts tell the requests apart.
     system = tuple(text_of(one) for one in conversation.earlier[:1] if one["role"] != "user")
-    turns = [text_of(one).strip() for one in conversation.earlier if one["role"] == "user"][:_MOST_TURNS]
-    hashes = accumulate([*turns, question], lambda before, turn: hash((before, turn)), initial=hash(system))
+    said = [*turns[:_MOST_TURNS], question]
+    hashes = accumulate(said, lambda before, turn: hash((before, turn)), initial=hash(system))
     return tuple(hashes)[1:]
 
 

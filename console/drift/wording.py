@@ -27,14 +27,22 @@ _LEAST_SPREAD = 0.05
 """Questions that are all but the same would otherwise make any difference look huge."""
 
 
-def sketch_of(question: str) -> Sketch:
-    """Of a long question's two ends, so that it takes a bounded time."""
-    half = _READ_CHARS // 2
-    text = (question if len(question) <= _READ_CHARS else f"{question[:half]} {question[-half:]}").lower()
+def sketch_of(question: str, earlier_turns: list[str]) -> Sketch:
+    text = _part_to_read(question, earlier_turns).lower()
     words = set((_ASCII_WORD if text.isascii() else _WORD).findall(text))
     hashes = np.array([zlib.crc32(word.encode(errors="replace")) for word in words], dtype=np.int64)
     sums = np.bincount(hashes % WORD_BUCKETS, (hashes >> 31) * 2 - 1, WORD_BUCKETS)
     return (sums / (math.sqrt(sums @ sums) or 1.0)).astype(np.float32)
+
+
+def _part_to_read(question: str, earlier_turns: list[str]) -> str:
+    """A long question's two ends, so that it takes a bounded time.
+
+    A short one is read with what the user said before it, since "why?" has no subject of its own.
+    """
+    if (room := _READ_CHARS - len(question)) <= 0:
+        return f"{question[: _READ_CHARS // 2]} {question[-_READ_CHARS // 2 :]}"
+    return f"{' '.join(earlier_turns)[-room:]} {question}"
 
 
 def wording_of(sketches: Sketch, groups: NDArray[np.intp]) -> TunedWording:

@@ -74,6 +74,17 @@ def test_too_few_requests_are_not_called_no_drift(tuned):
     assert drift(tuned, [tuned.line(asked(n, "travel"), greeting) for n in range(60)]).drifted
 
 
+def test_a_follow_up_has_the_subject_of_its_conversation(tuned):
+    def follow_ups(subject):
+        said = {"role": "assistant", "content": "It is 1."}
+        return [
+            tuned.line("?", [{"role": "user", "content": asked(n, subject)}, said]) for n in range(200, 300)
+        ]
+
+    assert "wording" not in moved(drift(tuned, follow_ups("garden")))
+    assert "wording" in moved(drift(tuned, follow_ups("travel")))
+
+
 def test_a_few_long_conversations_count_as_few(tuned):
     long_ones = [tuned.line(asked(3 * n), session=f"s{n % 2}") for n in range(400, 600)]
     assert drift(tuned, tuned.lines(100) + long_ones).drifted is False
