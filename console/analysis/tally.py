@@ -165,7 +165,8 @@ class Tally:
 
     def _is_forced(self, outcome: Outcome) -> bool:
         # The oracle asks the edge everything, and may choose the cloud where the edge has refused.
-        refused = self._job.router.reads == "gold" and not outcome.error and "edge" not in outcome.cached
+        chose_cloud = self._job.router.reads == "gold" and outcome.route == "cloud" and not outcome.error
+        refused = chose_cloud and "edge" not in outcome.right
         return refused or outcome.reason in ("private", *BEYOND_THE_EDGE)
 
     def _add_comparison(self, outcome: Outcome) -> None:

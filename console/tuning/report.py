@@ -178,6 +178,8 @@ class TuningReport:
     tuned_on: dict[str, Any] | None = None
     """The figures that the policy's file carries for `drift`."""
     rules: RuleCounts | None = None
+    edge_is_free: bool = False
+    """`edge` alone does not show that where the cloud takes what the edge cannot serve."""
 
     @classmethod
     def without_policy(cls, candidates: list[Candidate], verdict: Verdict, sentence: str) -> "TuningReport":
@@ -190,7 +192,8 @@ class TuningReport:
 
     def to_dict(self) -> dict[str, Any]:
         found = asdict(replace(self, fitted=None))
-        del found["fitted"], found["tuned_on"], found["simulates_cost"], found["simulates_latency"]
+        del found["fitted"], found["simulates_cost"], found["simulates_latency"], found["edge_is_free"]
+        del found["tuned_on"]
         return found
 
     @property

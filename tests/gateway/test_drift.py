@@ -19,11 +19,12 @@ from console.telemetry.traffic import GatewayStatus
 from console.tui.app import ConsoleApp
 from console.tui.screens import gateway as screen
 from console.views.live_drift import drift_line, reasons_line, saved_text
+from tests.support import ruled
 from tests.support.drift import Tuned, asked
 from tests.support.gateway import Gateway
 from tests.support.pilot import until
 from tests.support.routing import PRICE, question, weak
-from tests.support.server import adds_one
+from tests.support.server import Refusal, adds_one
 from tests.support.workspace import wait_for
 
 
@@ -69,8 +70,24 @@ async def test_the_gateway_and_its_record_tell_the_same(workspace, server):
     assert gateway.process.communicate()[1].count("The traffic has drifted") == 1
 
 
+def test_traffic_that_the_rules_decide_is_what_tune_expected(workspace, serve):
+    questions = list(ruled.rows(300, private=True, too_long=True, turns=3))
+    ruled.write_job(workspace, serve, questions, rules={"private": True, "sticky": True})
+    workspace.job = api.tune(
+        workspace.job, db=workspace.db, output=workspace.folder / "policy", keep=1
+    ).policy_file
+    gateway = Gateway(workspace, "--set", "serve.record=kept.jsonl")
+    for number, row in enumerate(questions[:150]):
+        gateway.ask(row["messages"], extra_headers={"x-cloudedge-session": str(number // 3)})
+    wait_for(lambda: gateway.status()["drift"]["requests"] == 150)
+    assert gateway.status()["reasons"].keys() == {"score", "private", "session", "too-long"}
+    found = api.drift(workspace.job, workspace.folder / "kept.jsonl", db=workspace.db)
+    assert (found.drifted, len(found.signals), gateway.status()["drift"]["verdict"]) == (False, 4, "no-drift")
+    assert found.cloud_share == pytest.approx(found.expected_cloud_share, abs=0.1)
+
+
 def test_requests_that_fail_in_an_outage_keep_the_share_true(workspace, serve):
-    edge, cloud = serve(lambda body: (503, {})), serve(adds_one)
+    edge, cloud = serve(lambda body: Refusal(503)), serve(adds_one)
     sides = {"edge": edge.side(max_retries=0), "cloud": cloud.side(model="large")}
     workspace.job = Tuned(workspace.folder, job=workspace.write("random", **sides).job).file
     gateway, failed = Gateway(workspace), 0
