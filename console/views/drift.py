@@ -7,7 +7,7 @@ from console.views.table import Headline, Part, Rows
 
 
 def drift_parts(result: DriftResult) -> list[Part]:
-    parts: list[Part] = [Headline(result.sentence), *result.findings]
+    parts: list[Part] = [Headline(result.sentence), *(f"\n{text}" for text in result.findings)]
     if result.signals:
         rows = [
             [

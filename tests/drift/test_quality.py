@@ -8,6 +8,7 @@ from console import api
 from tests.support.drift import Tuned, asked
 from tests.support.judging import fair, says
 from tests.support.pairs import paired, write_record
+from tests.support.pilot import console, until
 from tests.support.routing import PRICE
 
 
@@ -87,6 +88,22 @@ def test_a_promise_on_gold_answers_is_not_compared_with_a_judge(job, server, jud
     result = drift(lines)
     assert (result.drifted, result.quality.edge_accuracy, result.quality.promised) == (False, 0, None)
     assert "tuned on gold answers" in result.notes[-1] and server.bodies == []
+
+
+@pytest.mark.parametrize(("key", "shown"), [("enter", "judged pairs"), ("escape", "not all judged")])
+async def test_the_console_asks_before_it_pays_the_judge(job, judge, key, shown):
+    workspace = job()
+    policy = Tuned(workspace.folder, job=workspace.job)
+    workspace.job, record = policy.file, policy.write(with_shadows(policy, count=6))
+    async with console(workspace, f"serve.record={record}", size=(160, 50)) as pilot:
+        await pilot.press("f7")
+        await until(pilot, "Check for drift")
+        await pilot.press("enter")
+        await until(pilot, "The judge can cost at most")
+        assert judge.bodies == []
+        await pilot.press(key)
+        await until(pilot, shown)
+    assert bool(judge.bodies) == (key == "enter")
 
 
 def test_private_text_in_a_pair_does_not_reach_a_remote_judge(job, judge):

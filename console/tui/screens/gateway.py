@@ -92,6 +92,7 @@ class GatewayScreen(Dialog[None]):
                     problems = [f"{error} Trying again; any figures below are the last seen."]
                 drawn = (literal(f"! {text}", "$text-error") for text in problems)
                 self.query_one("#problems", Card).draw(*drawn)
+                self.query_one("#problems").display = bool(problems)
                 await asyncio.sleep(_READ_EVERY_S)
 
     async def _read(self, client: httpx2.AsyncClient) -> GatewayStatus:
