@@ -175,6 +175,8 @@ class TuningReport:
     """About how many in all would turn the verdict into `route`, if more of the same might."""
     monthly: Monthly | None = None
     price_is_example: bool = False
+    tuned_on: dict[str, Any] | None = None
+    """The figures that the policy's file carries for `drift`."""
     rules: RuleCounts | None = None
     edge_is_free: bool = False
     """`edge` alone does not show that where the cloud takes what the edge cannot serve."""
@@ -191,6 +193,7 @@ class TuningReport:
     def to_dict(self) -> dict[str, Any]:
         found = asdict(replace(self, fitted=None))
         del found["fitted"], found["simulates_cost"], found["simulates_latency"], found["edge_is_free"]
+        del found["tuned_on"]
         return found
 
     @property
