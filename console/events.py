@@ -10,6 +10,9 @@ from console.errors import OperatorError
 from console.peak_memory import PeakMemory
 from console.records import Conditions, Drafts, Outcome, Role, RunStatus, Timing, Usage
 
+MESSAGE_MARK = b"message "
+"""It starts a line from the parent that holds a pickle, in base64. Any other line after the task means stop."""
+
 Phase = Literal["wait", "download", "load", "warm-up", "generate"]
 """`wait`: for the other side to finish its turn on a shared device."""
 
@@ -128,6 +131,16 @@ class Listening:
 
 
 @dataclass(frozen=True, slots=True)
+class Reloaded:
+    """The gateway has put a policy in force that it read again, unless there is a `refusal`."""
+
+    changed: list[str]
+    """The dotted names of the settings."""
+    refusal: str | None = None
+    kind: Literal["reloaded"] = "reloaded"
+
+
+@dataclass(frozen=True, slots=True)
 class RunFinished:
     status: RunStatus
     error: str | None = None
@@ -149,6 +162,7 @@ Event = (
     | Progressed
     | Reported
     | Listening
+    | Reloaded
     | RunFinished
 )
 Emit = Callable[[Event], None]

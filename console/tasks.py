@@ -133,6 +133,16 @@ class ServeTask:
     port: int
     token: str | None = field(repr=False)
     log: Path
+    spend_folder: Path | None = None
+    """Keeps the spend if the policy names no `serve.spend_file`. With neither, none is kept."""
+
+
+@dataclass(frozen=True)
+class ReloadOrder:
+    """For a running gateway: the task to serve from now on, or why the policy could not be made into one."""
+
+    task: ServeTask | None
+    refusal: str | None = None
 
 
 @dataclass(frozen=True)

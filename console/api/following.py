@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Callable
+from concurrent import futures
 from contextlib import closing
 from typing import Self
 
 from console.api.arguments import log
 from console.errors import InputError, message_of
-from console.events import Event, Listening, Warned
+from console.events import Event, Listening, Reloaded, Warned
 from console.operations import serve as serving
 from console.operations.base import AnyResult, Operation
 
@@ -49,7 +50,8 @@ class Gateway:
         self._operation, self._on_event, self._ready = operation, on_event, threading.Event()
         # An event, because a thread whose `join` was interrupted by Ctrl-C can pass for ended.
         self._ended = threading.Event()
-        threading.Thread(target=self._serve, name="gateway", daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, name="gateway", daemon=True)
+        self._thread.start()
         try:
             _wait_for(self._ready)
         except BaseException:
@@ -78,6 +80,23 @@ class Gateway:
         finally:
             self._ended.set()
             self._ready.set()
+
+    def reload(self) -> Reloaded:
+        """Reads the policy again, with the same overrides, and returns once new requests get it.
+
+        A policy that is refused raises `InputError`, and the old one goes on.
+        """
+        if threading.current_thread() is self._thread:
+            raise InputError(
+                "reload() cannot be called from on_event, which it would wait for. Use a thread."
+            )
+        asked = self._operation.reload()
+        while not futures.wait([asked], _POLL_S).done:
+            if self._ended.is_set():
+                raise InputError("the gateway has ended, so it has no policy to reload. Call serve() again.")
+        if refusal := asked.result().refusal:
+            raise InputError(refusal)
+        return asked.result()
 
     def wait(self) -> serving.ServeResult:
         """Blocks until the gateway has ended."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 
 from console.config.sides import Price, SideSettings
 from console.errors import BackendError, BudgetError, RequestError, TransientError
@@ -13,22 +14,33 @@ _UNSEEN_REASONING_TOKENS = 16_000
 """What an API's reply may use beyond its limit, for all that is known before the first one has come."""
 
 
+@dataclass
+class Account:
+    """What a side has spent. A gateway's reload keeps it, so the old policy and the new one share it."""
+
+    spent_usd: float = 0.0
+    on_change: Callable[[float, float], None] = lambda spent_usd, held_usd: None
+    """It is called before each request starts, which it may refuse by raising, and after it ends."""
+    elsewhere_usd: Callable[[], float] = lambda: 0.0
+    """What other processes have spent of the same budget, or hold."""
+    held_usd: float = 0.0
+    in_flight: int = 0
+    overruns: dict[str, int] = field(default_factory=dict)
+    """By model: the most tokens by which an answer has passed its limit."""
+    line: asyncio.Lock = field(default_factory=asyncio.Lock)
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class Budget:
     """Some APIs bill reasoning beyond `max_tokens`, so each answer is allowed the worst overrun so far."""
 
-    def __init__(
-        self,
-        settings: SideSettings,
-        spent_usd: float = 0.0,
-        on_change: Callable[[float, float], None] = lambda spent_usd, held_usd: None,
-    ) -> None:
-        """`on_change` is called before each request starts, which it may refuse by raising, and after it ends."""
-        self._settings, self._on_change = settings, on_change
-        self._spent_usd, self._held_usd = spent_usd, 0.0
-        self._in_flight = 0
-        self._overrun: int | None = 0 if settings.loads_model else None
-        """The most tokens by which an answer has passed its limit. None until one has come."""
-        self._line, self._settled = asyncio.Lock(), asyncio.Event()
+    def __init__(self, settings: SideSettings, account: Account | None = None) -> None:
+        self._settings, self._account = settings, account or Account()
+
+    @property
+    def _overrun(self) -> int | None:
+        """None until an API's first answer has come."""
+        return self._account.overruns.get(self._settings.model, 0 if self._settings.loads_model else None)
 
     @asynccontextmanager
     async def holding(self, prompt_bytes: int, max_tokens: int) -> AsyncIterator[Callable[[Usage], None]]:
@@ -38,7 +50,7 @@ class Budget:
             yield lambda usage: None
             return
         ceiling = cost = await self._reserve(price, prompt_bytes, max_tokens, limit)
-        tokens = 0
+        account, tokens = self._account, 0
 
         def charge(usage: Usage) -> None:
             nonlocal cost, tokens
@@ -46,10 +58,10 @@ class Budget:
             cost = max(cost, ceiling) if usage.estimated else cost
 
         try:
-            self._on_change(self._spent_usd, self._held_usd)
+            account.on_change(account.spent_usd, account.held_usd)
             yield charge
             if tokens:
-                self._overrun = max(self._overrun or 0, tokens - max_tokens)
+                account.overruns[self._settings.model] = max(self._overrun or 0, tokens - max_tokens)
         except (RequestError, BackendError) as error:
             # A reply that broke off may have been billed in full.
             cost = ceiling if isinstance(error, TransientError) and error.billed else 0.0
@@ -59,32 +71,34 @@ class Budget:
             cost = max(cost, ceiling) if self._overrun else cost
             raise
         finally:
-            self._in_flight -= 1
-            self._spent_usd += cost
-            self._held_usd = self._held_usd - ceiling if self._in_flight else 0.0
-            self._settled.set()
+            account.in_flight -= 1
+            account.spent_usd += cost
+            account.held_usd = account.held_usd - ceiling if account.in_flight else 0.0
+            account.settled.set()
             # The answer is paid for, so it is not lost to a refusal that the next request will meet anyway.
             with suppress(BudgetError):
-                self._on_change(self._spent_usd, self._held_usd)
+                account.on_change(account.spent_usd, account.held_usd)
 
     async def _reserve(self, price: Price, prompt_bytes: int, max_tokens: int, limit: float) -> float:
-        async with self._line:
+        account = self._account
+        async with account.line:
             while True:
                 ceiling = price.ceiling_usd(prompt_bytes, max_tokens + (self._overrun or 0))
-                if self._spent_usd + self._held_usd + ceiling + self._doubt_usd(price) <= limit:
+                spent_usd = account.spent_usd + account.elsewhere_usd()
+                if spent_usd + account.held_usd + ceiling + self._doubt_usd(price) <= limit:
                     break
-                if not self._in_flight:
+                if not account.in_flight:
                     raise BudgetError(
-                        f"max_cost_usd is {dollars(limit)}: up to {dollars(self._spent_usd)} is spent, and "
+                        f"max_cost_usd is {dollars(limit)}: up to {dollars(spent_usd)} is spent, and "
                         f"the next answer could cost {dollars(ceiling)}."
                     )
-                self._settled.clear()
-                await self._settled.wait()
-            self._held_usd += ceiling
-            self._in_flight += 1
+                account.settled.clear()
+                await account.settled.wait()
+            account.held_usd += ceiling
+            account.in_flight += 1
             return ceiling
 
     def _doubt_usd(self, price: Price) -> float:
         """Room for answers in flight to be dearer than any so far. It only makes a request wait for them."""
         tokens = _UNSEEN_REASONING_TOKENS if self._overrun is None else 2 * self._overrun
-        return price.cost_usd(0, tokens * self._in_flight)
+        return price.cost_usd(0, tokens * self._account.in_flight)

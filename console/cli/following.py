@@ -12,7 +12,9 @@ from console.operations.base import AnyResult, Operation, Result
 from console.planning.plan import Plan
 
 
-def follow_operation(operation: Operation[AnyResult], debug: bool, on_event: Emit | None = None) -> AnyResult:
+def follow_operation(
+    operation: Operation[AnyResult], debug: bool, on_event: Emit | None = None, stop_on_hangup: bool = True
+) -> AnyResult:
     """A command that gives `on_event` shows its own progress."""
     err = terminal(sys.stderr)
     if operation.plan:
@@ -21,7 +23,10 @@ def follow_operation(operation: Operation[AnyResult], debug: bool, on_event: Emi
         for warning in operation.warnings:
             say(err, warning, "WARNING")
     progress = ProgressPrinter(operation.state, err, operation.context.store, debug)
-    with stopping_on_signals(operation.stop), nullcontext() if on_event else progress.showing():
+    with (
+        stopping_on_signals(operation.stop, stop_on_hangup),
+        nullcontext() if on_event else progress.showing(),
+    ):
         for event in operation.events():
             (on_event or progress.show)(event)
     if operation.error:

@@ -13,19 +13,21 @@ _STALL_S = 1.0
 
 
 @contextmanager
-def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
+def stopping_on_signals(stop: Callable[[], None], on_hangup: bool = True) -> Iterator[None]:
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
     # Under nohup a closed terminal is meant to be ignored.
-    numbers = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
+    numbers = [
+        n for n in numbers if n.name != "SIGHUP" or (on_hangup and signal.getsignal(n) != signal.SIG_IGN)
+    ]
 
     def handle(number: int, _: object) -> None:
         if signal.Signals(number).name == "SIGHUP":
             # The terminal has gone, and writing to it would now raise.
             for descriptor in terminals:
-                _silence(descriptor)
+                silence(descriptor)
         if _is_stalled(_STDERR):
             # Python resumes an interrupted write, so the command would never come to see that it must stop.
-            _silence(_STDERR)
+            silence(_STDERR)
         # A second signal can interrupt this handler, and `stop` may hold a lock that it cannot take twice.
         if stopping.acquire(blocking=False):
             try:
@@ -50,6 +52,6 @@ def _is_stalled(descriptor: int) -> bool:
     return False
 
 
-def _silence(descriptor: int) -> None:
+def silence(descriptor: int) -> None:
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), descriptor)

@@ -22,7 +22,7 @@ class ServeSettings(Settings):
     record: str | None = Field(None, min_length=1)
     """A file to which each prompt and reply is added, as a JSON line. Unset, no text is kept."""
     spend_file: str | None = Field(None, min_length=1)
-    """A file that keeps the spend across starts and crashes. Unset, `max_cost_usd` counts from each start."""
+    """The file that keeps the spend across starts and crashes. Unset, it is kept beside the store."""
     max_sessions: int = Field(10_000, ge=2, le=10_000_000)
     """The size of the table of conversations for `rules.sticky`. When it is full, the longest idle one goes."""
     session_idle_s: float = Field(3600.0, gt=0)

@@ -21,7 +21,7 @@ from console.gateway.exchange import ChatEndpoint, json_response
 def create_app(chat: ChatEndpoint, token: str | None) -> ASGIApp:
     meter = chat.meter
     model = {
-        "id": meter.status.policy,
+        "id": chat.dispatcher.job.name,
         "object": "model",
         "created": int(time.time()),
         "owned_by": "cloudedge-console",

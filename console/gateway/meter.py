@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from console.config.sides import Price
 from console.records import Side, Usage
 from console.telemetry.gpu import GpuMonitor, GpuReading
 from console.telemetry.host import HostMonitor, HostReading
-from console.telemetry.traffic import Exchange, GatewayStatus
+from console.telemetry.traffic import Exchange, GatewayStatus, Reload
 
 _LATEST = 100
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
@@ -29,6 +30,7 @@ _GPU_READINGS = {
 class Meter:
     def __init__(self, status: GatewayStatus) -> None:
         self.status, self.open_requests = status, 0
+        self.before_snapshot: Callable[[], None] = lambda: None
         self._started = time.monotonic()
         self._latest: deque[Exchange] = deque(maxlen=_LATEST)
         self._gpus, self._host, self._reading = GpuMonitor(), HostMonitor(), threading.Lock()
@@ -54,6 +56,9 @@ class Meter:
         self._in_flight = Gauge("in_flight", "Requests that a side is answering.", ["side"], **own)
         self._up = Gauge("side_up", "0 if the side's last request found it down.", ["side"], **own)
         self._waiting = Gauge("waiting", "Requests that wait for a place.", **own)
+        self._reloads = Counter("reloads", "Of the policy.", ["outcome"], **own)
+        self._reload_ok = Gauge("last_reload_ok", "0 if the latest reload was refused.", **own)
+        self._reload_ok.set(1)
         self._gpu = {
             field: Gauge(f"gpu_{name}", "From NVML.", ["gpu"], **own) for field, name in _GPU_READINGS.items()
         }
@@ -82,7 +87,14 @@ class Meter:
             if exchange.ttft_s is not None:
                 self._ttft.labels(route).observe(exchange.ttft_s)
 
+    def reloaded(self, reload: Reload) -> None:
+        self.status.last_reload = reload
+        self.status.reloads += reload.refusal is None
+        self._reloads.labels("refused" if reload.refusal else "ok").inc()
+        self._reload_ok.set(reload.refusal is None)
+
     async def snapshot(self) -> GatewayStatus:
+        self.before_snapshot()
         gpus, host = await asyncio.to_thread(self._read_machine)
         return replace(
             self.status,
@@ -101,6 +113,8 @@ class Meter:
     async def exposition(self) -> bytes:
         status = await self.snapshot()
         self._waiting.set(status.waiting)
+        for of_sides in (self._in_flight, self._up, self._budget, self._left):
+            of_sides.clear()  # A reload may have removed a side, or its budget.
         for name, side in status.sides.items():
             self._in_flight.labels(name).set(side.in_flight)
             self._up.labels(name).set(side.down is None)

@@ -94,6 +94,16 @@ class Recorder:
                 self._emit(Warned(f"serve.record: {cause}. Requests go unrecorded until it can."))
         self._failing = written < len(data)
 
+    def reopen(self) -> None:
+        """Goes on in a new file if this one has been moved, as logrotate does."""
+        try:
+            fresh = Recorder(str(self._path), self._emit)
+        except InputError as error:
+            self._emit(Warned(f"{error} The record goes on in the file that was open."))
+        else:
+            self._file.close()
+            self._file = fresh._file
+
     def close(self) -> None:
         self._file.close()
 

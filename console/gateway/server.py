@@ -5,31 +5,16 @@ import gc
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, closing, contextmanager
-from pathlib import Path
+from contextlib import AsyncExitStack, contextmanager
 from typing import Any
 
 import uvicorn
 
-from console.backends.base import Backend
-from console.backends.create import create_backend, start_backend
-from console.backends.workload import Workload
-from console.config.job import Logprobs
-from console.errors import BackendError, InputError
-from console.events import Emit, Listening, PhaseChanged
-from console.gateway.app import create_app
-from console.gateway.dispatch import ServedPolicy
-from console.gateway.exchange import ChatEndpoint
-from console.gateway.meter import Meter
-from console.gateway.recording import Recorder
-from console.gateway.side import ServedSide
-from console.records import Side
-from console.routers.create import logprobs_for
-from console.routing.scoring import start_scorer
-from console.routing.sessions import Sessions
-from console.store.spend_file import SpendFile
-from console.tasks import ServeTask
-from console.telemetry.traffic import GatewayStatus, SideTraffic
+from console.errors import InputError
+from console.events import Emit, Listening
+from console.gateway.live import Gateway, OnJobs
+from console.gateway.reloading import follow_orders
+from console.tasks import ReloadOrder, ServeTask
 
 _QUIET: dict[str, Any] = {
     "log_config": None,
@@ -46,29 +31,28 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def run_gateway(task: ServeTask, emit: Emit) -> None:
+async def run_gateway(
+    task: ServeTask,
+    emit: Emit,
+    orders: asyncio.Queue[ReloadOrder] | None = None,
+    on_jobs: OnJobs = lambda jobs: None,
+) -> None:
     """Until it is cancelled. Replies under way then have `task.drain_s` to end."""
     async with AsyncExitStack() as stack:
         # Before any model loads, so that a port in use is known at once.
         listener = stack.enter_context(_bound(task.host, task.port))
-        record, spend_file = task.settings.record, task.settings.spend_file
-        recorder = stack.enter_context(closing(Recorder(record, emit))) if record else None
-        spend = stack.enter_context(closing(SpendFile(Path(spend_file)))) if spend_file else None
-        traffic = {
-            side: SideTraffic(one.model, cost_usd=0.0 if one.billed_price else None)
-            for side, one in task.sides.items()
-        }
-        meter = Meter(GatewayStatus(task.job.name, task.job.router.label, traffic))
-        score = await start_scorer(task.job, emit, stack)
-        sides = {
-            side: ServedSide(side, settings, await _started(side, task, emit, stack), meter, emit, spend)
-            for side, settings in task.sides.items()
-        }
-        sessions = Sessions(task.settings.max_sessions, task.settings.session_idle_s)
-        policy = ServedPolicy(task.job, sides, score, task.settings, sessions)
-        endpoint = ChatEndpoint(policy, task.settings, meter, recorder.add if recorder else None)
+        gateway = Gateway(task, emit, on_jobs)
+        stack.push_async_callback(gateway.close)
+        await gateway.load(task)
         gc.freeze()  # Or each full collection walks all that was loaded, while every request waits.
-        await _listen(create_app(endpoint, task.token), listener, task, emit)
+        if orders:
+            stack.push_async_callback(_cancel, asyncio.create_task(follow_orders(gateway, orders, emit)))
+        await _listen(gateway, listener, task, emit)
+
+
+async def _cancel(work: asyncio.Task[None]) -> None:
+    work.cancel()
+    await asyncio.wait((work,))
 
 
 async def _listen(app: Any, listener: socket.socket, task: ServeTask, emit: Emit) -> None:
@@ -102,15 +86,3 @@ def _bound(host: str, port: int) -> socket.socket:
             f"{host}:{port} cannot be listened on: {cause}. Choose another --port or --host."
         ) from error
     return listener
-
-
-async def _started(side: Side, task: ServeTask, emit: Emit, stack: AsyncExitStack) -> Backend:
-    emit(PhaseChanged(side, "load"))
-    try:
-        workload = Workload(needs_logprobs=logprobs_for(task.job, side) == Logprobs.REQUIRED)
-        backend = await asyncio.to_thread(create_backend, task.sides[side], None, workload)
-        stack.push_async_callback(backend.close)
-        await start_backend(side, backend, emit)
-    except BackendError as error:
-        raise type(error)(f"{side}: {error}") from error
-    return backend

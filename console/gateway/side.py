@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from console.backends.base import Backend
-from console.backends.budget import Budget
+from console.backends.budget import Account, Budget
 from console.backends.retry import with_retries
 from console.config.sides import SideSettings
 from console.errors import (
@@ -28,7 +28,7 @@ from console.gateway.meter import Meter
 from console.gateway.relay import beside_text
 from console.records import Delta, Finish, Message, Sampling, Side, Usage
 from console.routing.policy import SideDownError
-from console.store.spend_file import SpendFile
+from console.telemetry.traffic import SideTraffic
 
 Item = Delta | Finish
 
@@ -58,6 +58,15 @@ class StartedReply:
     rest: AsyncGenerator[Item, None]
 
 
+@dataclass(frozen=True)
+class Lasting:
+    """What a side shares with those that it follows, or that follow it, when the policy is reloaded."""
+
+    traffic: SideTraffic
+    account: Account
+    slots: asyncio.Semaphore
+
+
 class ServedSide:
     def __init__(
         self,
@@ -66,25 +75,17 @@ class ServedSide:
         backend: Backend,
         meter: Meter,
         emit: Emit,
-        spend_file: SpendFile | None = None,
+        lasting: Lasting | None = None,
     ) -> None:
         self.name, self.settings = name, settings
         self._backend, self._meter, self._emit = backend, meter, emit
-        self._traffic = meter.status.sides[name]
-        self._slots, self._spend_file = asyncio.Semaphore(settings.concurrency), spend_file
+        lasting = lasting or Lasting(
+            meter.status.sides[name], Account(), asyncio.Semaphore(settings.concurrency)
+        )
+        self._traffic, self._slots = lasting.traffic, lasting.slots
         self._resting_until = 0.0
         self._warned_of: set[str] = set()
-        spent_usd = spend_file.spent_usd.get(name, 0.0) if spend_file else 0.0
-        self._budget = Budget(settings, spent_usd, self._note_spend)
-        if settings.max_cost_usd is not None:
-            self._traffic.max_cost_usd, self._traffic.spend_is_kept = settings.max_cost_usd, bool(spend_file)
-            self._note_spend(spent_usd, 0.0)
-
-    def _note_spend(self, spent_usd: float, held_usd: float) -> None:
-        self._traffic.left_usd = max((self.settings.max_cost_usd or 0.0) - spent_usd, 0.0)
-        if self._spend_file:
-            # After a crash, the requests that were in flight count at the most that they could have cost.
-            self._spend_file.save(self.name, spent_usd + held_usd)
+        self._budget = Budget(settings, lasting.account)
 
     async def begin(
         self,

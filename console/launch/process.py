@@ -1,5 +1,6 @@
 """Starts a worker, reads its lines, and sees to it that nothing it started is left behind."""
 
+import base64
 import os
 import pickle
 import queue
@@ -16,6 +17,7 @@ from typing import Self
 import psutil
 
 from console.errors import StoreError
+from console.events import MESSAGE_MARK
 from console.files import clear_abandoned
 from console.tasks import Task
 
@@ -72,6 +74,10 @@ class WorkerProcess:
             if line is None:
                 return
             yield line
+
+    def send(self, message: object) -> None:
+        """Safe from any thread. The worker hears of it through `Link.on_message`."""
+        self._commands.put(MESSAGE_MARK + base64.b64encode(pickle.dumps(message)) + b"\n")
 
     def press_to_stop(self) -> None:
         if self._asked_at is None:

@@ -17,6 +17,7 @@ from console.config.resolve import RunSpec
 from console.errors import OperatorError
 from console.events import Event, Reported, RunFinished, RunStarted, Warned
 from console.launch.probe import Prober
+from console.launch.process import WorkerProcess
 from console.launch.task_events import events_of
 from console.planning.plan import Plan, make_plan
 from console.records import CacheMode, RunStatus
@@ -119,10 +120,15 @@ class Operation(ABC, Generic[AnyResult]):
             self._end = RunFinished("stopped")
         return run_id if self._end.status == "done" else None
 
-    def _run_task(self, task: ReportingTask, kind: type[Report]) -> Generator[Event, None, Report | None]:
+    def _run_task(
+        self,
+        task: ReportingTask,
+        kind: type[Report],
+        on_start: Callable[[WorkerProcess], object] = lambda worker: None,
+    ) -> Generator[Event, None, Report | None]:
         """Returns the worker's report, if it made one."""
         self.log, report = task.log, None
-        for event in events_of(task, self.context.stop):
+        for event in events_of(task, self.context.stop, on_start):
             if isinstance(event, Reported):
                 report = TypeAdapter(kind).validate_python(event.report)
             elif isinstance(event, RunFinished):

@@ -152,7 +152,7 @@ def prepare(context: Context, document: JobDocument, options: LoadOptions) -> Lo
     )
     dataset = load_dataset(run.job.dataset.model_copy(update={"grader": "none"}), context.tell)
     warnings = [*document.warnings, *dataset.warnings, *side_cautions(sides), *router_cautions(spec)]
-    warnings += [*prompt_cautions(spec.job), *price_notes(sides, task.settings.spend_file)]
+    warnings += [*prompt_cautions(spec.job), *price_notes(task)]
     plan = LoadPlan(spec.job, sides, options, in_sending_order(dataset.questions, options.seed), warnings)
     warnings += plan.repeats(plan.most_requests if options.rates else 0)
     return LoadOperation(context, plan, task)

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from console.config.document import JobDocument
@@ -11,14 +13,18 @@ from console.config.resolve import RunSpec
 from console.config.serve import default_reply_limit
 from console.config.sides import SideSettings, is_loopback
 from console.errors import InputError
-from console.events import Event, Listening
+from console.events import Event, Listening, Reloaded, Warned
 from console.launch.probe import Prober
+from console.launch.process import WorkerProcess
 from console.operations.base import Context, Operation, Result
+from console.operations.reloading import Reloader
 from console.planning.checks import caution, router_obstacle, run_obstacle
+from console.planning.job_files import read_any_job
 from console.planning.policies import policy_cautions, read_policy
 from console.records import NO_TOKEN_LIMIT, SIDES, Side
 from console.store.location import task_log
 from console.store.spend_file import read_spend
+from console.store.spend_folder import read_folder, spend_folder
 from console.tasks import ServeTask
 from console.text import counted, dollars
 
@@ -34,15 +40,58 @@ class ServeResult(Result):
 class ServeOperation(Operation[ServeResult]):
     """Its events go on until it is stopped. `Listening` says when it takes requests."""
 
-    def __init__(self, context: Context, task: ServeTask, warnings: list[str]) -> None:
+    def __init__(self, context: Context, policy: JobDocument, task: ServeTask, warnings: list[str]) -> None:
         super().__init__(context, warnings)
         self.task = task
+        """The one in force."""
         self.url: str | None = None
+        self._file, self._overrides = policy.path.absolute(), policy.overrides
+        self._told = list(warnings)
+        self._environment = dict(os.environ)
+        self._reloader = Reloader(self._replan)
+
+    @property
+    def newest_task(self) -> ServeTask:
+        """The one whose models are loading, if any are."""
+        return self._reloader.planned[0] if self._reloader.planned else self.task
+
+    def reload(self) -> Future[Reloaded]:
+        """Safe from any thread, and from a signal handler. If the gateway ends first, no result ever comes."""
+        return self._reloader.ask()
 
     def work(self) -> Iterator[Event]:
-        for event in self._run_task(self.task, object):
-            self.url = event.url if isinstance(event, Listening) else self.url
-            yield event
+        workers: list[WorkerProcess] = []
+        with closing(self._reloader):
+            for event in self._run_task(self.task, object, workers.append):
+                if isinstance(event, Listening):
+                    self.url = event.url
+                    self._reloader.start(
+                        workers[0].send
+                    )  # Any that was asked for so far has waited for this.
+                if isinstance(event, Reloaded):
+                    yield from self._reloaded(event)
+                else:
+                    yield event
+
+    def _reloaded(self, event: Reloaded) -> Iterator[Event]:
+        warnings: list[str] = []
+        if event.refusal is None and self._reloader.planned:
+            self.task, warnings = self._reloader.planned
+        yield event
+        yield from (Warned(text) for text in warnings if text not in self._told)
+        self._told = warnings or self._told
+        self._reloader.finished(event)
+
+    def _replan(self) -> tuple[ServeTask, list[str]]:
+        policy, old = read_any_job(self._file, self._overrides), self.task
+        task, warnings = plan_serving(policy, old.host, old.port, self.context.store)
+        for side, settings in task.sides.items():
+            # A Python program can change its own environment, but not that of a worker which is running.
+            if (name := getattr(settings, "key_env", None)) and os.getenv(name) != self._environment.get(
+                name
+            ):
+                raise InputError(f"{side}: {name} has changed since the gateway started. Restart it.")
+        return replace(task, token=old.token, log=old.log), warnings
 
     def result(self) -> ServeResult:
         status, error, warnings = self._ending()
@@ -51,7 +100,7 @@ class ServeOperation(Operation[ServeResult]):
 
 
 def prepare(context: Context, policy: JobDocument, host: str, port: int) -> ServeOperation:
-    return ServeOperation(context, *plan_serving(policy, host, port, context.store))
+    return ServeOperation(context, policy, *plan_serving(policy, host, port, context.store))
 
 
 def gateway_token() -> str | None:
@@ -70,7 +119,8 @@ def plan_serving(document: JobDocument, host: str, port: int, store: Path) -> tu
         )
     spec = read_policy(document)
     task = gateway_task(document, spec, host, port, token, store)
-    limits = [*price_notes(task.sides, task.settings.spend_file), *_reply_limit_notes(task.sides)]
+    task = replace(task, spend_folder=spend_folder(store, document.path))
+    limits = [*price_notes(task), *_reply_limit_notes(task.sides)]
     return task, [*document.warnings, *side_cautions(task.sides), *policy_cautions(spec), *limits]
 
 
@@ -88,8 +138,9 @@ def gateway_task(
     return ServeTask(spec.job, sides, settings, host, port, token, task_log(store, "serve"))
 
 
-def price_notes(sides: dict[Side, SideSettings], spend_file: str | None) -> Iterator[str]:
-    yield from _budget_notes(sides, spend_file)
+def price_notes(task: ServeTask) -> Iterator[str]:
+    sides = task.sides
+    yield from _budget_notes(task)
     yield from (f"{side}: {one.list_price.label}" for side, one in sides.items() if one.list_price)
     yield from (
         f"{side}: its price is only an example, so the gateway's costs leave it out."
@@ -98,18 +149,26 @@ def price_notes(sides: dict[Side, SideSettings], spend_file: str | None) -> Iter
     )
 
 
-def _budget_notes(sides: dict[Side, SideSettings], spend_file: str | None) -> Iterator[str]:
-    spent_usd = read_spend(Path(spend_file)) if spend_file else {}
-    for side, settings in sides.items():
-        if (limit := settings.max_cost_usd) is None:
-            continue
+def _budget_notes(task: ServeTask) -> Iterator[str]:
+    limits = {side: one.max_cost_usd for side, one in task.sides.items() if one.max_cost_usd}
+    if not limits:
+        return
+    spent_usd, how = _kept_spend(task)
+    for side, limit in limits.items():
         left = dollars(max(limit - spent_usd.get(side, 0.0), 0.0))
-        how = (
-            f"The spend is kept across starts in {spend_file} (serve.spend_file)."
-            if spend_file
-            else "The budget is per start, so a restart renews it. Set serve.spend_file to keep the spend."
-        )
         yield f"{side}: max_cost_usd is {dollars(limit)}, and {left} is left. {how}"
+
+
+def _kept_spend(task: ServeTask) -> tuple[dict[Side, float], str]:
+    """With the words that say where it is kept."""
+    kept = (
+        "The spend is kept across starts in {}. To begin a new budget, delete that {} and reload or restart."
+    )
+    if file := task.settings.spend_file:
+        return read_spend(Path(file)), kept.format(f"{file} (serve.spend_file)", "file")
+    if folder := task.spend_folder:
+        return read_folder(folder), kept.format(folder, "folder")
+    return {}, "This test has a budget of its own, apart from that of any gateway that serves the policy."
 
 
 def _reply_limit_notes(sides: dict[Side, SideSettings]) -> Iterator[str]:

@@ -44,6 +44,14 @@ class Exchange:
     """Why it went to that side, as in the header `x-cloudedge-reason`."""
 
 
+@dataclass(frozen=True)
+class Reload:
+    at: float
+    changed: list[str]
+    """The dotted names of the settings."""
+    refusal: str | None
+
+
 @dataclass
 class GatewayStatus:
     policy: str
@@ -57,3 +65,6 @@ class GatewayStatus:
     gpus: list[GpuReading] = field(default_factory=list)
     no_gpu: str | None = None
     host: HostReading | None = None
+    reloads: int = 0
+    """Those that took effect."""
+    last_reload: Reload | None = None

@@ -1,5 +1,6 @@
 """The worker's end of the pipes to its parent."""
 
+import base64
 import os
 import pickle
 import signal
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from console.events import AnswerStored, Event, encode
+from console.events import MESSAGE_MARK, AnswerStored, Event, encode
 
 _ORPHAN_GRACE_S = 10.0
 
@@ -23,6 +24,8 @@ class Link:
         self._events = os.fdopen(os.dup(1), "wb", buffering=1 << 20)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
+        self.on_message: Callable[[Any], object] = lambda message: None
+        """It is called, on another thread, with whatever the parent sends after the task."""
 
     def read_task(self) -> Any:
         try:
@@ -48,8 +51,13 @@ class Link:
         threading.Thread(target=self._watch, args=(stop,), name="parent watch", daemon=True).start()
 
     def _watch(self, stop: Callable[[], object]) -> None:
-        while self._commands.readline():
-            stop()
+        while line := self._commands.readline():
+            if line.startswith(MESSAGE_MARK) and line.endswith(
+                b"\n"
+            ):  # A killed parent may leave half a line.
+                self.on_message(pickle.loads(base64.b64decode(line.removeprefix(MESSAGE_MARK))))
+            else:
+                stop()
         stop()
         # The pipe has closed, so no parent is left to end a worker that hangs.
         time.sleep(_ORPHAN_GRACE_S)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from console.backends.budget import Budget
+from console.backends.budget import Account, Budget
 from console.config.api import ApiSettings
 from console.errors import BudgetError
 from console.records import Usage
@@ -36,6 +36,6 @@ async def test_reasoning_beyond_the_token_limit_stays_within_the_budget(limit):
 
 async def test_cached_tokens_are_charged_at_their_own_price():
     told = []
-    async with Budget(settings(1), 0.25, lambda *usd: told.append(usd)).holding(2000, 10) as charge:
+    async with Budget(settings(1), Account(0.25, lambda *usd: told.append(usd))).holding(2000, 10) as charge:
         charge(Usage(1000, 10, reused_tokens=800))
     assert told[-1] == (pytest.approx(0.25 + 0.0013), 0)

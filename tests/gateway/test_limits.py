@@ -107,16 +107,16 @@ def test_tune_writes_a_token_limit_only_if_the_job_has_one(workspace, serve):
     assert [chat().for_side(*side)[1].max_tokens for side in sides.items()] == [NO_TOKEN_LIMIT, 256]
 
 
-async def test_a_budget_is_per_start_and_what_is_left_is_shown(workspace, server):
+async def test_what_is_left_of_a_budget_is_shown(workspace, server):
     (warning, _) = planned(workspace.write(edge=server.side(**PRICED)))[1]
-    assert all(words in warning for words in ("$1.00 is left", "per start", "serve.spend_file"))
+    assert all(words in warning for words in ("$1.00 is left", "store.db-spend", "To begin a new budget"))
     gateway = Gateway(workspace)
     gateway.ask(question(1))
     assert 'cloudedge_budget_left_usd{side="edge"} 0.986' in gateway.fetch("/metrics")[1]
     app = ConsoleApp(workspace.document(), workspace.db)
     app.attach_at_start = gateway.url.removesuffix("/v1")
     async with app.run_test(size=(80, 24)) as pilot:
-        await until(pilot, "edge budget: $0.9860 left of $1.00, counted from this start")
+        await until(pilot, "edge budget: $0.9860 left of $1.00, kept across starts")
 
 
 @pytest.mark.cold

@@ -1,10 +1,13 @@
 """The real `serve` command on a free port, and the official client for it."""
 
 import json
+import signal
 import urllib.error
 import urllib.request
 
 import openai
+
+from tests.support.workspace import wait_for
 
 
 class Gateway:
@@ -32,6 +35,12 @@ class Gateway:
 
     def status(self):
         return json.loads(self.fetch("/status", authorization=f"Bearer {self.key}")[1])
+
+    def reload(self):
+        """Sends SIGHUP, and returns how the reload went."""
+        before = self.status()["last_reload"]
+        self.process.send_signal(signal.SIGHUP)
+        return wait_for(lambda: (last := self.status()["last_reload"]) != before and last)
 
 
 def text_of(chunks):

@@ -11,6 +11,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
 
 from console.analysis.statistics import ratio, spread
 from console.config.sides import is_loopback
@@ -18,13 +19,14 @@ from console.errors import OperatorError
 from console.operations.serve import TOKEN_ENV, gateway_token
 from console.records import SIDES, Side
 from console.telemetry.traffic import Exchange, GatewayStatus, SideTraffic
-from console.text import NOT_AVAILABLE, clock, dollars, duration, percent, rate
+from console.text import NOT_AVAILABLE, clock, dollars, duration, one_line, percent, rate
 from console.tui.dialogs.base import Dialog
 from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal, sparkline
 from console.tui.widgets.key_bar import KeyBar
 from console.tui.widgets.machine import MachineCard
 from console.tui.widgets.table import Columns, Table
 from console.views.costs import cost
+from console.views.reload import reload_sentence
 from console.views.run import median_and_tail
 
 _READ_EVERY_S = 1.0
@@ -106,7 +108,7 @@ class GatewayScreen(Dialog[None]):
         about = f"  {status.router} · {self._address} · up {clock(status.uptime_s)}"
         title = literal(status.policy, "bold") + literal(about, MUTED)
         budgets = (literal(_budget_line(name, one)) for name, one in status.sides.items() if one.max_cost_usd)
-        self.query_one("#gateway", Card).draw(title, *budgets)
+        self.query_one("#gateway", Card).draw(title, *budgets, *_reload_lines(status))
         self._show_routing(status)
         self._show_throughput(status)
         if status.host:
@@ -149,6 +151,16 @@ class GatewayScreen(Dialog[None]):
                 labelled(" latency", median_and_tail(latency), 9),
             ]
         card.draw(*drawn)
+
+
+def _reload_lines(status: GatewayStatus) -> list[Content]:
+    if not (last := status.last_reload):
+        return []
+    at, sentence = (
+        time.strftime("%H:%M:%S", time.localtime(last.at)),
+        reload_sentence(last.changed, last.refusal),
+    )
+    return [literal(f"{at} {one_line(sentence, 220)}", "$text-error" if last.refusal else MUTED)]
 
 
 def _budget_line(name: Side, side: SideTraffic) -> str:
