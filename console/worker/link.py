@@ -52,9 +52,8 @@ class Link:
 
     def _watch(self, stop: Callable[[], object]) -> None:
         while line := self._commands.readline():
-            if line.startswith(MESSAGE_MARK) and line.endswith(
-                b"\n"
-            ):  # A killed parent may leave half a line.
+            # A parent that was killed may have left half a line.
+            if line.startswith(MESSAGE_MARK) and line.endswith(b"\n"):
                 self.on_message(pickle.loads(base64.b64decode(line.removeprefix(MESSAGE_MARK))))
             else:
                 stop()

@@ -13,14 +13,14 @@ import pytest
 from console import api
 from console.config.rules import RuleSettings
 from console.config.serve import ServeSettings
-from console.events import BackendReady
+from console.events import BackendReady, RouterReady
 from console.gateway.changes import NEED_A_RESTART
 from console.tasks import ServeTask
 from console.tui.app import ConsoleApp
 from tests.support.gateway import Gateway, text_of
 from tests.support.models import user
 from tests.support.pilot import until
-from tests.support.routing import question
+from tests.support.routing import fitted_file, question, tiny_classifier
 from tests.support.server import Refusal, adds_one, chunk, usage
 from tests.support.workspace import wait_for
 
@@ -215,6 +215,35 @@ def test_quick_signals_end_with_the_file_as_it_was_last_written(workspace, serve
         gateway.process.send_signal(signal.SIGHUP)
     wait_for(lambda: gateway.status()["policy"] == "version-9")
     assert "Traceback" not in stderr_at_the_end(gateway)
+
+
+def test_a_fitted_router_is_read_again_and_a_classifier_outlasts_its_threshold(workspace, server):
+    sides, file = (
+        {"edge": server.side(), "cloud": server.side(model="large")},
+        workspace.folder / "router.json",
+    )
+    workspace.write({"name": "learned", "file": fitted_file(file, lambda n: n % 3 == 0)}, **sides)
+    events = []
+    with api.serve(workspace.job, port=0, db=workspace.db, on_event=events.append) as gateway:
+        client = openai.OpenAI(base_url=gateway.url, api_key="none", max_retries=0)
+
+        def routed():
+            return client.chat.completions.create(model="any", messages=user(question(3))).cloudedge
+
+        before = routed()["score"]
+        fitted_file(file, lambda n: n % 3 > 0)
+        assert gateway.reload().changed == ["router.file"] and routed()["score"] < before
+
+        tiny_classifier(folder := workspace.folder / "classifier")
+        for threshold, side in ((0, "cloud"), (1, "edge")):
+            workspace.write({"name": "bert", "model": str(folder), "threshold": threshold}, **sides)
+            gateway.reload()
+            assert routed()["route"] == side
+    assert [type(one) for one in events if isinstance(one, BackendReady | RouterReady)] == [
+        BackendReady,
+        BackendReady,
+        RouterReady,
+    ]
 
 
 def test_python_reloads_and_a_local_model_is_loaded_again_only_if_it_changed(
