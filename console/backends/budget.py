@@ -34,8 +34,14 @@ class Account:
 class Budget:
     """Some APIs bill reasoning beyond `max_tokens`, so each answer is allowed the worst overrun so far."""
 
-    def __init__(self, settings: SideSettings, account: Account | None = None) -> None:
-        self._settings, self._account = settings, account or Account()
+    def __init__(
+        self,
+        settings: SideSettings,
+        account: Account | None = None,
+        on_wait: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`on_wait` is called when a request has to wait for those in flight."""
+        self._settings, self._account, self._on_wait = settings, account or Account(), on_wait
 
     @property
     def _overrun(self) -> int | None:
@@ -79,6 +85,16 @@ class Budget:
             with suppress(BudgetError):
                 account.on_change(account.spent_usd, account.held_usd)
 
+    def has_room(self, prompt_bytes: int, max_tokens: int, requests: int) -> bool:
+        """Whether that many such requests fit beside those in flight, and the first would not have to wait."""
+        price, limit = self._settings.price, self._settings.max_cost_usd
+        if price is None or limit is None:
+            return True
+        needed_usd = requests * price.ceiling_usd(prompt_bytes, max_tokens + (self._overrun or 0))
+        account = self._account
+        taken_usd = account.spent_usd + account.elsewhere_usd() + account.held_usd
+        return taken_usd + needed_usd + self._doubt_usd(price) <= limit and not account.line.locked()
+
     async def _reserve(self, price: Price, prompt_bytes: int, max_tokens: int, limit: float) -> float:
         account = self._account
         async with account.line:
@@ -92,6 +108,7 @@ class Budget:
                         f"max_cost_usd is {dollars(limit)}: up to {dollars(spent_usd)} is spent, and "
                         f"the next answer could cost {dollars(ceiling)}."
                     )
+                self._on_wait()
                 account.settled.clear()
                 await account.settled.wait()
             account.held_usd += ceiling

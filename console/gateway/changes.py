@@ -15,7 +15,7 @@ NEED_A_RESTART = {
 }
 """They shape what outlasts a reload. Every other setting is read afresh by `Gateway._build`."""
 
-_READ_BY_SECTION = ("job", "sides", "settings")
+_READ_BY_SECTION = ("job", "sides", "settings", "expected", "prices")
 
 
 def described(task: ServeTask) -> dict[str, Any]:
@@ -27,7 +27,9 @@ def described(task: ServeTask) -> dict[str, Any]:
         "router": job.router.model_dump() | _with_stamps(job.router.paths),
         "rules": job.rules.model_dump(),
         "serve": task.settings.model_dump(),
+        "expected traffic": task.expected,
     }
+    sections |= {f"{side}.price": price for side, price in task.prices.items() if side not in task.sides}
     for side, settings in task.sides.items():
         # Only a limit that the policy writes applies to requests, even if it equals the default.
         limit = settings.max_tokens if "max_tokens" in settings.model_fields_set else None

@@ -100,12 +100,15 @@ class Gateway:
             sides[side] = ServedSide(side, settings, version.backends[side], meter, emit, lasting)
         policy = ServedPolicy(task.job, sides, score, task.settings, self._sessions)
         endpoint = ChatEndpoint(policy, task.settings, meter, recorder.add if recorder else None)
+        if endpoint.shadow:  # It closes first, while the record is open and the sides are up.
+            stack.push_async_callback(endpoint.shadow.close)
         version.app = create_app(endpoint, task.token)
 
     def _put_in_force(self, new: _Version, old: _Version | None) -> None:
         """Tells the meter, which lasts, of the policy that it now measures."""
         task, status = new.task, self.meter.status
         status.policy, status.router = task.job.name, task.job.router.label
+        self.meter.take_policy(task, self._emit)
         for side, settings in task.sides.items():
             traffic = self._traffic[side]
             traffic.model, traffic.max_cost_usd = settings.model, settings.max_cost_usd

@@ -16,6 +16,7 @@ from console.errors import BackendError
 from console.events import Emit, PhaseChanged
 from console.gateway.parts import Parts, backend_key, classifier_key
 from console.gateway.recording import Recorder
+from console.gateway.slots import Slots
 from console.privacy.create import detector_for
 from console.records import Side
 from console.routers.create import logprobs_for
@@ -48,9 +49,7 @@ class Loader:
         start = partial(start_scorer, job, self._emit)
         return await self._parts.use(["router", classifier_key(job.router)], start, stack, is_model=True)
 
-    async def backend(
-        self, side: Side, task: ServeTask, stack: AsyncExitStack
-    ) -> tuple[Backend, asyncio.Semaphore]:
+    async def backend(self, side: Side, task: ServeTask, stack: AsyncExitStack) -> tuple[Backend, Slots]:
         """With its slots, so that two policies that share it keep within its `concurrency` together."""
         settings, needs_logprobs = task.sides[side], logprobs_for(task.job, side) == Logprobs.REQUIRED
         start = partial(self._started, side, settings, Workload(needs_logprobs=needs_logprobs))
@@ -59,7 +58,7 @@ class Loader:
 
     async def _started(
         self, side: Side, settings: SideSettings, workload: Workload, stack: AsyncExitStack
-    ) -> tuple[Backend, asyncio.Semaphore]:
+    ) -> tuple[Backend, Slots]:
         self._emit(PhaseChanged(side, "load"))
         try:
             backend = await asyncio.to_thread(create_backend, settings, None, workload)
@@ -67,7 +66,7 @@ class Loader:
             await start_backend(side, backend, self._emit)
         except BackendError as error:
             raise type(error)(f"{side}: {error}") from error
-        return backend, asyncio.Semaphore(settings.concurrency)
+        return backend, Slots(settings.concurrency)
 
     def free_memory(self) -> None:
         """What the gateway loads is frozen, so only this collects a model that it no longer uses.

@@ -12,6 +12,7 @@ from console.config.job import by_role
 from console.config.resolve import RunSpec
 from console.config.serve import default_reply_limit
 from console.config.sides import SideSettings, is_loopback
+from console.drift.expectation import expectation_of
 from console.errors import InputError
 from console.events import Event, Listening, Reloaded, Warned
 from console.launch.probe import Prober
@@ -21,6 +22,7 @@ from console.operations.reloading import Reloader
 from console.planning.checks import caution, router_obstacle, run_obstacle
 from console.planning.job_files import read_any_job
 from console.planning.policies import policy_cautions, read_policy
+from console.planning.shadow import check_shadow, shadow_notes
 from console.records import NO_TOKEN_LIMIT, SIDES, Side
 from console.store.location import task_log
 from console.store.spend_file import read_spend
@@ -121,6 +123,7 @@ def plan_serving(document: JobDocument, host: str, port: int, store: Path) -> tu
     task = gateway_task(document, spec, host, port, token, store)
     task = replace(task, spend_folder=spend_folder(store, document.path))
     limits = [*price_notes(task), *_reply_limit_notes(task.sides)]
+    limits += shadow_notes(spec)
     return task, [*document.warnings, *side_cautions(task.sides), *policy_cautions(spec), *limits]
 
 
@@ -128,6 +131,7 @@ def gateway_task(
     document: JobDocument, spec: RunSpec, host: str, port: int, token: str | None, store: Path
 ) -> ServeTask:
     """Refuses a policy that this machine cannot serve."""
+    check_shadow(spec)
     sides, prober = _sides(spec), Prober()
     obstacle = router_obstacle(spec.job.router, True, document, prober)
     if obstacle := obstacle or run_obstacle(by_role(sides), document, prober):
@@ -135,7 +139,9 @@ def gateway_task(
     settings = spec.serve
     if settings.spend_file and not any(one.max_cost_usd for one in sides.values()):
         raise InputError("serve.spend_file needs a served side with max_cost_usd. Set one, or remove it.")
-    return ServeTask(spec.job, sides, settings, host, port, token, task_log(store, "serve"))
+    expected = expectation_of(spec.tuned_on, spec.job.router, spec.job.rules) if spec.tuned_on else None
+    prices = {side: one.price for side, one in spec.described_sides.items() if one.price}
+    return ServeTask(spec.job, sides, settings, host, port, token, task_log(store, "serve"), expected, prices)
 
 
 def price_notes(task: ServeTask) -> Iterator[str]:
@@ -184,11 +190,11 @@ def _reply_limit_notes(sides: dict[Side, SideSettings]) -> Iterator[str]:
 
 
 def _sides(spec: RunSpec) -> dict[Side, SideSettings]:
-    """With any that the router never asks, but that is a fallback."""
+    """With any that the router never asks, but that is a fallback or takes shadow calls."""
     described, falls_back = spec.described_sides, spec.serve.cloud_fallback
     if falls_back and len(described) < len(SIDES):
         raise InputError("serve.cloud_fallback needs both an edge and a cloud. Describe both, or remove it.")
-    wanted = SIDES if falls_back else ("edge", *spec.job.sides)
+    wanted = SIDES if falls_back or spec.serve.shadow else ("edge", *spec.job.sides)
     return {side: described[side] for side in SIDES if side in described and side in wanted}
 
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 
 from console.records import Side
+from console.telemetry.drift import Drift
 from console.telemetry.gpu import GpuReading
 from console.telemetry.host import HostReading
+from console.telemetry.shadow import ShadowTraffic
 
 
 @dataclass
@@ -65,6 +67,15 @@ class GatewayStatus:
     gpus: list[GpuReading] = field(default_factory=list)
     no_gpu: str | None = None
     host: HostReading | None = None
+    shadow: ShadowTraffic | None = None
+    """None without `serve.shadow`."""
+    reasons: dict[str, int] = field(default_factory=dict)
+    """How many answers went to their side for each reason that has come up."""
+    saved_usd: float | None = None
+    """An estimate, against sending everything to the cloud. None without the cloud's price."""
+    saved_is_example: bool = False
+    drift: Drift | None = None
+    """Of the latest requests. None from a gateway of release 0.1.0."""
     reloads: int = 0
     """Those that took effect."""
     last_reload: Reload | None = None

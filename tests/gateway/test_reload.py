@@ -201,11 +201,17 @@ def test_the_queue_and_the_slots_count_the_old_policys_requests(workspace, serve
 
 
 def test_a_new_setting_needs_a_test_here_that_a_reload_applies_it_or_refuses_it():
-    applied = {"cloud_fallback", "apply_template", "max_queue", "max_body_bytes", "record"}
+    applied = {"cloud_fallback", "apply_template", "max_queue", "max_body_bytes", "record", "shadow"}
     assert {f"serve.{name}" for name in ServeSettings.model_fields.keys() - applied} == NEED_A_RESTART.keys()
     assert RuleSettings.model_fields.keys() == {"private", "sticky"}
     fixed = {"host", "port", "token", "log", "spend_folder"}
-    assert {one.name for one in fields(ServeTask)} - fixed == {"job", "sides", "settings"}
+    assert {one.name for one in fields(ServeTask)} - fixed == {
+        "job",
+        "sides",
+        "settings",
+        "expected",
+        "prices",
+    }
 
 
 def test_quick_signals_end_with_the_file_as_it_was_last_written(workspace, server):
