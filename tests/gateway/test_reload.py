@@ -200,6 +200,23 @@ def test_the_queue_and_the_slots_count_the_old_policys_requests(workspace, serve
     assert all(one.result() for one in asked)
 
 
+def test_shadow_calls_and_the_watch_for_drift_follow_the_policy(workspace, serve):
+    cloud = serve()
+    sides = {"edge": serve().side(), "cloud": cloud.side()}
+    gateway = Gateway(workspace.write(**sides))
+    gateway.ask(question(1))
+    tuned_on = {"requests": 100, "routing": {"key": "another", "independent": 100, "cloud_share": 0}}
+    workspace.write(**sides, serve={"record": "kept.jsonl", "shadow": 1}, tuned_on=tuned_on)
+    assert {"serve.shadow", "expected traffic"} <= set(gateway.reload()["changed"])
+    gateway.ask(question(2))
+    wait_for(lambda: gateway.status()["shadow"]["paired"] == 1)
+    workspace.write(**sides, serve={"record": "kept.jsonl"}, tuned_on=tuned_on)
+    gateway.reload()
+    gateway.ask(question(3))
+    wait_for(lambda: gateway.status()["drift"]["requests"] == 2)
+    assert (gateway.status()["shadow"]["sampled"], len(cloud.bodies)) == (1, 1)
+
+
 def test_a_new_setting_needs_a_test_here_that_a_reload_applies_it_or_refuses_it():
     applied = {"cloud_fallback", "apply_template", "max_queue", "max_body_bytes", "record", "shadow"}
     assert {f"serve.{name}" for name in ServeSettings.model_fields.keys() - applied} == NEED_A_RESTART.keys()
