@@ -135,6 +135,7 @@ async def test_a_bad_policy_is_refused_with_its_reason_and_the_old_one_goes_on(w
     app.attach_at_start = gateway.url.removesuffix("/v1")
     async with app.run_test(size=(80, 24)) as pilot:
         await until(pilot, "The reload was refused")
+        await until(pilot, "serve.session_idle_s")
         workspace.write(**good)
         gateway.reload()
         await until(pilot, "Reloaded the policy. Changed: nothing.")

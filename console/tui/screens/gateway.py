@@ -18,7 +18,7 @@ from console.config.sides import is_loopback
 from console.errors import OperatorError
 from console.operations.serve import TOKEN_ENV, gateway_token
 from console.records import SIDES, Side
-from console.telemetry.traffic import Exchange, GatewayStatus, SideTraffic
+from console.telemetry.traffic import Exchange, GatewayStatus, Reload, SideTraffic
 from console.text import NOT_AVAILABLE, clock, dollars, duration, one_line, percent, rate
 from console.tui.dialogs.base import Dialog
 from console.tui.dialogs.detail import Detail
@@ -89,6 +89,8 @@ class GatewayScreen(Dialog[None]):
                     status = await self._read(client)
                     self._show(status)
                     problems = [f"the {name} is down: {s.down}" for name, s in status.sides.items() if s.down]
+                    if status.last_reload and status.last_reload.refusal:
+                        problems.append(_reload_text(status.last_reload))
                 except OperatorError as error:
                     problems = [f"{error} Trying again; any figures below are the last seen."]
                 drawn = (literal(f"! {text}", "$text-error") for text in problems)
@@ -181,11 +183,14 @@ def _traffic_lines(status: GatewayStatus) -> list[Content]:
 
 
 def _reload_lines(status: GatewayStatus) -> list[Content]:
-    if not (last := status.last_reload):
-        return []
+    """A refusal is shown among the problems, where its reason has room to wrap."""
+    last = status.last_reload
+    return [labelled("reload", _reload_text(last), 8)] if last and not last.refusal else []
+
+
+def _reload_text(last: Reload) -> str:
     at = time.strftime("%H:%M:%S", time.localtime(last.at))
-    sentence = reload_sentence(last.changed, last.refusal)
-    return [literal(f"{at} {one_line(sentence, 220)}", "$text-error" if last.refusal else MUTED)]
+    return one_line(f"{at} {reload_sentence(last.changed, last.refusal)}", 220)
 
 
 def _budget_line(name: Side, side: SideTraffic) -> str:
