@@ -139,6 +139,16 @@ class ServeTask:
     """None if the policy has no figures of a tuning set."""
     prices: dict[Side, Price] = field(default_factory=dict)
     """For the money saved, so also that of a cloud that the policy describes and never asks."""
+    spend_folder: Path | None = None
+    """Keeps the spend if the policy names no `serve.spend_file`. With neither, none is kept."""
+
+
+@dataclass(frozen=True)
+class ReloadOrder:
+    """For a running gateway: the task to serve from now on, or why the policy could not be made into one."""
+
+    task: ServeTask | None
+    refusal: str | None = None
 
 
 @dataclass(frozen=True)

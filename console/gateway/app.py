@@ -25,7 +25,7 @@ _EXPOSED = (*(f"x-cloudedge-{name}" for name in ("route", "score", "reason", "fa
 def create_app(chat: ChatEndpoint, token: str | None) -> ASGIApp:
     meter = chat.meter
     model = {
-        "id": meter.status.policy,
+        "id": chat.dispatcher.job.name,
         "object": "model",
         "created": int(time.time()),
         "owned_by": "cloudedge-console",

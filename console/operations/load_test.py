@@ -163,7 +163,7 @@ def prepare(context: Context, document: JobDocument, options: LoadOptions) -> Lo
     )
     dataset = load_dataset(run.job.dataset.model_copy(update={"grader": "none"}), context.tell)
     warnings = [*document.warnings, *dataset.warnings, *side_cautions(sides), *router_cautions(spec)]
-    warnings += [*prompt_cautions(spec.job), *price_notes(sides, task.settings.spend_file), *unshadowed]
+    warnings += [*prompt_cautions(spec.job), *price_notes(task), *unshadowed]
     screened = screen(dataset.questions, spec.job.rules)
     warnings += private_cautions(spec.job, screened)
     questions = in_sending_order(screened.questions, options.seed, spec.job.rules.sticky)

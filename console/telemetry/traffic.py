@@ -46,6 +46,14 @@ class Exchange:
     """Why it went to that side, as in the header `x-cloudedge-reason`."""
 
 
+@dataclass(frozen=True)
+class Reload:
+    at: float
+    changed: list[str]
+    """The dotted names of the settings."""
+    refusal: str | None
+
+
 @dataclass
 class GatewayStatus:
     policy: str
@@ -68,3 +76,6 @@ class GatewayStatus:
     saved_is_example: bool = False
     drift: Drift | None = None
     """Of the latest requests. None from a gateway of release 0.1.0."""
+    reloads: int = 0
+    """Those that took effect."""
+    last_reload: Reload | None = None

@@ -18,8 +18,8 @@ from console.config.sides import is_loopback
 from console.errors import OperatorError
 from console.operations.serve import TOKEN_ENV, gateway_token
 from console.records import SIDES, Side
-from console.telemetry.traffic import Exchange, GatewayStatus, SideTraffic
-from console.text import NOT_AVAILABLE, clock, dollars, duration, percent, rate
+from console.telemetry.traffic import Exchange, GatewayStatus, Reload, SideTraffic
+from console.text import NOT_AVAILABLE, clock, dollars, duration, one_line, percent, rate
 from console.tui.dialogs.base import Dialog
 from console.tui.dialogs.detail import Detail
 from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal, sparkline
@@ -28,6 +28,7 @@ from console.tui.widgets.machine import MachineCard
 from console.tui.widgets.table import Columns, Table
 from console.views.costs import cost
 from console.views.live_drift import drift_line, reasons_line, saved_text
+from console.views.reload import reload_sentence
 from console.views.run import median_and_tail
 
 _READ_EVERY_S = 1.0
@@ -88,6 +89,8 @@ class GatewayScreen(Dialog[None]):
                     status = await self._read(client)
                     self._show(status)
                     problems = [f"the {name} is down: {s.down}" for name, s in status.sides.items() if s.down]
+                    if status.last_reload and status.last_reload.refusal:
+                        problems.append(_reload_text(status.last_reload))
                 except OperatorError as error:
                     problems = [f"{error} Trying again; any figures below are the last seen."]
                 drawn = (literal(f"! {text}", "$text-error") for text in problems)
@@ -118,7 +121,9 @@ class GatewayScreen(Dialog[None]):
         about = f"  {status.router} · {self._address} · up {clock(status.uptime_s)}"
         title = literal(status.policy, "bold") + literal(about, MUTED)
         budgets = (literal(_budget_line(name, one)) for name, one in status.sides.items() if one.max_cost_usd)
-        self.query_one("#gateway", Card).draw(title, *budgets, *_traffic_lines(status))
+        self.query_one("#gateway", Card).draw(
+            title, *budgets, *_traffic_lines(status), *_reload_lines(status)
+        )
         self._show_routing(status)
         self._show_throughput(status)
         if status.host:
@@ -176,6 +181,17 @@ def _traffic_lines(status: GatewayStatus) -> list[Content]:
         labelled("drift", literal(drift_line(status.drift), style), 8),
         labelled("reasons", reasons_line(status), 8),
     ]
+
+
+def _reload_lines(status: GatewayStatus) -> list[Content]:
+    """A refusal is shown among the problems, where its reason has room to wrap."""
+    last = status.last_reload
+    return [labelled("reload", _reload_text(last), 8)] if last and not last.refusal else []
+
+
+def _reload_text(last: Reload) -> str:
+    at = time.strftime("%H:%M:%S", time.localtime(last.at))
+    return one_line(f"{at} {reload_sentence(last.changed, last.refusal)}", 220)
 
 
 def _budget_line(name: Side, side: SideTraffic) -> str:
