@@ -220,6 +220,7 @@ def test_shadow_calls_and_the_watch_for_drift_follow_the_policy(workspace, serve
 
 def test_a_new_setting_needs_a_test_here_that_a_reload_applies_it_or_refuses_it():
     applied = {"cloud_fallback", "apply_template", "max_queue", "max_body_bytes", "record", "shadow"}
+    applied |= {"allow_origins"}
     assert {f"serve.{name}" for name in ServeSettings.model_fields.keys() - applied} == NEED_A_RESTART.keys()
     assert RuleSettings.model_fields.keys() == {"private", "sticky"}
     fixed = {"host", "port", "token", "log", "spend_folder"}
@@ -230,6 +231,14 @@ def test_a_new_setting_needs_a_test_here_that_a_reload_applies_it_or_refuses_it(
         "expected",
         "prices",
     }
+
+
+def test_a_reload_names_other_web_pages(workspace, server):
+    gateway = Gateway(workspace.write(edge=server.side()))
+    assert gateway.fetch("/v1/models", origin="https://app.example")[0] == 403
+    workspace.write(edge=server.side(), serve={"allow_origins": ["https://app.example"]})
+    gateway.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: gateway.fetch("/v1/models", origin="https://app.example")[0] == 200)
 
 
 def test_quick_signals_end_with_the_file_as_it_was_last_written(workspace, server):

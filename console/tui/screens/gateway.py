@@ -122,7 +122,7 @@ class GatewayScreen(Dialog[None]):
         title = literal(status.policy, "bold") + literal(about, MUTED)
         budgets = (literal(_budget_line(name, one)) for name, one in status.sides.items() if one.max_cost_usd)
         self.query_one("#gateway", Card).draw(
-            title, *budgets, *_traffic_lines(status), *_reload_lines(status)
+            title, *budgets, *_traffic_lines(status), *_shadow_lines(status), *_reload_lines(status)
         )
         self._show_routing(status)
         self._show_throughput(status)
@@ -181,6 +181,16 @@ def _traffic_lines(status: GatewayStatus) -> list[Content]:
         labelled("drift", literal(drift_line(status.drift), style), 8),
         labelled("reasons", reasons_line(status), 8),
     ]
+
+
+def _shadow_lines(status: GatewayStatus) -> list[Content]:
+    if (shadow := status.shadow) is None:
+        return []
+    dropped = ", ".join(f"{cause} {count:,}" for cause, count in shadow.dropped.items() if count)
+    text = f"{shadow.paired:,} paired of {shadow.sampled:,} sampled" + (
+        f"; dropped: {dropped}" if dropped else ""
+    )
+    return [labelled("shadow", text, 8)]
 
 
 def _reload_lines(status: GatewayStatus) -> list[Content]:
