@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import aiohttp
@@ -21,7 +22,7 @@ from benchmarks.workloads import data_path
 from console.config.dataset import DatasetSettings
 from console.datasets.loading import load_dataset
 
-REQUESTS, REQUEST_BYTES = 1000, 2000
+REQUESTS, REQUEST_BYTES, BLOCK = 2000, 2000, 50
 LARGE_BYTES = (250_000, 500_000, 1_000_000, 2_000_000)
 STREAMS, ROUNDS = 100, 20
 MODELS = ("--edge", "mistralai/Mixtral-8x7B-Instruct-v0.1", "--cloud", "gpt-4-1106-preview")
@@ -63,12 +64,15 @@ async def ask(session: aiohttp.ClientSession, url: str, question: str) -> tuple[
 
 
 async def added_latency(direct: str, routed: dict[str, str], questions: list[str]) -> None:
-    """Each question goes to the server itself and then through each gateway, so that all meet the same noise."""
+    """The gateways take turns in short blocks, so that all meet the same noise and none runs beside another."""
+    added_s = {name: [] for name in routed}
     async with aiohttp.ClientSession() as session:
-        urls = (direct, *routed.values())
-        rows = [[(await ask(session, url, question))[0] for url in urls] for question in questions]
-    for column, name in enumerate(routed, start=1):
-        cuts = statistics.quantiles([row[column] - row[0] for row in rows], n=20)
+        for start, (name, url) in product(range(0, len(questions), BLOCK), routed.items()):
+            for question in questions[start : start + BLOCK]:
+                plain, through = [(await ask(session, one, question))[0] for one in (direct, url)]
+                added_s[name].append(through - plain)
+    for name, seconds in added_s.items():
+        cuts = statistics.quantiles(seconds, n=20)
         print(f"{name}: it adds {1000 * cuts[9]:.1f} ms at p50, and {1000 * cuts[18]:.1f} ms at p95")
 
 

@@ -18,6 +18,7 @@ from console.errors import BackendError, RequestError
 from console.gateway.chat import Chat, HttpError
 from console.gateway.completion import ChatCompletion
 from console.gateway.dispatch import ServedPolicy
+from console.gateway.event_writer import CLIENT_TIMEOUT_S, EventWriter
 from console.gateway.formats import FORMATS
 from console.gateway.meter import Meter
 from console.gateway.recording import reply_fields, request_fields, without_private_text
@@ -28,7 +29,6 @@ from console.telemetry.traffic import Exchange
 
 log = logging.getLogger(__name__)
 
-_CLIENT_TIMEOUT_S = 60.0
 Record = Callable[[dict[str, Any]], None]
 
 
@@ -58,7 +58,7 @@ class ChatEndpoint:
 class _Exchange:
     def __init__(self, endpoint: ChatEndpoint, request: Request, send: Send) -> None:
         self._endpoint, self._request, self._send = endpoint, request, send
-        self._format = FORMATS[request.scope["path"]]()
+        self._format, self._events = FORMATS[request.scope["path"]](), EventWriter(send)
         self._decision, self._started = Decision(), time.perf_counter()
         self._arrived_at, self._outcome = time.time(), "cancelled"
         self._ttft_s: float | None = None
@@ -85,6 +85,7 @@ class _Exchange:
                 HttpError(500, "The gateway failed on this request. Its log has more.", "internal")
             )
         finally:
+            self._events.abandon()
             decision, latency_s = self._decision, time.perf_counter() - self._started
             how = (decision.route, decision.score, bool(decision.fallback))
             reason = decision.route and decision.reason
@@ -116,7 +117,7 @@ class _Exchange:
         )
         if int(headers.get("content-length", 0)) > limit:
             raise too_large
-        async with asyncio.timeout(_CLIENT_TIMEOUT_S):
+        async with asyncio.timeout(CLIENT_TIMEOUT_S):
             async for piece in self._request.stream():
                 body += piece
                 if len(body) > limit:
@@ -196,23 +197,16 @@ class _Exchange:
         raw = [(name.encode(), value.encode()) for name, value in headers.items()]
         await self._send({"type": "http.response.start", "status": 200, "headers": raw})
         self._ttft_s = time.perf_counter() - self._started
-        await self._write(events(*reply.so_far))
+        await self._events.add(events(*reply.so_far))
         async for item in reply.rest:
-            await self._write(events(item))
+            await self._events.add(events(item))
         self._outcome = "ok"
-        await self._write(self._format.ending(), last=True)
-
-    async def _write(self, text: str, last: bool = False) -> None:
-        try:
-            async with asyncio.timeout(_CLIENT_TIMEOUT_S):
-                await self._send({"type": "http.response.body", "body": text.encode(), "more_body": not last})
-        except TimeoutError:
-            raise ClientDisconnect from None  # It has stopped reading, and must not keep its place.
+        await self._events.end(self._format.ending())
 
     async def _refuse(self, error: HttpError) -> None:
         self._outcome = str(error.status)
         if self._ttft_s is not None:
-            await self._write(self._format.error_event(error), last=True)
+            await self._events.end(self._format.error_event(error))
             return
         headers = self._headers() | ({"retry-after": "1"} if error.status == 429 else {})
         await json_response(self._format.error_body(error), error.status, headers)(

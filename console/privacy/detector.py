@@ -14,7 +14,7 @@ Data = TypeVar("Data")
 Result = TypeVar("Result")
 
 # A thread costs more than an ordinary request does. Within these limits, the worst takes some milliseconds.
-_INLINE_CHARACTERS, _INLINE_SIGNS, _INLINE_PATTERN_STEPS = 8_000, 300, 1_000_000
+_INLINE_CHARACTERS, _INLINE_SIGNS, _INLINE_PATTERN_STEPS = 8_000, 600, 1_000_000
 _HUGE_CHARACTERS = 200_000
 _FOR_HUGE = ThreadPoolExecutor(1, "private-text")
 """Huge requests take turns, so that they cannot fill the threads that all other work shares."""

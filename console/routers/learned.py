@@ -47,10 +47,12 @@ class Vocabulary(_Data):
     def read(self, text: str) -> tuple[float, float]:
         """Its gain, and its mass: the sum of the squares of its known terms' TF-IDF."""
         total = squares = 0.0
-        for term, count in Counter(terms(text)).items():
-            if known := self.terms.get(term):
-                strength = (1 + math.log(count)) * known[0]
-                total, squares = total + strength * known[1], squares + strength**2
+        vocabulary = self.terms
+        for term, count in Counter(filter(vocabulary.__contains__, terms(text))).items():
+            strength, weight = vocabulary[term]
+            if count > 1:
+                strength *= 1 + math.log(count)
+            total, squares = total + strength * weight, squares + strength * strength
         return total / math.sqrt(squares) if squares else 0.0, squares
 
 
