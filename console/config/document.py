@@ -1,6 +1,7 @@
 """A job file as written, with the `--set` overrides on top, before any of it is validated."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,7 +15,7 @@ from console.config.dataset import DatasetSettings
 from console.config.registry import BACKENDS, ROUTERS
 from console.config.serve import ServeSettings
 from console.config.yaml_text import KeyPath
-from console.errors import InputError
+from console.errors import InputError, SettingError
 from console.text import encodable, read_text
 
 STARTER_JOB = Path(__file__).with_name("starter.yaml")
@@ -26,6 +27,10 @@ _TEXT_FIELDS |= {
     "speculation.draft_model",
     *(f"columns.{n}" for n in ("question", "answer", "subject", "id")),
 }
+_LISTS_OF_TEXT = ("stop", "private.patterns")
+_WRITTEN_NULL = re.compile(r"""private["']?\s*:\s*(null|~)""", re.IGNORECASE)
+PATTERNS = "rules.private.patterns"
+_QUOTE_PATTERNS = r"is not a list of patterns. Put each in single quotes, as in ['[A-Z]{3}-\d+', 'ACME']."
 
 
 @dataclass(frozen=True)
@@ -42,15 +47,20 @@ class Override:
         if not equals or not all(key.split(".")):
             raise InputError(f"--set {key}: expected FIELD=VALUE, such as --set edge.max_tokens=64.")
         # Free text needs no YAML quoting: `system_prompt=Answer: yes # or no` is that sentence.
-        is_stop = key.partition(".")[2] == "stop" and not text.lstrip().startswith("[")
-        if (cls(key, None).takes_text or is_stop) and text not in ("", "null"):
+        is_one_text = key.partition(".")[2] in _LISTS_OF_TEXT and not text.lstrip().startswith("[")
+        if (cls(key, None).takes_text or is_one_text) and text not in ("", "null"):
             with suppress(InputError):
                 if text[0] in "\"'" and isinstance(quoted := yaml_text.parse(text, key)[0], str):
                     return cls(key, quoted)
             return cls(key, text)
         if text.lstrip().startswith("#"):
             raise InputError(f"--set {key}: YAML would read this as a comment. Put it in quotes.")
-        return cls(key, yaml_text.parse(text, f"--set {key}")[0])
+        try:
+            return cls(key, yaml_text.parse(text, f"--set {key}")[0])
+        except InputError:
+            if key == PATTERNS:  # Many a pattern starts with a bracket, as a list does.
+                raise SettingError(key, _QUOTE_PATTERNS, "--set") from None
+            raise
 
     @property
     def path(self) -> KeyPath:
@@ -83,9 +93,11 @@ class JobDocument:
         """Read a job file, or with no path the starter job."""
         path = Path(os.path.expanduser(path)) if path else STARTER_JOB  # noqa: PTH111 (which never raises)
         warnings: list[str] = []
-        data, lines = yaml_text.parse(read_text(path, warnings), str(path))
+        text = read_text(path, warnings)
+        data, lines = yaml_text.parse(text, str(path))
         if not isinstance(data, dict):
             raise InputError(f"{path} is not a job: expected YAML with dataset, edge, cloud and router.")
+        _refuse_blank_private(path, text, data, lines)
         return cls(path, data, lines, tuple(overrides), tuple(warnings))
 
     def with_overrides(self, *overrides: Override) -> "JobDocument":
@@ -105,3 +117,16 @@ class JobDocument:
         return " ".join(
             ["cloudedge-console", name, *job, *map(str, self.overrides), *map(shlex.quote, options)]
         )
+
+
+def _refuse_blank_private(path: Path, text: str, data: dict[str, Any], lines: dict[KeyPath, int]) -> None:
+    """With its fields commented out, `private:` looks as if it were on, and YAML reads it as unset."""
+    rules, line = data.get("rules"), lines.get(("rules", "private"))
+    if (
+        line
+        and isinstance(rules, dict)
+        and rules.get("private", False) is None
+        and not _WRITTEN_NULL.search(text)
+    ):
+        reason = "is blank, which would turn the rule off. Write `private: true`, or `private: false`."
+        raise SettingError("rules.private", reason, f"{path}:{line}")

@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 from console.config.base import Settings, nested_model
 from console.config.dataset import DatasetSettings
 from console.config.diff import replacing
-from console.config.document import JobDocument, Override
+from console.config.document import PATTERNS, JobDocument, Override
 from console.config.price import AUTO, Price, is_auto
 from console.config.registry import BACKENDS, REGISTRIES
 from console.config.rules import PrivateSettings, RuleSettings
@@ -53,6 +53,13 @@ def as_typed(key: str, value: Any) -> str:
     """What one would type to give the field this value."""
     if value is None:
         return ""
+    if (
+        key == PATTERNS
+        and isinstance(value, list)
+        and all(isinstance(p, str) and p.isprintable() for p in value)
+    ):
+        # As the manual writes them. In double quotes, each backslash would have to be typed twice.
+        return "[" + ", ".join("'" + pattern.replace("'", "''") + "'" for pattern in value) + "]"
     bare = isinstance(value, str) and value.isprintable() and not value.startswith(("'", '"'))
     return value if bare and Override(key, value).takes_text and value != "null" else inline(value)
 
