@@ -134,8 +134,11 @@ async def test_a_bad_policy_is_refused_with_its_reason_and_the_old_one_goes_on(w
     app = ConsoleApp(workspace.document(), workspace.db)
     app.attach_at_start = gateway.url.removesuffix("/v1")
     async with app.run_test(size=(80, 24)) as pilot:
-        await until(pilot, "The reload was refused")
+        await until(pilot, "refused, and the old policy goes on")
+        await until(pilot, " ok")  # The latest requests still have room.
+        await pilot.press("r")
         await until(pilot, "serve.session_idle_s")
+        await pilot.press("escape")
         workspace.write(**good)
         gateway.reload()
         await until(pilot, "Reloaded the policy. Changed: nothing.")

@@ -18,8 +18,8 @@ from console.config.sides import is_loopback
 from console.errors import OperatorError
 from console.operations.serve import TOKEN_ENV, gateway_token
 from console.records import SIDES, Side
-from console.telemetry.traffic import Exchange, GatewayStatus, Reload, SideTraffic
-from console.text import NOT_AVAILABLE, clock, dollars, duration, one_line, percent, rate
+from console.telemetry.traffic import Exchange, GatewayStatus, SideTraffic
+from console.text import NOT_AVAILABLE, clock, dollars, duration, percent, rate
 from console.tui.dialogs.base import Dialog
 from console.tui.dialogs.detail import Detail
 from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal, sparkline
@@ -55,6 +55,7 @@ class GatewayScreen(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Detach"),
         Binding("d", "drift", "Drift in full"),
+        Binding("r", "last_reload", "Last reload"),
         Binding("ctrl+q", "app.quit", "Quit; the gateway goes on"),
     ]
 
@@ -89,8 +90,6 @@ class GatewayScreen(Dialog[None]):
                     status = await self._read(client)
                     self._show(status)
                     problems = [f"the {name} is down: {s.down}" for name, s in status.sides.items() if s.down]
-                    if status.last_reload and status.last_reload.refusal:
-                        problems.append(_reload_text(status.last_reload))
                 except OperatorError as error:
                     problems = [f"{error} Trying again; any figures below are the last seen."]
                 drawn = (literal(f"! {text}", "$text-error") for text in problems)
@@ -141,6 +140,15 @@ class GatewayScreen(Dialog[None]):
             others = [f"{one.name}: {one.level:.0%} of its limit" for one in drift.signals]
             sections = {"Verdict": drift.sentence, **findings, "Signals": "\n".join(others) or None}
             self.app.push_screen(Detail("Drift in the latest requests", sections))
+
+    def action_last_reload(self) -> None:
+        last = self._before.last_reload if self._before else None
+        text = (
+            f"{_time(last.at)} {reload_sentence(last.changed, last.refusal)}"
+            if last
+            else "There has been none."
+        )
+        self.app.push_screen(Detail("The last reload", {"Result": text}))
 
     def _show_routing(self, status: GatewayStatus) -> None:
         card, total = self.query_one("#routing", Card), sum(side.served for side in status.sides.values())
@@ -194,14 +202,17 @@ def _shadow_lines(status: GatewayStatus) -> list[Content]:
 
 
 def _reload_lines(status: GatewayStatus) -> list[Content]:
-    """A refusal is shown among the problems, where its reason has room to wrap."""
-    last = status.last_reload
-    return [labelled("reload", _reload_text(last), 8)] if last and not last.refusal else []
+    """One line, since a refusal's reason would leave a small screen no room for the requests."""
+    if (last := status.last_reload) is None:
+        return []
+    if last.refusal:
+        text = f"{_time(last.at)} refused, and the old policy goes on. Press r to see why."
+        return [labelled("reload", literal(text, "bold $text-error"), 8)]
+    return [labelled("reload", f"{_time(last.at)} {reload_sentence(last.changed, None)}", 8)]
 
 
-def _reload_text(last: Reload) -> str:
-    at = time.strftime("%H:%M:%S", time.localtime(last.at))
-    return one_line(f"{at} {reload_sentence(last.changed, last.refusal)}", 220)
+def _time(at: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(at))
 
 
 def _budget_line(name: Side, side: SideTraffic) -> str:
@@ -212,7 +223,7 @@ def _budget_line(name: Side, side: SideTraffic) -> str:
 def _cells(one: Exchange) -> list[str]:
     why = _REASONS.get("fallback" if one.fallback else one.reason or "")
     return [
-        time.strftime("%H:%M:%S", time.localtime(one.at)),
+        _time(one.at),
         one.route or "-",
         NOT_AVAILABLE if one.score is None else f"{one.score:.2f}",
         *(duration(one.ttft_s), duration(one.latency_s)),
