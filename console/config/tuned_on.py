@@ -54,7 +54,8 @@ class TunedRouting(Settings):
     """A digest of the router and the rules, apart from the threshold. It shows whether they were edited."""
     threshold: Share | None = None
     independent: Independent
-    cloud_share: Share
+    cloud_share: Share | None = None
+    """None if only a record's pairs were tuned on, under rules that send other requests another way."""
     scores: TunedScores | None = None
 
 
@@ -89,4 +90,4 @@ class Expectation:
     repeated_cloud_share: float | None = None
     """What the tuning set itself would get. A fitted router is surer of the questions that it has seen."""
     edit: str | None = None
-    """What has been edited, and what follows from that."""
+    """What has been edited or cannot be compared, and what follows from that."""

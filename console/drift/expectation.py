@@ -14,6 +14,10 @@ NO_FIGURES = (
     "has no figures of a tuning set (the section tuned_on), as when it is from release 0.1.0 or written by "
     "hand. To see drift, write it with: cloudedge-console tune JOB -o policy"
 )
+_FROM_PAIRS = (
+    "The cloud share is not compared, because the policy was tuned on shadow pairs alone, which do not show "
+    "the effect of its rules. To compare it, tune with dataset.pairs_only set to false."
+)
 _KEY_LENGTH = 12
 
 
@@ -37,11 +41,13 @@ def expectation_of(tuned: TunedOn, router: RouterSettings, rules: RuleSettings) 
             edit="The router or the rules have been edited since the policy was tuned, so scores and the "
             "cloud share are not compared. Tune it again to compare them.",
         )
+    if routing.cloud_share is None:
+        return Expectation(tuned, stamp, scores, edit=_FROM_PAIRS)
     share: float | None = routing.cloud_share
     edit = None
     if threshold is not None and threshold != routing.threshold:
         is_a_draw = isinstance(router, RandomSettings) and not rules.any_is_on
-        share = 1 - threshold if is_a_draw else _share_at(threshold, routing)
+        share = 1 - threshold if is_a_draw else _share_at(threshold, routing, routing.cloud_share)
         follows = "is not known" if share is None else "is estimated for the new one"
         edit = f"The threshold was {routing.threshold} when tuned, so the cloud share to expect {follows}."
     repeated = share
@@ -51,12 +57,12 @@ def expectation_of(tuned: TunedOn, router: RouterSettings, rules: RuleSettings) 
     return Expectation(tuned, stamp, scores, share, repeated, edit)
 
 
-def _share_at(threshold: float, routing: TunedRouting) -> float | None:
+def _share_at(threshold: float, routing: TunedRouting, tuned_share: float) -> float | None:
     """Under `rules.sticky`, one score moves a whole conversation, and the figures do not say how long that is."""
     if (scores := routing.scores) is None or scores.first_turns_only or routing.threshold is None:
         return None
     moved = _reaching(threshold, scores.unseen) - _reaching(routing.threshold, scores.unseen)
-    return _within_bounds(routing.cloud_share + scores.scored * moved)
+    return _within_bounds(tuned_share + scores.scored * moved)
 
 
 def _reaching(threshold: float, quantiles: tuple[float, ...]) -> float:

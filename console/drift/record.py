@@ -66,8 +66,8 @@ class Record:
         for data in file:
             if line := _parsed(data):
                 (self.own if line.get("policy") == stamp else self.others).add(start, line)
-            elif data.strip() and (data.endswith(b"\n") or not data.startswith(b'{"at":')):
-                self.unreadable += 1  # A last line that is only half written is no fault.
+            elif data.strip() and not _is_half_written(data):
+                self.unreadable += 1
             start += len(data)
 
     def data_at(self, start: int) -> bytes:
@@ -78,6 +78,11 @@ class Record:
         """A line that has gone since, as when the file was emptied, is left out."""
         lines = (_parsed(self.data_at(start)) for start in sorted(starts))
         return [_observed(line, rescorer) for line in lines if line]
+
+
+def _is_half_written(data: bytes) -> bool:
+    """Such a last line is no fault. A gateway writes no carriage return, so a line with one has been edited."""
+    return data.startswith(b'{"at":') and not data.endswith(b"\n") and b"\r" not in data
 
 
 def _parsed(data: bytes) -> Line | None:

@@ -104,7 +104,7 @@ def prepare(context: Context, policy: JobDocument, record: Path) -> DriftOperati
                 context.tell(f"Reading {record}")
             lines = Record(file, expected.stamp)
             drift, notes = _compared(lines, record, expected, spec)
-            pairs = plan_pairs(context, policy, spec, lines, notes)
+            pairs = plan_pairs(context, policy, spec, lines, record, notes)
     except FileNotFoundError:
         raise InputError(f"{record} does not exist. Give the file that serve.record names.") from None
     except OSError as error:

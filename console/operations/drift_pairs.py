@@ -25,7 +25,7 @@ class PairsToJudge:
 
 
 def plan_pairs(
-    context: Context, policy: JobDocument, spec: RunSpec, record: Record, notes: list[str]
+    context: Context, policy: JobDocument, spec: RunSpec, record: Record, path: Path, notes: list[str]
 ) -> PairsToJudge | None:
     """If there is nothing to judge, a note says why."""
     starts, edge_share = record.own.edge_pairs, record.own.edge_share
@@ -53,7 +53,15 @@ def plan_pairs(
         except InputError as error:
             raise InputError(f"{error} To compare without the judge, add --set judge=null.") from error
     groups = conversations_of(record.observed(starts))
-    return PairsToJudge(plan, EdgePairs(edge_share, independent(groups) / len(groups)))
+    return PairsToJudge(_named_for(plan, path), EdgePairs(edge_share, independent(groups) / len(groups)))
+
+
+def _named_for(plan: Plan, record: Path) -> Plan:
+    """The temporary file's name would mean nothing in a plan, and give each check a leaderboard of its own."""
+    (run,) = plan.runs
+    dataset = run.job.dataset.model_copy(update={"path": str(record.absolute())})
+    spec = replace(run.spec, job=replace(run.job, dataset=dataset))
+    return replace(plan, runs=[replace(run, spec=spec)])
 
 
 def _job(policy: JobDocument, spec: RunSpec, file: Path) -> JobDocument:

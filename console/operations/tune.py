@@ -151,7 +151,17 @@ class TuneOperation(Operation[TuneResult]):
             monthly=monthly_bill(report, candidate.asked.requests_per_month, traffic),
             price_is_example=any(price.example for price in map(self._price, SIDES) if price),
         )
+        if report.tuned_on and self._pairs_miss_the_rules():
+            routing = {name: one for name, one in report.tuned_on["routing"].items() if name != "cloud_share"}
+            report = replace(report, tuned_on=report.tuned_on | {"routing": routing})
         return _labelled(report, self._runs[self._place], candidate) if self._runs else report
+
+    def _pairs_miss_the_rules(self) -> bool:
+        """Pairs hold no private request and few turns of a conversation, so their cloud share misleads."""
+        run = self.plan.runs[self._place] if self.plan else None
+        if not (run and (counts := run.dataset.pairs) and counts.only):
+            return False
+        return bool(counts.private) or (run.job.rules.sticky and counts.pairs < counts.requests)
 
     def _record(self, report: TuningReport) -> Iterator[Event]:
         source = self._table.path if self._table else Path(self._runs[self._place].job["dataset"]["path"])
@@ -209,6 +219,11 @@ class TuneOperation(Operation[TuneResult]):
             notes.append(
                 f"It rests on the {counts.pairs:,} of {counted(counts.requests, 'recorded request')} that have "
                 "both replies. No private request is among them, nor one that a side could not serve."
+            )
+        if self._pairs_miss_the_rules():
+            notes.append(
+                "The rules will give all the traffic another cloud share than these pairs have, so `drift` will "
+                "not compare that share. To measure it, set dataset.pairs_only to false."
             )
         if report and report.monthly and (report.monthly.log_span_s or DAY_S) < DAY_S:
             notes.append(

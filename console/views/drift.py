@@ -26,4 +26,8 @@ def drift_parts(result: DriftResult) -> list[Part]:
             f"Quality: {percent(quality.kept)} of the cloud's by a model's judgement of "
             f"{counted(quality.pairs, 'pair')}, and at least {percent(quality.promised)} promised."
         )
+        if any(one.name == "quality" and one.difference > 0 and not one.drifted for one in result.signals):
+            parts.append(
+                "That shortfall is within its limit, so it is no finding. More pairs narrow the limit."
+            )
     return [*parts, *result.notes]

@@ -25,6 +25,6 @@ def pair_notes(run: RunPlan) -> Iterator[str]:
     if parts:
         yield (
             f"Recorded replies stand in for {' and for '.join(parts)}. They were made as each request was "
-            "served, so this job's prompt and sampling settings do not change them. To ask again, use "
-            "--remeasure."
+            "served, so this job's prompt and sampling settings do not change them. A run or `tune` "
+            "asks again if you give it --remeasure."
         )

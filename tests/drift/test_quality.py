@@ -7,7 +7,7 @@ import pytest
 from console import api
 from tests.support.drift import Tuned, asked
 from tests.support.judging import fair, says
-from tests.support.pairs import paired, write_record
+from tests.support.pairs import paired, unpaired, write_record
 from tests.support.pilot import console, until
 from tests.support.routing import PRICE
 
@@ -65,13 +65,37 @@ def test_a_broken_promise_is_found_and_verdicts_are_paid_for_once(job, server, j
 
     again = api.drift(policy.file, record, db=workspace.db)
     assert (again.findings, again.run.spent_usd, len(judge.bodies)) == ([finding], 0, 2 * on_edge)
+    (board,) = (one for one in api.report(db=workspace.db).leaderboards if len(one.entries) == 2)
+    assert board.title.startswith(record.name) and f"dataset: {record.name}" in done.stderr
     kept = api.drift(policy.file, policy.write(with_shadows(policy)), db=workspace.db)
     assert (kept.drifted, kept.quality.kept, kept.signals[-1].name) == (False, 1, "quality")
+    nearly = policy.write(with_shadows(policy, wrong=lambda number: number % 8 == 0))
+    assert "That shortfall is within its limit" in workspace.command("drift", nearly).stdout
 
     judge.respond = says("[[A]]")
     record = policy.write(with_shadows(policy, wrong=lambda number: 2))
     biased = api.drift(policy.file, record, db=workspace.db)
     assert (biased.drifted, biased.quality) == (False, None) and "judge is unreliable" in biased.notes[-1]
+
+
+def test_a_policy_from_pairs_does_not_take_the_private_requests_for_drift(job):
+    def own(number):
+        return {"question": asked(number), "sent": [{"role": "user", "content": asked(number)}]}
+
+    lines = [paired(n, **own(n)) for n in range(120)]
+    lines += [unpaired(n, **own(n), reason="private") for n in range(120, 240)]
+    workspace = job({"path": str(write_record(job().folder, lines))})
+    assert "another cloud share" in " ".join(
+        json.loads(workspace.command("tune", "-o", "policy", "--json").stdout)["notes"]
+    )
+    policy = Tuned(workspace.folder)
+    private = [
+        line | {"route": "edge", "score": None, "reason": "private"} for line in policy.lines(900, start=2000)
+    ]
+    result = api.drift(policy.file, policy.write(private + policy.lines(300)), db=workspace.db)
+    assert (result.drifted, result.expected_cloud_share) == (False, None)
+    assert [one.name for one in result.signals] == ["wording", "lengths", "scores"]
+    assert "tuned on shadow pairs alone" in result.notes[0]
 
 
 def test_a_promise_on_gold_answers_is_not_compared_with_a_judge(job, server, judge):

@@ -206,3 +206,10 @@ def test_a_record_is_not_held_in_memory(tuned):
         assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 4
     finally:
         tracemalloc.stop()
+
+
+def test_a_record_whose_lines_run_together_is_not_taken_for_an_empty_one(tuned):
+    file = tuned.write(tuned.lines(40))
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r"))
+    with pytest.raises(api.InputError, match="is not a gateway's record"):
+        api.drift(tuned.file, file, db=file.with_name("store.db"))
