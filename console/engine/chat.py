@@ -114,7 +114,7 @@ class Prompter:
         if context_tokens and len(tokens) >= context_tokens:
             raise PromptTooLongError(
                 f"the prompt has {len(tokens):,} tokens, and the model's context holds {context_tokens:,}. "
-                "Use fewer shots, or a model with a longer context."
+                "Shorten it, or use a model with a longer context."
             )
         mark = self._thinking_mark(text, messages)
         style = self.tool_use.style if form.tools else None

@@ -50,7 +50,7 @@ def private_cautions(job: Job, screened: Screened) -> Iterator[str]:
         fate = "only the edge is asked" if "edge" in job.sides else "they will be errors, for lack of an edge"
         yield (
             f"private: {len(private):,} of {counted(len(screened.questions), 'question')} ({causes}), so "
-            f"{fate}. The first is {private[0].id}."
+            f"{fate}. The first has the id {private[0].id}."
         )
     yield from remote_edge_cautions(job)
 
