@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired, cast
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, with_config
+from typing_extensions import TypedDict  # pydantic refuses that of typing before Python 3.12.
 
 from console.config.serve import default_reply_limit
 from console.config.sides import SideSettings
@@ -60,19 +60,12 @@ class UnsupportedError(HttpError, CapabilityError):
         self.field = param
 
 
-class _Turn(BaseModel):
-    model_config = ConfigDict(extra="allow", strict=True)
+@with_config(ConfigDict(extra="allow", strict=True))
+class _Turn(TypedDict):
+    """A plain dict, since a request may hold thousands, and a model of each takes several times as long."""
 
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: str | list[dict[str, Any]] | None = None
-
-    @property
-    def suits_a_local_model(self) -> bool:
-        parts = self.content if isinstance(self.content, list) else ()
-        only_text = all(part.get("type") == "text" and isinstance(part.get("text"), str) for part in parts)
-        taken = (*_ABOUT_A_REPLY, *_OF_TOOL_USE, *(("name",) if self.role == "tool" else ()))
-        others = (value for name, value in (self.model_extra or {}).items() if name not in taken)
-        return only_text and self.role != "function" and not any(others)
+    content: NotRequired[str | list[dict[str, Any]] | None]
 
 
 class _StreamOptions(BaseModel):
@@ -142,9 +135,9 @@ class Chat(BaseModel):
                 raise HttpError(400, f"{name}: Every number should be finite.", "invalid_value", name)
         return chat
 
-    @cached_property
+    @property
     def as_sent(self) -> list[Message]:
-        return [turn.model_dump(exclude_unset=True) for turn in self.messages]
+        return cast(list[Message], self.messages)
 
     @property
     def other_fields(self) -> dict[str, Any]:
@@ -203,11 +196,20 @@ class Chat(BaseModel):
         for name, value in self.other_fields.items():
             if name not in (*_LABELS, *_FORM_TYPES) and value not in _NEUTRAL.get(name, ()):
                 raise refusal(name, name)
-        for place, turn in enumerate(self.messages):
-            if not turn.suits_a_local_model:
+        for place, turn in enumerate(self.as_sent):
+            if not _suits_a_local_model(turn):
                 raise refusal(f"messages.{place}", "names, images or audio in a message")
         if 0 < sampling.temperature < settings.lowest_temperature:
             raise refusal("temperature", f"temperature between 0 and {settings.lowest_temperature}")
+
+
+def _suits_a_local_model(message: Message) -> bool:
+    role, content = message["role"], message.get("content")
+    parts = content if isinstance(content, list) else ()
+    only_text = all(part.get("type") == "text" and isinstance(part.get("text"), str) for part in parts)
+    taken = ("role", "content", *_ABOUT_A_REPLY, *_OF_TOOL_USE, *(("name",) if role == "tool" else ()))
+    others = (value for name, value in message.items() if name not in taken)
+    return only_text and role != "function" and not any(others)
 
 
 def _for_a_local_model(message: Message) -> Message:
@@ -218,6 +220,8 @@ def _for_a_local_model(message: Message) -> Message:
 
 def _is_finite(value: Any) -> bool:
     """The parser takes NaN and 1e999, which no request to a side can carry."""
-    if isinstance(value, dict | list):
-        return all(map(_is_finite, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, dict):
+        return all(map(_is_finite, value.values()))
+    if isinstance(value, list):
+        return all(map(_is_finite, value))
     return not isinstance(value, float) or math.isfinite(value)

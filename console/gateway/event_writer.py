@@ -24,7 +24,8 @@ class EventWriter:
     async def add(self, text: str) -> None:
         self._waiting.append(text)
         if self._writing and (self._writing.done() or len(self._waiting) > _MOST_WAITING):
-            await self._writing
+            # A reply that is cancelled here must leave the write alone, since an error event may follow it.
+            await asyncio.shield(self._writing)
             self._writing = None
         self._writing = self._writing or asyncio.create_task(self._write_waiting())
 

@@ -5,7 +5,7 @@ import json
 import logging
 import time
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -18,8 +18,9 @@ from console.errors import BackendError, RequestError
 from console.gateway.chat import Chat, HttpError
 from console.gateway.completion import ChatCompletion
 from console.gateway.dispatch import ServedPolicy
-from console.gateway.event_writer import CLIENT_TIMEOUT_S, EventWriter
+from console.gateway.event_writer import EventWriter
 from console.gateway.formats import FORMATS
+from console.gateway.intake import marked_private, read_chat
 from console.gateway.meter import Meter
 from console.gateway.recording import reply_fields, request_fields, without_private_text
 from console.gateway.shadow import Shadow
@@ -65,20 +66,19 @@ class _Exchange:
         """Set once a stream has begun, after which no status can be sent."""
         self._tokens: int | None = None
         self._chat: Chat | None = None
+        self._session = request.headers.get("x-cloudedge-session")
         self._watch = endpoint.meter.watch
         """That of the policy under which the request arrived."""
 
     async def run(self) -> None:
         try:
-            await self._while_connected(self._format.read(await self._body()))
+            await self._while_connected(await self._read())
         except HttpError as error:
             await self._refuse(error.adding(ONLY_THE_EDGE) if self._decision.private else error)
         except ClientDisconnect:
             pass
         except asyncio.CancelledError:
             await self._refuse(HttpError(503, "The gateway is shutting down.", "shutting_down"))
-        except TimeoutError:
-            await self._refuse(HttpError(408, "The request's body took too long to arrive.", "timeout"))
         except Exception:
             log.exception("a request failed")
             await self._refuse(
@@ -102,27 +102,14 @@ class _Exchange:
         request = self._endpoint.dispatcher.routing.request(self._chat.as_sent)
         is_undecided = self._outcome != "ok" and decision.reason == "score" and decision.score is None
         chosen = None if is_undecided else chosen_side(decision.route, decision.reason, decision.score)
-        session = self._request.headers.get("x-cloudedge-session")
-        self._watch.add(
-            observe(request.question, request.conversation, session, decision.private, decision.score, chosen)
-        )
+        asked = (request.question, request.conversation, self._session)
+        self._watch.add(observe(*asked, decision.private, decision.score, chosen))
 
-    async def _body(self) -> bytes:
-        endpoint, headers = self._endpoint, self._request.headers
+    async def _read(self) -> Chat:
+        endpoint = self._endpoint
         if endpoint.meter.open_requests > endpoint.most_open:
             raise HttpError(429, "The gateway's queue is full. Try again shortly.", "queue_full")
-        limit, body = endpoint.settings.max_body_bytes, bytearray()
-        too_large = HttpError(
-            413, f"The request is over {limit:,} bytes (serve.max_body_bytes).", "too_large"
-        )
-        if int(headers.get("content-length", 0)) > limit:
-            raise too_large
-        async with asyncio.timeout(CLIENT_TIMEOUT_S):
-            async for piece in self._request.stream():
-                body += piece
-                if len(body) > limit:
-                    raise too_large
-        return bytes(body)
+        return await read_chat(self._request, self._format, endpoint.settings.max_body_bytes)
 
     async def _while_connected(self, chat: Chat) -> None:
         """A client that leaves cancels its generation, or its wait for one."""
@@ -140,8 +127,8 @@ class _Exchange:
             answering.result()
 
     async def _answer(self, chat: Chat) -> None:
-        self._chat, session = chat, self._request.headers.get("x-cloudedge-session")
-        reply = await self._endpoint.dispatcher.begin(chat, self._decision, session, self._marked_private())
+        self._chat, private = chat, marked_private(self._request.headers)
+        reply = await self._endpoint.dispatcher.begin(chat, self._decision, self._session, private)
         assert self._decision.route
         side = self._endpoint.dispatcher.sides[self._decision.route]
         completion = ChatCompletion(chat, self._decision, side.settings)
@@ -159,20 +146,13 @@ class _Exchange:
             if not (shadow and shadow.takes(line, chat, self._decision, reply)):
                 record(line)
 
-    def _marked_private(self) -> bool:
-        """A word that is not understood is refused, since a guess could send the text away."""
-        word = self._request.headers.get("x-cloudedge-private", "false").strip().lower()
-        if word not in ("true", "false"):
-            raise HttpError(400, "The header x-cloudedge-private should be true or false.", "invalid_value")
-        return word == "true"
-
     def _record_line(self, chat: Chat, completion: ChatCompletion) -> dict[str, Any]:
         """It starts with `at`, by which the recorder knows a line of its own that was left unfinished."""
         decision = self._decision
         return {
             "at": time.time(),
             "arrived_at": self._arrived_at,
-            "session": self._request.headers.get("x-cloudedge-session"),
+            "session": self._session,
             "question": self._endpoint.dispatcher.routing.request(chat.as_sent).question,
             **request_fields(chat),
             "policy": self._watch.expected.stamp if self._watch else None,
@@ -204,9 +184,12 @@ class _Exchange:
         await self._events.end(self._format.ending())
 
     async def _refuse(self, error: HttpError) -> None:
+        if self._outcome == "ok":
+            return  # The client has its reply. Only the record's line was still to come.
         self._outcome = str(error.status)
         if self._ttft_s is not None:
-            await self._events.end(self._format.error_event(error))
+            with suppress(ClientDisconnect):
+                await self._events.end(self._format.error_event(error))
             return
         headers = self._headers() | ({"retry-after": "1"} if error.status == 429 else {})
         await json_response(self._format.error_body(error), error.status, headers)(
