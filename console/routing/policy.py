@@ -122,6 +122,9 @@ class RoutingPolicy:
             return await sides.ask("edge", False, True)
         reply = await self._answer_on_either_side(request, sides, decision)
         assert decision.route
+        # Another request of the conversation may have moved it up meanwhile.
+        if keys and self._sessions is not None and self._sessions.standing(keys).moved_up:
+            standing = replace(standing, moved_up=True)
         self._note(keys, standing.after(decision.route, decision.reason), decision)
         return reply
 

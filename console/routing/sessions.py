@@ -11,6 +11,8 @@ from cachetools import TTLCache
 from console.conversation import Message, calls_of, text_of, with_calls
 from console.records import Question, Reason, Side
 
+_KEY_BYTES = 16
+
 
 @dataclass(frozen=True, slots=True)
 class Standing:
@@ -44,30 +46,39 @@ class Keys(NamedTuple):
 
 
 def keys_of(messages: Sequence[Message], session: str | None, openings: Container[bytes]) -> Keys:
-    """A conversation without a name is known by the earliest of its requests that is among `openings`.
+    """A conversation without a name is known by the longest of its requests that is among `openings`.
 
-    So requests that only share their worked examples are not taken for one conversation.
+    So requests that only share their worked examples are not taken for one conversation. Nor is one that was
+    first met halfway, as after a restart, lost when somebody else opens with the same "Hello".
     """
     if session:
-        named = _extended(b"", "session", session)
+        named = hashlib.blake2b(_said("session", session), digest_size=_KEY_BYTES).digest()
         return Keys(named, named)
-    digests = [b""]
-    for message in messages:
-        digests.append(
-            _extended(digests[-1], message["role"], with_calls(text_of(message), calls_of(message)))
-        )
+    digests = _running_digests(messages)
     turn_ends = [count for count, one in enumerate(messages, 1) if one["role"] == "user"] or [len(messages)]
-    end = next((count for count in turn_ends if digests[count] in openings), turn_ends[-1])
+    end = next((count for count in reversed(turn_ends) if digests[count] in openings), turn_ends[-1])
     first_reply = next((at for at in range(end, len(messages)) if messages[at]["role"] == "assistant"), None)
     if first_reply is None:
         return Keys(digests[end], digests[end], is_opening=True)
     return Keys(digests[end], digests[first_reply + 1])
 
 
-def _extended(digest: bytes, role: str, text: str) -> bytes:
+def _running_digests(messages: Sequence[Message]) -> list[bytes]:
+    """Of none of the messages, of the first, of the first two, and so on."""
+    running, digests = hashlib.blake2b(digest_size=_KEY_BYTES), [b""]
+    for message in messages:
+        text = (
+            with_calls(text_of(message), calls_of(message)) if "tool_calls" in message else text_of(message)
+        )
+        running.update(_said(message["role"], text))
+        digests.append(running.digest())
+    return digests
+
+
+def _said(role: str, text: str) -> bytes:
     """Clients trim a reply before they send it back, so the space around it does not count."""
-    said = f"{role}\0{text.strip()}".encode(errors="surrogatepass")
-    return hashlib.blake2b(digest + said, digest_size=16).digest()
+    text = text.strip()
+    return f"{role} {len(text)} {text}".encode(errors="surrogatepass")
 
 
 def in_tool_loop(messages: Sequence[Message]) -> bool:

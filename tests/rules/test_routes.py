@@ -1,6 +1,8 @@
 """The rules give the same routes and reasons in a run, in the gateway and in `api.Policy`."""
 
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
@@ -10,8 +12,9 @@ from console.conversation import text_of
 from tests.support.conversations import WEATHER
 from tests.support.gateway import Gateway
 from tests.support.in_process import run_here
-from tests.support.rules import BY_WORDS, EMAIL, chat, requests_of, sides
+from tests.support.rules import BY_WORDS, EMAIL, chat, edge_model, requests_of, sides
 from tests.support.server import Refusal
+from tests.support.workspace import wait_for
 
 RULES = {"private": True, "sticky": True}
 CONVERSATIONS = [
@@ -80,6 +83,26 @@ def test_the_gateway_follows_them(workspace, serve):
     turns = requests_of("hard 8", "cloud down", "result", "easy")
     routes = ["cloud score", "edge fallback", "edge session", "cloud session"]
     assert [route_of(gateway, messages) for messages in turns] == routes
+
+
+def test_a_turn_that_ends_late_does_not_bring_its_conversation_down_again(workspace, serve):
+    edge, _, sections = sides(serve)
+    moved = threading.Event()
+
+    def slow_with_titles(body):
+        if "title" in text_of(body["messages"][-1]):
+            moved.wait(60)
+        return edge_model(body)
+
+    edge.respond = slow_with_titles
+    gateway = Gateway(workspace.write(BY_WORDS, rules=RULES, **sections))
+    with ThreadPoolExecutor() as pool:
+        late = pool.submit(route_of, gateway, "Give this chat a title.", "s")
+        wait_for(lambda: edge.bodies)
+        assert route_of(gateway, "hard", "s") == "cloud score"
+        moved.set()
+        assert late.result() == "edge score"
+    assert route_of(gateway, "easy", "s") == "cloud session"
 
 
 def test_a_program_that_routes_for_itself_follows_them(workspace, serve):

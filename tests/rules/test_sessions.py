@@ -51,6 +51,14 @@ def test_a_repeated_opening_starts_afresh_and_leaves_the_running_conversation_al
     assert standing(sessions, chat("hi", "a", "b")) == UP
 
 
+def test_a_conversation_that_was_first_met_halfway_outlasts_another_with_its_first_words():
+    sessions = Sessions(10, 60)
+    note(sessions, chat("hi", "a"), PRIVATE)
+    note(sessions, chat("hi"), UP)
+    assert standing(sessions, chat("hi", "a", "b")) == PRIVATE
+    assert standing(sessions, chat("hi", "other")) == UP
+
+
 def test_a_log_that_lists_the_newest_first_is_taken_in_the_order_asked():
     turns = [asked(chat(text), session="s", asked_at=at) for text, at in (("c", 3.0), ("b", 2.0), ("a", 1.0))]
     assert list(previous_turns(turns).items()) == [(2, None), (1, 2), (0, 1)]
