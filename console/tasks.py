@@ -8,6 +8,7 @@ from console.config.job import Job
 from console.config.load import LoadOptions
 from console.config.price import Price
 from console.config.routers import BertSettings
+from console.config.rules import NO_RULES, RuleSettings
 from console.config.serve import ServeSettings
 from console.config.sides import EngineSettings, HuggingFaceSettings, SideSettings
 from console.config.speculation import Speculation
@@ -164,8 +165,8 @@ class LoadTask:
     options: LoadOptions
     most_requests: int
     log: Path
-    in_turns: bool = False
-    """Each turn of a session waits until the reply to the one before it has begun."""
+    rules: RuleSettings = NO_RULES
+    """Under `sticky`, each turn of a session waits until the reply to the one before it has begun."""
 
 
 @dataclass(frozen=True)

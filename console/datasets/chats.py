@@ -30,6 +30,8 @@ class RequestReader:
 
     def read(self, row: Row, item: Item) -> str | None:
         """Fills in the item's conversation. Where the row is a chat, it returns the user's last message."""
+        # Whichever columns of a gateway's record are asked, what was private stays so.
+        item.private = "sent" in row.cells and record.was_private(row.cells)
         try:
             with wrong_shape_is_malformed():
                 if column := self._chat_column(row):
@@ -64,7 +66,6 @@ class RequestReader:
         entry = record.read(Fields(self._cells(row, tuple(row.cells))))
         item.conversation, _ = Conversation.around_question(whole_chat(entry), entry.form)
         item.recorded, item.session, item.asked_at = entry.reply, entry.session, entry.asked_at
-        item.private = entry.private
 
     def _read_question(self, row: Row, item: Item) -> None:
         earlier = []

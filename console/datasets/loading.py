@@ -175,7 +175,8 @@ class _Reader:
             self.warnings.append(
                 "no dev or train file was found, so the examples are other questions of the dataset."
             )
-        return [item for item in items if item.golds]
+        # An example goes wherever the question that it leads does, which may be the cloud.
+        return [item for item in items if item.golds and not item.private]
 
 
 class _Examples:

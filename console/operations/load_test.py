@@ -125,7 +125,7 @@ class LoadOperation(Operation[LoadResult]):
             plan.options,
             plan.most_requests,
             self.log,
-            plan.job.rules.sticky,
+            plan.job.rules,
         )
         for event in events_of(task, self.context.stop):
             if isinstance(event, RunFinished):

@@ -14,8 +14,10 @@ import aiohttp
 from pydantic import TypeAdapter
 
 from console.analysis.load_steps import SentRequest
+from console.config.rules import NO_RULES, RuleSettings
 from console.errors import OperatorError
 from console.keys import digest
+from console.privacy.create import detector_for
 from console.records import Question, Reason, Side
 from console.telemetry.traffic import GatewayStatus
 from console.text import one_line
@@ -60,8 +62,8 @@ def in_laps(questions: list[Question], in_turns: bool) -> Iterator[Outgoing]:
 
 
 class GatewayClient:
-    def __init__(self, url: str, token: str) -> None:
-        self._url = url
+    def __init__(self, url: str, token: str, rules: RuleSettings = NO_RULES) -> None:
+        self._url, self._detector = url, detector_for(rules)
         self.requests = self.cut_off = 0
         self.tokens_estimated = False
         _allow_many_connections()
@@ -102,7 +104,7 @@ class GatewayClient:
                 if response.status == 200:
                     await self._read_stream(response, request, due)
                 else:
-                    request.error = _error_in(await response.read())
+                    request.error = self._error_in(await response.read())
                     request.fault = "429" if response.status == 429 else "error"
         except aiohttp.ClientError as error:
             request.fault, request.error = "error", f"The connection to the gateway failed: {error}"
@@ -122,23 +124,24 @@ class GatewayClient:
                 request.ttft_s = time.perf_counter() - due
             last = [*last, *events][-2:]
         if last[-1] != b"[DONE]":
-            request.fault, request.error = "error", _error_in(last[-1])
+            request.fault, request.error = "error", self._error_in(last[-1])
             return
         self.tokens_estimated |= bool(json.loads(last[0])["usage"].get("estimated"))
         request.fault = "fallback" if "x-cloudedge-fallback" in response.headers else None
+
+    def _error_in(self, body: bytes) -> str:
+        """A server's words may quote the request, and a step's first error is shown in the report."""
+        try:
+            message = json.loads(body)["error"]["message"]
+        except (ValueError, LookupError):
+            return "The reply broke off."
+        return one_line(self._detector.masked(message) if self._detector else message, 400)
 
 
 def _has_output(event: bytes) -> bool:
     """Text, reasoning or a tool call. The gateway's first chunk names only the role."""
     choices = json.loads(event).get("choices", ()) if event != b"[DONE]" else ()
     return any(value for choice in choices for name, value in choice["delta"].items() if name != "role")
-
-
-def _error_in(body: bytes) -> str:
-    try:
-        return one_line(json.loads(body)["error"]["message"], 400)
-    except (ValueError, LookupError):
-        return "The reply broke off."
 
 
 def _allow_many_connections() -> None:

@@ -28,7 +28,7 @@ _IDLE_POLL_S = 0.05
 
 
 async def run(task: LoadTask, link: Link) -> None:
-    async with GatewayClient(task.url, task.token) as client:
+    async with GatewayClient(task.url, task.token, task.rules) as client:
         test = LoadTest(task, client, link.emit)
         try:
             end = await until_stopped(test.run(), link)
@@ -46,7 +46,7 @@ class LoadTest:
     def __init__(self, task: LoadTask, client: GatewayClient, emit: Emit) -> None:
         self._task, self._options, self._client, self._emit = task, task.options, client, emit
         # Each step goes on where the last one ended, so that no prompt is repeated before it has to be.
-        self._outgoing = in_laps(task.questions, task.in_turns)
+        self._outgoing = in_laps(task.questions, task.rules.sticky)
         self._steps: list[Step] = []
         self._traffic: dict[Side, SideTraffic] = {}
         self.out_of_budget: str | None = None

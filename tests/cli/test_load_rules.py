@@ -6,7 +6,8 @@ from console import api
 from console.planning.sending_order import in_sending_order
 from console.records import Question
 from tests.support.conversations import after
-from tests.support.ruled import rows, write_job
+from tests.support.ruled import SECRET, rows, write_job
+from tests.support.server import Refusal
 
 
 def test_each_lap_is_routed_as_a_run_is_even_when_turns_are_due_at_once(workspace, serve):
@@ -33,6 +34,14 @@ def test_what_a_gateway_recorded_as_private_stays_on_the_edge_without_any_rule(w
     write_job(workspace, serve, record, {"name": "random", "threshold": 0})
     shown = workspace.command("load", "--rate", "40", "--duration", "0.1").stdout
     assert "by reason: score 3, private 1." in shown and asked[0] not in json.dumps(workspace.cloud.bodies)
+
+
+def test_an_error_that_quotes_a_private_request_is_masked_in_the_report(workspace, serve):
+    write_job(workspace, serve, [{"question": SECRET}], rules={"private": True})
+    workspace.edge.respond = lambda body: Refusal(400, {"message": f"Not {body['messages'][-1]['content']}"})
+    done = workspace.command("load", "--rate", "40", "--duration", "0.1", "--json", code=1)
+    shown = done.stdout + done.stderr
+    assert "[private email]" in shown and "quokka" not in shown
 
 
 def test_conversations_are_shuffled_and_their_turns_are_not():

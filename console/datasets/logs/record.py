@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,10 @@ def is_pair(row: Fields) -> bool:
     return routes in (SIDES, SIDES[::-1])
 
 
+def was_private(row: Mapping[str, Any]) -> bool:
+    return row.get("reason") == "private"
+
+
 def read(row: Fields) -> Entry:
     sent, question = row.nested("sent"), encodable(str(row.get("question") or ""))
     if "arrived_at" not in row and len(sent) == 1 and isinstance(sent[0].get("content"), str) and question:
@@ -31,7 +36,7 @@ def read(row: Fields) -> Entry:
         sent = [sent[0] | {"content": question}]
     entry = read_body(row | {"messages": sent}, _said(row))
     entry.question, entry.session = question or None, row.name("session")
-    entry.asked_at, entry.private = row.time("arrived_at", "at"), row.get("reason") == "private"
+    entry.asked_at, entry.private = row.time("arrived_at", "at"), was_private(row)
     entry.reply = with_facts(
         entry.reply,
         latency_s=row.number("latency_s"),
