@@ -34,7 +34,8 @@ class ToolCall:
 
 def calls_of(message: Message) -> tuple[ToolCall, ...]:
     """A client of the gateway can send anything here, and it is for the model's server to refuse that."""
-    calls = given if isinstance(given := message.get("tool_calls"), list | tuple) else ()
+    if not (calls := message.get("tool_calls")) or not isinstance(calls, list | tuple):
+        return ()
     functions = (call.get("function") if isinstance(call, dict) else None for call in calls)
     named = (one if isinstance(one, dict) else {} for one in functions)
     return tuple(ToolCall(one.get("name") or "", one.get("arguments") or "") for one in named)
@@ -52,7 +53,7 @@ def calls_from_json(stored: str | None) -> tuple[ToolCall, ...]:
 
 def with_calls(text: str, calls: Iterable[ToolCall]) -> str:
     """A turn as a reader sees it: its text, and then a line for each call."""
-    return "\n".join(filter(None, (text, *(f"calls {call}" for call in calls))))
+    return "\n".join(filter(None, (text, *(f"calls {call}" for call in calls)))) if calls else text
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,7 +31,7 @@ class RequestReader:
     def read(self, row: Row, item: Item) -> str | None:
         """Fills in the item's conversation. Where the row is a chat, it returns the user's last message."""
         # Whichever columns of a gateway's record are asked, what was private stays so.
-        item.private = "sent" in row.cells and record.was_private(row.cells)
+        item.private = "sent" in row.cells and record.was_private(Fields(row.cells))
         try:
             with wrong_shape_is_malformed():
                 if column := self._chat_column(row):

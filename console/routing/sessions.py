@@ -67,10 +67,7 @@ def _running_digests(messages: Sequence[Message]) -> list[bytes]:
     """Of none of the messages, of the first, of the first two, and so on."""
     running, digests = hashlib.blake2b(digest_size=_KEY_BYTES), [b""]
     for message in messages:
-        text = (
-            with_calls(text_of(message), calls_of(message)) if "tool_calls" in message else text_of(message)
-        )
-        running.update(_said(message["role"], text))
+        running.update(_said(message["role"], with_calls(text_of(message), calls_of(message))))
         digests.append(running.digest())
     return digests
 

@@ -2,7 +2,6 @@
 
 import math
 from array import array
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,8 +24,8 @@ def is_pair(row: Fields) -> bool:
     return routes in (SIDES, SIDES[::-1])
 
 
-def was_private(row: Mapping[str, Any]) -> bool:
-    return row.get("reason") == "private"
+def was_private(row: Fields) -> bool:
+    return row.name("reason") == "private"
 
 
 def read(row: Fields) -> Entry:
