@@ -65,8 +65,11 @@ def find_logs(path: Path, settings: DatasetSettings, warnings: list[str]) -> lis
 
 
 def row_fields(row: dict[str, object], settings: DatasetSettings) -> Fields:
-    ignored = settings.columns.ignore
-    return Fields(row) | dict.fromkeys(ignored) if ignored else Fields(row)
+    fields, ignored = Fields(row), settings.columns.ignore
+    if not ignored:
+        return fields
+    # No choice of columns lets a private request out.
+    return fields | (dict.fromkeys(ignored) | ({"reason": "private"} if record.was_private(fields) else {}))
 
 
 def _files_to_read(path: Path, settings: DatasetSettings) -> list[Path]:
