@@ -15,6 +15,7 @@ GOLD = {"answer": "Yes"}
     ("dataset", "gold"),
     [
         ({}, {}),
+        ({"columns": {"ignore": ["reason"]}}, {}),
         ({"columns": {"question": "sent"}}, GOLD),
         ({"columns": {"ignore": ["reason"]}}, GOLD),
         ({"template": "Be brief. {question}"}, GOLD),
