@@ -6,10 +6,13 @@ from typing import Any, ClassVar
 
 from console.config.job import Job
 from console.config.load import LoadOptions
+from console.config.price import Price
 from console.config.routers import BertSettings
+from console.config.rules import NO_RULES, RuleSettings
 from console.config.serve import ServeSettings
 from console.config.sides import EngineSettings, HuggingFaceSettings, SideSettings
 from console.config.speculation import Speculation
+from console.config.tuned_on import Expectation
 from console.config.tuning import Candidate, TuneOptions
 from console.pairs import Pair
 from console.records import CacheMode, Question, Side
@@ -133,6 +136,20 @@ class ServeTask:
     port: int
     token: str | None = field(repr=False)
     log: Path
+    expected: Expectation | None = None
+    """None if the policy has no figures of a tuning set."""
+    prices: dict[Side, Price] = field(default_factory=dict)
+    """For the money saved, so also that of a cloud that the policy describes and never asks."""
+    spend_folder: Path | None = None
+    """Keeps the spend if the policy names no `serve.spend_file`. With neither, none is kept."""
+
+
+@dataclass(frozen=True)
+class ReloadOrder:
+    """For a running gateway: the task to serve from now on, or why the policy could not be made into one."""
+
+    task: ServeTask | None
+    refusal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -148,6 +165,8 @@ class LoadTask:
     options: LoadOptions
     most_requests: int
     log: Path
+    rules: RuleSettings = NO_RULES
+    """Under `sticky`, each turn of a session waits until the reply to the one before it has begun."""
 
 
 @dataclass(frozen=True)

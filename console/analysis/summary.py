@@ -68,7 +68,7 @@ class SideSummary:
     list_price: dict[str, Any] | None = None
     """What `price: auto` found, as plain data."""
     from_log: int = 0
-    """Of those served, the replies that a log had recorded. The model was not asked for them."""
+    """Of those served or discarded, the replies that a log had recorded. The model was not asked for them."""
     peak_memory_bytes: int | None = None
     """The most that a local model held, loading included."""
     peak_memory_kind: MemoryKind | None = None
@@ -123,6 +123,8 @@ class Summary:
     """The commonest first. Both are of the questions that `label` graded."""
     accuracy_basis: Basis = "gold"
     judge: JudgeSummary | None = None
+    later_turns: int = 0
+    """Under `rules.sticky`: the questions that go on from an earlier turn, and so depend on its route."""
 
     def side(self, side: Side) -> SideSummary:
         return self.edge if side == "edge" else self.cloud

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from console.config.base import Settings
+from console.config.origins import Origins
 from console.config.sides import SideSettings
 from console.records import NO_TOKEN_LIMIT
 
@@ -19,10 +20,18 @@ class ServeSettings(Settings):
     """Requests that may wait, beyond the sides' `concurrency`. One more gets a 429."""
     max_body_bytes: int = Field(4_000_000, ge=1, le=1_000_000_000)
     """A larger request gets a 413."""
+    allow_origins: Origins = ()
+    """The web pages that may call the gateway, each by its origin, such as `https://app.example.com`."""
     record: str | None = Field(None, min_length=1)
     """A file to which each prompt and reply is added, as a JSON line. Unset, no text is kept."""
     spend_file: str | None = Field(None, min_length=1)
-    """A file that keeps the spend across starts and crashes. Unset, `max_cost_usd` counts from each start."""
+    """The file that keeps the spend across starts and crashes. Unset, it is kept beside the store."""
+    max_sessions: int = Field(10_000, ge=2, le=10_000_000)
+    """The size of the table of conversations for `rules.sticky`. When it is full, the longest idle one goes."""
+    session_idle_s: float = Field(3600.0, gt=0)
+    """A conversation is forgotten after this many seconds without a request."""
+    shadow: float = Field(0.0, ge=0, le=1)
+    """The share of answered requests that is also put to the other side, for the record only."""
 
     @property
     def files(self) -> dict[str, str]:

@@ -5,16 +5,23 @@ import os
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
 from console.config.sides import Price
+from console.events import Emit
+from console.gateway.drift_metrics import DriftCollector
+from console.gateway.drift_watch import NOT_WATCHED, DriftWatch
+from console.gateway.savings import Savings
+from console.gateway.shadow_metrics import ShadowCollector
 from console.records import Side, Usage
+from console.tasks import ServeTask
 from console.telemetry.gpu import GpuMonitor, GpuReading
 from console.telemetry.host import HostMonitor, HostReading
-from console.telemetry.traffic import Exchange, GatewayStatus
+from console.telemetry.traffic import Exchange, GatewayStatus, Reload
 
 _LATEST = 100
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
@@ -29,10 +36,15 @@ _GPU_READINGS = {
 class Meter:
     def __init__(self, status: GatewayStatus) -> None:
         self.status, self.open_requests = status, 0
+        self.before_snapshot: Callable[[], None] = lambda: None
         self._started = time.monotonic()
         self._latest: deque[Exchange] = deque(maxlen=_LATEST)
         self._gpus, self._host, self._reading = GpuMonitor(), HostMonitor(), threading.Lock()
+        self.savings = Savings(status)
+        self.watch: DriftWatch | None = None
         self._registry = CollectorRegistry()
+        self._registry.register(DriftCollector(status))
+        self._registry.register(ShadowCollector(status))
         own: dict[str, Any] = {"namespace": "cloudedge", "registry": self._registry}
         timed: dict[str, Any] = own | {"buckets": _SECONDS}
         self._requests = Counter("requests", "Chat requests that have ended.", ["route", "outcome"], **own)
@@ -54,11 +66,21 @@ class Meter:
         self._in_flight = Gauge("in_flight", "Requests that a side is answering.", ["side"], **own)
         self._up = Gauge("side_up", "0 if the side's last request found it down.", ["side"], **own)
         self._waiting = Gauge("waiting", "Requests that wait for a place.", **own)
+        self._reloads = Counter("reloads", "Of the policy.", ["outcome"], **own)
+        self._reload_ok = Gauge("last_reload_ok", "0 if the latest reload was refused.", **own)
+        self._reload_ok.set(1)
         self._gpu = {
             field: Gauge(f"gpu_{name}", "From NVML.", ["gpu"], **own) for field, name in _GPU_READINGS.items()
         }
 
+    def take_policy(self, task: ServeTask, emit: Emit) -> None:
+        """At the start and at each reload. Drift is measured afresh if the routing or its figures differ."""
+        self.savings.use_prices(task.prices)
+        if not (self.watch and self.watch.expected == task.expected):
+            self.watch = DriftWatch(task.expected, emit) if task.expected else None
+
     def used(self, side: Side, usage: Usage, price: Price | None) -> None:
+        self.savings.paid(side, usage)
         for kind, count in (("prompt", usage.prompt_tokens), ("completion", usage.completion_tokens)):
             self._tokens.labels(side, kind, str(usage.estimated).lower()).inc(count)
         if price:
@@ -77,13 +99,22 @@ class Meter:
             self.status.sides[exchange.route].served += 1
             self.status.fallbacks += exchange.fallback
             self._fallbacks.labels(route).inc(exchange.fallback)
-            self._reasons.labels(route, exchange.reason or "score").inc()
+            self._reasons.labels(route, reason := exchange.reason or "score").inc()
+            self.status.reasons[reason] = self.status.reasons.get(reason, 0) + 1
             self._latency.labels(route).observe(exchange.latency_s)
             if exchange.ttft_s is not None:
                 self._ttft.labels(route).observe(exchange.ttft_s)
 
+    def reloaded(self, reload: Reload) -> None:
+        self.status.last_reload = reload
+        self.status.reloads += reload.refusal is None
+        self._reloads.labels("refused" if reload.refusal else "ok").inc()
+        self._reload_ok.set(reload.refusal is None)
+
     async def snapshot(self) -> GatewayStatus:
+        self.before_snapshot()
         gpus, host = await asyncio.to_thread(self._read_machine)
+        self.status.drift = self.watch.check() if self.watch else NOT_WATCHED
         return replace(
             self.status,
             uptime_s=time.monotonic() - self._started,
@@ -101,6 +132,8 @@ class Meter:
     async def exposition(self) -> bytes:
         status = await self.snapshot()
         self._waiting.set(status.waiting)
+        for of_sides in (self._in_flight, self._up, self._budget, self._left):
+            of_sides.clear()  # A reload may have removed a side, or its budget.
         for name, side in status.sides.items():
             self._in_flight.labels(name).set(side.in_flight)
             self._up.labels(name).set(side.down is None)

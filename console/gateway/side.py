@@ -1,20 +1,20 @@
 """One side of the gateway: its backend, its slots, its budget, and whether it is up."""
 
-import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass, replace
+from contextlib import aclosing, asynccontextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from console.backends.base import Backend
-from console.backends.budget import Budget
+from console.backends.budget import Account, Budget
 from console.backends.retry import with_retries
 from console.config.sides import SideSettings
 from console.errors import (
     BackendError,
+    BeyondModelError,
     BudgetError,
     CapabilityError,
     PromptTooLongError,
@@ -23,12 +23,14 @@ from console.errors import (
     UnwantedSettingError,
 )
 from console.events import Emit, Warned
-from console.gateway.chat import Chat, HttpError
+from console.gateway.chat import Chat, HttpError, UnsupportedError
+from console.gateway.generation import Generation
 from console.gateway.meter import Meter
 from console.gateway.relay import beside_text
+from console.gateway.slots import DroppedError, Slots
 from console.records import Delta, Finish, Message, Sampling, Side, Usage
 from console.routing.policy import SideDownError
-from console.store.spend_file import SpendFile
+from console.telemetry.traffic import SideTraffic
 
 Item = Delta | Finish
 
@@ -56,6 +58,25 @@ class StartedReply:
 
     so_far: list[Item]
     rest: AsyncGenerator[Item, None]
+    made: Generation = field(default_factory=Generation)
+    discarded: "StartedReply | None" = None
+    """The edge's whole answer, if the router read it and then chose the cloud."""
+
+    @property
+    def finish(self) -> Finish:
+        """Of a reply that was waited for whole."""
+        last = self.so_far[-1]
+        assert isinstance(last, Finish)
+        return last
+
+
+@dataclass(frozen=True)
+class Lasting:
+    """What a side shares with those that it follows, or that follow it, when the policy is reloaded."""
+
+    traffic: SideTraffic
+    account: Account
+    slots: Slots
 
 
 class ServedSide:
@@ -66,25 +87,15 @@ class ServedSide:
         backend: Backend,
         meter: Meter,
         emit: Emit,
-        spend_file: SpendFile | None = None,
+        lasting: Lasting | None = None,
     ) -> None:
         self.name, self.settings = name, settings
         self._backend, self._meter, self._emit = backend, meter, emit
-        self._traffic = meter.status.sides[name]
-        self._slots, self._spend_file = asyncio.Semaphore(settings.concurrency), spend_file
+        lasting = lasting or Lasting(meter.status.sides[name], Account(), Slots(settings.concurrency))
+        self._traffic, self._slots = lasting.traffic, lasting.slots
         self._resting_until = 0.0
         self._warned_of: set[str] = set()
-        spent_usd = spend_file.spent_usd.get(name, 0.0) if spend_file else 0.0
-        self._budget = Budget(settings, spent_usd, self._note_spend)
-        if settings.max_cost_usd is not None:
-            self._traffic.max_cost_usd, self._traffic.spend_is_kept = settings.max_cost_usd, bool(spend_file)
-            self._note_spend(spent_usd, 0.0)
-
-    def _note_spend(self, spent_usd: float, held_usd: float) -> None:
-        self._traffic.left_usd = max((self.settings.max_cost_usd or 0.0) - spent_usd, 0.0)
-        if self._spend_file:
-            # After a crash, the requests that were in flight count at the most that they could have cost.
-            self._spend_file.save(self.name, spent_usd + held_usd)
+        self._budget = Budget(settings, lasting.account, self._slots.cancel_shadows)
 
     async def begin(
         self,
@@ -108,6 +119,33 @@ class ServedSide:
         except (RequestError, BackendError) as error:
             raise self.explained(error) from None
 
+    @property
+    def has_queue(self) -> bool:
+        return self._slots.clients_waiting > 0
+
+    async def shadow(self, chat: Chat, logprobs: bool, messages: list[Message]) -> StartedReply:
+        """A whole reply that no client waits for. It is tried once, and its failure marks nothing as down.
+
+        It raises `DroppedError`. Its task is cancelled when a client needs its slot or its budget.
+        """
+        if self._traffic.down is not None:
+            raise DroppedError("down")
+        try:
+            messages, sampling = chat.for_side(self.name, self.settings, messages)
+            sampling = replace(sampling, logprobs=logprobs)
+            attempt = partial(self._attempt, messages, sampling, whole=True, last_resort=True, shadow=True)
+            return await with_retries(attempt, 0, self._before_retry)
+        except (HttpError, BeyondModelError):
+            raise DroppedError("unable") from None
+        except BudgetError:
+            self._warn_once("shadow budget", f"the {self.name}'s budget has no room for a shadow call.")
+            raise DroppedError("budget") from None
+        except (RequestError, BackendError) as error:
+            # A server's own words may quote the request.
+            cause = error.reason or ("it gave no reply" if type(error) is RequestError else str(error))
+            self._warn_once("shadow", f"a shadow call to the {self.name} failed: {cause}")
+            raise DroppedError("failed") from None
+
     def _refuse_while_resting(self, last_resort: bool) -> None:
         if not last_resort and time.monotonic() < self._resting_until:
             raise DownError(self.name, self._traffic.down or "it has just failed.")
@@ -122,9 +160,7 @@ class ServedSide:
         if isinstance(error, PromptTooLongError):
             return TooLongError(self.name, error)
         if isinstance(error, CapabilityError):
-            return HttpError(
-                400, f"The {self.name} refuses it: {error}", "unsupported_parameter", error.field
-            )
+            return UnsupportedError(f"The {self.name} refuses it: {error}", error.field)
         if isinstance(error, UnwantedSettingError) or not isinstance(error, TransientError | BackendError):
             return HttpError(400, f"The {self.name} refuses it: {error}", "refused_upstream")
         if isinstance(error, BudgetError):
@@ -145,27 +181,37 @@ class ServedSide:
             self._emit(Warned(warning))
 
     async def _attempt(
-        self, messages: list[Message], sampling: Sampling, whole: bool, last_resort: bool
+        self,
+        messages: list[Message],
+        sampling: Sampling,
+        whole: bool,
+        last_resort: bool,
+        shadow: bool = False,
     ) -> StartedReply:
-        stream = self._stream(messages, sampling, last_resort)
-        return StartedReply([item async for item in stream] if whole else [await anext(stream)], stream)
+        stream = self._stream(messages, sampling, last_resort, made := Generation(), shadow)
+        return StartedReply([item async for item in stream] if whole else [await anext(stream)], stream, made)
 
     async def _stream(
-        self, messages: list[Message], sampling: Sampling, last_resort: bool
+        self, messages: list[Message], sampling: Sampling, last_resort: bool, made: Generation, shadow: bool
     ) -> AsyncGenerator[Item, None]:
         asked = [messages, {**sampling.extra, **sampling.form.fields}]
         prompt_bytes = len(json.dumps(asked)) if self.settings.max_cost_usd else 0
-        async with self._slots:
+        async with self._slots.for_shadow() if shadow else self._slots.for_client():
             self._refuse_while_resting(last_resort)  # It may have failed while this request waited.
+            # Even a cancelled call costs money, so a shadow call leaves enough for a client's like it.
+            if shadow and not self._budget.has_room(prompt_bytes, sampling.max_tokens, requests=2):
+                raise BudgetError("what is left is kept for clients.")
             budget = self._budget.holding(prompt_bytes, sampling.max_tokens)
             async with (
                 budget as charge,
-                self._in_flight(),
+                nullcontext() if shadow else self._in_flight(),
                 aclosing(self._backend.stream(messages, sampling)) as items,
             ):
                 counted = 0
                 charge(Usage(prompt_bytes, min(_TOKENS_TO_STOP, sampling.max_tokens)))
+                made.start()
                 async for item in items:
+                    made.add(item)
                     counted += self._count(item, counted)
                     # Kept up to date, since the client may leave at any point.
                     so_far = Usage(prompt_bytes, min(counted + _TOKENS_TO_STOP, sampling.max_tokens))

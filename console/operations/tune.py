@@ -130,8 +130,8 @@ class TuneOperation(Operation[TuneResult]):
         with Store(self.task.store) as store:
             self._runs = stored_runs(store, run_ids)
             self._candidates = [
-                with_answers(one, store, run_id, self.task.cache_mode)
-                for one, run_id in zip(self._candidates, run_ids, strict=True)
+                with_answers(one, store, run_id, run, self.task.cache_mode)
+                for one, run_id, run in zip(self._candidates, run_ids, plan.runs, strict=True)
             ]
         return any(run.status == "done" for run in self._runs)
 
@@ -151,7 +151,17 @@ class TuneOperation(Operation[TuneResult]):
             monthly=monthly_bill(report, candidate.asked.requests_per_month, traffic),
             price_is_example=any(price.example for price in map(self._price, SIDES) if price),
         )
+        if report.tuned_on and self._pairs_miss_the_rules():
+            routing = {name: one for name, one in report.tuned_on["routing"].items() if name != "cloud_share"}
+            report = replace(report, tuned_on=report.tuned_on | {"routing": routing})
         return _labelled(report, self._runs[self._place], candidate) if self._runs else report
+
+    def _pairs_miss_the_rules(self) -> bool:
+        """Pairs hold no private request and few turns of a conversation, so their cloud share misleads."""
+        run = self.plan.runs[self._place] if self.plan else None
+        if not (run and (counts := run.dataset.pairs) and counts.only):
+            return False
+        return bool(counts.private) or (run.job.rules.sticky and counts.pairs < counts.requests)
 
     def _record(self, report: TuningReport) -> Iterator[Event]:
         source = self._table.path if self._table else Path(self._runs[self._place].job["dataset"]["path"])
@@ -205,6 +215,16 @@ class TuneOperation(Operation[TuneResult]):
         run = self.plan.runs[self._place] if self.plan else None
         if run and run.job.sides["cloud"].loads_model and not run.sides["cloud"].from_log:
             notes.append("The cloud is a local stand-in, so its latency is not that of a hosted model.")
+        if run and (counts := run.dataset.pairs) and counts.only:
+            notes.append(
+                f"It rests on the {counts.pairs:,} of {counted(counts.requests, 'recorded request')} that have "
+                "both replies. No private request is among them, nor one that a side could not serve."
+            )
+        if self._pairs_miss_the_rules():
+            notes.append(
+                "The rules will give all the traffic another cloud share than these pairs have, so `drift` will "
+                "not compare that share. To measure it, set dataset.pairs_only to false."
+            )
         if report and report.monthly and (report.monthly.log_span_s or DAY_S) < DAY_S:
             notes.append(
                 "The log covers less than a day, so its rate may be far from a month's. If you know that, "
@@ -222,7 +242,9 @@ class TuneOperation(Operation[TuneResult]):
         priced = (
             self._inputs.specs[self._place].job.sides[side].model_copy(update={"price": self._price(side)})
         )
-        whole = (pair for pair in self._candidates[self._place].pairs if pair.whole)
+        whole = (
+            pair for pair in self._candidates[self._place].pairs if pair.whole and pair.forced in (side, None)
+        )
         return priced.cost_is_upper_bound(sum(pair.attempts[side].cached_tokens or 0 for pair in whole))
 
 

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, suppress
 from console.config.job import by_role
 from console.config.routers import BertSettings
 from console.events import OutcomesReached
+from console.pipeline.conversation_order import Turn, in_turns
 from console.pipeline.question import QuestionAnswerer
 from console.pipeline.side import CachedSide, RunContext
 from console.records import Question
@@ -14,6 +15,7 @@ from console.routers.base import RouterInput
 from console.routing.policy import RoutingPolicy
 from console.routing.scoring import classify, start_scorer
 from console.store.database import StoreBusyError
+from console.store.recorded import store_stand_ins
 from console.store.runs import NewOutcome, add_outcomes
 
 # Questions open at once, beyond the requests in flight. It lets a fast side run ahead of a slow one.
@@ -37,9 +39,11 @@ class Benchmark:
         context = self._context
         for side in self._sides.values():
             side.questions = questions
+        style = context.job.dataset.prompt_style
+        context.stand_ins = store_stand_ins(context.store, questions, style, context.run_id)
         policy = await self._policy(questions)
         answerer = QuestionAnswerer(context.job, policy, self._sides, context.grading, self._judge)
-        remaining = enumerate(questions)
+        remaining = in_turns(questions, context.job.rules.sticky)
         width = _LOOKAHEAD + sum(settings.concurrency for settings in context.job.models.values())
         try:
             async with asyncio.TaskGroup() as group:
@@ -61,9 +65,11 @@ class Benchmark:
     async def close(self) -> None:
         await self._closing.aclose()
 
-    async def _work(self, answerer: QuestionAnswerer, remaining: Iterator[tuple[int, Question]]) -> None:
-        for position, question in remaining:
-            outcome = await answerer.answer(position, question)  # A flush meanwhile replaces the list.
+    async def _work(
+        self, answerer: QuestionAnswerer, remaining: Iterator[tuple[int, Question, Turn | None]]
+    ) -> None:
+        for position, question, turn in remaining:
+            outcome = await answerer.answer(position, question, turn)  # A flush meanwhile replaces the list.
             self._unwritten.append(outcome)
             if len(self._unwritten) >= _FLUSH_OUTCOMES:
                 await self._context.writer.when_free(self._flush)

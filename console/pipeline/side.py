@@ -12,7 +12,7 @@ from console.backends.measure import measure
 from console.backends.throttle import Breaker, Throttle
 from console.backends.workload import Workload
 from console.config.job import Job, Logprobs
-from console.errors import BackendError, CapabilityError, PromptTooLongError, RequestError
+from console.errors import BackendError, BeyondModelError, CapabilityError, RequestError
 from console.events import AnswerStored, Emit, MemoryPeaked, PhaseChanged, Retrying, TokensMade, Warned
 from console.graders.process import GradingProcess
 from console.peak_memory import PeakMemory
@@ -23,6 +23,7 @@ from console.records import Answer, CacheMode, Drafts, Question, Role, Sampling
 from console.routers.create import logprobs_for
 from console.store.answers import AnswerCache, StoredAnswer
 from console.store.database import Store
+from console.store.recorded import StandIns
 from console.store.runs import past_failures
 from console.store.unsaved import Unsaved
 from console.store.weights import identify
@@ -45,6 +46,7 @@ class RunContext:
     """By identity and prompt, so that a prompt that is asked twice is paid for once."""
     fresh: set[tuple[str, str]] = field(default_factory=set)
     unreported: dict[Role, TokensMade] = field(default_factory=dict)
+    stand_ins: StandIns = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.writer = StoreWriter(self.store, self.run_id, self.emit)
@@ -82,10 +84,14 @@ class CachedSide:
         self._starting: asyncio.Task[Ready] | None = None
 
     def cached(self, question: Question) -> StoredAnswer | None:
+        if recorded := self._context.stand_ins.get((self._side, question.id)):
+            return recorded
         usable = self._reads_cache or (self._identity_key, question.prompt_key) in self._context.fresh
         return self._cache.find(question.prompt_key) if usable else None
 
     async def ask(self, question: Question) -> Reply:
+        if recorded := self._context.stand_ins.get((self._side, question.id)):
+            return Reply(recorded, cached=True)
         key = self._identity_key, question.prompt_key
         while twin := self._context.in_flight.get(key):
             await twin.wait()
@@ -167,14 +173,18 @@ class CachedSide:
         return replace(answer, text=self._settings.without_key(answer.text), memory=backend.peak_memory())
 
     def _counts_against_side(self, error: RequestError) -> bool:
-        if isinstance(error, CapabilityError):  # It says nothing of the questions that have no form.
-            return self._workload.all_have_forms
-        sent_on = isinstance(error, PromptTooLongError) and self._side == "edge"
-        return not (sent_on and "cloud" in self._context.job.router.sides)
+        if self._workload.sends_on and isinstance(error, BeyondModelError):
+            return False
+        # A lack of tools says nothing of the questions that have no form.
+        return self._workload.all_have_forms or not isinstance(error, CapabilityError)
 
     @cached_property
     def _workload(self) -> Workload:
-        return replace(Workload.of(self.questions), needs_logprobs=self._logprobs == Logprobs.REQUIRED)
+        return replace(
+            Workload.of(self.questions),
+            needs_logprobs=self._logprobs == Logprobs.REQUIRED,
+            sends_on=self._side == "edge" and "cloud" in self._context.job.router.sides,
+        )
 
     @cached_property
     def _past_failures(self) -> set[tuple[str, str]]:

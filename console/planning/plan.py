@@ -11,6 +11,7 @@ from console.config.dataset import DatasetSettings
 from console.config.document import JobDocument
 from console.config.job import Job, by_role
 from console.config.resolve import RunSpec, idle_settings, resolve, swept_timing_fields
+from console.config.rules import RuleSettings
 from console.datasets.loading import Dataset, load_dataset
 from console.errors import InputError, SettingError
 from console.graders.choosing import grader_for
@@ -21,11 +22,13 @@ from console.planning.judging import judge_cautions, log_cautions
 from console.planning.memory_fit import MemoryCheck
 from console.planning.near_miss import NearMiss
 from console.planning.preview import Preview, grader_counts
+from console.planning.private import Screened, private_cautions, screen
 from console.planning.prompt_cautions import answers_without_context, overruled_system_prompts
 from console.planning.references import ungraded_cautions, validity_cautions, with_references
 from console.planning.routes import Routes, predict_routes
 from console.planning.side_plans import SidePlan as SidePlan
 from console.planning.side_plans import SidePlanner
+from console.planning.stand_ins import with_stand_ins
 from console.records import ROLES, CacheMode, Grader, Role, Side
 from console.routers.bert import score_key
 from console.store.database import Store
@@ -79,6 +82,7 @@ class RunPlan:
             "first_question": self.first_question.to_dict(),
             "graders": self.graders,
             "skipped": {reason: asdict(rows) for reason, rows in self.dataset.skipped.items()},
+            "pairs": self.dataset.pairs and asdict(self.dataset.pairs),
             "dropped": self.spec.dropped,
             "cannot_start": self.obstacle,
             "scoring": self.scoring and asdict(self.scoring),
@@ -174,13 +178,17 @@ class _Planner:
 
     def __post_init__(self) -> None:
         self._datasets: dict[DatasetSettings, Dataset] = {}
+        self._screenings: dict[tuple[DatasetSettings, RuleSettings], Screened] = {}
         self._models = SidePlanner(self.store, self.cache_mode, self.specs, self.cautions)
         self._memory = MemoryCheck(self.prober)
 
     def plan_run(self, spec: RunSpec) -> RunPlan:
         dataset = self._dataset(spec.job.dataset)
-        spec, questions = with_references(spec, dataset.questions)
-        dataset = replace(dataset, questions=questions)
+        screened = self._screened(spec.job)
+        spec, questions = with_references(spec, screened.questions)
+        questions, passed_over = with_stand_ins(spec.job, questions, self.specs, self.cache_mode)
+        self.cautions += [*private_cautions(spec.job, screened), *passed_over]
+        spec, dataset = _with_pairs_only(spec, dataset), replace(dataset, questions=questions)
         self.cautions += ungraded_cautions(spec, questions) + validity_cautions(spec, questions)
         if spec.graded_only:
             dataset = _graded(dataset, spec.job)
@@ -222,22 +230,36 @@ class _Planner:
         self._models.coming[routes.scorer] |= new
         return Scoring(sum(map(len, routes.decided.values())), len(new))
 
+    def _screened(self, job: Job) -> Screened:
+        if (key := (job.dataset, job.rules)) not in self._screenings:
+            self._screenings[key] = screen(self._dataset(job.dataset).questions, job.rules)
+        return self._screenings[key]
+
     def _dataset(self, settings: DatasetSettings) -> Dataset:
         if settings not in self._datasets:
-            dataset = load_dataset(settings, self.tell)
+            dataset = load_dataset(settings, self.tell, prefer_pairs=True)
             self.cautions += dataset.warnings
             self._datasets[settings] = dataset
         return self._datasets[settings]
 
 
+def _with_pairs_only(spec: RunSpec, dataset: Dataset) -> RunSpec:
+    """So that the stored run says which lines it used, even if the job left that open."""
+    if not dataset.pairs:
+        return spec
+    settings = spec.job.dataset.model_copy(update={"pairs_only": dataset.pairs.only})
+    return replace(spec, job=replace(spec.job, dataset=settings))
+
+
 def _graded(dataset: Dataset, job: Job) -> Dataset:
-    graded = [one for one in dataset.questions if grader_for(one, job.dataset.grader) != "none"]
-    if not graded:
+    if all(grader_for(one, job.dataset.grader) == "none" for one in dataset.questions):
         raise SettingError(
             "dataset",
             "no question is graded, so no router can be judged. Give each an answer, or name a judge.",
         )
-    return replace(dataset, questions=graded)
+    # A private question has its part in the cloud share and the cost, with or without a grade.
+    kept = [one for one in dataset.questions if one.private or grader_for(one, job.dataset.grader) != "none"]
+    return replace(dataset, questions=kept)
 
 
 def _total(costs_usd: list[float | None]) -> float | None:

@@ -10,6 +10,7 @@ from console.config.identity import Identity, as_imported, identity_of
 from console.config.job import Job, Logprobs
 from console.config.resolve import RunSpec
 from console.config.sides import SideSettings
+from console.conversation import calls_of
 from console.datasets.loading import Dataset
 from console.errors import SettingError
 from console.keys import canonical_json
@@ -90,16 +91,16 @@ class SidePlanner:
 
     def plan_side(self, job: Job, side: Side, routes: Routes, dataset: Dataset) -> SidePlan:
         asked, certain = routes.reaching(side), routes.decided[side]
+        from_log = sum(question.is_recorded(side) for question in asked)
+        asked, certain = ([one for one in part if not one.is_recorded(side)] for part in (asked, certain))
         if side == "edge":
-            return self._plan_model(job, side, asked, certain)
+            return replace(self._plan_model(job, side, asked, certain), from_log=from_log)
         # It gives the references wherever the router goes, and a log's replies spare it theirs.
         for_reference = [question for question in dataset.questions if question.compared_with == "cloud"]
 
         def own(questions: list[Question]) -> list[Question]:
-            routed = (one for one in questions if one.compared_with != "cloud" and not one.log_stands_in)
-            return [*routed, *for_reference]
+            return [*(one for one in questions if one.compared_with != "cloud"), *for_reference]
 
-        from_log = sum(question.log_stands_in for question in asked)
         plan = self._plan_model(job, side, own(asked), own(certain), self._overflow(job, routes, own(asked)))
         return replace(plan, from_log=from_log)
 
@@ -180,21 +181,25 @@ class SidePlanner:
         )
 
     def _overflow(self, job: Job, routes: Routes, planned: list[Question]) -> list[Question]:
-        """What the cloud may be paid for because the edge cannot hold it, which only asking the edge shows."""
+        """What the cloud may be paid for because the edge cannot serve it, which only asking the edge shows."""
         if len(job.router.sides) == 1 or self.cache_mode == "only":
             return []
         edge, asked = job.sides["edge"], {question.prompt_key for question in planned}
         cloud_cache = AnswerCache(self.store, identify(self.store, job.sides["cloud"]))
-        long = {
+        movable = {
             question.prompt_key: question
             for question in routes.decided["edge"]
             if question.prompt_key not in asked
-            and not question.log_stands_in
-            and edge.prompt_bytes(question) > _FITS_ANY_MODEL_BYTES
+            and not (question.log_stands_in or question.stand_ins or question.private)
         }
-        held = AnswerCache(self.store, identify(self.store, edge)).holds(list(long))
-        held |= cloud_cache.holds(list(long)) if self.cache_mode == "use" else set()
-        return [question for key, question in long.items() if key not in held]
+        doubtful = {key for key, question in movable.items() if _may_be_beyond(edge, question)}
+        doubtful -= AnswerCache(self.store, identify(self.store, edge)).holds(list(doubtful))
+        if doubtful and job.rules.sticky:  # The rest of a conversation follows the turn that moved.
+            doubtful |= {
+                key for key, question in movable.items() if question.conversation or question.session
+            }
+        doubtful -= cloud_cache.holds(list(doubtful)) if self.cache_mode == "use" else set()
+        return [question for key, question in movable.items() if key in doubtful]
 
     def _explain_lack_of_logprobs(self, job: Job, identity: Identity, misses: list[Question]) -> None:
         prompts = {question.prompt_key for question in misses}
@@ -216,6 +221,8 @@ class SidePlanner:
         same_settings = identity.contents_key, as_imported(identity).key
         candidates = []
         for other in answers_elsewhere(self.store, misses, logprobs_for(job, side) >= Logprobs.WANTED):
+            if other.identity.from_record:  # No setting would bring those back.
+                continue
             other_style = style if other.same_prompts else canonical_json(other.style)
             key = other.identity.contents_key
             if key in same_settings:
@@ -226,6 +233,12 @@ class SidePlanner:
             if passed_over:
                 candidates.append(other)
         return nearest_miss(side, job, identity, candidates)
+
+
+def _may_be_beyond(edge: SideSettings, question: Question) -> bool:
+    uses_tools = bool(question.conversation) and any(map(calls_of, question.messages))
+    needs_more_than_text = uses_tools or bool(question.conversation.form)
+    return needs_more_than_text or edge.prompt_bytes(question) > _FITS_ANY_MODEL_BYTES
 
 
 def _max_cost_usd(settings: SideSettings, prompts_bytes: list[int], besides_usd: float = 0.0) -> float | None:

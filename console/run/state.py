@@ -209,6 +209,11 @@ class RunState:
             warnings.append(
                 f"the edge's context could not hold {counted(too_long, 'prompt')}, so the cloud was asked."
             )
+        if lacking := self.summary.reasons.get("capability"):
+            warnings.append(
+                f"the edge lacks the tools or the response format of {counted(lacking, 'question')}, so the "
+                "cloud was asked."
+            )
         for side, settings in self.plan.job.sides.items():
             warnings += [f"{side}: {text}" for text in _side_warnings(settings, self.summary.side(side))]
         return warnings
@@ -287,6 +292,12 @@ class SweepState:
             "log's replies stand in for it, with the log's token counts and times."
             for run in self.started
             if (count := run.summary.cloud.from_log)
+        ]
+        notes += [
+            f"The edge was not called for {counted(count, 'question')} of run {run.id}. The record's replies "
+            "stand in for it, as they were made with each client's settings."
+            for run in self.started
+            if (count := run.summary.edge.from_log)
         ]
         return list(dict.fromkeys(notes + [note for run in self.started for note in run.cost_notes]))
 
