@@ -11,10 +11,11 @@ export PATH := $(PATH):$(CURDIR)/$(LLAMA_CPP)/bin
 unexport PYTHONDONTWRITEBYTECODE
 
 PYTEST := pytest -n 2 --dist worksteal
+ONLY_LOOPBACK := scripts/only-loopback
 # These tests start whole commands, consoles and servers, at a second or two each.
 END_TO_END := api backends cli drift gateway guard ianvs llama_cpp routing tui views
 
-.PHONY: run quick test test-slow test-install test-vllm lint docs screenshots
+.PHONY: run quick test test-slow test-install test-vllm test-ray lint docs screenshots
 
 # Open the console. For options: make run ARGS="--batch configs/starter.yaml"
 run: $(VENV)/.installed
@@ -41,6 +42,12 @@ test-install: $(VENV)/.installed-dev
 test-vllm: export TORCHDYNAMO_DISABLE = 1
 test-vllm: $(VLLM_VENV)/.installed
 	$(VLLM_VENV)/bin/$(PYTEST) $(or $(ARGS),tests/vllm_engine tests/engine tests/speculation/test_lossless.py tests/backends/test_huggingface.py)
+
+# Replicas on real Ray clusters. Ray looks for the machine's outside address, so they get a network without one.
+# The model is downloaded first, while there is a way out. The tests go one at a time, since they count on the cores.
+test-ray: $(VENV)/.installed-dev
+	$(BIN)/python -c 'from console.engine.checkpoint import fetch; fetch("HuggingFaceTB/SmolLM2-135M-Instruct")'
+	CLOUDEDGE_NEEDS_RAY=1 $(ONLY_LOOPBACK) $(BIN)/pytest -m 'ray and not vllm' $(or $(ARGS),tests/replicas)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

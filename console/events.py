@@ -9,6 +9,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from console.errors import OperatorError
 from console.peak_memory import PeakMemory
 from console.records import Conditions, Drafts, Outcome, Role, RunStatus, Timing, Usage
+from console.replica_reading import ReplicaReading
 
 MESSAGE_MARK = b"message "
 """It starts a line from the parent that holds a pickle, in base64. Any other line after the task means stop."""
@@ -85,6 +86,13 @@ class TokensMade:
 
 
 @dataclass(frozen=True, slots=True)
+class ReplicasRead:
+    side: Role
+    replicas: list[ReplicaReading]
+    kind: Literal["replicas"] = "replicas"
+
+
+@dataclass(frozen=True, slots=True)
 class OutcomesReached:
     outcomes: list[Outcome]
     kind: Literal["outcomes"] = "outcomes"
@@ -156,6 +164,7 @@ Event = (
     | AnswerStored
     | MemoryPeaked
     | TokensMade
+    | ReplicasRead
     | OutcomesReached
     | Retrying
     | Warned

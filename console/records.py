@@ -239,6 +239,8 @@ class Finish:
     warning: str | None = None
     tool_calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
     """All that the reply made, each of them whole. No delta's text holds them."""
+    measured: "Answer | None" = field(default=None, kw_only=True)
+    """The whole reply, where the process that made it has also timed it. A replica does."""
 
 
 @dataclass(frozen=True, slots=True)

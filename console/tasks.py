@@ -180,6 +180,32 @@ class ProbeTask:
 
 
 @dataclass(frozen=True)
+class ClusterTask:
+    """Asks a Ray cluster about its nodes. The reply is one `ClusterFacts`, as a JSON line."""
+
+    module: ClassVar[str] = "cluster"
+
+    address: str
+
+
+@dataclass(frozen=True)
+class NodeFacts:
+    name: str
+    cpus: float
+    gpus: float
+    flaw: str | None
+    """Why no replica can run on it, and what to do about that."""
+
+
+@dataclass(frozen=True)
+class ClusterFacts:
+    address: str
+    nodes: list[NodeFacts]
+    error: str | None = None
+    """Why it cannot be joined."""
+
+
+@dataclass(frozen=True)
 class VllmFacts:
     """Read from the installed vLLM itself, since they change from release to release."""
 
@@ -204,4 +230,4 @@ class Machine:
 
 ReportingTask = SpeedTask | TrainTask | TuneTask | ServeTask | LoadTask
 """A task that ends in a report. Unlike a benchmark, it is not stored as a run."""
-Task = BenchmarkTask | ReportingTask | ProbeTask
+Task = BenchmarkTask | ReportingTask | ProbeTask | ClusterTask

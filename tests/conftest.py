@@ -9,6 +9,7 @@ from multiprocessing import spawn
 import pytest
 from hypothesis import settings
 
+from tests.support.cluster import only_loopback
 from tests.support.server import Server
 from tests.support.warm import warm_python
 from tests.support.workspace import Workspace
@@ -17,12 +18,13 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
-# vLLM reports no usage and binds only to loopback, in this process and in every one that a test starts.
+# vLLM and Ray report no usage, and vLLM binds only to loopback, here and in every process that a test starts.
 os.environ |= {
     "VLLM_NO_USAGE_STATS": "1",
     "DO_NOT_TRACK": "1",
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
+    "RAY_USAGE_STATS_ENABLED": "0",
 }
 if "PYTEST_XDIST_WORKER" in os.environ:
     # Torch's threads spin while they wait, so two test processes with all the cores each would crawl.
@@ -50,6 +52,9 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("llama_cpp") and not shutil.which("llama-server"):
         end = pytest.fail if os.environ.get("CLOUDEDGE_NEEDS_LLAMA_CPP") else pytest.skip
         end("needs llama-server on PATH: run `make .llama-cpp/bin/llama-server`")
+    if item.get_closest_marker("ray") and not only_loopback():
+        end = pytest.fail if os.environ.get("CLOUDEDGE_NEEDS_RAY") else pytest.skip
+        end("starts Ray only in a network namespace with nothing but loopback: run `make test-ray`")
     if item.get_closest_marker("gpu"):
         import torch
 

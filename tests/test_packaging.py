@@ -22,7 +22,8 @@ def test_every_import_is_declared():
         imported |= {
             name.partition(".")[0] for name in ([node.module] if isinstance(node, ast.ImportFrom) else names)
         }
-    declared = set(map(canonical, PROJECT["dependencies"] + PROJECT["optional-dependencies"]["vllm"]))
+    extras = PROJECT["optional-dependencies"]
+    declared = set(map(canonical, PROJECT["dependencies"] + extras["vllm"] + extras["ray"]))
     owners = packages_distributions()
     others = imported - sys.stdlib_module_names - {"console"}
     assert {name for name in others if not declared & set(map(canonical, owners.get(name, [name])))} == set()

@@ -16,6 +16,7 @@ from console.records import (
     Timing,
     Usage,
 )
+from console.replica_reading import ReplicaReading
 
 # Answers finish in any order, and the last bits of a sum depend on that order.
 _USD_DIGITS = 12
@@ -89,6 +90,7 @@ class SideTally:
     measured: dict[tuple[Conditions, bool], tuple[int, float]] = field(default_factory=dict)
     in_effect: dict[str, Any] | None = None
     memory: MemoryPeaked | None = None
+    replicas: list[ReplicaReading] = field(default_factory=list)
 
     @property
     def price(self) -> Price | None:
@@ -163,5 +165,6 @@ class SideTally:
             cost_is_example=bool(self.settings and self.settings.price_is_example),
             list_price=listed.model_dump(mode="json") if listed else None,
             from_log=self.from_log,
+            replicas=self.replicas,
             **memory,
         )

@@ -9,6 +9,7 @@ from console.analysis.statistics import Spread
 from console.config.price import ListPrice
 from console.peak_memory import MemoryKind
 from console.records import Conditions, Reason, Side, Status
+from console.replica_reading import ReplicaReading
 
 Basis = Literal["gold", "reference", "judge"]
 """What an accuracy rests on: gold answers, agreement with a reference reply, or a judge's verdicts."""
@@ -78,6 +79,8 @@ class SideSummary:
     """An earlier run measured it, and stored it with the answers that this one reused."""
     cost_is_example: bool = False
     """The side's price is only an example."""
+    replicas: list[ReplicaReading] = field(default_factory=list)
+    """The latest reading of each, if this run started any."""
 
     @property
     def listed(self) -> ListPrice | None:

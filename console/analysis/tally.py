@@ -17,6 +17,7 @@ from console.events import (
     Event,
     MemoryPeaked,
     OutcomesReached,
+    ReplicasRead,
     Retrying,
     RouterReady,
 )
@@ -121,6 +122,8 @@ class Tally:
                 side.busy.add(event.created_at - event.timing.latency_s, event.created_at)
             case MemoryPeaked():
                 self._sides[event.side].memory = event
+            case ReplicasRead():
+                self._sides[event.side].replicas = event.replicas
             case Retrying():
                 self._sides[event.side].retries += 1
             case BackendReady():

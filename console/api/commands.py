@@ -248,9 +248,10 @@ def check_judge(
     return result
 
 
-def doctor(*, db: File | None = None) -> Diagnosis:
-    """What this machine can run, and how to get the rest."""
-    return diagnose(Prober(), store_of(db))
+@input_errors()
+def doctor(*, db: File | None = None, cluster: str | None = None) -> Diagnosis:
+    """What this machine can run, and how to get the rest. `cluster` is a Ray cluster to check too."""
+    return diagnose(Prober(), store_of(db), cluster)
 
 
 @input_errors()

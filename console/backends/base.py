@@ -1,12 +1,13 @@
 """What every backend offers: a cancellable stream of deltas for a list of messages."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from console.events import Phase
 from console.peak_memory import PeakMemory
 from console.records import Conditions, Delta, Finish, Message, Sampling
+from console.replica_reading import ReplicaReading
 
 WARM_UP_MESSAGES: list[Message] = [{"role": "user", "content": "Count from one to twenty, in words."}]
 WARM_UP_SAMPLING = Sampling(max_tokens=4)
@@ -38,6 +39,16 @@ class Backend(Protocol):
         """Once it has started: the most that it has held, loading included. None if that cannot be read."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Replicated(Protocol):
+    """What a backend offers besides, if it has replicas."""
+
+    on_warning: Callable[[str], object]
+    """It hears of what happens outside any request, such as the loss of a replica."""
+
+    def readings(self) -> list[ReplicaReading]: ...
 
 
 class Predictor(Protocol):

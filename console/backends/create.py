@@ -3,11 +3,12 @@
 import logging
 from typing import Any
 
-from console.backends.base import Backend, Predictor, Ready
+from console.backends.base import Backend, Predictor, Ready, Replicated
 from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.api import ApiSettings
+from console.config.cluster import LOCAL_CLUSTER, ClusterSettings
 from console.config.llama_cpp import LlamaCppSettings
-from console.config.sides import HuggingFaceSettings, SideSettings
+from console.config.sides import EngineSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.events import BackendReady, Emit, PhaseChanged, Warned
 from console.records import Role
@@ -16,9 +17,16 @@ log = logging.getLogger(__name__)
 
 
 def create_backend(
-    settings: SideSettings, beside: Backend | None = None, workload: Workload = UNKNOWN_WORKLOAD
+    settings: SideSettings,
+    beside: Backend | None = None,
+    workload: Workload = UNKNOWN_WORKLOAD,
+    cluster: ClusterSettings = LOCAL_CLUSTER,
 ) -> Backend:
     """`beside` is a started backend of the same model, whose weights the new one shares if it can."""
+    if isinstance(settings, EngineSettings) and settings.replicas:
+        from console.backends.replicas.backend import ReplicatedBackend
+
+        return ReplicatedBackend(settings, cluster, workload, create_backend)
     if isinstance(settings, HuggingFaceSettings):
         from console.backends.huggingface import HuggingFaceBackend
 
@@ -54,6 +62,8 @@ def predictor_of(settings: SideSettings, backend: Any) -> Predictor:
 
 async def start_backend(side: Role, backend: Backend, emit: Emit) -> Ready:
     """Loads and warms up a side's backend, and reports its progress and what is in effect."""
+    if isinstance(backend, Replicated):
+        backend.on_warning = lambda warning: emit(Warned(f"{side}: {warning}"))
     ready = await backend.start(lambda phase, share=None: emit(PhaseChanged(side, phase, share)))
     log.info("%s is ready on %s; in effect: %s", side, ready.conditions, ready.in_effect)
     emit(BackendReady(side, ready.conditions, ready.in_effect))

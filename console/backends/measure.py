@@ -4,11 +4,14 @@ import time
 from array import array
 from collections.abc import Callable
 from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
 
 from console.backends.base import Backend
 from console.engine.thinking import thinking_length
 from console.errors import TransientError
 from console.records import Answer, Conditions, Delta, Drafts, Finish, Message, Sampling, Timing
+from console.telemetry.energy import EnergyMeter
 from console.text import encodable
 
 
@@ -19,6 +22,7 @@ async def measure(
     conditions: Conditions,
     on_tokens: Callable[[int, Drafts | None], None] = lambda count, drafts: None,
     on_warning: Callable[[str], object] = lambda warning: None,
+    on_item: Callable[[Delta | Finish], object] = lambda item: None,
 ) -> Answer:
     """`on_tokens` hears of tokens and drafts as they come, or at the end where the deltas do not count them."""
     deltas: list[Delta] = []
@@ -26,6 +30,7 @@ async def measure(
     finish, started = None, time.perf_counter()
     async with aclosing(backend.stream(messages, sampling)) as stream:
         async for item in stream:
+            on_item(item)
             if isinstance(item, Finish):
                 finish = item
                 continue
@@ -38,6 +43,8 @@ async def measure(
         on_warning(finish.warning)
     uncounted = finish.usage.completion_tokens - sum(delta.tokens or 0 for delta in deltas)
     on_tokens(uncounted, None if any(delta.drafts for delta in deltas) else finish.drafts)
+    if finish.measured:
+        return finish.measured
     decode_tokens = _tokens_after_first(deltas, finish)
     timing = Timing(
         latency_s=time.perf_counter() - started,
@@ -50,6 +57,15 @@ async def measure(
     text = encodable("".join(delta.text for delta in deltas))
     made = (conditions, time.time(), logprobs, finish.drafts, finish.tool_calls)
     return Answer(text, finish.reason, finish.usage, timing, *made)
+
+
+async def measure_with_energy(meter: EnergyMeter | None, *arguments: Any, **listeners: Any) -> Answer:
+    """As `measure`, with the answer's share of the energy if there is a meter."""
+    if meter is None:
+        return await measure(*arguments, **listeners)
+    with meter.request() as joules:
+        answer = await measure(*arguments, **listeners)
+        return replace(answer, timing=replace(answer.timing, energy_j=joules()))
 
 
 def logprobs_of(deltas: list[Delta], finish: Finish) -> tuple[float, ...] | None:

@@ -121,7 +121,9 @@ def _grammar() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     add_load(add("load", job, overrides, as_json))
     _add_speed(add("speed", job, overrides, side, as_json))
     _add_training(add("train-draft", job, overrides, side, as_json))
-    add("doctor", as_json)
+    add("doctor", as_json).add_argument(
+        "--cluster", metavar="ADDRESS", help="also check this Ray cluster: local, auto or its address"
+    )
     add("cache", job, overrides)
     add("cache list", as_json)
     add("cache diff", overrides, as_json).add_argument("names", nargs="*", metavar="JOB_OR_ID")

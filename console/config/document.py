@@ -11,6 +11,7 @@ from typing import Any
 
 from console.config import yaml_text
 from console.config.base import Settings
+from console.config.cluster import ClusterSettings
 from console.config.dataset import DatasetSettings
 from console.config.registry import BACKENDS, ROUTERS
 from console.config.serve import ServeSettings
@@ -20,7 +21,13 @@ from console.text import encodable, read_text
 
 STARTER_JOB = Path(__file__).with_name("starter.yaml")
 
-_SECTIONS: tuple[type[Settings], ...] = (DatasetSettings, ServeSettings, *BACKENDS.members, *ROUTERS.members)
+_SECTIONS: tuple[type[Settings], ...] = (
+    DatasetSettings,
+    ServeSettings,
+    ClusterSettings,
+    *BACKENDS.members,
+    *ROUTERS.members,
+)
 _FIELDS = [field for model in _SECTIONS for field in model.model_fields.items()]
 _TEXT_FIELDS = {"name"} | {name for name, info in _FIELDS if info.annotation in (str, str | None)}
 _TEXT_FIELDS |= {

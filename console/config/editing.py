@@ -8,6 +8,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from console.config.base import Settings, nested_model
+from console.config.cluster import ClusterSettings
 from console.config.dataset import DatasetSettings
 from console.config.diff import replacing
 from console.config.document import PATTERNS, JobDocument, Override
@@ -23,6 +24,11 @@ from console.records import ROLES
 
 _PRICES = tuple(f"{side}.price" for side in ROLES)
 PRIVATE = "rules.private"
+_PLAIN_SECTIONS: dict[str, type[Settings]] = {
+    "dataset": DatasetSettings,
+    "rules": RuleSettings,
+    "cluster": ClusterSettings,
+}
 _OWN_ROWS: dict[type[Settings], tuple[str, ...]] = {Price: (AUTO,), PrivateSettings: ("true", "false")}
 """The mappings that have a row of their own ahead of their fields, with its choices."""
 
@@ -113,6 +119,8 @@ def adopting(document: JobDocument, job: dict[str, Any]) -> JobDocument:
         wanted = model.model_validate(job[section]).model_dump(mode="json", exclude_defaults=True)
         wanted |= {registry.key: job[section][registry.key]} if registry else {}
         document = document.with_overrides(*replacing(section, draft.data.get(section) or {}, wanted))
+    cluster = ClusterSettings.model_validate(job.get("cluster") or {}).model_dump(exclude_defaults=True)
+    document = document.with_overrides(*replacing("cluster", draft.data.get("cluster") or {}, cluster))
     return _adopting_rules(document, draft.data.get("rules") or {}, job.get("rules") or {})
 
 
@@ -127,7 +135,7 @@ def _adopting_rules(document: JobDocument, written: Any, rules: dict[str, Any]) 
 def section_models(document: JobDocument, section: str) -> list[type[Settings]]:
     """The settings models that a section takes over the sweep."""
     if section not in REGISTRIES:
-        return [RuleSettings if section == "rules" else DatasetSettings]
+        return [_PLAIN_SECTIONS[section]]
     return list(dict.fromkeys(REGISTRIES[section].model(name) for name in _chosen(document, section)))
 
 
@@ -141,6 +149,17 @@ def wants_a_judge(document: JobDocument) -> bool:
     """Whether a form has to show that section."""
     graders = (str(grader).strip().lower() for grader in written_values(document, "dataset.grader"))
     return "judge" in graders or any(written_values(document, "judge"))
+
+
+def has_replicas(document: JobDocument) -> bool:
+    return any(value is not None for role in ROLES for value in written_values(document, f"{role}.replicas"))
+
+
+def is_shown(document: JobDocument, section: str) -> bool:
+    """Most jobs have no judge and no cluster, so a form leaves those out until something calls for them."""
+    if section == "cluster":
+        return has_replicas(document)
+    return section != "judge" or wants_a_judge(document)
 
 
 def fixed_fields(document: JobDocument, section: str) -> set[str]:
@@ -164,8 +183,11 @@ def idle_fields(document: JobDocument, section: str) -> set[str]:
     names = OwnSpeculation.model_fields
     unused = (name for name in names if not any(Speculation.uses(method, name) for method in methods))
     rates = Price.model_fields if form_values(document, f"{section}.price") == [AUTO] else ()
-    return {f"{section}.speculation.{name}" for name in unused} | {
-        f"{section}.price.{name}" for name in rates
+    of_replicas = ("cpus", "gpus") if written_values(document, f"{section}.replicas") == [None] else ()
+    return {
+        *(f"{section}.speculation.{name}" for name in unused),
+        *(f"{section}.price.{name}" for name in rates),
+        *(f"{section}.replica_{name}" for name in of_replicas),
     }
 
 
@@ -182,6 +204,8 @@ def without_hidden_fields(document: JobDocument) -> JobDocument:
             hidden &= {override.key for override in document.overrides}
         for key in sorted(hidden):
             document = edit(document, key, "")
+    if not has_replicas(document) and any(written_values(document, "cluster")):
+        document = edit(document, "cluster", "")
     return document
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, TypeVar
 
+from console.config.cluster import LOCAL_CLUSTER, ClusterSettings
 from console.config.dataset import DatasetSettings
 from console.config.routers import RouterSettings
 from console.config.rules import NO_RULES, RuleSettings
@@ -42,14 +43,27 @@ class Job:
     """Beyond what the router needs. `tune` gathers them for the routers that it will try."""
     judge: SideSettings | None = None
     rules: RuleSettings = NO_RULES
+    cluster: ClusterSettings = LOCAL_CLUSTER
 
     @property
     def models(self) -> dict[Role, SideSettings]:
         """The sides, and the judge if there is one."""
         return by_role(self.sides, self.judge)
 
+    @property
+    def has_replicas(self) -> bool:
+        return any(settings.replica_count for settings in self.models.values())
+
+    @property
+    def judge_is_remote(self) -> bool:
+        """A server on this machine counts as remote, because it may be a proxy for a provider."""
+        if self.judge is None:
+            return False
+        return not self.judge.loads_model or bool(self.judge.replica_count and not self.cluster.is_local)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain data that is itself a valid job file."""
         sections = [("dataset", self.dataset), *self.models.items(), ("router", self.router)]
         sections += [("rules", self.rules)] if self.rules.any_is_on else []
+        sections += [("cluster", self.cluster)] if self.has_replicas else []
         return {"name": self.name} | {key: value.model_dump(mode="json") for key, value in sections}

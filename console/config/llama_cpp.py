@@ -2,7 +2,7 @@
 
 import re
 from pathlib import PureWindowsPath
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, ValidationInfo, field_validator
 
@@ -101,7 +101,7 @@ class LlamaCppSettings(EngineSettings):
     packages: ClassVar[dict[str, str]] = {"openai": "openai", "aiohttp": "aiohttp"}
     needs_program = PROGRAM
     aliases = ("llama.cpp", "llama_cpp")
-    starts_processes = loads_gguf = gives_distributions = True
+    starts_processes = loads_gguf = gives_distributions = fills_any_gpus = True
     example_model = "OWNER/REPO:QUANT"
     refusals: ClassVar[dict[str, str]] = {
         "dtype": "the GGUF file decides the arithmetic, so choose another file",
@@ -148,6 +148,13 @@ class LlamaCppSettings(EngineSettings):
             )
         return value
 
+    @field_validator("gpu_layers")
+    @classmethod
+    def _has_a_gpu(cls, value: int | None, info: ValidationInfo) -> int | None:
+        if value and info.data.get("replica_gpus") == 0:
+            raise ValueError("needs a GPU, and replica_gpus is 0. Remove one of them")
+        return value
+
     @field_validator("program")
     @classmethod
     def _no_other_program(cls, value: str | None) -> str | None:
@@ -165,4 +172,17 @@ class LlamaCppSettings(EngineSettings):
         reasons = super().inapplicable()
         if self.revision and not on_the_hub(self.model):
             reasons["revision"] = "it applies to hub models, and the model is a file"
+        if self.threads and self.replicas:
+            reasons["threads"] = "a replica has a thread for each of its replica_cpus"
+        if self.replica_gpus and self.gpu_layers == 0:
+            reasons["replica_gpus"] = "gpu_layers is 0, so it would leave the GPU idle"
         return reasons
+
+    def gpus_of_a_replica(self, cluster_has_gpus: bool) -> float:
+        if self.gpu_layers == 0:
+            return 0.0
+        return super().gpus_of_a_replica(cluster_has_gpus or self.gpu_layers is not None)
+
+    def on_a_replica(self, cpus: int, gpus: float) -> Self:
+        layers = self.gpu_layers if gpus else 0
+        return self.in_one_process().model_copy(update={"threads": cpus, "gpu_layers": layers})

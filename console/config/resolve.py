@@ -3,11 +3,12 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from console.config.base import NotIdentity, Settings, mark_of
+from console.config.cluster import ClusterSettings
 from console.config.dataset import NAMED_DATASETS, STARTER, DatasetSettings
 from console.config.document import JobDocument
 from console.config.job import Job, by_role
@@ -16,13 +17,13 @@ from console.config.routers import RouterSettings
 from console.config.rules import RuleSettings
 from console.config.sections import choose, section_values, unknown, validate
 from console.config.serve import ServeSettings
-from console.config.sides import SideSettings
+from console.config.sides import EngineSettings, SideSettings
 from console.config.sweep import COMMAND_LINE, Draft, expand
 from console.config.tuned_on import TunedOn
 from console.errors import SettingError
 from console.records import ROLES, SIDES, Role, Side
 
-_TOP_LEVEL = ("name", "dataset", *ROLES, "router", "rules", "serve", "sweep", "tuned_on")
+_TOP_LEVEL = ("name", "dataset", *ROLES, "router", "rules", "cluster", "serve", "sweep", "tuned_on")
 
 
 @dataclass
@@ -84,6 +85,9 @@ def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> 
             raise draft.error((key,), f"belongs inside edge or cloud, as in `cloud: {{{key}: ...}}`.")
         if key not in _TOP_LEVEL:
             raise draft.error((key,), unknown("section", key, _TOP_LEVEL))
+    for side in ROLES:
+        if "cluster" in section_values(draft, side):
+            raise draft.error((side, "cluster"), "belongs at the top of the job, since the sides share one.")
     dropped: list[str] = []
 
     def chosen(section: str) -> Any:
@@ -105,8 +109,15 @@ def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> 
     judge, idle_judge = (judge, None) if dataset.grader in ("judge", "auto") else (None, judge)
     unasked = [*idle, *(["judge"] if idle_judge else [])]
     dropped = [*unasked, *(key for key in dropped if key.partition(".")[0] not in unasked)]
-    job = Job(_name(draft), dataset, router, sides, judge=judge, rules=rules)
+    cluster = validate(draft, "cluster", ClusterSettings, section_values(draft, "cluster"))
+    job = Job(_name(draft), dataset, router, sides, judge=judge, rules=rules, cluster=cluster)
     spec = RunSpec(job, draft.swept, dropped, idle, draft.data, serve=_serve(draft), idle_judge=idle_judge)
+    if any(settings.replica_count for settings in spec.described_models.values()):
+        used.add("cluster")
+    elif cluster.model_fields_set:
+        dropped.append("cluster")
+        why = "only replicas run on it, and no side has any. A side gets them with `replicas: 2`"
+        unused.setdefault("cluster", _Unused(why, draft.where(("cluster",))))
     if figures := section_values(draft, "tuned_on"):
         spec.tuned_on = validate(draft, "tuned_on", TunedOn, figures)
     return spec
@@ -212,6 +223,25 @@ def _located(draft: Draft, path: tuple[str, ...], text: str) -> Path:
     if "\x00" in text:
         raise draft.error(path, "holds a NUL character. Remove it.")
     return Path(os.path.realpath(draft.folder_for(path) / os.path.expanduser(text)))  # noqa: PTH111
+
+
+def in_one_process(runs: list[RunSpec], command: str, warnings: list[str]) -> list[RunSpec]:
+    """For a command that works on one copy of a model, on this machine."""
+
+    def alone(sides: dict[Side, SideSettings]) -> dict[Side, SideSettings]:
+        return {
+            side: one.in_one_process() if isinstance(one, EngineSettings) else one
+            for side, one in sides.items()
+        }
+
+    if any(settings.replica_count for run in runs for settings in run.described_sides.values()):
+        warnings.append(
+            f"`{command}` works on one copy of the model, on this machine, so it uses no replicas."
+        )
+    return [
+        replace(run, job=replace(run.job, sides=alone(run.job.sides)), idle_sides=alone(run.idle_sides))
+        for run in runs
+    ]
 
 
 def idle_settings(runs: list[RunSpec]) -> list[str]:

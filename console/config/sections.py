@@ -15,6 +15,7 @@ from console.text import nearest, one_line
 
 Model = TypeVar("Model", bound=Settings)
 _EXAMPLES = {
+    "cluster": "address: auto",
     "dataset": "path: starter",
     "router": "name: random",
     "rules": "sticky: true",

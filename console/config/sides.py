@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import quote, urlsplit
 
 from pydantic import (
@@ -27,6 +27,7 @@ SHORTEST_SECRET = 12
 Concurrency = Annotated[
     int, Field(ge=1, le=MAX_CONCURRENCY), NotIdentity("changes timings, not text", affects_timing=True)
 ]
+_ON_RAY = NotIdentity("changes where an answer is made, not its text", affects_timing=True)
 
 
 class SideSettings(Choice):
@@ -209,8 +210,18 @@ class SideSettings(Choice):
         return self.price is not None and self.price.overstates(cached_tokens if self.address else 0)
 
     @property
+    def replica_count(self) -> int:
+        """0 if it does not run on Ray."""
+        return 0
+
+    @property
+    def most_in_flight(self) -> int:
+        """Of the whole side, since `concurrency` is that of one replica."""
+        return self.concurrency * max(self.replica_count, 1)
+
+    @property
     def spans_machines(self) -> bool:
-        return False
+        return self.replica_count > 0
 
     @property
     def retries(self) -> int:
@@ -221,12 +232,50 @@ class EngineSettings(SideSettings):
     """A model that this machine loads."""
 
     loads_model = True
+    fills_any_gpus: ClassVar[bool] = False
+    """Whether it spreads a model over all the GPUs that it can see, unasked."""
 
     speculation: Speculation
     repetition_penalty: Annotated[float, Neutral(1.0)] = Field(1.0, gt=0)
     """Above 1, tokens already in the prompt or the reply become less likely."""
     seed: Annotated[int, Neutral(0)] = Field(0, ge=0, lt=2**63)
     """Fixes the sampled tokens, whatever else is in the batch."""
+    replicas: Annotated[int | None, _ON_RAY] = Field(None, ge=1, le=1024)
+    """Copies of the model to run on the job's Ray `cluster`. Each takes `concurrency` requests at once."""
+    replica_cpus: Annotated[int | None, _ON_RAY] = Field(None, ge=1, le=512)
+    """The CPUs that each replica reserves, and the threads that it computes on. Unset, it is 1."""
+    replica_gpus: Annotated[float | None, _ON_RAY] = Field(None, ge=0, le=64)
+    """The GPUs that each replica reserves: 0.5 puts two on each. Unset, it takes one if the cluster has any."""
+
+    @field_validator("replica_gpus")
+    @classmethod
+    def _as_ray_counts_them(cls, value: float | None) -> float | None:
+        if value and value > 1 and not cls.fills_any_gpus:
+            raise ValueError(
+                "should be at most 1. To split a model over GPUs, use tensor_parallel_size on backend: vllm"
+            )
+        if value and (value < 0.01 or (value > 1 and not value.is_integer())):
+            raise ValueError("should be a whole number, or a share of one GPU from 0.01 up")
+        return value
+
+    @property
+    def replica_count(self) -> int:
+        return self.replicas or 0
+
+    @property
+    def retries(self) -> int:
+        """A reply that another replica cannot take up where it broke off is asked for again, whole."""
+        return 2 if self.replicas else 0
+
+    def gpus_of_a_replica(self, cluster_has_gpus: bool) -> float:
+        return float(cluster_has_gpus) if self.replica_gpus is None else self.replica_gpus
+
+    def on_a_replica(self, cpus: int, gpus: float) -> Self:
+        """The settings of one replica's own backend, which keep it within what it has reserved."""
+        return self.in_one_process()
+
+    def in_one_process(self) -> Self:
+        return self.model_copy(update=dict.fromkeys(("replicas", "replica_cpus", "replica_gpus")))
 
     @property
     def checkpoints(self) -> dict[str, str]:
@@ -238,7 +287,11 @@ class EngineSettings(SideSettings):
         return None if self.speculation.method == "none" else self.speculation.method
 
     def inapplicable(self) -> dict[str, str]:
-        return {f"speculation.{name}": why for name, why in self.speculation.inapplicable().items()}
+        reasons = {f"speculation.{name}": why for name, why in self.speculation.inapplicable().items()}
+        for name in ("replica_cpus", "replica_gpus"):
+            if getattr(self, name) is not None and not self.replicas:
+                reasons[name] = "it applies to replicas, and `replicas` is not set"
+        return reasons
 
 
 class LocalSettings(EngineSettings):
@@ -293,9 +346,32 @@ class HuggingFaceSettings(LocalSettings):
             raise ValueError(f"int8 has its own arithmetic, so it cannot run in {dtype}. Set dtype: auto")
         return value
 
+    @field_validator("device")
+    @classmethod
+    def _ray_picks_the_gpu(cls, value: str, info: ValidationInfo) -> str:
+        if info.data.get("replicas") and value not in ("auto", "cpu", "cuda"):
+            raise ValueError("should be auto, cpu or cuda with replicas, because Ray picks each one's GPU")
+        if value == "cuda" and info.data.get("replica_gpus") == 0:
+            raise ValueError("is cuda, and replica_gpus is 0. Remove one of them")
+        return value
+
     @property
     def wanted_device(self) -> str:
         return "cpu" if self.quantization else self.device
+
+    def inapplicable(self) -> dict[str, str]:
+        reasons = super().inapplicable()
+        if self.replica_gpus and self.wanted_device == "cpu":
+            reasons["replica_gpus"] = "the model runs on the CPU, so it would leave the GPU idle"
+        return reasons
+
+    def gpus_of_a_replica(self, cluster_has_gpus: bool) -> float:
+        if self.wanted_device == "cpu":
+            return 0.0
+        return super().gpus_of_a_replica(cluster_has_gpus or self.device == "cuda")
+
+    def on_a_replica(self, cpus: int, gpus: float) -> Self:
+        return self.in_one_process().model_copy(update={"device": "cuda" if gpus else "cpu"})
 
 
 def is_loopback(url: str) -> bool:

@@ -1,6 +1,6 @@
 """The settings of the `vllm` backend."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
@@ -13,6 +13,9 @@ LOWEST_TEMPERATURE = 0.01
 LONGEST_THAT_FITS = -1
 """As `max_model_len`, it lets vLLM choose the longest context that its key-value cache can hold."""
 _SHORTEST_CONTEXT_TOKENS = 64
+_PLACING_ARGS = {"device_ids", "nnodes", "data_parallel_address", "data_parallel_size"}
+_MEMORY_OF_A_SHARE = 0.85
+"""Of its part of a GPU, a replica takes this much. Each process needs some more that vLLM does not count."""
 
 # Engine arguments that the backend sets or would override, each with what to use instead.
 _OWN_ENGINE_ARGS = {
@@ -87,12 +90,36 @@ class VllmSettings(LocalSettings):
             raise ValueError("compilation_config would overrule cuda_graphs. Set only one of them")
         if graphs and value.get("enforce_eager"):
             raise ValueError("enforce_eager turns off the graphs that cuda_graphs asks for. Remove one")
+        if info.data.get("replicas") and (placing := sorted(_PLACING_ARGS & value.keys())):
+            raise ValueError(f"cannot hold {placing[0]} with replicas, which Ray places. Remove one of them")
         return value
+
+    @field_validator("executor")
+    @classmethod
+    def _a_replica_is_on_one_node(cls, value: str, info: ValidationInfo) -> str:
+        if value == "ray" and info.data.get("replicas"):
+            raise ValueError(
+                "ray splits one model over nodes, and a replica lies on one. Remove it, or replicas"
+            )
+        return value
+
+    def gpus_of_a_replica(self, cluster_has_gpus: bool) -> float:
+        return super().gpus_of_a_replica(cluster_has_gpus) * self.shards
+
+    def on_a_replica(self, cpus: int, gpus: float) -> Self:
+        own: dict[str, object] = {}
+        if self.shards > 1:
+            own["executor"] = "mp"  # Inside an actor, vLLM would choose Ray for its shards.
+        if 0 < gpus < 1 and not (self.gpu_memory_utilization or "kv_cache_memory_bytes" in self.engine_args):
+            own["gpu_memory_utilization"] = round(_MEMORY_OF_A_SHARE * gpus, 3)
+        return self.in_one_process().model_copy(update=own)
 
     def inapplicable(self) -> dict[str, str]:
         reasons = super().inapplicable()
         if self.gpu_memory_utilization and "kv_cache_memory_bytes" in self.engine_args:
             reasons["gpu_memory_utilization"] = "vLLM ignores it once engine_args has kv_cache_memory_bytes"
+        if self.replica_gpus and self.shards > 1:
+            reasons["replica_gpus"] = "each replica takes a whole GPU for each of its shards"
         return reasons
 
     @property
@@ -107,4 +134,5 @@ class VllmSettings(LocalSettings):
 
     @property
     def spans_machines(self) -> bool:
-        return self.executor == "ray" or bool({"nnodes", "data_parallel_address"} & self.engine_args.keys())
+        splits = self.executor == "ray" or bool({"nnodes", "data_parallel_address"} & self.engine_args.keys())
+        return splits or super().spans_machines

@@ -26,6 +26,7 @@ def described(task: ServeTask) -> dict[str, Any]:
         "dataset": {"template": job.dataset.template},
         "router": job.router.model_dump() | _with_stamps(job.router.paths),
         "rules": job.rules.model_dump(),
+        "cluster": job.cluster.model_dump(),
         "serve": task.settings.model_dump(),
         "expected traffic": task.expected,
     }

@@ -31,7 +31,7 @@ class ServedPolicy:
         self.needs_logprobs = logprobs_for(job, "edge") == Logprobs.REQUIRED
         # A cloud that is here only for shadow calls has no place for a client.
         served = (one for side, one in sides.items() if side == "edge" or self.routing.sends_long_prompts_on)
-        self.places = sum(one.settings.concurrency for one in served)
+        self.places = sum(one.settings.most_in_flight for one in served)
 
     async def begin(
         self, chat: Chat, decision: Decision, session: str | None = None, private: bool = False

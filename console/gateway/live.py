@@ -13,7 +13,7 @@ from typing import Any
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from console.backends.base import Backend
+from console.backends.base import Backend, Replicated
 from console.config.job import Job
 from console.events import Emit
 from console.gateway.app import create_app
@@ -57,7 +57,7 @@ class Gateway:
         self._traffic = {side: SideTraffic("") for side in SIDES}
         self._sessions = Sessions(first.settings.max_sessions, first.settings.session_idle_s)
         self._spending = Spending(self.meter.status)
-        self.meter.before_snapshot = self._spending.show
+        self.meter.before_snapshot = self._refresh_status
         self._versions: list[_Version] = []
         """The last is in force. The others have requests under way, or are being closed."""
         self._retiring: dict[_Version, asyncio.Task[None]] = {}
@@ -123,6 +123,13 @@ class Gateway:
         self.meter.status.sides = {side: self._traffic[side] for side in SIDES if side in in_use}
         self._spending.show()
         self._on_jobs([version.task.job for version in self._versions])
+
+    def _refresh_status(self) -> None:
+        self._spending.show()
+        backends = self._versions[-1].backends if self._versions else {}
+        for side, traffic in self._traffic.items():
+            backend = backends.get(side)
+            traffic.replicas = backend.readings() if isinstance(backend, Replicated) else []
 
     def reopen_record(self) -> None:
         if recorder := self._versions[-1].recorder:

@@ -9,6 +9,7 @@ from functools import partial
 from console.backends.base import Backend
 from console.backends.create import create_backend, start_backend
 from console.backends.workload import Workload
+from console.config.cluster import ClusterSettings
 from console.config.job import Job, Logprobs
 from console.config.routers import BertSettings
 from console.config.sides import SideSettings
@@ -52,21 +53,27 @@ class Loader:
     async def backend(self, side: Side, task: ServeTask, stack: AsyncExitStack) -> tuple[Backend, Slots]:
         """With its slots, so that two policies that share it keep within its `concurrency` together."""
         settings, needs_logprobs = task.sides[side], logprobs_for(task.job, side) == Logprobs.REQUIRED
-        start = partial(self._started, side, settings, Workload(needs_logprobs=needs_logprobs))
-        key = [side, backend_key(settings, needs_logprobs)]
+        cluster = task.job.cluster
+        start = partial(self._started, side, settings, Workload(needs_logprobs=needs_logprobs), cluster)
+        key = [side, backend_key(settings, needs_logprobs), settings.replica_count and cluster.address]
         return await self._parts.use(key, start, stack, is_model=settings.loads_model)
 
     async def _started(
-        self, side: Side, settings: SideSettings, workload: Workload, stack: AsyncExitStack
+        self,
+        side: Side,
+        settings: SideSettings,
+        workload: Workload,
+        cluster: ClusterSettings,
+        stack: AsyncExitStack,
     ) -> tuple[Backend, Slots]:
         self._emit(PhaseChanged(side, "load"))
         try:
-            backend = await asyncio.to_thread(create_backend, settings, None, workload)
+            backend = await asyncio.to_thread(create_backend, settings, None, workload, cluster)
             stack.push_async_callback(backend.close)
             await start_backend(side, backend, self._emit)
         except BackendError as error:
             raise type(error)(f"{side}: {error}") from error
-        return backend, Slots(settings.concurrency)
+        return backend, Slots(settings.most_in_flight)
 
     def free_memory(self) -> None:
         """What the gateway loads is frozen, so only this collects a model that it no longer uses.

@@ -91,7 +91,7 @@ class ServedSide:
     ) -> None:
         self.name, self.settings = name, settings
         self._backend, self._meter, self._emit = backend, meter, emit
-        lasting = lasting or Lasting(meter.status.sides[name], Account(), Slots(settings.concurrency))
+        lasting = lasting or Lasting(meter.status.sides[name], Account(), Slots(settings.most_in_flight))
         self._traffic, self._slots = lasting.traffic, lasting.slots
         self._resting_until = 0.0
         self._warned_of: set[str] = set()

@@ -8,7 +8,7 @@ from console.errors import OperatorError
 from console.files import scratch_folder
 from console.launch.process import WorkerProcess
 from console.store.location import first_error
-from console.tasks import Machine, ProbeTask
+from console.tasks import ClusterFacts, ClusterTask, Machine, ProbeTask
 
 
 class Prober:
@@ -23,18 +23,23 @@ class Prober:
         with self._lock:
             if found := self._found.get(True) or self._found.get(with_vllm):
                 return found
-            self._found[with_vllm] = self._ask(ProbeTask(with_vllm))
+            line = self._ask(ProbeTask(with_vllm), "this machine's engines", "Reinstall torch.")
+            self._found[with_vllm] = TypeAdapter(Machine).validate_json(line)
             return self._found[with_vllm]
+
+    def cluster(self, address: str) -> ClusterFacts:
+        line = self._ask(ClusterTask(address), "the cluster", "Check it with `ray status`.")
+        return TypeAdapter(ClusterFacts).validate_json(line)
 
     def stop(self) -> None:
         self._stop.set()
 
-    def _ask(self, task: ProbeTask) -> Machine:
+    def _ask(self, task: ProbeTask | ClusterTask, subject: str, fix: str) -> bytes:
         with scratch_folder() as folder:
             log = folder / "probe.log"
             with WorkerProcess(task, log) as worker:
                 lines = list(worker.lines(self._stop))
             if not lines:
                 cause = first_error(log) or f"it {worker.how_it_ended()}"
-                raise OperatorError(f"the check of this machine's engines failed: {cause}. Reinstall torch.")
-        return TypeAdapter(Machine).validate_json(lines[0])
+                raise OperatorError(f"the check of {subject} failed: {cause}. {fix}")
+        return lines[0]

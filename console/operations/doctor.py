@@ -6,15 +6,19 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from console.config.base import nested_model
+from console.config.cluster import ADDRESS_FORMS, LOCAL_CLUSTER, ClusterSettings
 from console.config.llama_cpp import PROGRAM
 from console.config.registry import BACKENDS
 from console.config.sections import offered_choices
 from console.config.speculation import Speculation
-from console.errors import OperatorError
+from console.errors import InputError, OperatorError
 from console.launch.probe import Prober
 from console.planning.checks import missing_packages, obstacle
-from console.tasks import Machine
+from console.planning.replica_checks import missing_ray
+from console.tasks import ClusterFacts, Machine
 from console.telemetry.llama_build import Build, find_build
 
 _PACKAGES = ("cloudedge-console", "torch", "transformers", "openai", "vllm", "ray")
@@ -43,12 +47,17 @@ class Diagnosis:
     """About what works, but not as well as it could."""
     quantizations: list[Finding] = field(default_factory=list)
     """Of our own engine."""
+    replicas: Finding | None = None
+    cluster: ClusterFacts | None = None
+    """Only of one that was named, since no other is ours to contact."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
-def diagnose(prober: Prober, store: Path | None = None) -> Diagnosis:
+def diagnose(prober: Prober, store: Path | None = None, address: str | None = None) -> Diagnosis:
+    """`address` is that of a Ray cluster to look at too."""
+    cluster = None if address is None else _cluster_facts(address, prober)
     problems = []
     try:
         machine = prober.machine(with_vllm=True)
@@ -78,11 +87,29 @@ def diagnose(prober: Prober, store: Path | None = None) -> Diagnosis:
             for backend in BACKENDS.having("speculation")
         },
         features=[on("vllm", "cuda_graphs", cuda_graphs=True), on("vllm", "ray", executor="ray")],
-        problems=problems,
+        problems=problems + _cluster_problems(cluster),
         store=str(store) if store else None,
         warnings=[build.slowness] if build and build.slowness else [],
         quantizations=[on("huggingface", "int8", quantization="int8")],
+        replicas=Finding("replicas", not (lack := missing_ray(LOCAL_CLUSTER)), lack),
+        cluster=cluster,
     )
+
+
+def _cluster_facts(address: str, prober: Prober) -> ClusterFacts:
+    try:
+        settings = ClusterSettings(address=address)
+    except ValidationError:
+        raise InputError(f"--cluster {ADDRESS_FORMS}.") from None
+    if lack := missing_ray(settings):
+        return ClusterFacts(settings.address, [], lack)
+    return prober.cluster(settings.address)
+
+
+def _cluster_problems(cluster: ClusterFacts | None) -> list[str]:
+    if cluster is None:
+        return []
+    return [cluster.error] if cluster.error else [f"node {n.name} {n.flaw}" for n in cluster.nodes if n.flaw]
 
 
 def _methods(backend: str) -> list[str]:

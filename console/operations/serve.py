@@ -134,7 +134,7 @@ def gateway_task(
     check_shadow(spec)
     sides, prober = _sides(spec), Prober()
     obstacle = router_obstacle(spec.job.router, True, document, prober)
-    if obstacle := obstacle or run_obstacle(by_role(sides), document, prober):
+    if obstacle := obstacle or run_obstacle(by_role(sides), document, prober, spec.job.cluster):
         raise InputError(obstacle)
     settings = spec.serve
     if settings.spend_file and not any(one.max_cost_usd for one in sides.values()):

@@ -9,7 +9,7 @@ from typing import Any
 from console.analysis.speed import SpeedReport
 from console.config.document import JobDocument
 from console.config.llama_cpp import on_the_hub
-from console.config.resolve import resolve
+from console.config.resolve import in_one_process, resolve
 from console.config.sides import EngineSettings
 from console.config.speculation import NEED_A_CHECKPOINT, TRAINING_FILE, Speculation
 from console.datasets.loading import load_dataset, sample
@@ -98,7 +98,7 @@ def plan_speed(
     document: JobDocument, side: Side, drafts: list[str], count: int | None, store: Path, prober: Prober
 ) -> SpeedPlan:
     warnings = list(document.warnings)
-    specs = resolve(document)
+    specs = in_one_process(resolve(document), "speed", warnings)
     forms = plan_variants(specs, side, prober)
     job, variants = local_side(forms.for_methods, side, warnings)
     kind = type(variants[0].speculation)

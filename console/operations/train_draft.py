@@ -8,7 +8,7 @@ from typing import Any
 
 from console.config.document import JobDocument, Override
 from console.config.job import Job
-from console.config.resolve import RunSpec, resolve
+from console.config.resolve import RunSpec, in_one_process, resolve
 from console.config.routers import CloudOnlySettings, EdgeOnlySettings
 from console.config.sides import EngineSettings, HuggingFaceSettings
 from console.config.speculation import TRAINING_FILE
@@ -71,7 +71,8 @@ def plan_training(
     warnings: list[str] = []
     # The job may already name the head that does not exist yet.
     document = document.with_overrides(Override(f"{side}.speculation", None))
-    job, (given, *_) = local_side(resolve(document), side, warnings)
+    specs = in_one_process(resolve(document), "train-draft", warnings)
+    job, (given, *_) = local_side(specs, side, warnings)
     settings = _on_our_engine(given, warnings)
     _check_folder(folder, kind, settings.model)
     router = EdgeOnlySettings() if side == "edge" else CloudOnlySettings()

@@ -23,6 +23,7 @@ _LOOKAHEAD = 512
 # Answers are committed one by one. Outcomes can be worked out again, so they are written in batches.
 _FLUSH_EVERY_S = 0.1
 _FLUSH_OUTCOMES = 500
+_REPLICAS_EVERY_S = 1.0
 
 
 class Benchmark:
@@ -44,13 +45,16 @@ class Benchmark:
         policy = await self._policy(questions)
         answerer = QuestionAnswerer(context.job, policy, self._sides, context.grading, self._judge)
         remaining = in_turns(questions, context.job.rules.sticky)
-        width = _LOOKAHEAD + sum(settings.concurrency for settings in context.job.models.values())
+        width = _LOOKAHEAD + sum(settings.most_in_flight for settings in context.job.models.values())
         try:
             async with asyncio.TaskGroup() as group:
                 flusher = group.create_task(self._flush_regularly())
+                reporter = group.create_task(self._report_replicas_regularly())
                 await asyncio.wait([group.create_task(self._work(answerer, remaining)) for _ in range(width)])
                 flusher.cancel()
+                reporter.cancel()
         finally:
+            self._report_replicas()
             context.writer.finish()
             self._flush(wait=True)
 
@@ -81,6 +85,15 @@ class Benchmark:
             await asyncio.sleep(_FLUSH_EVERY_S)
             with suppress(StoreBusyError):
                 self._flush()
+
+    async def _report_replicas_regularly(self) -> None:
+        while self._context.job.has_replicas:
+            await asyncio.sleep(_REPLICAS_EVERY_S)
+            self._report_replicas()
+
+    def _report_replicas(self) -> None:
+        for side in by_role(self._sides, self._judge).values():
+            side.report_replicas()
 
     def _flush(self, wait: bool = False) -> None:
         context = self._context

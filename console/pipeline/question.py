@@ -99,7 +99,7 @@ class QuestionAnswerer:
         """Without `grading`, replies are graded on the event loop, with no time limit."""
         self._job, self._policy, self._sides, self._grading = job, policy, sides, grading
         self._judge = judge
-        self._slots = {side: asyncio.Semaphore(one.concurrency) for side, one in job.sides.items()}
+        self._slots = {side: asyncio.Semaphore(one.most_in_flight) for side, one in job.sides.items()}
 
     async def answer(self, position: int, question: Question, turn: Turn | None = None) -> NewOutcome:
         """`turn` is its place in a conversation, under `rules.sticky`."""
@@ -142,7 +142,7 @@ class QuestionAnswerer:
 
     def _withheld(self, question: Question, *replies: str) -> bool:
         """From the judge. A request can be harmless, and a reply to it still hold private text."""
-        if self._job.judge is None or self._job.judge.loads_model:
+        if not self._job.judge_is_remote:
             return False
         return question.private or bool(self._policy.detector and self._policy.detector.kinds_in(replies))
 

@@ -5,15 +5,24 @@ import logging
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from console.backends.base import Backend, Ready
+from console.backends.base import Backend, Ready, Replicated
 from console.backends.budget import Budget
 from console.backends.create import create_backend, start_backend
-from console.backends.measure import measure
+from console.backends.measure import measure_with_energy
 from console.backends.throttle import Breaker, Throttle
 from console.backends.workload import Workload
 from console.config.job import Job, Logprobs
 from console.errors import BackendError, BeyondModelError, CapabilityError, RequestError
-from console.events import AnswerStored, Emit, MemoryPeaked, PhaseChanged, Retrying, TokensMade, Warned
+from console.events import (
+    AnswerStored,
+    Emit,
+    MemoryPeaked,
+    PhaseChanged,
+    ReplicasRead,
+    Retrying,
+    TokensMade,
+    Warned,
+)
 from console.graders.process import GradingProcess
 from console.peak_memory import PeakMemory
 from console.pipeline.device_lock import DeviceLock
@@ -71,8 +80,8 @@ class CachedSide:
         self._reads_cache = self._settings.use_cache and context.cache_mode != "remeasure"
         prefer_logprobs = self._reads_cache and self._logprobs == Logprobs.ASKED
         self._cache = AnswerCache(context.store, identity, self._logprobs >= Logprobs.WANTED, prefer_logprobs)
-        self._slots = asyncio.Semaphore(self._settings.concurrency)
-        self._throttle, self._breaker = Throttle(self._settings.concurrency), Breaker()
+        self._slots = asyncio.Semaphore(self._settings.most_in_flight)
+        self._throttle, self._breaker = Throttle(self._settings.most_in_flight), Breaker()
         self._budget = Budget(self._settings)
         self._warned: set[str] = set()
         self.questions: list[Question] = []
@@ -170,7 +179,8 @@ class CachedSide:
                     if self._counts_against_side(error):
                         self._breaker.failed(error, as_before)
                     raise
-        return replace(answer, text=self._settings.without_key(answer.text), memory=backend.peak_memory())
+        memory = answer.memory or backend.peak_memory()
+        return replace(answer, text=self._settings.without_key(answer.text), memory=memory)
 
     def _counts_against_side(self, error: RequestError) -> bool:
         if self._workload.sends_on and isinstance(error, BeyondModelError):
@@ -200,17 +210,16 @@ class CachedSide:
     async def _measure(self, backend: Backend, ready: Ready, question: Question) -> Answer:
         messages = self._settings.messages(question)
         sampling = replace(self._sampling_for(question), form=question.conversation.form)
-        measuring = measure(backend, messages, sampling, ready.conditions, self._count_tokens, self._warn)
-        if self._meter is None:
-            return await measuring
-        with self._meter.request() as joules:
-            answer = await measuring
-            return replace(answer, timing=replace(answer.timing, energy_j=joules()))
+        return await measure_with_energy(
+            self._meter, backend, messages, sampling, ready.conditions, self._count_tokens, self._warn
+        )
 
     async def _open(self) -> tuple[Backend, frozenset[str]]:
         self._context.emit(PhaseChanged(self._side, "load"))
         self._context.grading.start()
-        self._backend = await asyncio.to_thread(create_backend, self._settings, None, self._workload)
+        self._backend = await asyncio.to_thread(
+            create_backend, self._settings, None, self._workload, self._context.job.cluster
+        )
         if devices := await self._backend.devices():
             self._context.emit(PhaseChanged(self._side, "wait"))
         return self._backend, devices
@@ -231,10 +240,14 @@ class CachedSide:
             count, drafts = count + before.tokens, drafts + before.drafts if drafts else before.drafts
         self._context.unreported[self._side] = TokensMade(self._side, count, drafts)
 
+    def report_replicas(self) -> None:
+        if self._settings.replica_count and isinstance(self._backend, Replicated):
+            self._context.emit(ReplicasRead(self._side, self._backend.readings()))
+
     def _on_retry(self, wait_s: float, reason: str) -> None:
         log.warning("%s: %s Trying again in %.1f s", self._side, reason, wait_s)
         self._context.emit(Retrying(self._side, wait_s, reason))
-        if int(self._throttle.limit) < self._settings.concurrency:
+        if int(self._throttle.limit) < self._settings.most_in_flight:
             self._warn(
                 "the server limits our rate, so fewer requests than `concurrency` run while it does.", "rate"
             )

@@ -8,28 +8,38 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from console.config.api import OPENAI_URL, UNSET_ADDRESS, ApiSettings
+from console.config.cluster import LOCAL_CLUSTER, ClusterSettings
 from console.config.compiler import compiler_command, no_compiler
 from console.config.document import JobDocument
+from console.config.llama_cpp import LlamaCppSettings
 from console.config.registry import BACKENDS
 from console.config.routers import BertSettings, LearnedSettings, RouterSettings
-from console.config.sides import HuggingFaceSettings, SideSettings
+from console.config.sides import EngineSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.launch.probe import Prober
 from console.planning.draft_checks import missing_draft
 from console.planning.installing import pip_install
-from console.planning.llama_cpp_checks import llama_cpp_obstacles
-from console.planning.vllm_checks import memory_obstacle, vllm_obstacles
+from console.planning.llama_cpp_checks import beyond_any_llama_cpp, llama_cpp_obstacles
+from console.planning.replica_checks import missing_ray, too_few_cpus
+from console.planning.vllm_checks import beyond_any_vllm, memory_obstacle, vllm_obstacles
 from console.records import Role
 from console.store.weights import is_folder
 
 
-def run_obstacle(generating: dict[Role, SideSettings], document: JobDocument, prober: Prober) -> str | None:
+def run_obstacle(
+    generating: dict[Role, SideSettings],
+    document: JobDocument,
+    prober: Prober,
+    cluster: ClusterSettings = LOCAL_CLUSTER,
+) -> str | None:
     """Only sides with something to generate count: a cached one needs no engine, device or key."""
     found = [
         f"{side}: {reason}"
         for side, settings in generating.items()
-        if (reason := obstacle(settings, prober) or missing_draft(document, side, settings))
+        if (reason := obstacle(settings, prober, cluster) or missing_draft(document, side, settings))
     ]
+    if not found and (reason := too_few_cpus(generating, cluster)):
+        return reason
     edge, cloud = generating.get("edge"), generating.get("cloud")
     if not found and isinstance(edge, VllmSettings) and isinstance(cloud, VllmSettings):
         return memory_obstacle(edge, cloud, prober)
@@ -51,14 +61,25 @@ def router_obstacle(
     return None
 
 
-def obstacle(settings: SideSettings, prober: Prober) -> str | None:
+def obstacle(settings: SideSettings, prober: Prober, cluster: ClusterSettings = LOCAL_CLUSTER) -> str | None:
     """Why this machine cannot generate with these settings, if it cannot."""
     for field, name in settings.checkpoints.items():
         if field not in settings.files and Path(name).is_absolute() and not is_folder(name):
             if name.lower().endswith(".gguf"):
                 return f"{field} {name} is a GGUF file. Use backend: llamacpp."
             return f"{field} {name} is not a folder. Give a model's folder or hub name."
+    if isinstance(settings, EngineSettings) and settings.replicas:
+        if cluster.is_local:
+            return missing_ray(cluster) or obstacle(settings.in_one_process(), prober)
+        # The engine is on the nodes, so this machine need not have it.
+        return missing_ray(cluster) or _obstacle_on_any_machine(settings)
     return _CHECKS[settings.backend](settings, prober)
+
+
+def _obstacle_on_any_machine(settings: EngineSettings) -> str | None:
+    if isinstance(settings, VllmSettings):
+        return next(beyond_any_vllm(settings), None)
+    return next(beyond_any_llama_cpp(settings), None) if isinstance(settings, LlamaCppSettings) else None
 
 
 def missing_packages(settings: SideSettings) -> str | None:

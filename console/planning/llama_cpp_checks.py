@@ -28,12 +28,16 @@ def install_command() -> str:
     )
 
 
-def llama_cpp_obstacles(settings: LlamaCppSettings) -> Iterator[str]:
+def beyond_any_llama_cpp(settings: LlamaCppSettings) -> Iterator[str]:
     if reason := LlamaCppSpeculation.unavailable.get(settings.speculation.method):
         yield reason
     for field, name in settings.files.items():
         if field in settings.checkpoints and (flaw := flaw_in_file(Path(name))):
             yield f"{field} {flaw}"
+
+
+def llama_cpp_obstacles(settings: LlamaCppSettings) -> Iterator[str]:
+    yield from beyond_any_llama_cpp(settings)
     try:
         build = find_build(settings.program or PROGRAM)
     except BackendError as error:

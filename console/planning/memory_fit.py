@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from console.config.cluster import LOCAL_CLUSTER, ClusterSettings
 from console.config.llama_cpp import PROGRAM, LlamaCppSettings
-from console.config.sides import HuggingFaceSettings, SideSettings
+from console.config.sides import EngineSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
 from console.launch.probe import Prober
 from console.planning.model_sizes import ModelSize, checkpoint_size, gguf_size
@@ -45,17 +46,32 @@ class MemoryCheck:
     def __init__(self, prober: Prober, gpus: GpuMonitor | None = None) -> None:
         self._prober, self._gpus = prober, gpus or GpuMonitor()
 
-    def cautions(self, loading: dict[Role, SideSettings]) -> Iterator[str]:
+    def cautions(
+        self, loading: dict[Role, SideSettings], cluster: ClusterSettings = LOCAL_CLUSTER
+    ) -> Iterator[str]:
         """The models of one run are all held until it ends, so those on one device add up."""
         by_device: dict[str, dict[str, Need]] = defaultdict(dict)
         for role, settings in loading.items():
-            estimate = _ESTIMATES.get(settings.backend)
-            for need in estimate(settings, self) if estimate else ():
+            for need in self._needs(settings, cluster):
                 by_device[need.device][f"{role}: {settings.model}"] = need
         for device, needs in by_device.items():
             free_bytes = self.free_on_gpus.get(device) if device.startswith("cuda") else available_bytes()
             if free_bytes is not None and sum(need.need_bytes for need in needs.values()) > free_bytes:
                 yield _warning(needs, device, free_bytes)
+
+    def _needs(self, settings: SideSettings, cluster: ClusterSettings) -> list[Need]:
+        if not (isinstance(settings, EngineSettings) and (estimate := _ESTIMATES.get(settings.backend))):
+            return []
+        if not (copies := settings.replicas):
+            return list(estimate(settings, self))
+        # Only the host's memory is known to be shared, since Ray chooses the nodes and the GPUs.
+        return [
+            replace(
+                one, need_bytes=copies * one.need_bytes, advice=f"Each replica holds a copy. {one.advice}"
+            )
+            for one in (estimate(settings.in_one_process(), self) if cluster.is_local else ())
+            if one.device == "cpu"
+        ]
 
     @cached_property
     def free_on_gpus(self) -> dict[str, int]:

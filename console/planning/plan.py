@@ -211,13 +211,13 @@ class _Planner:
         generating = {role: spec.job.models[role] for role, plan in planned.items() if plan.to_generate}
         scores = bool(scoring and scoring.to_score)
         obstacle = router_obstacle(spec.job.router, scores, self.document, self.prober)
-        obstacle = obstacle or run_obstacle(generating, self.document, self.prober)
+        obstacle = obstacle or run_obstacle(generating, self.document, self.prober, spec.job.cluster)
         if obstacle:
             # Later runs cannot count on this one's answers.
             self._models.coming = defaultdict(set, before)
         else:
             self.cautions += [f"{side}: {found}" for side, s in generating.items() if (found := caution(s))]
-            self.cautions += self._memory.cautions(generating)
+            self.cautions += self._memory.cautions(generating, spec.job.cluster)
         return RunPlan(spec, dataset, sides, obstacle, scoring, judge)
 
     def _plan_scoring(self, routes: Routes) -> Scoring | None:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from console.config.job import Job
 from console.config.rules import RuleSettings
 from console.config.sides import SideSettings
+from console.planning.replica_checks import cluster_cautions
 from console.privacy.create import detector_for
 from console.records import Question
 from console.routing.sessions import previous_turns
@@ -56,6 +57,7 @@ def private_cautions(job: Job, screened: Screened) -> Iterator[str]:
 
 
 def remote_edge_cautions(job: Job) -> Iterator[str]:
+    yield from cluster_cautions(job)
     if job.rules.private and (host := _public_host(job.sides["edge"])):
         yield f"rules.private: the edge is at {host}, so private text is sent there. Make sure that it is yours."
 

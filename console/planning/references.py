@@ -48,12 +48,9 @@ def _compared(question: Question, spec: RunSpec) -> Question:
 
 
 def _needs_another_model(question: Question, spec: RunSpec) -> bool:
-    """Whether grading it would send its text to the cloud, or to a judge that this machine does not run.
-
-    A server on this machine does not count as ours, because it may be a proxy for a provider.
-    """
-    judge, is_judged = spec.job.judge, grader_for(question, spec.job.dataset.grader) == "judge"
-    return question.compared_with == "cloud" or bool(is_judged and judge and not judge.loads_model)
+    """Whether grading it would send its text to the cloud, or to a judge that this machine does not run."""
+    is_judged = grader_for(question, spec.job.dataset.grader) == "judge"
+    return question.compared_with == "cloud" or (is_judged and spec.job.judge_is_remote)
 
 
 def _with_its_source(question: Question, spec: RunSpec) -> Question:

@@ -16,12 +16,16 @@ OLDEST_VLLM = (0, 32)
 _INSTALL = pip_install("cloudedge-console[vllm]")
 
 
-def vllm_obstacles(settings: VllmSettings, prober: Prober) -> Iterator[str]:
-    """In order of cost, so that taking only the first starts no probe that is not needed."""
+def beyond_any_vllm(settings: VllmSettings) -> Iterator[str]:
     if reason := VllmSpeculation.unavailable.get(settings.speculation.method):
         yield reason
     if 0 < settings.temperature < LOWEST_TEMPERATURE:
         yield f"vLLM would raise this temperature to {LOWEST_TEMPERATURE}. Set 0 for greedy, or at least that."
+
+
+def vllm_obstacles(settings: VllmSettings, prober: Prober) -> Iterator[str]:
+    """In order of cost, so that taking only the first starts no probe that is not needed."""
+    yield from beyond_any_vllm(settings)
     if find_spec("vllm") is None:
         yield f"vLLM is not installed. Use backend: huggingface, or with a GPU install it: {_INSTALL}"
         return

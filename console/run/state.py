@@ -227,7 +227,9 @@ def _side_warnings(settings: SideSettings, figures: SideSummary) -> Iterator[str
         yield f"{cause}, so tokens, rates and cost are estimates."
     conditions = list(dict.fromkeys(measured.conditions for measured in figures.measured))
     device = getattr(settings, "device", "auto")
-    if len(conditions) > 1 or any(
+    # Unlike replicas have been warned of as they started, and measuring again would not make them alike.
+    fresh = {measured.conditions for measured in figures.measured if not measured.cached}
+    if len(conditions) > max(len(fresh), 1) or any(
         found.concurrency != settings.concurrency
         or not (device == "auto" or str(found.device).startswith(device))
         for found in conditions

@@ -63,6 +63,17 @@ def _identify_gguf(store: Store, settings: SideSettings) -> Identity:
     return identity_of(settings, digests)
 
 
+def files_of(settings: SideSettings) -> list[Path]:
+    """The files on this machine whose contents are in the side's identity. A hub model's are left out."""
+    files: list[Path] = []
+    for name in settings.checkpoints.values():
+        if is_folder(name):
+            files += sorted(_model_files(Path(name)))
+        elif settings.loads_gguf and not on_the_hub(name):
+            files += local_parts(name, None) or []
+    return files
+
+
 def scorer_key(store: Store, settings: BertSettings) -> str:
     """What decides a classifier's scores. A folder counts by the files that transformers can load from it."""
     model, folder = settings.model, Path(settings.model)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from console.records import Side
+from console.replica_reading import ReplicaReading
 from console.telemetry.drift import Drift
 from console.telemetry.gpu import GpuReading
 from console.telemetry.host import HostReading
@@ -29,6 +30,7 @@ class SideTraffic:
     retries: int = 0
     cost_is_upper_bound: bool = False
     """The provider charges less than the price can say, as for cached tokens without a rate of their own."""
+    replicas: list[ReplicaReading] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

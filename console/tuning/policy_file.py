@@ -70,6 +70,8 @@ def _sections(spec: RunSpec) -> dict[str, Any]:
     if job.rules.any_is_on:
         # With the defaults written out, so that the policy shows what it looks for.
         sections["rules"] = job.rules.model_dump(mode="json", exclude_none=True)
+    if job.has_replicas:
+        sections["cluster"] = {"address": job.cluster.address} | job.cluster.model_dump(exclude_unset=True)
     if job.dataset.template and "{subject}" not in job.dataset.template:
         serve.setdefault("apply_template", True)  # So that what is served is what was measured.
     return sections | ({"serve": serve} if serve else {})

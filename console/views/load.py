@@ -11,6 +11,7 @@ from console.planning.load import LoadPlan
 from console.records import Reason, Side
 from console.text import clock, counted, dollars, duration, percent
 from console.views.costs import cost
+from console.views.plan import replicas_text
 from console.views.reasons import reasons_text
 from console.views.table import Part, Rows
 
@@ -31,7 +32,7 @@ def plan_lines(plan: LoadPlan) -> list[str]:
             f"of sending), {requests} or {HIGHEST_RATE:g} a second."
         )
     sides = [
-        f"{side}: {one.model} on {one.backend}, {one.concurrency} at a time, "
+        f"{side}: {one.model} on {one.backend}{replicas_text(one, plan.job)}, {one.most_in_flight} at a time, "
         f"up to {counted(one.max_tokens, 'token')} a reply"
         for side, one in plan.sides.items()
     ]
@@ -108,7 +109,7 @@ def _row(step: Step) -> list[str]:
 def notes(result: LoadResult) -> Iterator[str]:
     yield f"{_what_is_good(result.plan)} Goodput is good requests a second."
     if (failed := first_failure(result.steps)) and (side := failed.backlog):
-        at_once = counted(result.plan.sides[side].concurrency, "request")
+        at_once = counted(result.plan.sides[side].most_in_flight, "request")
         yield f"The {side} gets {at_once} at a time. If it can take more, raise {side}.concurrency."
     if step := next((step for step in (failed, *result.steps) if step and step.first_error), None):
         yield f"The first error at {step.rate:g} a second: {step.first_error}"

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from console.analysis.cost_notes import cost_notes
+from console.config.job import Job
+from console.config.sides import SideSettings
 from console.ianvs.job import IanvsJob
 from console.planning.plan import Plan, RunPlan
 from console.records import ROLES, Question
@@ -31,11 +33,19 @@ def plan_lines(plan: Plan) -> list[str]:
         path = settings.path.removeprefix(f"{Path.cwd()}{os.sep}")
         lines.append(f"dataset: {path}{demo}, {count}{shots}")
     for side in ROLES:
-        for used in (run.job.models[side] for run in plan.runs if side in run.job.models):
+        for job in (run.job for run in plan.runs if side in run.job.models):
+            used = job.models[side]
             where = f"at {used.address}" if used.address else f"on {used.backend}"
             stand_in = f", {STAND_IN}" if side == "cloud" and used.loads_model else ""
-            lines.append(f"{side}: {used.model} {where}{stand_in}")
+            lines.append(f"{side}: {used.model} {where}{replicas_text(used, job)}{stand_in}")
     return list(dict.fromkeys(lines))
+
+
+def replicas_text(settings: SideSettings, job: Job) -> str:
+    if not settings.replica_count:
+        return ""
+    cluster = "a local Ray cluster" if job.cluster.is_local else f"the Ray cluster {job.cluster.address}"
+    return f", {counted(settings.replica_count, 'replica')} on {cluster}"
 
 
 def plan_rows(plan: Plan) -> Rows:

@@ -25,6 +25,7 @@ from console.views.memory import (
 from console.views.plan import STAND_IN
 from console.views.quantization import quantization_parts
 from console.views.reasons import reason_notes
+from console.views.replicas import replica_rows
 from console.views.table import Part, Rows
 
 _MOST_SUBJECT_COLUMNS = 6
@@ -40,6 +41,11 @@ def result_parts(state: SweepState, quantization: Sequence[QuantizationCompariso
         parts += [part for id_, summary in summaries.items() for part in label_parts(id_, summary)]
     if answered:
         parts.append(("Traffic", traffic(answered)))
+        replicas = {
+            f"run {run} {name}": side.replicas for (run, name), side in _sides(answered) if side.replicas
+        }
+        if replicas:
+            parts.append(("Replicas (tok/s while busy)", replica_rows(replicas, live=False)))
         parts.append(("Speed of one request (ms: mean / p50 / p95)", timings(answered)))
         parts += (
             measured_notes(list(summaries.values())) + speculation_notes(answered) + routing_notes(answered)

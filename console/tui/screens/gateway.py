@@ -25,10 +25,12 @@ from console.tui.dialogs.detail import Detail
 from console.tui.drawing import MUTED, SIDE_STYLES, Card, bar, labelled, literal, sparkline
 from console.tui.widgets.key_bar import KeyBar
 from console.tui.widgets.machine import MachineCard
+from console.tui.widgets.replicas import ReplicaTable
 from console.tui.widgets.table import Columns, Table
 from console.views.costs import cost
 from console.views.live_drift import drift_line, reasons_line, saved_text
 from console.views.reload import reload_sentence
+from console.views.replicas import by_side
 from console.views.run import median_and_tail
 
 _READ_EVERY_S = 1.0
@@ -73,6 +75,7 @@ class GatewayScreen(Dialog[None]):
             yield Card(id="throughput", classes="panel")
         with VerticalScroll(id="its-machine", classes="panel", can_focus=False):
             yield MachineCard()
+        yield ReplicaTable()
         yield Table("requests")
         yield KeyBar()
 
@@ -129,7 +132,8 @@ class GatewayScreen(Dialog[None]):
             self.query_one(MachineCard).show(
                 status.gpus, status.no_gpu, status.host, brief=self.size.height < 32
             )
-        table = self.query_one(Table)
+        self.query_one(ReplicaTable).show(by_side((name, one.replicas) for name, one in status.sides.items()))
+        table = self.query_one("#requests", Table)
         if table.cursor_row == 0:
             table.fit(_COLUMNS, list(map(_cells, reversed(status.latest))))
         table.border_subtitle = literal("" if status.latest else f"none yet: send one to {self._address}/v1")

@@ -27,8 +27,10 @@ from console.tui.screens.base import TabScreen
 from console.tui.widgets.cards import BriefCard, ProgressCard, RoutingCard, ThroughputCard
 from console.tui.widgets.latest import LatestQuestions
 from console.tui.widgets.machine import MachineCard
+from console.tui.widgets.replicas import ReplicaTable
 from console.tui.widgets.table import Table
 from console.views.judge import accuracy_name, warning_mark
+from console.views.replicas import by_side
 from console.views.requirements import check_lines, checks_summary
 from console.views.run import in_effect_text, measured_notes, routing_notes
 
@@ -73,6 +75,7 @@ class LiveScreen(TabScreen):
                 with VerticalScroll(id="machine", classes="panel") as machine:
                     machine.border_title = "Machine"
                     yield MachineCard()
+            yield ReplicaTable()
             with Horizontal(id="sweep", classes="of-a-run"):
                 yield Table("runs")
                 yield Card(id="log", classes="panel")
@@ -126,6 +129,7 @@ class LiveScreen(TabScreen):
             self.query_one(RoutingCard).show(run)
             self.query_one(ThroughputCard).show(run, background)
             self._show_sweep(run, background)
+        self.query_one(ReplicaTable).show(by_side((side, run.summary.side(side).replicas) for side in SIDES))
         self.query_one(LatestQuestions).show(run)
         if background.over:
             self._settled = background

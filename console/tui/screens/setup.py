@@ -87,7 +87,8 @@ class SetupScreen(TabScreen):
         if self.query(SectionForm):
             return
         forms = [
-            SectionForm(section, self.shell.edited) for section in ("dataset", *ROLES, "router", "rules")
+            SectionForm(section, self.shell.edited)
+            for section in ("dataset", *ROLES, "cluster", "router", "rules")
         ]
         modes = [(text, mode) for mode, (text, _) in CACHE_MODES.items()]
         choices = Choices(modes, value=self.shell.cache_mode, allow_blank=False, compact=True)

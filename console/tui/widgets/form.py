@@ -12,8 +12,8 @@ from console.config.editing import (
     form_fields,
     form_values,
     idle_fields,
+    is_shown,
     section_models,
-    wants_a_judge,
     written_values,
 )
 from console.config.registry import BACKENDS, REGISTRIES
@@ -27,6 +27,7 @@ _UNFOLDED = {
     *("model", "base_url", "api_key_env", "max_tokens", "speculation.method", "speculation.draft_model"),
     *("threshold", "file", "cloud_label", "confidence"),
     *("private", "private.detect", "private.patterns", "sticky"),
+    *("address", "wait_s"),
 }
 
 
@@ -43,9 +44,8 @@ class SectionForm(VerticalGroup):
         """The field that decides which others there are."""
 
     def _show(self, document: JobDocument) -> None:
-        """Most jobs have no judge, so its form is left out until the grader calls for one."""
         self._document = document
-        self.display = self.section != "judge" or wants_a_judge(document)
+        self.display = is_shown(document, self.section)
 
     def compose(self) -> ComposeResult:
         if not self.display:
@@ -70,7 +70,7 @@ class SectionForm(VerticalGroup):
             async with fields.batch():
                 await fields.remove_children()
                 await fields.mount_all(self._body())
-        elif edited in (f"{self.section}.speculation.method", f"{self.section}.private"):
+        elif edited in (f"{self.section}.{name}" for name in ("speculation.method", "private", "replicas")):
             idle = idle_fields(document, self.section)
             for row in self.query(FieldRow):
                 row.display = row.key not in idle

@@ -1,0 +1,108 @@
+"""A real Ray cluster on loopback, started as an operator starts one. Each node is a machine to itself.
+
+A node has its own address and host name, and can be given its own view of a folder or of the product.
+"""
+
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tests.support.warm import PYTHON
+from tests.support.workspace import alive, wait_for
+
+HEAD_IP, PORT = "127.0.0.2", 6379
+ADDRESS = f"{HEAD_IP}:{PORT}"
+
+
+def only_loopback():
+    return sys.platform == "linux" and [name for _, name in socket.if_nameindex()] == ["lo"]
+
+
+class Node:
+    def __init__(self, name, flags, folder, env=None, mounts=None):
+        """`mounts` puts one folder in the place of another, for this node alone."""
+        self.name, self._log = name, folder / f"{name}.log"
+        steps = [["hostname", name], *(["mount", "--bind", new, old] for old, new in (mounts or {}).items())]
+        steps.append(["exec", PYTHON, "-P", "-m", "ray.scripts.scripts", "start", "--block", *flags])
+        script = " && ".join(shlex.join(map(str, step)) for step in steps)
+        with self._log.open("w") as output:
+            self._process = psutil.Popen(
+                ["unshare", "--uts", "--mount", "sh", "-c", script],
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                cwd=folder,
+                env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONUNBUFFERED": "1"} | (env or {}),
+                start_new_session=True,
+            )
+
+    def wait(self):
+        wait_for(lambda: "Ray runtime started" in self._log.read_text() or not alive(self._process), 120)
+        assert alive(self._process), self._log.read_text()
+        return self
+
+    @property
+    def processes(self):
+        with suppress(psutil.NoSuchProcess):
+            return [self._process, *self._process.children(recursive=True)]
+        return []
+
+    @property
+    def actors(self):
+        return [one for one in self.processes if _title(one).startswith("ray::Replica")]
+
+    def signal(self, number):
+        for process in self.processes:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+
+    def kill(self):
+        """All at once and without warning, as when the power goes."""
+        self.signal(signal.SIGKILL)
+        self._process.wait()
+
+
+def _title(process):
+    with suppress(psutil.Error):
+        return " ".join(process.cmdline())
+    return ""
+
+
+class Cluster:
+    def __init__(self):
+        # Ray's sockets lie in it, and their paths must be short.
+        self.folder = Path(tempfile.mkdtemp(prefix="ray"))
+        self.nodes = []
+
+    def start_head(self, *flags):
+        own = ["--head", f"--port={PORT}", "--disable-usage-stats", "--include-dashboard=false"]
+        return self._start("head", 0, [*own, f"--temp-dir={self.folder}", *flags]).wait()
+
+    def add(self, name, cpus=1, *flags, **options):
+        """Call `wait` on it before counting on it."""
+        return self._start(name, cpus, [f"--address={ADDRESS}", *flags], **options)
+
+    def _start(self, name, cpus, flags, **options):
+        number = len(self.nodes)
+        ports = 20_000 + 200 * number
+        own = [f"--node-ip-address=127.0.0.{2 + number}", f"--num-cpus={cpus}", "--object-store-memory=80000000"]
+        own += [f"--min-worker-port={ports}", f"--max-worker-port={ports + 199}", "--dashboard-agent-listen-port=0"]
+        self.nodes.append(Node(name, [*own, *flags], self.folder, **options))
+        return self.nodes[-1]
+
+    @property
+    def actors(self):
+        return [actor for node in self.nodes for actor in node.actors]
+
+    def close(self):
+        for node in self.nodes:
+            node.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
