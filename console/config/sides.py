@@ -220,6 +220,11 @@ class SideSettings(Choice):
         return self.concurrency * max(self.replica_count, 1)
 
     @property
+    def may_leave_processes(self) -> bool:
+        """An engine's processes, and those of a local Ray cluster, do not notice when their owner dies."""
+        return self.starts_processes or self.replica_count > 0
+
+    @property
     def spans_machines(self) -> bool:
         return self.replica_count > 0
 

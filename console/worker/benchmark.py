@@ -24,8 +24,7 @@ async def run(task: BenchmarkTask, link: Link) -> None:
     tally, tell = Tally(task.job, len(task.questions)), mask_output(task.job, link.emit)
 
     def emit(event: Event) -> None:
-        if isinstance(event, PhaseChanged) and task.job.models[event.side].starts_processes:
-            # It is about to start processes of its own, which do not notice when their owner dies.
+        if isinstance(event, PhaseChanged) and task.job.models[event.side].may_leave_processes:
             start_reaper()
         tally.apply(event)
         tell(event)

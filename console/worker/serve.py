@@ -31,5 +31,5 @@ async def run(task: ServeTask, link: Link) -> None:
 
 
 def _reap_if_needed(task: ServeTask) -> None:
-    if any(settings.starts_processes for settings in task.sides.values()):
+    if any(settings.may_leave_processes for settings in task.sides.values()):
         start_reaper()

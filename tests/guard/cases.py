@@ -195,6 +195,13 @@ _BY_OWNER = {
 
 CASES = {f"{owner}.{name}": case for owner, cases in _BY_OWNER.items() for name, case in cases.items()}
 
+ON_A_CLUSTER = [
+    f"{backend}.{name}"
+    for backend in ("huggingface", "vllm", "llamacpp")
+    for name in ("replicas", "replica_cpus", "replica_gpus")
+]
+"""The lab may not start Ray, so tests/replicas/test_cluster.py shows that these take effect."""
+
 
 def section_of(owner):
     return "edge" if owner in BACKENDS.models else "router" if owner in ROUTERS.models else owner

@@ -4,7 +4,7 @@ from console.config.api import ApiSettings
 from console.config.base import Settings
 from console.config.sides import SideSettings
 from console.records import Sampling
-from tests.guard.cases import CASES
+from tests.guard.cases import CASES, ON_A_CLUSTER
 from tests.guard.lab import Lab, takes_effect
 from tests.guard.walk import INERT_PAGE, MODELS, documented_as_inert, settable, unaccounted
 from tests.support.llama_cpp import marked
@@ -18,7 +18,7 @@ def lab(workspace, serve, tiny_llama, vllm_double, monkeypatch):
 
 
 def test_every_field_has_a_case_or_a_documented_reason():
-    assert unaccounted(MODELS, CASES, PAGE) == set(), "add a case to tests/guard/cases.py"
+    assert unaccounted(MODELS, [*CASES, *ON_A_CLUSTER], PAGE) == set(), "add a case to tests/guard/cases.py"
     assert CASES.keys() | documented_as_inert(PAGE) <= settable(MODELS)
 
 
@@ -37,10 +37,10 @@ def test_the_guard_notices_a_new_field_however_deep():
         turbo: Turbo | None = None
 
     models = MODELS | {"api": Extended}
-    assert unaccounted(models, CASES, PAGE) == {"api.warp", "api.turbo.boost"}
+    assert unaccounted(models, [*CASES, *ON_A_CLUSTER], PAGE) == {"api.warp", "api.turbo.boost"}
     rows = "| `api.warp` | Old files set it. |\n| `api.turbo.boost` | |\n"
     table = f"## Accepted but inert\n| Field | Reason |\n|---|---|\n{rows}"
-    assert unaccounted(models, CASES, table) == {"api.turbo.boost"}
+    assert unaccounted(models, [*CASES, *ON_A_CLUSTER], table) == {"api.turbo.boost"}
 
 
 @pytest.mark.parametrize("backend", ["huggingface", "vllm", "api", marked("llamacpp", "llamacpp")])

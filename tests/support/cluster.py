@@ -4,6 +4,7 @@ A node has its own address and host name, and can be given its own view of a fol
 """
 
 import os
+import secrets
 import shlex
 import shutil
 import signal
@@ -19,8 +20,15 @@ import psutil
 from tests.support.warm import PYTHON
 from tests.support.workspace import alive, wait_for
 
-HEAD_IP, PORT = "127.0.0.2", 6379
-ADDRESS = f"{HEAD_IP}:{PORT}"
+PORT, CLIENT_PORT = 6379, 10001
+ADDRESS, CLIENT_ADDRESS = f"127.0.0.2:{PORT}", f"ray://127.0.0.2:{CLIENT_PORT}"
+TOKEN = secrets.token_hex(32)
+_NODE_ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",  # With 0, no second node may join.
+    "RAY_AUTH_TOKEN": TOKEN,
+    "PYTHONUNBUFFERED": "1",
+}
 
 
 def only_loopback():
@@ -28,7 +36,7 @@ def only_loopback():
 
 
 class Node:
-    def __init__(self, name, flags, folder, env=None, mounts=None):
+    def __init__(self, name, flags, folder, mounts=None):
         """`mounts` puts one folder in the place of another, for this node alone."""
         self.name, self._log = name, folder / f"{name}.log"
         steps = [["hostname", name], *(["mount", "--bind", new, old] for old, new in (mounts or {}).items())]
@@ -40,14 +48,12 @@ class Node:
                 stdout=output,
                 stderr=subprocess.STDOUT,
                 cwd=folder,
-                env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONUNBUFFERED": "1"} | (env or {}),
+                env=os.environ | _NODE_ENVIRONMENT,
                 start_new_session=True,
             )
-
-    def wait(self):
+        # Two nodes that start at once on one machine can take the same name for their sockets.
         wait_for(lambda: "Ray runtime started" in self._log.read_text() or not alive(self._process), 120)
         assert alive(self._process), self._log.read_text()
-        return self
 
     @property
     def processes(self):
@@ -57,7 +63,10 @@ class Node:
 
     @property
     def actors(self):
-        return [one for one in self.processes if _title(one).startswith("ray::Replica")]
+        return self.named("ray::Replica")
+
+    def named(self, start):
+        return [one for one in self.processes if _title(one).startswith(start)]
 
     def signal(self, number):
         for process in self.processes:
@@ -72,29 +81,41 @@ class Node:
 
 def _title(process):
     with suppress(psutil.Error):
-        return " ".join(process.cmdline())
+        return Path("".join(process.cmdline()[:1])).name
     return ""
 
 
 class Cluster:
-    def __init__(self):
+    def __init__(self, for_clients=False):
         # Ray's sockets lie in it, and their paths must be short.
         self.folder = Path(tempfile.mkdtemp(prefix="ray"))
         self.nodes = []
+        flags = ["--head", f"--port={PORT}", "--disable-usage-stats", "--include-dashboard=false"]
+        flags += [f"--ray-client-server-port={CLIENT_PORT}"] if for_clients else []
+        self._start("head", 0, [*flags, f"--temp-dir={self.folder}"])
 
-    def start_head(self, *flags):
-        own = ["--head", f"--port={PORT}", "--disable-usage-stats", "--include-dashboard=false"]
-        return self._start("head", 0, [*own, f"--temp-dir={self.folder}", *flags]).wait()
+    def add_all(self, *names):
+        return [self.add(name) for name in names]
+
+    def node(self, name):
+        return next(node for node in self.nodes if node.name == name)
 
     def add(self, name, cpus=1, *flags, **options):
-        """Call `wait` on it before counting on it."""
         return self._start(name, cpus, [f"--address={ADDRESS}", *flags], **options)
 
     def _start(self, name, cpus, flags, **options):
         number = len(self.nodes)
         ports = 20_000 + 200 * number
-        own = [f"--node-ip-address=127.0.0.{2 + number}", f"--num-cpus={cpus}", "--object-store-memory=80000000"]
-        own += [f"--min-worker-port={ports}", f"--max-worker-port={ports + 199}", "--dashboard-agent-listen-port=0"]
+        own = [
+            f"--node-ip-address=127.0.0.{2 + number}",
+            f"--num-cpus={cpus}",
+            "--object-store-memory=80000000",
+        ]
+        own += [
+            f"--min-worker-port={ports}",
+            f"--max-worker-port={ports + 199}",
+            "--dashboard-agent-listen-port=0",
+        ]
         self.nodes.append(Node(name, [*own, *flags], self.folder, **options))
         return self.nodes[-1]
 
@@ -102,7 +123,10 @@ class Cluster:
     def actors(self):
         return [actor for node in self.nodes for actor in node.actors]
 
-    def close(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
         for node in self.nodes:
             node.kill()
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -97,6 +97,13 @@ class Workspace:
         assert process.returncode == code, err
         return subprocess.CompletedProcess(process.args, code, out, err)
 
+    def plain(self, *arguments, code=0):
+        """A command that takes no job."""
+        command = [sys.executable, "-m", "console", *arguments, "--db", self.db]
+        done = subprocess.run(command, cwd=self.folder, text=True, capture_output=True)
+        assert done.returncode == code, done.stderr
+        return done
+
     def results(self, *arguments, **options):
         return json.loads(self.batch("--json", *arguments, **options).stdout)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from console.backends.base import OnPhase, Ready
-from console.backends.replicas.cluster import connected
+from console.backends.replicas.cluster import connected, live_nodes
 from console.backends.replicas.resuming import Resumed
 from console.backends.workload import Workload
 from console.config.cluster import ClusterSettings
@@ -136,18 +136,19 @@ class ReplicatedBackend:
                 if best and best.in_flight < self._settings.concurrency:
                     return best
                 if not ready:
-                    self._require_hope(live)
+                    await self._require_hope(live)
                 self._changed.clear()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._changed.wait(), 1.0)
 
-    def _require_hope(self, live: bool) -> None:
+    async def _require_hope(self, live: bool) -> None:
         """With no replica ready, a run waits for one that is on its way. A client is better off told at once."""
         if live:
             raise BackendError("every replica has been lost, and they are being started again.")
+        await live_nodes()  # It raises if the cluster itself has gone.
         since = time.monotonic() - _MOVING_S - self._cluster.wait_s
         if not any(
-            one.state == "loading" or (one.state == "waiting" and one.state_since > since)
+            one.state in ("loading", "ready") or (one.state == "waiting" and one.state_since > since)
             for one in self._replicas
         ):
             raise BackendError(

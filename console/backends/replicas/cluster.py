@@ -24,6 +24,8 @@ _KNOCK_S = 5.0
 _JOIN_S = 20.0
 _START_S = 90.0
 _CALL_S = 15.0
+_LEAVE_S = 5.0
+_YEAR_S = 365 * 86_400
 # Replicas pass only text, so the object store can be as small as Ray allows. Its default is 30% of the memory.
 _OBJECT_STORE_BYTES = 80 * 2**20
 _LOCAL_TOKEN = secrets.token_hex(32)
@@ -47,7 +49,7 @@ def ray_thread() -> DeviceThread:
 
 
 async def ask_ray(call: Callable[[], Result], patience_s: float = _CALL_S) -> Result:
-    """For Ray's calls that block, some of them for ever if the cluster has gone."""
+    """For Ray's calls that wait for the head, for ever if it has gone. Only a call to a known actor does not."""
     try:
         return await asyncio.wait_for(ray_thread().run(call), patience_s)
     except TimeoutError:
@@ -59,7 +61,12 @@ async def ask_ray(call: Callable[[], Result], patience_s: float = _CALL_S) -> Re
 async def live_nodes() -> list[Node]:
     import ray
 
-    found = [node for node in await ask_ray(ray.nodes) if node["Alive"]]
+    try:
+        found = [node for node in await ask_ray(ray.nodes) if node["Alive"]]
+    except (ConnectionError, ray.exceptions.RayError) as error:
+        raise BackendError(
+            f"the Ray cluster has not answered: {_words(error)} Check it with `ray status`."
+        ) from error
     hosts = [node["NodeManagerHostname"] for node in found]
     nodes = []
     for host, node in zip(hosts, found, strict=True):
@@ -102,7 +109,7 @@ class _Connection:
                 import ray
 
                 with suppress(BackendError):  # The cluster has gone already.
-                    await ask_ray(ray.shutdown)
+                    await ask_ray(ray.shutdown, _LEAVE_S)
 
 
 connected = _Connection().held
@@ -114,6 +121,8 @@ async def _connect(address: str) -> None:
     if address == LOCAL:
         await ask_ray(_start_here, _START_S)
         return
+    # Ray would end this process a minute after it lost the head, and with it a gateway's other side.
+    os.environ.setdefault("RAY_gcs_rpc_server_reconnect_timeout_s", str(_YEAR_S))
     if address == AUTO:
         address = os.environ.get("RAY_ADDRESS") or AUTO
     if address != AUTO:

@@ -18,7 +18,7 @@ from ray.exceptions import OutOfMemoryError, RayError
 
 from console.backends.base import OnPhase, Ready
 from console.backends.replicas.actor import Build, Item, Replica
-from console.backends.replicas.cluster import ray_thread
+from console.backends.replicas.cluster import ask_ray, ray_thread
 from console.backends.replicas.node_check import NodeCheck
 from console.backends.replicas.placement import Place
 from console.backends.workload import Workload
@@ -166,7 +166,8 @@ class ReplicaHandle:
         shared, share = self._shared, self._place.share
         placed = {"num_cpus": share.cpus, "num_gpus": share.gpus, "scheduling_strategy": self._place.strategy}
         kind: Any = ray.remote(Replica)
-        self._actor = kind.options(**placed).remote(shared.settings, shared.workload, share, shared.build)
+        arguments = shared.settings, shared.workload, share, shared.build
+        self._actor = await ask_ray(lambda: kind.options(**placed).remote(*arguments))
         starting = self._actor.start.remote().future()
         while not starting.done():
             if phase := (await self._actor.news.remote()).phase:

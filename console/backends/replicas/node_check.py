@@ -10,6 +10,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from console.backends.replicas import node_facts
+from console.backends.replicas.cluster import ask_ray
 from console.errors import BackendError
 from console.text import one_line
 
@@ -18,7 +19,8 @@ ray.cloudpickle.register_pickle_by_value(node_facts)
 
 async def on_node(where: Any, function: Callable[[list[str]], Any], files: list[str]) -> Any:
     """`where` is one of Ray's scheduling strategies."""
-    return await ray.remote(function).options(num_cpus=0, scheduling_strategy=where).remote(files)
+    task = ray.remote(function).options(num_cpus=0, scheduling_strategy=where)
+    return await (await ask_ray(lambda: task.remote(files)))
 
 
 def other_product(ours: dict[str, Any], theirs: dict[str, Any]) -> str | None:
