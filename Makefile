@@ -23,11 +23,11 @@ run: $(VENV)/.installed
 
 # For daily work.
 quick: $(VENV)/.installed-dev
-	$(BIN)/$(PYTEST) -m 'not slow and not install' $(END_TO_END:%=--ignore tests/%) $(ARGS)
+	$(BIN)/$(PYTEST) -m 'not slow and not install and not ray' $(END_TO_END:%=--ignore tests/%) $(ARGS)
 
 # For a part of it: make test ARGS=tests/gateway
 test: $(VENV)/.installed-dev
-	$(BIN)/$(PYTEST) -m 'not slow and not install' $(ARGS)
+	$(BIN)/$(PYTEST) -m 'not slow and not install and not ray' $(ARGS)
 
 # The tests that load real models, and those that go through every setting, router or signal.
 test-slow: $(VENV)/.installed-dev
@@ -42,6 +42,7 @@ test-install: $(VENV)/.installed-dev
 test-vllm: export TORCHDYNAMO_DISABLE = 1
 test-vllm: $(VLLM_VENV)/.installed
 	$(VLLM_VENV)/bin/$(PYTEST) $(or $(ARGS),tests/vllm_engine tests/engine tests/speculation/test_lossless.py tests/backends/test_huggingface.py)
+	$(if $(ARGS),,CLOUDEDGE_NEEDS_RAY=1 $(ONLY_LOOPBACK) $(VLLM_VENV)/bin/pytest -m 'ray and vllm' tests/replicas)
 
 # Replicas on real Ray clusters. Ray looks for the machine's outside address, so they get a network without one.
 # The model is downloaded first, while there is a way out. The tests go one at a time, since they count on the cores.

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -50,6 +51,9 @@ class Replica:
         self._meter: EnergyMeter | None = None
         self._requests: dict[int, asyncio.Task[None]] = {}
         self._news, self._urgent = News(), asyncio.Event()
+        self._gathered: dict[int, list[Delta]] = defaultdict(list)
+        """A run needs its tokens only for the live rate, so they are sent in a lump, which costs far less."""
+        self._counted_at = 0.0
         self._gpus, self._gpus_read_at = GpuMonitor(), 0.0
         _keep_within(share)
 
@@ -86,6 +90,10 @@ class Replica:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._urgent.wait(), _NEWS_EVERY_S)
         self._urgent.clear()
+        if time.monotonic() - self._counted_at >= _NEWS_EVERY_S:
+            self._counted_at = time.monotonic()
+            for number in list(self._gathered):
+                self._add_gathered(number)
         news, self._news = self._news, News()
         return news
 
@@ -100,9 +108,10 @@ class Replica:
         def on_item(item: Delta | Finish) -> None:
             if isinstance(item, Finish):
                 finishes.append(item)
+            elif sampling.live:
+                self._tell(number, item)
             else:
-                # Only a client waits for each token. A run's tokens can wait for the next news.
-                self._tell(number, item, urgent=sampling.live)
+                self._gathered[number].append(item)
 
         try:
             answer = await measure_with_energy(
@@ -118,10 +127,14 @@ class Replica:
         finally:
             self._requests.pop(number, None)
 
-    def _tell(self, number: int, item: Item, urgent: bool = True) -> None:
+    def _tell(self, number: int, item: Item) -> None:
+        self._add_gathered(number)
         self._news.items.append((number, item))
-        if urgent:
-            self._urgent.set()
+        self._urgent.set()
+
+    def _add_gathered(self, number: int) -> None:
+        if deltas := self._gathered.pop(number, None):
+            self._news.items.append((number, _joined(deltas)))
 
     def _read_gpus(self) -> tuple[ReplicaGpu, ...]:
         return tuple(
@@ -129,6 +142,14 @@ class Replica:
             for gpu in self._gpus.read()
             if not gpu.hidden
         )
+
+
+def _joined(deltas: list[Delta]) -> Delta:
+    drafts = None
+    for delta in deltas:
+        drafts = delta.drafts + drafts if delta.drafts else drafts
+    tokens = sum(1 if delta.tokens is None else delta.tokens for delta in deltas)
+    return Delta("".join(delta.text for delta in deltas), tokens, drafts=drafts)
 
 
 def _keep_within(share: Share) -> None:
