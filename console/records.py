@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 from console.conversation import NO_CONVERSATION, NO_FORM, Conversation, ReplyForm, ToolCall, with_calls
 from console.conversation import Message as Message
 from console.conversation import text_of as text_of
+from console.drafting import NextDraft, Verdict
 from console.judgments import Judgment
 from console.keys import messages_key, question_key
 from console.peak_memory import PeakMemory
@@ -160,6 +161,8 @@ class Sampling:
     """It is a client's request, whose reply is not cached, so its chat template may be told today's date."""
     form: ReplyForm = NO_FORM
     """A backend honours all of it, or refuses the request."""
+    next_draft: NextDraft | None = field(default=None, compare=False)
+    """Where the edge drafts for this reply. Each of its deltas then has a verdict."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,6 +202,13 @@ class Drafts:
     """Of the model itself, the one over the prompt included."""
     window_passes: int = 0
     """Those in which lookahead's window was iterated."""
+    bytes_up: int = 0
+    bytes_down: int = 0
+    """These and the rest are of a reply that the edge drafted for the cloud. Each pass is then a round."""
+    made_ahead: int = 0
+    """Rounds whose draft was ready when the verdict before it came."""
+    spare_s: float = 0.0
+    """An estimate of how much sooner than plain streaming it would have ended, were there no round trips."""
 
     @classmethod
     def of(cls, drafted: int, accepted: int, drafting_passes: int, completion_tokens: int) -> "Drafts":
@@ -223,6 +233,7 @@ class Delta:
     """Of the pass that made it, where the backend says."""
     choice: dict[str, Any] | None = field(default=None, compare=False)
     """As an API sent it, for a gateway to pass on tool calls and reasoning."""
+    verdict: Verdict | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

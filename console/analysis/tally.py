@@ -83,7 +83,11 @@ class Tally:
         self._sides = {role: SideTally(job.models.get(role)) for role in ROLES}
         self._cloud_price = self._sides["cloud"].price
         for side, settings in job.sides.items():
-            self._sides[side].speculation.method = settings.speculation_method
+            self._sides[side].speculation.method = (
+                "drafts from the edge"
+                if settings.link and settings.link.drafting
+                else settings.speculation_method
+            )
         self._ttft_s: list[float] = []
         self._router_s: list[float] = []
         self._router_in_effect: dict[str, Any] | None = None

@@ -5,12 +5,15 @@ import ipaddress
 import json
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import aiohttp
 import httpx2
 import openai
+from pydantic import TypeAdapter
 
 from console.backends.api_dialect import Dialect
 from console.backends.api_faults import Refusal, lost_connection
@@ -19,11 +22,13 @@ from console.backends.base import OnPhase, Ready
 from console.config.api import OPENAI_KEY_ENV, ApiSettings
 from console.config.sides import MAX_CONCURRENCY
 from console.conversation import ReplyForm
+from console.drafting import Verdict
 from console.errors import RequestError, TransientError
 from console.peak_memory import PeakMemory
 from console.records import Conditions, Delta, Finish, Message, Sampling
 
 _CONNECT_TIMEOUT_S = 10.0
+_VERDICT = TypeAdapter(Verdict)
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 
 
@@ -74,11 +79,16 @@ class ApiBackend:
     ) -> AsyncGenerator[Delta | Finish, None]:
         reply = Reply(self._settings, sampling.logprobs, sampling.max_tokens)
         body = self._dialect.body(messages, sampling)
+        route = "verify" if sampling.next_draft else "chat/completions"
         # No error is chained: the client's may repeat the key, and tracebacks are logged.
         try:
-            async with aclosing(self._chunks(body, reply.mark_done)) as chunks:
+            async with aclosing(self._chunks(route, body, reply.mark_done)) as chunks:
                 async for chunk in chunks:
-                    if delta := reply.read(chunk):
+                    verdict = _verdict_in(chunk) if sampling.next_draft else None
+                    delta = reply.read(chunk)
+                    if verdict:
+                        yield replace(delta or Delta(""), verdict=verdict)
+                    elif delta:
                         yield delta
         except (openai.APIStatusError, StreamedError) as error:
             refusal = Refusal.of(error, self._settings)
@@ -97,6 +107,27 @@ class ApiBackend:
             self._dialect.succeeded(body, sampling)
         yield finish
 
+    async def call(self, route: str, body: Any = None) -> tuple[int, Any]:
+        """For a server's other routes: a GET, or with a body a POST. The status, and the JSON if there is any.
+
+        `route` is relative to `base_url`. A refused key raises `BackendError`, as it does for a chat.
+        """
+        url = urljoin(f"{self._settings.base_url}/", route)
+        ask: Any = self._client.get if body is None else partial(self._client.post, body=body)
+        try:
+            async with asyncio.timeout(self._settings.timeout_s):
+                response = await ask(url, options=self._options, cast_to=httpx2.Response)
+        except openai.APIStatusError as error:
+            if error.status_code == 401:
+                raise Refusal.of(error, self._settings).explained() from None
+            return error.status_code, error.body
+        except (openai.APIError, httpx2.HTTPError, aiohttp.ClientError, TimeoutError) as error:
+            raise lost_connection(error, self._settings) from None
+        try:
+            return response.status_code, response.json()
+        except ValueError:
+            return response.status_code, None
+
     def _unreadable(self, body: dict[str, Any]) -> RequestError:
         """A request that cannot be written raises the same errors as a reply that cannot be read."""
         try:
@@ -105,9 +136,11 @@ class ApiBackend:
             return RequestError("the request holds a value that JSON cannot carry, such as NaN. Remove it.")
         return TransientError(f"{self._settings.host} sent something that is not a chat completion.")
 
-    async def _chunks(self, body: dict[str, Any], on_done: Callable[[], None]) -> AsyncGenerator[Any, None]:
+    async def _chunks(
+        self, route: str, body: dict[str, Any], on_done: Callable[[], None]
+    ) -> AsyncGenerator[Any, None]:
         """Plain dictionaries: servers differ in which fields they send, and typed chunks cost more CPU."""
-        url, timeout_s = f"{self._settings.base_url}/chat/completions", self._settings.timeout_s
+        url, timeout_s = f"{self._settings.base_url}/{route}", self._settings.timeout_s
         async with asyncio.timeout(timeout_s):
             response = await self._client.post(
                 url, body=body, options=self._options, cast_to=httpx2.Response, stream=True
@@ -121,6 +154,14 @@ class ApiBackend:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _verdict_in(chunk: Any) -> Verdict | None:
+    """It is taken out of the chunk, which a gateway may pass on to its own client."""
+    if "verdict" not in chunk:
+        return None
+    size_bytes = len(f"data: {json.dumps(chunk)}\n\n")
+    return _VERDICT.validate_python(chunk.pop("verdict") | {"bytes_down": size_bytes})
 
 
 def _is_this_machine(url: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
+from console.drafting import VerifierFacts
 from console.events import Phase
 from console.peak_memory import PeakMemory
 from console.records import Conditions, Delta, Finish, Message, Sampling
@@ -49,6 +50,13 @@ class Replicated(Protocol):
     """It hears of what happens outside any request, such as the loss of a replica."""
 
     def readings(self) -> list[ReplicaReading]: ...
+
+
+@runtime_checkable
+class Verifying(Protocol):
+    """What a backend offers besides, if it honours `Sampling.next_draft` by itself."""
+
+    async def verifier_facts(self) -> VerifierFacts: ...
 
 
 class Predictor(Protocol):

@@ -4,9 +4,11 @@ import logging
 from typing import Any
 
 from console.backends.base import Backend, Predictor, Ready, Replicated
+from console.backends.split.network import SimulatedLink
 from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.api import ApiSettings
 from console.config.cluster import LOCAL_CLUSTER, ClusterSettings
+from console.config.link import Link
 from console.config.llama_cpp import LlamaCppSettings
 from console.config.sides import EngineSettings, HuggingFaceSettings, SideSettings
 from console.config.vllm import VllmSettings
@@ -23,6 +25,8 @@ def create_backend(
     cluster: ClusterSettings = LOCAL_CLUSTER,
 ) -> Backend:
     """`beside` is a started backend of the same model, whose weights the new one shares if it can."""
+    if link := settings.link:
+        return _over(link, create_backend(settings.reached_by(None), beside, workload, cluster), settings)
     if isinstance(settings, EngineSettings) and settings.replicas:
         from console.backends.replicas.backend import ReplicatedBackend
 
@@ -45,6 +49,15 @@ def create_backend(
 
         return ApiBackend(settings)
     raise TypeError(f"no backend is built for {type(settings).__name__}")
+
+
+def _over(link: Link, cloud: Backend, settings: SideSettings) -> Backend:
+    if link.drafting:
+        from console.backends.split.backend import DraftedBackend
+
+        return DraftedBackend(cloud, settings, link)
+    assert link.network
+    return SimulatedLink(cloud, link.network)
 
 
 def predictor_of(settings: SideSettings, backend: Any) -> Predictor:

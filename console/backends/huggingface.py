@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -14,8 +14,10 @@ from console.backends.evidence import require_in_effect
 from console.backends.memory import WorkerMemory
 from console.backends.workload import UNKNOWN_WORKLOAD, Workload
 from console.config.sides import HuggingFaceSettings
+from console.drafting import DraftTree, VerifierFacts
 from console.engine.chat import Prompter, load_tokenizer
 from console.engine.checkpoint import Checkpoint, fetch
+from console.engine.decoding import Decoder, PlainDecoder
 from console.engine.device import dtype_warnings, hardware_name, pick_device
 from console.engine.lean import FAMILY, LeanRunner
 from console.engine.loading import LoadedModel, load_in_working_dtype
@@ -25,7 +27,10 @@ from console.engine.thread import device_thread
 from console.errors import BackendError, OperatorError, RequestError, TransientError
 from console.peak_memory import PeakMemory
 from console.records import Conditions, Delta, Finish, Message, Sampling
+from console.speculation.costs import measure_costs
 from console.speculation.create import create_decoder
+from console.speculation.draft_model import tokenizer_digest
+from console.speculation.offered import OfferedDrafts
 from console.text import one_line
 
 log = logging.getLogger(__name__)
@@ -64,6 +69,8 @@ class HuggingFaceBackend:
     async def stream(
         self, messages: list[Message], sampling: Sampling, begun: str = ""
     ) -> AsyncGenerator[Delta | Finish, None]:
+        if sampling.next_draft and (why := self.model.unbatched_because):
+            raise RequestError(f"the model cannot verify drafts, because {why}.")
         inbox: asyncio.Queue[Delta | Finish | Exception] = asyncio.Queue()
         request = Request(messages, sampling, lambda item: self._on_loop(inbox.put_nowait, item), begun)
         self._queue(partial(self._add, request))
@@ -72,9 +79,25 @@ class HuggingFaceBackend:
                 yield item
                 if isinstance(item, Finish):
                     return
+                if sampling.next_draft and item.verdict and not item.verdict.last:
+                    self._queue(partial(self._offer, request, await sampling.next_draft()))
             raise item
         finally:
             request.cancelled = True
+            if sampling.next_draft:  # While it awaits a draft, no step would come to free its slot.
+                self._queue(lambda: None)
+
+    async def verifier_facts(self) -> VerifierFacts:
+        """Raises `BackendError` if the model cannot check drafts."""
+        return await self.thread.run(lambda: self._verifier_facts)
+
+    @cached_property
+    @torch.inference_mode()
+    def _verifier_facts(self) -> VerifierFacts:
+        model, name = self.model, self._settings.model
+        costs = measure_costs(model.twin().tree_runner(name), model.context_tokens, max_batch=1)
+        passes = costs.sizes, costs.seconds, costs.context_s, costs.pair_s
+        return VerifierFacts(name, model.vocabulary, tokenizer_digest(self.tokenizer), *passes)
 
     def peak_memory(self) -> PeakMemory | None:
         return self._memory.peak()
@@ -107,6 +130,9 @@ class HuggingFaceBackend:
         except Exception as error:
             log.exception("a request could not be read")
             request.emit(RequestError(f"the prompt cannot be read: {one_line(str(error))}"))
+
+    def _offer(self, request: Request, draft: DraftTree) -> None:
+        self.scheduler.offer(request, draft)
 
     def _step(self) -> None:
         self._stepping = False
@@ -144,7 +170,9 @@ class HuggingFaceBackend:
         if settings.speculation_method:
             decoder = create_decoder(settings, model, tokenizer, draft)
         share_prefixes = settings.prefix_caching is not False and not model.unbatched_because
-        scheduler = Scheduler(model, tokenizer, settings.concurrency, share_prefixes, decoder, prompter)
+        scheduler = Scheduler(
+            model, tokenizer, settings.concurrency, share_prefixes, _taking_drafts(decoder, model), prompter
+        )
         on_phase("warm-up")
         for sampling in self._workload.warm_ups:
             scheduler.add(Request(WARM_UP_MESSAGES, sampling, lambda _: None))
@@ -170,7 +198,7 @@ class HuggingFaceBackend:
             "grammars": "llguidance, with drafts" if decoder else "llguidance",
         }
         require_in_effect(settings, in_effect)
-        self.model, self.scheduler = model, scheduler
+        self.model, self.scheduler, self.tokenizer = model, scheduler, tokenizer
         precision = model.quantization or model.dtype
         conditions = Conditions(
             hardware_name(model.device), settings.concurrency, model.device, precision, checkpoint.commit
@@ -203,6 +231,12 @@ class HuggingFaceBackend:
             f"{self._settings.model} is a {model.config.model_type} model, so it runs on transformers' own "
             f"layers, which are slower and are loaded whole. The fast pass covers {', '.join(FAMILY)}."
         ]
+
+
+def _taking_drafts(decoder: Decoder | None, model: LoadedModel) -> Decoder | None:
+    if model.unbatched_because:
+        return decoder
+    return OfferedDrafts(decoder or PlainDecoder(model.runner), model.tree_runner(""), model.vocabulary)
 
 
 def _pass_failure(error: Exception) -> OperatorError:

@@ -9,6 +9,7 @@ from typing import Any
 from console.config.base import Neutral, mark_of
 from console.config.document import Override
 from console.config.identity import IMPORTED, NOT_RECORDED, WEIGHTS, Identity, as_imported, deciding_fields
+from console.config.link import LINK_SECTIONS
 from console.config.llama_cpp import on_the_hub
 from console.config.registry import BACKENDS
 from console.config.sections import foreign_fields
@@ -87,7 +88,8 @@ def overrides_to_match(
     differing = {row.name: row for row in differences(cached, current)}
     weights_changed = any(entry in differing and field not in differing for field, entry in WEIGHTS.items())
     elsewhere = any(field in differing and not _can_be_loaded(name) for field, name in cached.folders.items())
-    if weights_changed or elsewhere or cached.fields.keys() - {IMPORTED, *WEIGHTS.values(), *settable}:
+    own = {name for name in cached.fields if not name.startswith(LINK_SECTIONS)}
+    if weights_changed or elsewhere or own - {IMPORTED, *WEIGHTS.values(), *settable}:
         return None
     overrides = [
         override
@@ -95,6 +97,7 @@ def overrides_to_match(
         for override in replacing(f"{side}.{row.name}", row.current, row.cached)
         if row.name in settable
     ]
+    overrides += _link_overrides(differing, cached)
     preset = BACKENDS.presets.get(settings._preset or "")
     if preset and differing.keys() & {"backend", preset.dotted}:
         # The job's own name for the backend fixes a field, so both are spelt out.
@@ -102,6 +105,20 @@ def overrides_to_match(
         overrides = [*starmap(Override, fixed.items()), *(one for one in overrides if one.key not in fixed)]
     foreign = foreign_fields(settings.model_dump(exclude_unset=True), [model], BACKENDS)
     return overrides + [Override(f"{side}.{name}", None) for name in sorted(foreign)]
+
+
+def _link_overrides(differing: dict[str, FieldDiff], cached: Identity) -> list[Override]:
+    wanted = {name: row.cached for name, row in differing.items() if name.startswith(LINK_SECTIONS)}
+    if "router.name" in wanted:
+        wanted["router.name"] = wanted["router.name"] or "cloud-only"
+    if "edge.model" not in cached.fields:  # The edge can stay in the job, unused.
+        wanted = {name: value for name, value in wanted.items() if not name.startswith("edge.")}
+    return list(starmap(Override, wanted.items()))
+
+
+def name_in_the_job(side: Role, entry: str) -> str:
+    """Of an entry of that side's identity."""
+    return entry if entry.startswith(LINK_SECTIONS) else f"{side}.{entry}"
 
 
 def replacing(key: str, current: Any, wanted: Any) -> list[Override]:

@@ -91,6 +91,7 @@ def identity_of(settings: SideSettings, digests: Mapping[str, str] | None = None
         neutral = mark_of(info, Neutral)
         if not (neutral and value == neutral.value):
             fields[name] = _whole_numbers(value)
+    fields |= _whole_numbers(settings.link.identity) if settings.link else {}
     return Identity(fields | {WEIGHTS[name]: found for name, found in (digests or {}).items()})
 
 

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 from console.config.cluster import LOCAL_CLUSTER, ClusterSettings
 from console.config.dataset import DatasetSettings
-from console.config.routers import RouterSettings
+from console.config.link import Link, NetworkSettings
+from console.config.routers import RouterSettings, SpeculativeSettings
 from console.config.rules import NO_RULES, RuleSettings
-from console.config.sides import SideSettings
+from console.config.sides import HuggingFaceSettings, SideSettings
 from console.records import Role, Side
 
 Value = TypeVar("Value")
@@ -38,12 +39,27 @@ class Job:
     dataset: DatasetSettings
     router: RouterSettings
     sides: dict[Side, SideSettings]
-    """Those that the router uses, the cloud if it gives the references, and the edge if text can be private."""
+    """Those that the router uses, a cloud that gives references, and an edge that drafts or gets private text."""
     logprobs: Logprobs = Logprobs.UNUSED
     """Beyond what the router needs. `tune` gathers them for the routers that it will try."""
     judge: SideSettings | None = None
     rules: RuleSettings = NO_RULES
     cluster: ClusterSettings = LOCAL_CLUSTER
+    network: NetworkSettings | None = None
+    """A simulated link to the cloud."""
+
+    def __post_init__(self) -> None:
+        """The cloud's settings carry its link, so that its cache key and its backend both follow from them."""
+        if cloud := self.sides.get("cloud"):
+            object.__setattr__(self, "sides", self.sides | {"cloud": cloud.reached_by(self._link())})
+
+    def _link(self) -> Link | None:
+        if not isinstance(self.router, SpeculativeSettings):
+            return Link(self.network) if self.network else None
+        edge = self.sides.get("edge")
+        return Link(
+            self.network, self.router, edge if isinstance(edge, HuggingFaceSettings) else None, self.rules
+        )
 
     @property
     def models(self) -> dict[Role, SideSettings]:
@@ -65,5 +81,6 @@ class Job:
         """Plain data that is itself a valid job file."""
         sections = [("dataset", self.dataset), *self.models.items(), ("router", self.router)]
         sections += [("rules", self.rules)] if self.rules.any_is_on else []
+        sections += [("network", self.network)] if self.network else []
         sections += [("cluster", self.cluster)] if self.has_replicas else []
         return {"name": self.name} | {key: value.model_dump(mode="json") for key, value in sections}

@@ -81,6 +81,7 @@ _ROUTERS = (
     routers.ResourceSettings,
     routers.CascadeSettings,
     routers.LearnedSettings,
+    routers.SpeculativeSettings,
 )
 ROUTERS: Registry[routers.RouterSettings] = Registry("router", "name", _ROUTERS)
 REGISTRIES: dict[str, Registry[Any]] = {

@@ -12,18 +12,31 @@ from console.config.cluster import ClusterSettings
 from console.config.dataset import NAMED_DATASETS, STARTER, DatasetSettings
 from console.config.document import JobDocument
 from console.config.job import Job, by_role
+from console.config.link import DRAFTER_FIELDS
+from console.config.link_sections import network_of, require_a_pair, require_an_edge
 from console.config.registry import REGISTRIES
-from console.config.routers import RouterSettings
+from console.config.routers import CloudOnlySettings, RouterSettings, SpeculativeSettings
 from console.config.rules import RuleSettings
-from console.config.sections import choose, section_values, unknown, validate
+from console.config.sections import choose, section_values, unknown, validate, value_at
 from console.config.serve import ServeSettings
 from console.config.sides import EngineSettings, SideSettings
-from console.config.sweep import COMMAND_LINE, Draft, expand
+from console.config.sweep import COMMAND_LINE, Draft, expand, without
 from console.config.tuned_on import TunedOn
 from console.errors import SettingError
 from console.records import ROLES, SIDES, Role, Side
 
-_TOP_LEVEL = ("name", "dataset", *ROLES, "router", "rules", "cluster", "serve", "sweep", "tuned_on")
+_TOP_LEVEL = (
+    "name",
+    "dataset",
+    *ROLES,
+    "router",
+    "rules",
+    "network",
+    "cluster",
+    "serve",
+    "sweep",
+    "tuned_on",
+)
 
 
 @dataclass
@@ -90,34 +103,51 @@ def _resolve_draft(draft: Draft, used: set[str], unused: dict[str, _Unused]) -> 
             raise draft.error((side, "cluster"), "belongs at the top of the job, since the sides share one.")
     dropped: list[str] = []
 
+    def drop(key: str, why: str) -> None:
+        dropped.append(key)
+        unused.setdefault(key, _Unused(why, draft.where(tuple(key.split(".")))))
+
     def chosen(section: str) -> Any:
         settings, idle = choose(draft, section, REGISTRIES[section])
         used.update(f"{section}.{key}" for key in _given(settings) if key not in idle)
         for key, why in idle.items():
-            dropped.append(f"{section}.{key}")
-            unused.setdefault(dropped[-1], _Unused(why, draft.where((section, *key.split(".")))))
+            drop(f"{section}.{key}", why)
         return settings
 
     dataset = _dataset(draft)
     router = _with_router_paths(draft, chosen("router"))
     rules = _rules(draft)
-    asked = {*router.sides, *(["edge"] if rules.private else [])}
+    drafting = router if isinstance(router, SpeculativeSettings) else None
+    asked = {*router.sides, *(["edge"] if rules.private or (drafting and drafting.uses_the_edge) else [])}
+    if drafting:
+        require_an_edge(draft, drafting)
+        if value_at(draft.data, "cloud.speculation") is not None:
+            drop("cloud.speculation", "the edge drafts in its place under the speculative router")
+            draft = replace(draft, data=without(draft.data, ("cloud", "speculation")))
     described = [side for side in SIDES if side in asked or section_values(draft, side)]
     sides = {side: _with_whole_paths(draft, side, chosen(side)) for side in described}
     idle = {side: sides.pop(side) for side in described if side not in asked}
     judge = _with_whole_paths(draft, "judge", chosen("judge")) if _has_a_judge(draft, dataset) else None
     judge, idle_judge = (judge, None) if dataset.grader in ("judge", "auto") else (None, judge)
     unasked = [*idle, *(["judge"] if idle_judge else [])]
-    dropped = [*unasked, *(key for key in dropped if key.partition(".")[0] not in unasked)]
+    dropped[:] = [*unasked, *(key for key in dropped if key.partition(".")[0] not in unasked)]
+    if drafting:
+        require_a_pair(draft, drafting, sides)
+    network = network_of(draft, sides.get("cloud"))
+    if network and "cloud" in router.sides:
+        used.add("network")
+    elif network:
+        network = None
+        drop("network", "it is a link to the cloud, which the router never asks")
     cluster = validate(draft, "cluster", ClusterSettings, section_values(draft, "cluster"))
-    job = Job(_name(draft), dataset, router, sides, judge=judge, rules=rules, cluster=cluster)
+    job = Job(
+        _name(draft), dataset, router, sides, judge=judge, rules=rules, cluster=cluster, network=network
+    )
     spec = RunSpec(job, draft.swept, dropped, idle, draft.data, serve=_serve(draft), idle_judge=idle_judge)
     if any(settings.replica_count for settings in spec.described_models.values()):
         used.add("cluster")
     elif cluster.model_fields_set:
-        dropped.append("cluster")
-        why = "only replicas run on it, and no side has any. A side gets them with `replicas: 2`"
-        unused.setdefault("cluster", _Unused(why, draft.where(("cluster",))))
+        drop("cluster", "only replicas run on it, and no side has any. A side gets them with `replicas: 2`")
     if figures := section_values(draft, "tuned_on"):
         spec.tuned_on = validate(draft, "tuned_on", TunedOn, figures)
     return spec
@@ -234,14 +264,17 @@ def in_one_process(runs: list[RunSpec], command: str, warnings: list[str]) -> li
             for side, one in sides.items()
         }
 
+    def plain(job: Job) -> Job:
+        router = CloudOnlySettings() if isinstance(job.router, SpeculativeSettings) else job.router
+        return replace(job, sides=alone(job.sides), router=router, network=None)
+
     if any(settings.replica_count for run in runs for settings in run.described_sides.values()):
         warnings.append(
             f"`{command}` works on one copy of the model, on this machine, so it uses no replicas."
         )
-    return [
-        replace(run, job=replace(run.job, sides=alone(run.job.sides)), idle_sides=alone(run.idle_sides))
-        for run in runs
-    ]
+    if any(run.job.network for run in runs):
+        warnings.append(f"`{command}` works on a model of this machine, so it simulates no network.")
+    return [replace(run, job=plain(run.job), idle_sides=alone(run.idle_sides)) for run in runs]
 
 
 def idle_settings(runs: list[RunSpec]) -> list[str]:
@@ -254,12 +287,26 @@ def idle_settings(runs: list[RunSpec]) -> list[str]:
             warnings.append(
                 "dataset.reference changes nothing with dataset.grader: none, which grades nothing."
             )
+        warnings += _idle_while_drafting(run.job)
         for side, settings in run.job.models.items():
             for name in ("top_p", "seed"):
                 changed = getattr(settings, name) != type(settings).model_fields[name].default
                 if changed and settings.temperature == 0:
                     warnings.append(f"{side}.{name} changes nothing at temperature 0, which is greedy.")
     return list(dict.fromkeys(warnings))
+
+
+def _idle_while_drafting(job: Job) -> list[str]:
+    link = job.sides["cloud"].link if "cloud" in job.sides else None
+    if not (link and link.edge) or job.rules.private:
+        return []
+    idle = sorted(link.edge.model_fields_set - {"backend", *DRAFTER_FIELDS})
+    names = ", ".join(f"edge.{name}" for name in idle)
+    return (
+        [f"under the speculative router the edge only drafts, so these change nothing: {names}."]
+        if idle
+        else []
+    )
 
 
 def swept_timing_fields(runs: list[RunSpec]) -> list[str]:

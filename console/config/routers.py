@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import Field, field_validator
 
 from console.config.base import Choice, Device
+from console.config.speculation import auto_or_a_count
 from console.records import SIDES, Side
 
 Reads = Literal["question", "answer", "device", "gold"]
@@ -146,3 +147,29 @@ class LearnedSettings(ThresholdSettings):
     @property
     def paths(self) -> dict[str, str]:
         return {"file": self.file} if self.file else {}
+
+
+class SpeculativeSettings(RouterSettings):
+    summary = "The edge drafts tokens, and the cloud verifies them. The text is the cloud's own."
+    sides = ("cloud",)
+
+    name: Literal["speculative"] = "speculative"
+    drafter: Literal["model", "lookup", "both"] = "model"
+    """What drafts: the edge's model, or lookup, which copies from earlier in the text and needs no edge."""
+    num_tokens: int | Literal["auto"] = "auto"
+    """Tokens that are drafted in a row for each round. `auto` drafts a tree of as many as pay for their time."""
+    draft_ahead: bool | None = None
+    """Draft the next round while the last is on its way. Unset, this is done while it measures faster."""
+
+    @field_validator("num_tokens", mode="before")
+    @classmethod
+    def _auto_or_a_count(cls, value: object) -> object:
+        return auto_or_a_count(value)
+
+    @property
+    def uses_the_edge(self) -> bool:
+        return self.drafter != "lookup"
+
+    def inapplicable(self) -> dict[str, str]:
+        idle = self.draft_ahead is not None and not self.uses_the_edge
+        return {"draft_ahead": "lookup takes no time, so there is none to save"} if idle else {}

@@ -17,6 +17,7 @@ Model = TypeVar("Model", bound=Settings)
 _EXAMPLES = {
     "cluster": "address: auto",
     "dataset": "path: starter",
+    "network": "rtt_ms: 50",
     "router": "name: random",
     "rules": "sticky: true",
     "serve": "max_queue: 64",

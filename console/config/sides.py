@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import quote, urlsplit
 
 from pydantic import (
@@ -20,6 +20,9 @@ from console.config.price import AUTO, ListPrice, is_auto, no_list_price
 from console.config.price import Price as Price
 from console.config.speculation import OwnSpeculation, Speculation
 from console.records import Message, Question, Role, Sampling
+
+if TYPE_CHECKING:
+    from console.config.link import Link
 
 MAX_CONCURRENCY = 1024
 SHORTEST_SECRET = 12
@@ -76,6 +79,20 @@ class SideSettings(Choice):
     """USD per million tokens, as `{input: 0.15, output: 0.60}`, or `auto`, the list price. Unset, cost is n/a."""
     max_cost_usd: Annotated[float | None, NotIdentity("decides only when to stop")] = Field(None, gt=0)
     """A run, or a gateway's use of this side, stops before it can spend more than this. It needs `price`."""
+
+    _link: "Link | None" = None
+
+    @property
+    def link(self) -> "Link | None":
+        """For a cloud that is not simply asked. Its job sets it, from the router and the network."""
+        return self._link
+
+    def reached_by(self, link: "Link | None") -> Self:
+        if link == self._link:
+            return self
+        linked = self.model_copy()
+        linked._link = link
+        return linked
 
     @model_validator(mode="before")
     @classmethod

@@ -43,6 +43,13 @@ class Speculation(Settings):
         return f"speculation.method is {self.method}, and only {', '.join(methods)} {do}"
 
 
+def auto_or_a_count(value: Any) -> int | str:
+    text = str(value).strip().lower().removesuffix(".0")
+    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= MOST_DRAFT_TOKENS):
+        raise ValueError(f"should be auto, or a whole number from 1 to {MOST_DRAFT_TOKENS}")
+    return text if text == "auto" else int(text)
+
+
 _NOTHING_DRAFTED = {"num_tokens": "speculation.method is none, so nothing is drafted"}
 
 
@@ -63,10 +70,7 @@ class OwnSpeculation(Speculation):
     @field_validator("num_tokens", mode="before")
     @classmethod
     def _auto_or_a_count(cls, value: Any) -> Any:
-        text = str(value).strip().lower().removesuffix(".0")
-        if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= MOST_DRAFT_TOKENS):
-            raise ValueError(f"should be auto, or a whole number from 1 to {MOST_DRAFT_TOKENS}")
-        return text if text == "auto" else int(text)
+        return auto_or_a_count(value)
 
     def inapplicable(self) -> dict[str, str]:
         reasons = super().inapplicable()

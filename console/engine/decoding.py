@@ -1,8 +1,9 @@
 """How a pass turns into tokens: one for each reply here, and several in `console.speculation`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from console.drafting import DraftTree
 from console.engine.attention import Runner, Span, TreeRunner
 from console.engine.sampling import Pick, Sampler, pick_tokens
 
@@ -14,6 +15,8 @@ class Sequence:
     prompt_length: int
     max_length: int
     sampler: Sampler
+    offered: DraftTree | None = field(default=None, kw_only=True)
+    """A draft from elsewhere, for its next pass."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Continuous batching. Each step admits what fits, runs one pass, and moves every ready sequence on."""
 
 import math
+import time
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from console.drafting import DraftTree, Verdict
 from console.engine.attention import Span
 from console.engine.chat import Prompter, TextStream
 from console.engine.decoding import Advance, Decoder, PlainDecoder, Sequence
@@ -53,6 +55,13 @@ class _Reply(Sequence):
     """The thinking mark that the prompt left open, until it has gone out with the first token's text."""
     reused: int = 0
     drafts: Drafts | None = None
+    asked_at: float = field(default_factory=time.perf_counter)
+    """When the request came, or its latest draft."""
+
+    @property
+    def awaits_a_draft(self) -> bool:
+        begun = len(self.tokens) > self.prompt_length
+        return begun and self.request.sampling.next_draft is not None and self.offered is None
 
 
 @dataclass
@@ -97,7 +106,14 @@ class Scheduler:
 
     @property
     def idle(self) -> bool:
-        return not self._waiting and not any(slot.reply for slot in self._slots)
+        """A step would do nothing. Replies that await their drafts may still hold slots."""
+        replies = [slot.reply for slot in self._slots if slot.reply]
+        can_admit = self._waiting and len(replies) < len(self._slots)
+        return not can_admit and all(one.awaits_a_draft and not one.request.cancelled for one in replies)
+
+    def offer(self, request: Request, draft: DraftTree) -> None:
+        for reply in (slot.reply for slot in self._slots if slot.reply and slot.reply.request is request):
+            reply.offered, reply.asked_at = draft, time.perf_counter()
 
     def add(self, request: Request) -> None:
         sampling, context = request.sampling, self._model.context_tokens
@@ -201,9 +217,9 @@ class Scheduler:
         prefilling = [slot for slot in self._slots if len(slot.pending) > 1]
         # The last token is always computed, because its logits are needed.
         prefix = reply.tokens[:-1] if self.share_prefixes else []
-        shared = [_common_length(prefix, slot.held) for slot in self._slots]
+        shared = [common_length(prefix, slot.held) for slot in self._slots]
         reused = max(shared)
-        coming = (_common_length(prefix, slot.held + slot.pending) for slot in prefilling)
+        coming = (common_length(prefix, slot.held + slot.pending) for slot in prefilling)
         if max(coming, default=0) >= reused + _WORTH_WAITING_TOKENS:
             return False
         target = max(free, key=shared.__getitem__)
@@ -219,7 +235,8 @@ class Scheduler:
 
     def _spans(self) -> list[Span]:
         """Every decoding sequence goes on. Prompts share what is left of the pass, the shortest first."""
-        busy = [(index, slot, slot.reply) for index, slot in enumerate(self._slots) if slot.reply]
+        held = ((index, slot, slot.reply) for index, slot in enumerate(self._slots) if slot.reply)
+        busy = [(index, slot, reply) for index, slot, reply in held if not reply.awaits_a_draft]
         spans, room, shortest = [], self._pass_tokens, math.inf
         for index, slot, reply in sorted(busy, key=lambda one: len(one[1].pending)):
             size = len(reply.tokens) - reply.reused
@@ -248,13 +265,21 @@ class Scheduler:
             None if advance.drafted is None else Drafts(advance.drafted, accepted, 1, int(advance.windowed))
         )
         reply.drafts = drafts and drafts + reply.drafts
-        reply.request.emit(Delta(text, len(logprobs), tuple(logprobs), drafts))
+        verdict = _verdict(reply, len(logprobs), ended or full) if reply.request.sampling.next_draft else None
+        reply.offered = None
+        reply.request.emit(Delta(text, len(logprobs), tuple(logprobs), drafts, verdict=verdict))
         if not (ended or full):
             return None
         usage = Usage(
             reply.prompt_length, len(reply.tokens) - reply.prompt_length, reused_tokens=reply.reused
         )
         return Finish("stop" if ended else "length", usage, drafts=reply.drafts, tool_calls=reply.text.calls)
+
+
+def _verdict(reply: _Reply, new_tokens: int, last: bool) -> Verdict:
+    before, new = reply.tokens[:-new_tokens], reply.tokens[-new_tokens:]
+    prompt = tuple(before) if reply.offered is None else None
+    return Verdict(tuple(new), time.perf_counter() - reply.asked_at, last, prompt)
 
 
 def _overflow(model: LoadedModel) -> BackendError:
@@ -272,7 +297,7 @@ def _longest(given_tokens: int, max_tokens: int, context_tokens: int | None) -> 
     return given_tokens + (_UNLIMITED_REPLY_TOKENS if max_tokens >= NO_TOKEN_LIMIT else max_tokens)
 
 
-def _common_length(first: list[int], second: list[int]) -> int:
+def common_length(first: list[int], second: list[int]) -> int:
     # Bisected, because comparing two slices is far quicker than a loop over their tokens.
     lengths = range(1, min(len(first), len(second)) + 1)
     return bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])

@@ -9,7 +9,7 @@ from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -18,6 +18,8 @@ from console.config.sides import is_loopback
 from console.gateway.chat import HttpError
 from console.gateway.exchange import ChatEndpoint, json_response
 from console.gateway.formats import FORMATS
+from console.gateway.intake import read_body
+from console.gateway.verify import VERIFY_PATH, facts_of
 
 _EXPOSED = (*(f"x-cloudedge-{name}" for name in ("route", "score", "reason", "fallback")), "retry-after")
 
@@ -54,7 +56,24 @@ def create_app(chat: ChatEndpoint, token: str | None) -> ASGIApp:
         message = f"{error.detail}. This gateway has {posts} and GET /v1/models."
         return json_response(HttpError(error.status_code, message, "unknown_url").body, error.status_code)
 
+    async def verifier(request: Request) -> Response:
+        return json_response(await facts_of(chat.dispatcher.job, chat.dispatcher.sides))
+
+    async def draft(request: Request) -> Response:
+        try:
+            chat.replies.offer(
+                request.path_params["id"], await read_body(request, chat.settings.max_body_bytes)
+            )
+        except HttpError as error:
+            return json_response(error.body, error.status)
+        except ClientDisconnect:
+            pass
+        return Response(status_code=204)
+
     routes = [
+        Route(VERIFY_PATH + "/{id}", draft, methods=["POST"]),
+        Route(VERIFY_PATH, chat, methods=["POST"]),
+        Route(VERIFY_PATH, verifier),
         *(Route(path, chat, methods=["POST"]) for path in FORMATS),
         Route("/v1/models", models),
         Route("/v1/models/{name:path}", one_model),

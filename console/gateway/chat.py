@@ -10,6 +10,7 @@ from typing_extensions import TypedDict  # pydantic refuses that of typing befor
 from console.config.serve import default_reply_limit
 from console.config.sides import SideSettings
 from console.conversation import ReplyForm
+from console.drafting import NextDraft
 from console.errors import CapabilityError
 from console.records import Message, Sampling, Side, text_of
 
@@ -90,6 +91,15 @@ class Chat(BaseModel):
     stop: str | list[str] | None = None
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
 
+    _next_draft: NextDraft | None = None
+
+    def take_drafts_from(self, next_draft: NextDraft) -> None:
+        self._next_draft = next_draft
+
+    @property
+    def has_drafts(self) -> bool:
+        return self._next_draft is not None
+
     @field_validator("max_tokens", "max_completion_tokens", "seed", "n", mode="before")
     @classmethod
     def _whole_number(cls, value: Any) -> Any:
@@ -156,7 +166,9 @@ class Chat(BaseModel):
         if settings.forwards_unknown_fields:
             return messages, replace(sampling, extra=self.other_fields)
         self._refuse_what_a_local_model_lacks(side, settings, sampling)
-        return list(map(_for_a_local_model, messages)), replace(sampling, form=self._form())
+        return list(map(_for_a_local_model, messages)), replace(
+            sampling, form=self._form(), next_draft=self._next_draft
+        )
 
     def _form(self) -> ReplyForm:
         def invalid(name: str, reason: str) -> HttpError:

@@ -56,6 +56,9 @@ class ChatCompletion:
             chunks.append(self._chunk({}, self._reason(item)))
         elif not chunks and (in_chunk or in_choice or logprobs):
             chunks.append(self._chunk({}))
+        if isinstance(item, Delta) and item.verdict:
+            chunks = chunks or [self._chunk({})]
+            chunks[-1]["verdict"] = item.verdict.as_sent()
         if chunks:
             chunks[-1]["choices"][0] |= in_choice | {"logprobs": logprobs}
         if isinstance(item, Finish) and self._chat.stream_options and self._chat.stream_options.include_usage:

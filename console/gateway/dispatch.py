@@ -65,6 +65,10 @@ class _ChatSides:
     async def ask(self, side: Side, whole: bool, last_resort: bool) -> StartedReply:
         if side not in self.policy.sides:
             raise HttpError(400, f"This policy has no {side}.", f"no_{side}")
+        if self.chat.has_drafts and side not in self.policy.job.router.sides:
+            raise HttpError(
+                400, f"Drafts are for one model, so the {side} cannot take them.", "cannot_verify"
+            )
         logprobs, whole = whole and self.policy.needs_logprobs, whole or not self.chat.stream
         try:
             return await self.policy.sides[side].begin(

@@ -19,12 +19,13 @@ from console.gateway.chat import Chat, HttpError
 from console.gateway.completion import ChatCompletion
 from console.gateway.dispatch import ServedPolicy
 from console.gateway.event_writer import EventWriter
-from console.gateway.formats import FORMATS
+from console.gateway.formats import FORMATS, Format
 from console.gateway.intake import marked_private, read_chat
 from console.gateway.meter import Meter
 from console.gateway.recording import reply_fields, request_fields, without_private_text
 from console.gateway.shadow import Shadow
 from console.gateway.side import Item, StartedReply
+from console.gateway.verify import VERIFY_PATH, OpenReplies, VerifyFormat
 from console.routing.policy import ONLY_THE_EDGE, Decision
 from console.telemetry.traffic import Exchange
 
@@ -40,8 +41,14 @@ def json_response(data: Any, status: int = 200, headers: dict[str, str] | None =
 
 class ChatEndpoint:
     def __init__(
-        self, dispatcher: ServedPolicy, settings: ServeSettings, meter: Meter, record: Record | None
+        self,
+        dispatcher: ServedPolicy,
+        settings: ServeSettings,
+        meter: Meter,
+        record: Record | None,
+        replies: OpenReplies | None = None,
     ) -> None:
+        self.replies = replies or OpenReplies()
         self.dispatcher, self.settings, self.meter, self.record = dispatcher, settings, meter, record
         self.most_open = settings.max_queue + dispatcher.places
         self.shadow = (
@@ -50,16 +57,20 @@ class ChatEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.meter.open_requests += 1
+        path = scope["path"]
+        api = VerifyFormat(self.dispatcher.job, self.replies) if path == VERIFY_PATH else FORMATS[path]()
         try:
-            await _Exchange(self, Request(scope, receive), send).run()
+            await _Exchange(self, Request(scope, receive), send, api).run()
         finally:
+            if isinstance(api, VerifyFormat):
+                api.close()
             self.meter.open_requests -= 1
 
 
 class _Exchange:
-    def __init__(self, endpoint: ChatEndpoint, request: Request, send: Send) -> None:
+    def __init__(self, endpoint: ChatEndpoint, request: Request, send: Send, api: Format) -> None:
         self._endpoint, self._request, self._send = endpoint, request, send
-        self._format, self._events = FORMATS[request.scope["path"]](), EventWriter(send)
+        self._format, self._events = api, EventWriter(send)
         self._decision, self._started = Decision(), time.perf_counter()
         self._arrived_at, self._outcome = time.time(), "cancelled"
         self._ttft_s: float | None = None
@@ -143,7 +154,7 @@ class _Exchange:
         if (record := self._endpoint.record) and completion.finish:
             line, detector = self._record_line(chat, completion), self._endpoint.dispatcher.routing.detector
             line, shadow = await without_private_text(line, detector), self._endpoint.shadow
-            if not (shadow and shadow.takes(line, chat, self._decision, reply)):
+            if chat.has_drafts or not (shadow and shadow.takes(line, chat, self._decision, reply)):
                 record(line)
 
     def _record_line(self, chat: Chat, completion: ChatCompletion) -> dict[str, Any]:

@@ -17,13 +17,13 @@ _FOR_LARGE = ThreadPoolExecutor(1, "large-requests")
 
 
 async def read_chat(request: Request, api: Format, most_bytes: int) -> Chat:
-    body = await _body(request, most_bytes)
+    body = await read_body(request, most_bytes)
     if len(body) <= _INLINE_BYTES:
         return api.read(body)
     return await asyncio.get_running_loop().run_in_executor(_FOR_LARGE, api.read, body)
 
 
-async def _body(request: Request, most_bytes: int) -> bytes:
+async def read_body(request: Request, most_bytes: int) -> bytes:
     too_large = HttpError(
         413, f"The request is over {most_bytes:,} bytes (serve.max_body_bytes).", "too_large"
     )

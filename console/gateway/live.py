@@ -25,6 +25,7 @@ from console.gateway.meter import Meter
 from console.gateway.recording import Recorder
 from console.gateway.side import Lasting, ServedSide
 from console.gateway.spending import Spending
+from console.gateway.verify import OpenReplies
 from console.records import SIDES, Side
 from console.routing.sessions import Sessions
 from console.tasks import ServeTask
@@ -56,6 +57,7 @@ class Gateway:
         self.meter = Meter(GatewayStatus(first.job.name, first.job.router.label, {}))
         self._traffic = {side: SideTraffic("") for side in SIDES}
         self._sessions = Sessions(first.settings.max_sessions, first.settings.session_idle_s)
+        self._replies = OpenReplies()
         self._spending = Spending(self.meter.status)
         self.meter.before_snapshot = self._refresh_status
         self._versions: list[_Version] = []
@@ -99,7 +101,9 @@ class Gateway:
             lasting = Lasting(self._traffic[side], self._spending.accounts[side], slots)
             sides[side] = ServedSide(side, settings, version.backends[side], meter, emit, lasting)
         policy = ServedPolicy(task.job, sides, score, task.settings, self._sessions)
-        endpoint = ChatEndpoint(policy, task.settings, meter, recorder.add if recorder else None)
+        endpoint = ChatEndpoint(
+            policy, task.settings, meter, recorder.add if recorder else None, self._replies
+        )
         if endpoint.shadow:  # It closes first, while the record is open and the sides are up.
             stack.push_async_callback(endpoint.shadow.close)
         version.app = create_app(endpoint, task.token)

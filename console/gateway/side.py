@@ -90,7 +90,7 @@ class ServedSide:
         lasting: Lasting | None = None,
     ) -> None:
         self.name, self.settings = name, settings
-        self._backend, self._meter, self._emit = backend, meter, emit
+        self.backend, self._meter, self._emit = backend, meter, emit
         lasting = lasting or Lasting(meter.status.sides[name], Account(), Slots(settings.most_in_flight))
         self._traffic, self._slots = lasting.traffic, lasting.slots
         self._resting_until = 0.0
@@ -205,7 +205,7 @@ class ServedSide:
             async with (
                 budget as charge,
                 nullcontext() if shadow else self._in_flight(),
-                aclosing(self._backend.stream(messages, sampling)) as items,
+                aclosing(self.backend.stream(messages, sampling)) as items,
             ):
                 counted = 0
                 charge(Usage(prompt_bytes, min(_TOKENS_TO_STOP, sampling.max_tokens)))

@@ -3,7 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from console.config.diff import FieldDiff, diff_json, differences, distance, overrides_to_match, shown
+from console.config.diff import (
+    FieldDiff,
+    diff_json,
+    differences,
+    distance,
+    name_in_the_job,
+    overrides_to_match,
+    shown,
+)
 from console.config.document import Override
 from console.config.identity import WEIGHTS, Identity
 from console.config.job import Job
@@ -67,7 +75,7 @@ def nearest_miss(side: Role, job: Job, identity: Identity, candidates: list[Othe
 
     nearest = min(candidates, key=remoteness)
     differing = [
-        FieldDiff(f"{side}.{row.name}", row.cached, row.current, True)
+        FieldDiff(name_in_the_job(side, row.name), row.cached, row.current, True)
         for row in differences(nearest.identity, identity)
     ]
     overrides = overrides_to_match(side, nearest.identity, identity, job.models[side])

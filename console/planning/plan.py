@@ -209,6 +209,8 @@ class _Planner:
             )
         planned = by_role(sides, judge)
         generating = {role: spec.job.models[role] for role, plan in planned.items() if plan.to_generate}
+        if "cloud" in generating and (link := generating["cloud"].link) and link.draft_model:
+            generating.setdefault("edge", link.draft_model)
         scores = bool(scoring and scoring.to_score)
         obstacle = router_obstacle(spec.job.router, scores, self.document, self.prober)
         obstacle = obstacle or run_obstacle(generating, self.document, self.prober, spec.job.cluster)

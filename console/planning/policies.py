@@ -25,6 +25,9 @@ def read_policy(document: JobDocument) -> RunSpec:
         raise InputError(
             "the oracle reads the gold answer, so it cannot be served. Let `tune` choose a router."
         )
+    if spec.job.network:
+        reason = "is simulated only in runs. A gateway has a real one. Remove it, or add --set network=null."
+        raise SettingError("network", reason)
     if spec.serve.apply_template and "{subject}" in (spec.job.dataset.template or "{subject}"):
         reason = "needs a dataset.template without {subject}, since a request has no subject. Remove it."
         raise SettingError("serve.apply_template", reason)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from console.config.dataset import DatasetSettings
 from console.config.document import JobDocument, Override
-from console.config.job import Job, Logprobs
+from console.config.job import Logprobs
 from console.config.resolve import RunSpec, resolve
 from console.config.routers import BertSettings, CascadeSettings, OracleSettings
 from console.config.sweep import expand
@@ -65,6 +65,8 @@ def tune_inputs(document: JobDocument) -> TuneInputs:
             "the sweep varies the questions or their grading, and candidates must be compared on the same "
             "ones, so only the first are used. Choose with --set."
         )
+    if any(spec.job.network for spec in specs):
+        warnings.append("`tune` simulates no network. To add a round trip to its figures, give --rtt-ms.")
     routers = [spec.job.router for spec in specs]
     logprobs = Logprobs.WANTED if any(isinstance(one, CascadeSettings) for one in routers) else Logprobs.ASKED
     candidates: list[RunSpec] = []
@@ -86,10 +88,8 @@ def _examination(spec: RunSpec) -> tuple[DatasetSettings, object]:
 
 def _with_the_oracle(spec: RunSpec, logprobs: Logprobs) -> RunSpec:
     sides = {side: spec.described_sides[side] for side in SIDES}
-    job = Job(
-        spec.job.name, spec.job.dataset, OracleSettings(), sides, logprobs, spec.job.judge, spec.job.rules
-    )
-    swept = {key: value for key, value in spec.swept.items() if not key.startswith("router")}
+    job = replace(spec.job, router=OracleSettings(), sides=sides, logprobs=logprobs, network=None)
+    swept = {key: value for key, value in spec.swept.items() if not key.startswith(("router", "network"))}
     return RunSpec(job, swept, not_carried=spec.not_carried, graded_only=True, serve=spec.serve)
 
 

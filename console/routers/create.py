@@ -18,7 +18,7 @@ def create_router(settings: RouterSettings) -> Router:
     match settings:
         case routers.EdgeOnlySettings():
             return FixedRouter(0.0)
-        case routers.CloudOnlySettings():
+        case routers.CloudOnlySettings() | routers.SpeculativeSettings():
             return FixedRouter(1.0)
         case routers.RandomSettings():
             return RandomRouter(settings.seed)

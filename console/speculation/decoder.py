@@ -46,7 +46,7 @@ class SpeculativeDecoder:
         chosen = set(self._sizing.choose(self._grower.grow(drafting)))
         drafts = {slot: flatten(root, chosen) for slot, root in roots.items()}
         windows = self._windows(drafting, len(chosen))
-        grown = [_with_tree(span, drafts.get(span.slot, []) + windows.get(span.slot, [])) for span in spans]
+        grown = [with_tree(span, drafts.get(span.slot, []) + windows.get(span.slot, [])) for span in spans]
 
         drafted_at = time.perf_counter()
         logits = self._runner.forward(grown)
@@ -101,5 +101,5 @@ def _can_draft(root: Node) -> bool:
     return len(root.sequence.tokens) > root.sequence.prompt_length and has_room(root)
 
 
-def _with_tree(span: Span, nodes: list[Node]) -> Span:
+def with_tree(span: Span, nodes: list[Node]) -> Span:
     return Span(span.slot, span.start, span.tokens + [node.token for node in nodes], parent_indices(nodes))

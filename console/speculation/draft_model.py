@@ -1,4 +1,4 @@
-"""A smaller model with the same tokenizer drafts, on the same engine as its target."""
+"""A smaller model with the same tokenizer drafts."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,16 +10,14 @@ from console.engine.chat import load_tokenizer
 from console.engine.checkpoint import Checkpoint
 from console.engine.loading import LoadedModel, load_model
 from console.errors import BackendError
+from console.keys import digest
 from console.speculation.network import CachedDrafter, best_guesses
 from console.speculation.tree import Guess, Node
 
 
-class DraftModel(CachedDrafter):
-    def __init__(self, checkpoint: Checkpoint, target: LoadedModel, tokenizer: Any, trusted: bool) -> None:
-        _require_same_tokens(checkpoint, load_tokenizer(checkpoint, trusted), tokenizer)
-        self._model = load_model(checkpoint, target.device, target.dtype, trusted, target.quantization)
-        self._runner = self._model.tree_runner(checkpoint.name)
-        self._vocabulary = target.vocabulary
+class ModelDrafter(CachedDrafter):
+    def __init__(self, model: LoadedModel, name: str, target_vocabulary: int) -> None:
+        self._model, self._runner, self._vocabulary = model, model.tree_runner(name), target_vocabulary
         super().__init__(self._runner.cache)
 
     def facts(self) -> dict[str, Any]:
@@ -40,6 +38,23 @@ class DraftModel(CachedDrafter):
         return self._runner.forward(known)
 
     extend = read
+
+
+class DraftModel(ModelDrafter):
+    """One that is loaded beside its target."""
+
+    def __init__(self, checkpoint: Checkpoint, target: LoadedModel, tokenizer: Any, trusted: bool) -> None:
+        _require_same_tokens(checkpoint, load_tokenizer(checkpoint, trusted), tokenizer)
+        model = load_model(checkpoint, target.device, target.dtype, trusted, target.quantization)
+        super().__init__(model, checkpoint.name, target.vocabulary)
+
+
+def tokenizer_digest(tokenizer: Any) -> str:
+    """For two models on different machines. It leaves out added tokens, which differ within a family."""
+    added = set(tokenizer.get_added_vocab().values())
+    return digest(
+        sorted((index, text) for text, index in tokenizer.get_vocab().items() if index not in added)
+    )
 
 
 def _require_same_tokens(checkpoint: Checkpoint, draft: Any, target: Any) -> None:

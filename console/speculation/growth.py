@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 
 from console.speculation.calibration import Calibration, band
 from console.speculation.sizing import Sizing
@@ -14,10 +15,16 @@ _LOOKUP_WEIGHT = 0.7
 
 
 class Grower:
-    def __init__(self, drafters: list[Drafter], sizing: Sizing) -> None:
+    def __init__(
+        self,
+        drafters: list[Drafter],
+        sizing: Sizing,
+        calibration: Calibration | None = None,
+        abandoned: Callable[[], bool] = lambda: False,
+    ) -> None:
         """One drafter, or a network and then lookup, each of which also continues the other's guesses."""
-        self._drafters, self._sizing = drafters, sizing
-        self._calibration = Calibration()
+        self._drafters, self._sizing, self._abandoned = drafters, sizing, abandoned
+        self._calibration = calibration or Calibration()
 
     def grow(self, roots: list[Node]) -> list[list[Node]]:
         """Each root's candidates."""
@@ -25,7 +32,7 @@ class Grower:
         floors = {slot: self._sizing.floor([]) for slot in found}
         asked: list[set[Node]] = [set() for _ in self._drafters]
         level = roots
-        while level:
+        while level and not self._abandoned():
             newest = self._expand(level, asked, floors)
             level = []
             for slot in sorted(newest):

@@ -1,5 +1,6 @@
 """Decides how much to draft: a fixed number of tokens, or as many as pay for their place in the pass."""
 
+import copy
 import heapq
 from collections import defaultdict
 from typing import Protocol
@@ -128,6 +129,12 @@ class AutoSize:
         self._yield: dict[int, _Mean] = defaultdict(lambda: _Mean(32, 0.7, 2))
         """By depth: the summed chance of a node's children, over its own."""
         self.reopen()
+
+    def for_one_draft(self, costs: PassCosts) -> "AutoSize":
+        """For drafts that overlap in time. The copy shares all that is learnt, and has a pass of its own."""
+        own = copy.copy(self)
+        own._costs = costs
+        return own
 
     def reopen(self) -> None:
         pass_s = self._costs.seconds[0]

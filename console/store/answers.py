@@ -17,7 +17,7 @@ from console.store.database import Store
 ANSWER_COLUMNS = """answers.id, answers.text, finish_reason, created_at, conditions.description, logprobs,
     prompt_tokens, completion_tokens, estimated, reused_tokens, latency_s, ttft_s, decode_s, decode_tokens,
     energy_j, first_text_s, drafted, accepted, passes, window_passes, answers.tool_calls,
-    peak_memory_bytes, peak_memory_kind, peak_memory_shared"""
+    peak_memory_bytes, peak_memory_kind, peak_memory_shared, bytes_up, bytes_down, made_ahead, spare_s"""
 # Not by id alone, since a merge adds answers that are older than those held.
 NEWEST_FIRST = "answers.created_at DESC, answers.id DESC"
 # Servers give no log-probabilities for a tool call, and no router reads one.
@@ -203,7 +203,7 @@ def stored_answer(row: tuple[Any, ...]) -> StoredAnswer:
     answer_id, text, finish_reason, created_at, conditions, packed, prompt, completion, estimated = row[:9]
     logprobs = unpacked(packed)
     usage, timing = Usage(prompt, completion, bool(estimated), row[9]), Timing(*row[10:16])
-    drafts = None if row[16] is None else Drafts(*row[16:20])
+    drafts = None if row[16] is None else Drafts(*row[16:20], *(count or 0 for count in row[24:28]))
     memory = None if row[21] is None else PeakMemory(row[21], row[22], bool(row[23]))
     made = (_conditions(conditions), created_at, logprobs, drafts, calls_from_json(row[20]), memory)
     answer = Answer(text, finish_reason, usage, timing, *made)

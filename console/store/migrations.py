@@ -222,3 +222,9 @@ def decisions(db: Database) -> None:
             UNIQUE (subject, made_at)
         )"""
     )
+
+
+@migrations()
+def drafts_from_the_edge(db: Database) -> None:
+    for column in ("bytes_up INTEGER", "bytes_down INTEGER", "made_ahead INTEGER", "spare_s REAL"):
+        db.execute(f"ALTER TABLE answers ADD COLUMN {column}")
