@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from console.config.dataset import DatasetSettings
 from console.config.document import JobDocument, Override
-from console.config.job import Job, Logprobs
+from console.config.job import Logprobs
 from console.config.resolve import RunSpec, resolve
 from console.config.routers import BertSettings, CascadeSettings, OracleSettings
 from console.config.sweep import expand
@@ -86,9 +86,7 @@ def _examination(spec: RunSpec) -> tuple[DatasetSettings, object]:
 
 def _with_the_oracle(spec: RunSpec, logprobs: Logprobs) -> RunSpec:
     sides = {side: spec.described_sides[side] for side in SIDES}
-    job = Job(
-        spec.job.name, spec.job.dataset, OracleSettings(), sides, logprobs, spec.job.judge, spec.job.rules
-    )
+    job = replace(spec.job, router=OracleSettings(), sides=sides, logprobs=logprobs)
     swept = {key: value for key, value in spec.swept.items() if not key.startswith("router")}
     return RunSpec(job, swept, not_carried=spec.not_carried, graded_only=True, serve=spec.serve)
 
