@@ -7,6 +7,7 @@ from pydantic.fields import FieldInfo
 from console.config.base import NotIdentity, Settings, mark_of, nested_model
 from console.config.cluster import ClusterSettings
 from console.config.dataset import DatasetSettings
+from console.config.link import NetworkSettings
 from console.config.registry import BACKENDS, ROUTERS
 from console.config.rules import RuleSettings
 from console.config.sections import offered_choices
@@ -69,6 +70,11 @@ def render() -> str:
         lines += [f"### name: {name}\n", f"{model.summary}{aliases}\n", *_table(model, own)]
     lines += ["## rules\n", "[The rules](rules.md) come ahead of the router.\n"]
     lines += _table(RuleSettings, list(RuleSettings.model_fields))
+    lines += [
+        "## network\n",
+        "[A simulated link](drafting.md#a-simulated-link) to the cloud, for runs only.\n",
+    ]
+    lines += _table(NetworkSettings, list(NetworkSettings.model_fields))
     lines += ["## cluster\n", "Where a side's [replicas](machines.md) run.\n"]
     lines += _table(ClusterSettings, list(ClusterSettings.model_fields))
     lines += ["## serve\n", "Only [the gateway](serving.md) reads these.\n"]

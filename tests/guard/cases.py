@@ -186,6 +186,12 @@ _BY_OWNER = {
         "threshold": Case(0.2, 0.9, "routes"),
         "confidence": Case("mean", "least", "routes"),
     },
+    "speculative": {
+        "name": Case("speculative", "cloud-only", "rounds", {"num_tokens": 2}),
+        "drafter": Case("model", "lookup", "rounds", {"num_tokens": 2}),
+        "num_tokens": Case(1, 3, "rounds"),
+        "draft_ahead": Case(False, True, "drafted_ahead", {"num_tokens": 2}),
+    },
     "learned": {
         "name": Case("learned", "bert", "scores", BERT | LEARNED),
         "threshold": Case(0, 0.9, "routes", LEARNED),

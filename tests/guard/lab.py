@@ -42,6 +42,8 @@ class Observed:
     tokens_computed: int
     trees: list
     drafts: list
+    rounds: list
+    drafted_ahead: bool
     reused_tokens: list
     servers: list
     engines: list
@@ -160,7 +162,12 @@ class Lab:
             edge = local | {"model": self._build("gguf")} | ({} if name == "backend" else {"threads": 1})
         edge = self._servers["unsure server"].side() if owner == "cascade" else edge
         router = owner if section == "router" else "edge-only"
-        self._workspace.write(router, {"path": "test.jsonl"}, edge=edge, cloud=api | {"model": "large"})
+        sides = {"edge": edge, "cloud": api | {"model": "large"}}
+        if owner == "speculative":
+            ours = local | {"backend": "huggingface"}
+            # The round trip leaves the edge time to draft ahead.
+            sides = {"edge": ours, "cloud": ours, "network": {"rtt_ms": 60}}
+        self._workspace.write(router, {"path": "test.jsonl"}, **sides)
         overrides = [
             f"{key if section == 'job' else f'{section}.{key}'}={inline(self._value(given))}"
             for key, given in (*case.given.items(), (name, value))
@@ -200,6 +207,7 @@ class Lab:
             print_plan(self._workspace.plan(*overrides), console, console)
             title = console.file.getvalue().splitlines()[0]
         outcomes = ran.outcomes if ran else []
+        of_drafts = [one.answer.drafts for one in outcomes if one.answer and one.answer.drafts]
         return Observed(
             failed=ran is None,
             answered=self._workspace.stored_answers(),
@@ -219,6 +227,8 @@ class Lab:
             tokens_computed=sum(len(span.tokens) for spans in self._passes for span in spans),
             trees=[(span.tokens, span.tree) for spans in self._passes for span in spans if span.tree],
             drafts=[outcome.answer.drafts for outcome in outcomes if outcome.answer],
+            rounds=[drafts.passes for drafts in of_drafts],
+            drafted_ahead=any(drafts.made_ahead for drafts in of_drafts),
             reused_tokens=[outcome.answer.usage.reused_tokens for outcome in outcomes if outcome.answer],
             servers=list(self._llama_servers),
             engines=list(self._vllm.engines),

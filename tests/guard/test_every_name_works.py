@@ -62,13 +62,16 @@ async def test_backend(workspace, server, target, tiny_gguf, vllm_double, backen
 @pytest.mark.parametrize(
     "router", sorted({*ROUTERS.spellings, *named(r"router\.name|router:\n +name|### name|\{name")})
 )
-async def test_router(workspace, serve, router):
+async def test_router(workspace, serve, tiny_llama, router):
     section = {"name": router}
     if ROUTERS.resolve(router) == "bert":
         section["model"] = tiny_classifier(workspace.folder / "bert")
     if router == "learned":
         section["file"] = fitted_file(workspace.folder / "router.json")
-    assert await answers(workspace.write(section, edge=serve(weak).side(), cloud=serve().side()))
+    sides = {"edge": serve(weak).side(), "cloud": serve().side()}
+    if router == "speculative":
+        sides = {side: {"backend": "huggingface", "model": tiny_llama, "max_tokens": 4} for side in sides}
+    assert await answers(workspace.write(section, **sides))
 
 
 @pytest.mark.parametrize(

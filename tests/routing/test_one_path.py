@@ -38,7 +38,8 @@ ONE_SIDED = ("edge-only", "cloud-only", "resource")
 
 
 def test_every_router_that_can_be_served_is_covered():
-    assert {name.partition("+")[0] for name in SERVED} == ROUTERS.offered.keys() - {"oracle"}
+    # The speculative router has no choice to make, and tests/split serves it.
+    assert {name.partition("+")[0] for name in SERVED} == ROUTERS.offered.keys() - {"oracle", "speculative"}
 
 
 EVERY_DAY = (
