@@ -3,7 +3,7 @@
 python -m benchmarks.drafting [--questions 5]
 
 The cloud is a real gateway in another process, reached over loopback and a simulated link. All the set-ups answer
-each question in turn, so that they meet the same noise. The cloud reuses no prompts, or the first would be slower.
+each question in turn, so that they meet the same noise. The cloud reuses no prompts, to be fair to the first.
 """
 
 import argparse
@@ -97,7 +97,8 @@ def of_rounds(answers: list[Answer]) -> str:
     total = sum((answer.drafts for answer in answers), Drafts(0, 0, 0))
     break_even_ms = 1000 * total.spare_s / (total.passes - len(answers))
     return (
-        f"{tokens(answers) / total.passes:>9.2f}{total.drafted / total.passes:>9.1f}{total.accepted / total.drafted:>10.0%}"
+        f"{tokens(answers) / total.passes:>9.2f}{total.drafted / total.passes:>9.1f}"
+        f"{total.accepted / total.drafted:>10.0%}"
         f"{total.made_ahead / total.passes:>7.0%}{total.bytes_up / total.passes:>6.0f}"
         f"{total.bytes_down / total.passes:>6.0f}{break_even_ms:>12.0f}"
     )
@@ -126,9 +127,8 @@ def main() -> None:
         ) as inside,
     ):
         found = asyncio.run(answers_of(set_ups(plain, inside), count))
-    print(
-        f"{'simulated ms':<14}{'':<30}tok/s  x plain  same  tok/pass  drafted  accepted  ahead    up  down  break-even"
-    )
+    columns = "tok/s  x plain  same  tok/pass  drafted  accepted  ahead    up  down  break-even"
+    print(f"{'simulated ms':<44}{columns}")
     for (name, rtt_ms), answers in found.items():
         base = found[PLAIN, rtt_ms]
         rate, base_rate = (tokens(one) / seconds(one) for one in (answers, base))
