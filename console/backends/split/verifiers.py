@@ -13,6 +13,8 @@ from console.backends.base import Backend
 from console.backends.huggingface import HuggingFaceBackend
 from console.backends.retry import with_retries
 from console.backends.split.network import CHUNK_BYTES
+from console.backends.split.vllm import VllmVerifier
+from console.backends.split.vllm_probe import probe
 from console.config.api import ApiSettings
 from console.config.sides import SideSettings
 from console.drafting import NO_DRAFT, PROTOCOL, DraftTree, VerifierFacts, wire_bytes
@@ -43,10 +45,10 @@ async def verifier_for(cloud: Backend, settings: SideSettings, tokenizer: Any) -
     )
     if status == 200 and isinstance(body, dict) and "protocol" in body:
         return _Gateway(cloud, _read_facts(body, settings))
-    raise BackendError(
-        f"{settings.host} cannot verify drafts, because it has no verify route. Use a gateway of this tool, "
-        "or a local cloud with backend: huggingface."
+    found = await with_retries(
+        partial(probe, cloud, settings, tokenizer), settings.retries, lambda wait_s, why: None
     )
+    return VllmVerifier(cloud, settings, found)
 
 
 def _read_facts(body: dict[str, Any], settings: ApiSettings) -> VerifierFacts:
