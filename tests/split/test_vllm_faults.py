@@ -14,6 +14,7 @@ from console.conversation import ReplyForm
 from console.drafting import DraftTree
 from console.errors import BackendError, TransientError
 from console.records import Finish, Sampling
+from tests.support.gateway import Gateway, text_of
 from tests.support.models import byte_tokenizer, started, user
 from tests.support.server import Server, _Handler, reply
 
@@ -294,3 +295,11 @@ def test_a_run_asks_again_after_a_dropped_round_and_stores_only_the_whole_reply(
     workspace.write({"name": "speculative", "drafter": "lookup"}, cloud=vllm.side())
     assert [outcome["response"] for outcome in workspace.outcomes()] == [REPLY]
     assert (drops, workspace.stored_answers()) == ([], 1)
+
+
+def test_a_gateway_drafts_for_greedy_requests_and_streams_the_others(vllm, workspace):
+    workspace.write({"name": "speculative", "drafter": "lookup"}, cloud=vllm.side())
+    gateway = Gateway(workspace)
+    assert text_of(gateway.ask("Hi", stream=True)[1]) == REPLY
+    assert gateway.ask("Hi", stop=["好 s"])[1].choices[0].message.content == "né 你"
+    assert text_of(gateway.ask("Hi", stream=True, temperature=0.8)[1]) == "A plain reply."
