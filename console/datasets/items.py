@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from console.config.dataset import DatasetSettings
+from console.datasets import ianvs_turns
 from console.datasets.cells import all_text, cell_text, listed, nested
 from console.datasets.chats import RequestReader, refuse_a_log
 from console.datasets.columns import Roles, find_roles
@@ -30,6 +31,9 @@ def read_items(
         refuse_a_log(rows[0])
     rows = [_flattened(row) for row in rows]
     roles = find_roles(rows, settings.columns, warnings, settings.template)
+    if roles.ianvs:
+        rows = [ianvs_turns.unwrapped(row) for row in rows]
+        roles = replace(roles, ignored=(*roles.ignored, *ianvs_turns.LABELS))
     requests = RequestReader(roles, with_history=settings.columns.context != ())
     items = [
         _item(row, roles, requests, settings.grader, number, warnings)

@@ -56,8 +56,19 @@ def load_dataset(
     settings: DatasetSettings,
     on_download: Callable[[str], object] = lambda message: None,
     prefer_pairs: bool = False,
+    first_rows: bool = False,
 ) -> Dataset:
-    """With `prefer_pairs`, an unset `pairs_only` counts as true for a record that has pairs."""
+    """With `prefer_pairs`, an unset `pairs_only` counts as true for a record that has pairs.
+
+    With `first_rows`, `limit` takes the first questions in place of a sample.
+    """
+    if first_rows and settings.limit:
+        if settings.seed:
+            raise SettingError(
+                "dataset.seed", "this job takes the first rows, and draws no sample. Remove it."
+            )
+        whole = load_dataset(settings.model_copy(update={"limit": None}), on_download, prefer_pairs)
+        return replace(whole, questions=whole.questions[: settings.limit])
     path = Path(settings.path)
     if settings.path == STARTER:
         path = Path(__file__).with_name("starter.jsonl")

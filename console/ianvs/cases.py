@@ -1,37 +1,27 @@
-"""Expands an Ianvs algorithm file into its cases, each as Ianvs wrote it and as a run of ours."""
+"""The cases of Ianvs' query-routing example, each as Ianvs wrote it and as a run of ours."""
 
-import itertools
-import math
 from dataclasses import dataclass
 from typing import Any
 
 from console.config.folding import Flat
 from console.config.registry import BACKENDS, ROUTERS
 from console.config.sections import unknown
-from console.config.sweep import MAX_RUNS
 from console.config.yaml_text import KeyPath
 from console.ianvs import hyperparameters
 from console.ianvs.cache_blocks import located
 from console.ianvs.files import Node, Places
 from console.ianvs.hyperparameters import API_NAMES, DEFAULTS, FIELDS, PROVIDERS, meant
+from console.ianvs.modules import Module, ModuleType, combinations
 
 ROUTER_MODULE = "hard_example_mining"
 SECTIONS = {"edgemodel": "edge", "cloudmodel": "cloud", ROUTER_MODULE: "router"}
-_MODULES = ("dataset_processor", *SECTIONS)
-_STOCK_NAMES = {
-    "dataset_processor": "OracleRouterDatasetProcessor",
-    "edgemodel": "EdgeModel",
-    "cloudmodel": "CloudModel",
+_TYPES = {
+    "dataset_processor": ModuleType(("OracleRouterDatasetProcessor",), ()),
+    "edgemodel": ModuleType(("EdgeModel",), (*FIELDS, *API_NAMES)),
+    "cloudmodel": ModuleType(("CloudModel",), (*FIELDS, *API_NAMES)),
+    ROUTER_MODULE: ModuleType(),
 }
 _BERT_MODEL, _BERT_TASK = "routellm/bert", "text-classification"
-_PARADIGM = "jointinference"
-
-
-@dataclass(frozen=True)
-class Module:
-    name: Node
-    values: dict[str, Node]
-    """One for each hyperparameter."""
 
 
 @dataclass(frozen=True)
@@ -60,43 +50,21 @@ class Case:
             flat |= {(section, *field.split(".")): value for field, value in own.items()}
         return flat, origins
 
-    def columns(self) -> dict[str, Any]:
-        """As Ianvs' rank files name them."""
-        columns = {"paradigm": _PARADIGM} | {kind: module.name.value for kind, module in self.modules.items()}
-        for kind, module in self.modules.items():
-            columns |= {f"{kind}-{name}": node.value for name, node in module.values.items()}
-        return columns
-
 
 def field_for(kind: str, name: str) -> str:
     return name if kind == ROUTER_MODULE else FIELDS[name]
 
 
-def read_cases(name: str, file: Node, places: Places, notices: list[str]) -> list[Case]:
-    file.entries(["algorithm"])
-    algorithm = file["algorithm"]
-    algorithm.entries(["paradigm_type", "modules"])
-    if algorithm["paradigm_type"].text().lower() != _PARADIGM:
-        raise algorithm["paradigm_type"].error(f"only {_PARADIGM}, Ianvs' cloud-edge example, runs here.")
-    options: dict[str, list[Module]] = {}
-    for node in algorithm["modules"].items():
-        node.entries(["type", "name", "url", "hyperparameters"])
-        if (kind := node["type"].text()) not in _MODULES:
-            raise node["type"].error(unknown(f"module {kind}", kind, _MODULES))
-        if kind in options:
-            raise node["type"].error("is given twice. Keep one.")
-        if node["name"].text() != _STOCK_NAMES.get(kind, node["name"].value):
-            notices.append(f"{node['name'].value} is your own {kind}, and its code is not run.")
-        axes = _axes(node, kind, places, notices)
-        if kind == ROUTER_MODULE and ROUTERS.resolve(node["name"].value) == "bert":
-            _check_bert(axes, notices)
-        _require_few(node, [len(values) for values in axes.values()])
-        combinations = itertools.product(*axes.values())
-        options[kind] = [Module(node["name"], dict(zip(axes, one, strict=True))) for one in combinations]
-    if ROUTER_MODULE not in options:
-        raise algorithm["modules"].error(f"has no {ROUTER_MODULE} module. Add one, such as EdgeOnly.")
-    _require_few(algorithm["modules"], [len(modules) for modules in options.values()])
-    return [Case(name, dict(zip(options, one, strict=True))) for one in itertools.product(*options.values())]
+def read_cases(name: str, listed: Node, places: Places, notices: list[str]) -> list[Case]:
+    found = combinations(listed, _TYPES, places, notices)
+    if ROUTER_MODULE not in found[0]:
+        raise listed.error(f"has no {ROUTER_MODULE} module. Add one, such as EdgeOnly.")
+    for kind, module in (pair for modules in found for pair in modules.items()):
+        if kind == ROUTER_MODULE and ROUTERS.resolve(module.name.value) == "bert":
+            _check_bert(module, notices)
+        if (provider := module.values.get("api_provider")) and provider.text().lower() not in PROVIDERS:
+            raise provider.error(unknown(f"provider {provider.value}", provider.value, PROVIDERS))
+    return [Case(name, modules) for modules in found]
 
 
 def check_mode(mode: Node, cases: list[Case]) -> None:
@@ -112,10 +80,9 @@ def check_mode(mode: Node, cases: list[Case]) -> None:
             raise mode.error(f"the {name} router reads the edge's answer. Set it to {after}.")
 
 
-def _check_bert(axes: dict[str, list[Node]], notices: list[str]) -> None:
-    for task in axes.get("task", []):
-        if task.value != _BERT_TASK:
-            raise task.error(f"should be {_BERT_TASK}, as in Ianvs.")
+def _check_bert(module: Module, notices: list[str]) -> None:
+    if (task := module.values.get("task")) and task.value != _BERT_TASK:
+        raise task.error(f"should be {_BERT_TASK}, as in Ianvs.")
     notices.append(
         "BERTRouter sends a question to the cloud when RouteLLM's classifier expects the strong model to win. "
         "Ianvs keeps those on the edge, and counts max_length in characters, not tokens, so routes will differ."
@@ -125,34 +92,6 @@ def _check_bert(axes: dict[str, list[Node]], notices: list[str]) -> None:
 def _router_defaults(module: Module) -> dict[str, Any]:
     is_bert = ROUTERS.resolve(module.name.value) == "bert"
     return {"name": module.name.value} | ({"model": _BERT_MODEL} if is_bert else {})
-
-
-def _axes(module: Node, kind: str, places: Places, notices: list[str]) -> dict[str, list[Node]]:
-    allowed = None if kind == ROUTER_MODULE else [*FIELDS, *API_NAMES] if kind in SECTIONS else []
-    defaults: dict[str, list[Node]] = {}
-    axes: dict[str, list[Node]] = {}
-    for entry in module["hyperparameters"].items():
-        for name, node in entry.entries(
-            None if allowed is None else [*allowed, "other_hyperparameters"]
-        ).items():
-            node.entries(["values"])
-            if name in axes or not (values := node["values"].items()):
-                raise node.error("is given twice. Keep one." if name in axes else "needs a list of values.")
-            if name != "other_hyperparameters":
-                axes[name] = values
-                continue
-            # Files of defaults, not an axis.
-            for file in values:
-                defaults |= {key: [one] for key, one in places.read(file, notices).entries(allowed).items()}
-    for provider in (defaults | axes).get("api_provider", []):
-        if provider.text().lower() not in PROVIDERS:
-            raise provider.error(unknown(f"provider {provider.value}", provider.value, PROVIDERS))
-    return defaults | axes
-
-
-def _require_few(node: Node, sizes: list[int]) -> None:
-    if (count := math.prod(sizes)) > MAX_RUNS:
-        raise node.error(f"makes {count:,} cases, and the limit is {MAX_RUNS:,}. Split the job.")
 
 
 def _model_defaults(section: str, module: Module) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Node:
         return f"{self.file}:{self.lines[path]}" if path else str(self.file)
 
     def error(self, reason: str) -> InputError:
-        name = next((key for key in reversed(self.path) if not key.isdigit()), "")
+        name = next((key for key in reversed(self.path) if not key.isdigit() and key != "values"), "")
         return SettingError(name, reason, self.where)
 
     def __getitem__(self, key: str) -> "Node":

@@ -1,11 +1,11 @@
-"""Ianvs' two leaderboard files, with its nine metrics computed its way."""
+"""Ianvs' two leaderboard files, and the nine metrics of its query-routing example."""
 
 import csv
 import io
 import math
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,12 @@ from console.text import read_text, spreadsheet_cell
 
 Served = list[tuple[Question, Side, Answer, Answer | None]]
 """The last is the edge's answer, where a router read it and then chose the cloud."""
+Metric = Callable[[Served], float | None]
 Entry = dict[str, str]
 
 OVERRIDES_COLUMN = "cloudedge-set"
+LINK_COLUMN = "cloudedge-link"
+"""It marks a row whose timings are those of a simulated link."""
 _LAST_COLUMNS = ["time", "url"]
 
 
@@ -50,7 +53,7 @@ def _percent(flags: list[bool]) -> float:
     return round(100 * sum(flags) / len(flags), 2)
 
 
-METRICS: dict[str, Callable[[Served], float | None]] = {
+METRICS: dict[str, Metric] = {
     "Accuracy": lambda served: _percent(
         [grade_as_ianvs(q, answer).status == "correct" for q, _, answer, _ in served]
     ),
@@ -73,10 +76,13 @@ class Board:
     """Columns to sort by, each with whether it descends."""
     selected: dict[str, list[str]]
     saves_all: bool
+    formulas: dict[str, Metric] = field(default_factory=lambda: METRICS, repr=False)
+    output_columns: tuple[str, ...] = ()
+    """If there are any, the selected file has these in place of what `selected` names."""
 
     def add(self, algorithm: str, served: Served, described: dict[str, Any], time: str, url: str) -> None:
         """`described` holds the paradigm, then each module's name, then the hyperparameters."""
-        figures = {name: METRICS[name](served) for name in self.metrics}
+        figures = {name: self.formulas[name](served) for name in self.metrics}
         values = {"algorithm": algorithm, **figures, **described, "time": time, "url": url}
         entry = {name: spreadsheet_cell(value) for name, value in values.items()}
         files = {"all_rank.csv": entry} if self.saves_all else {}
@@ -88,6 +94,10 @@ class Board:
             self._write(self.folder / name, entries if name == "all_rank.csv" else _distinct(entries))
 
     def _shown(self, described: dict[str, Any]) -> list[str]:
+        ours = [name for name in (LINK_COLUMN, OVERRIDES_COLUMN) if name in described]
+        if self.output_columns:
+            # The earlier rows are read back from the file, so it must hold what they are sorted by.
+            return [*self.output_columns, *(name for name, _ in self.order if name in self.metrics), *ours]
         every = {
             "metrics": self.metrics,
             "modules": [name for name in described if "-" not in name and name != "paradigm"],
@@ -96,8 +106,7 @@ class Board:
         metrics, modules, values = (
             every[key] if "all" in self.selected[key] else self.selected[key] for key in every
         )
-        overrides = described.keys() & {OVERRIDES_COLUMN}
-        return ["algorithm", *metrics, "paradigm", *modules, *values, *overrides, *_LAST_COLUMNS]
+        return ["algorithm", *metrics, "paradigm", *modules, *values, *ours, *_LAST_COLUMNS]
 
     def _write(self, file: Path, entries: list[Entry]) -> None:
         def place(entry: Entry) -> list[float]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from console.config.diff import FieldDiff, diff_json, differences, distance, overrides_to_match
 from console.config.document import JobDocument, Override
+from console.config.link import LINK_SECTIONS
 from console.config.resolve import resolve
 from console.errors import InputError
 from console.files import require_new
@@ -163,14 +164,21 @@ def export_answers(store_path: Path, file: Path, ids: Sequence[str] = ()) -> Exp
 
 
 def _export_for_ianvs(store: Store, configs: list[CachedConfig], file: Path) -> ExportResult:
-    own, warnings = [config for config in configs if not config.identity.from_record], []
+    linked = [one for one in configs if any(name.startswith(LINK_SECTIONS) for name in one.identity.fields)]
+    own, warnings = [one for one in configs if not (one.identity.from_record or one in linked)], []
     written = export_cache(store, own, file)
     if left_out := sum(conversations_answered(store, config.id) for config in own):
         warnings.append(
             f"an Ianvs cache holds only one-turn questions, so it cannot take {counted(left_out, 'answer')} with "
             "other turns, tools or a response format. To export those, name a file that ends in .db."
         )
-    if len(own) < len(configs):
+    if linked:
+        warnings.append(
+            "an Ianvs cache would pass off as plain timings those of a simulated link or of the edge's drafts, "
+            f"so it cannot take the answers of {', '.join(one.identity.short_key for one in linked)}. "
+            "To export those, name a file that ends in .db."
+        )
+    if any(config.identity.from_record for config in configs):
         warnings.append(
             "an Ianvs cache needs the settings of each answer, so it cannot take the replies of a gateway's "
             "record. To export those, name a file that ends in .db."

@@ -30,6 +30,8 @@ def open_job(
     if not isinstance(document, IanvsJob):
         return document
     resolve(document)  # A job that cannot run changes nothing.
+    if document.drafts:
+        return document
     return replace(document, warnings=(*document.warnings, *_import_workspace(document, store, tell)))
 
 

@@ -15,6 +15,8 @@ from console.config.rules import RuleSettings
 from console.datasets.loading import Dataset, load_dataset
 from console.errors import InputError, SettingError
 from console.graders.choosing import grader_for
+from console.ianvs.job import IanvsJob
+from console.ianvs.thinking import with_thinking_off
 from console.launch.probe import Prober
 from console.planning.cautions import not_carried
 from console.planning.checks import caution, router_obstacle, run_obstacle
@@ -147,8 +149,11 @@ def make_plan(
 ) -> Plan:
     """`specs` stand in for the document's own runs. `tell` hears of a download before it starts."""
     specs = specs or resolve(document)
+    noted: list[str] = []
+    if _is_ianvs_drafting(document):
+        specs = [with_thinking_off(spec, noted.append) for spec in specs]
     save_leftovers(store)
-    planner = _Planner(document, store, cache_mode, specs, prober or Prober(), tell)
+    planner = _Planner(document, store, cache_mode, specs, prober or Prober(), tell, noted)
     runs = [planner.plan_run(spec) for spec in specs]
     cautions = [*document.warnings, *not_carried(document, specs[0]), *idle_settings(specs)]
     cautions += planner.cautions
@@ -239,10 +244,16 @@ class _Planner:
 
     def _dataset(self, settings: DatasetSettings) -> Dataset:
         if settings not in self._datasets:
-            dataset = load_dataset(settings, self.tell, prefer_pairs=True)
+            dataset = load_dataset(
+                settings, self.tell, prefer_pairs=True, first_rows=_is_ianvs_drafting(self.document)
+            )
             self.cautions += dataset.warnings
             self._datasets[settings] = dataset
         return self._datasets[settings]
+
+
+def _is_ianvs_drafting(document: JobDocument) -> bool:
+    return isinstance(document, IanvsJob) and document.drafts
 
 
 def _with_pairs_only(spec: RunSpec, dataset: Dataset) -> RunSpec:
