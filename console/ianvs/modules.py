@@ -83,7 +83,9 @@ def _axes(
                 continue
             # Files of defaults, not an axis.
             for file in values:
-                defaults |= {key: [one] for key, one in places.read(file, notices).entries(allowed).items()}
+                if not (found := (read := places.read(file, notices)).entries(allowed)):
+                    notices.append(f"{read.file} is empty, so Ianvs' own defaults apply.")
+                defaults |= {key: [one] for key, one in found.items()}
     return defaults | axes
 
 

@@ -47,7 +47,8 @@ def add_to_board(
 
 def _drafting_rows(job: IanvsJob, spec: RunSpec, served: Served) -> list[Row]:
     """Cases that differ only in what changes no run, such as their warm-up, share one. Each gets its row."""
-    written, rows = flatten(spec.written), []
+    written = flatten(spec.written)
+    rows: list[Row] = []
     changes = [(case, _changed(written, original)) for case, original in job.cases]
     fewest = min(len(changed) for _, changed in changes)
     for case, changed in changes:

@@ -22,8 +22,9 @@ _TEMPLATE_FILES = ("tokenizer_config.json", "chat_template.jinja", "chat_templat
 def with_thinking_off(spec: RunSpec, warn: Callable[[str], object]) -> RunSpec:
     """For the sides that answer. An edge that only drafts is given the cloud's prompt."""
     sides = dict(spec.job.sides)
-    for side in (*spec.job.router.sides, *(["edge"] if spec.job.rules.private else [])):
-        settings = sides[side]
+    for side, settings in spec.job.sides.items():
+        if side not in spec.job.router.sides and not spec.job.rules.private:
+            continue
         if not isinstance(settings, LocalSettings):
             warn(f"{side}: thinking is not turned off on {settings.backend}, as it would be in Ianvs.")
         elif _SWITCH not in settings.chat_template_kwargs and _has_the_switch(side, settings, warn):

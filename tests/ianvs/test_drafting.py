@@ -4,6 +4,7 @@ import statistics
 
 import pytest
 
+from console.api import commands
 from console.errors import InputError
 from console.ianvs.drafting_metrics import DRAFTING_METRICS
 from console.operations.cache import export_answers
@@ -11,9 +12,11 @@ from console.planning.job_files import open_job
 from console.records import Answer, Conditions, Drafts, Timing, Usage
 from console.store.database import Store
 from console.store.runs import served_answers
+from console.tui.app import ConsoleApp
 from tests.ianvs.test_jobs import jobs, plan
 from tests.support.ianvs_drafting import COLUMNS, PROFILE, DraftingIanvs, turn
 from tests.support.models import THINKING_TEMPLATE, TURNS, tiny_model
+from tests.support.pilot import type_into, until
 
 MODES = ["collaboration", "cloud-only", "edge-only"]
 
@@ -92,6 +95,13 @@ def test_whatever_of_the_profile_takes_no_effect_is_reported(example):
     assert "accuracy" not in said
 
 
+def test_an_empty_profile_is_reported(example, tmp_path):
+    job = example.write()
+    (tmp_path / "example/profiles/base.yaml").write_text("")
+    assert "base.yaml is empty" in notices(job)
+    assert jobs(job)[0].sides["cloud"].max_tokens == 64
+
+
 @pytest.mark.parametrize("written", [True, None])
 def test_remote_code_is_trusted_only_by_a_set(example, written):
     job = example.write(profile={"trust_remote_code": written})
@@ -166,6 +176,17 @@ def test_the_metrics_are_means_over_requests():
         served(1, 3, 3, None),
     ]
     assert [metric(answers) for metric in DRAFTING_METRICS.values()] == [1.5, 1.44, 0.2778, 3.833, 0.5]
+
+
+async def test_the_console_and_the_api_open_the_job(example, tmp_path):
+    job, store = example.write({"inference_mode": MODES}), tmp_path / "store.db"
+    assert len(commands.plan(job, db=store).runs) == 3
+    app = ConsoleApp(open_job(job, [], store, print), store)
+    async with app.run_test(size=(120, 36)) as pilot:
+        await until(pilot, "3 runs, 12 answers to generate")
+        await type_into(pilot, "dataset.limit", "2")
+        await until(pilot, "3 runs, 6 answers to generate")
+        assert [one.id for one in app.planned.plan.runs[0].dataset.questions] == ["0", "1"]
 
 
 def test_all_three_modes_run_and_are_ranked(example, workspace, tmp_path):
