@@ -35,7 +35,10 @@ class Verdict:
     """The cloud's word on one draft. A reply's first verdict is on no draft: it comes from reading the prompt."""
 
     tokens: tuple[int, ...]
-    """Those of the draft that it accepted, and then one of its own, unless the reply ended first."""
+    """Those of the draft that it accepted, and then one of its own, unless the reply ended first.
+
+    A vLLM server's verdict may stop short of its own token, where its scores leave that in doubt.
+    """
     seconds: float
     """From the draft's arrival to this verdict. The rest of the edge's wait is the link's."""
     last: bool = False

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from console.config.base import Settings
 from console.config.template import fields_of
@@ -49,6 +49,8 @@ class DatasetSettings(Settings):
     """Ask a seeded sample of this many, spread across subjects. A larger limit keeps a smaller one's."""
     seed: int = Field(0, ge=0)
     """Fixes the sample that `limit` draws."""
+    take: Literal["sample", "first"] = "sample"
+    """With `first`, `limit` takes the first questions in place of a sample."""
     subjects: tuple[str, ...] = ()
     """Ask only these subjects' questions."""
     template: str | None = None
@@ -73,6 +75,13 @@ class DatasetSettings(Settings):
     def _has_the_question(cls, value: str | None) -> str | None:
         if value is not None and (value.count("{question}") > 1 or not fields_of(value)):
             raise ValueError("should hold {question} once, or name the columns to ask, as in {premise}")
+        return value
+
+    @field_validator("take")
+    @classmethod
+    def _no_idle_seed(cls, value: str, info: ValidationInfo) -> str:
+        if value == "first" and info.data.get("seed"):
+            raise ValueError("is first, so the job draws no sample. Remove dataset.seed")
         return value
 
     @field_validator("encoding")

@@ -283,6 +283,8 @@ def idle_settings(runs: list[RunSpec]) -> list[str]:
     for run in runs:
         if run.job.dataset.seed and run.job.dataset.limit is None:
             warnings.append("dataset.seed changes nothing without dataset.limit: every question is asked.")
+        if run.job.dataset.take == "first" and run.job.dataset.limit is None:
+            warnings.append("dataset.take changes nothing without dataset.limit: every question is asked.")
         if run.job.dataset.reference != "auto" and run.job.dataset.grader == "none":
             warnings.append(
                 "dataset.reference changes nothing with dataset.grader: none, which grades nothing."

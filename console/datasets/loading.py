@@ -56,19 +56,8 @@ def load_dataset(
     settings: DatasetSettings,
     on_download: Callable[[str], object] = lambda message: None,
     prefer_pairs: bool = False,
-    first_rows: bool = False,
 ) -> Dataset:
-    """With `prefer_pairs`, an unset `pairs_only` counts as true for a record that has pairs.
-
-    With `first_rows`, `limit` takes the first questions in place of a sample.
-    """
-    if first_rows and settings.limit:
-        if settings.seed:
-            raise SettingError(
-                "dataset.seed", "this job takes the first rows, and draws no sample. Remove it."
-            )
-        whole = load_dataset(settings.model_copy(update={"limit": None}), on_download, prefer_pairs)
-        return replace(whole, questions=whole.questions[: settings.limit])
+    """With `prefer_pairs`, an unset `pairs_only` counts as true for a record that has pairs."""
     path = Path(settings.path)
     if settings.path == STARTER:
         path = Path(__file__).with_name("starter.jsonl")
@@ -103,7 +92,9 @@ def _table(path: Path, settings: DatasetSettings) -> Dataset:
     if settings.first_option is not None and not any(question.choices for question in questions):
         raise SettingError("dataset.first_option", "no question here has options. Remove it.")
     chosen = questions
-    if settings.limit is not None:
+    if settings.take == "first":
+        chosen = questions[: settings.limit]
+    elif settings.limit is not None:
         chosen = sample(questions[:first], settings.limit, settings.seed)
         chosen += sample(questions[first:], settings.limit - len(chosen), settings.seed)
     traffic = Traffic.of([question.asked_at for question in questions])

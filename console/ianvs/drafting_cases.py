@@ -154,8 +154,7 @@ def without_an_idle_network(runs: list[Flat]) -> list[Flat]:
 
 def _notices(case: DraftingCase) -> list[str]:
     notices = [
-        "this example asks the first rows, with thinking off. A job saved from it draws a seeded sample of "
-        "dataset.limit, and needs chat_template_kwargs to turn thinking off."
+        "this example turns thinking off. A job saved from it needs chat_template_kwargs to do the same."
     ]
     if case.warmup_samples:
         notices.append(

@@ -43,7 +43,7 @@ class IanvsJob(JobDocument):
     board: Board
     cases: list[tuple[AnyCase, Flat]] = field(repr=False)
     drafts: bool = False
-    """It is of the speculative-decoding example, which has no cache, and whose samples are the first rows."""
+    """It is of the speculative-decoding example, which has no cache, and turns thinking off."""
 
 
 def read_job(document: JobDocument) -> IanvsJob:
@@ -62,6 +62,7 @@ def read_job(document: JobDocument) -> IanvsJob:
     data = _dataset(testenv)
     path = str(places.find(data.text()))
     dataset: Flat = {("dataset", "path"): path, ("dataset", "grader"): "none" if drafts else "ianvs"}
+    dataset |= {("dataset", "take"): "first"} if drafts else {}
     origins: dict[KeyPath, str] = {("dataset",): data.where}
     runs = []
     for case in cases:

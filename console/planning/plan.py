@@ -150,7 +150,7 @@ def make_plan(
     """`specs` stand in for the document's own runs. `tell` hears of a download before it starts."""
     specs = specs or resolve(document)
     noted: list[str] = []
-    if _is_ianvs_drafting(document):
+    if isinstance(document, IanvsJob) and document.drafts:
         specs = [with_thinking_off(spec, noted.append) for spec in specs]
     save_leftovers(store)
     planner = _Planner(document, store, cache_mode, specs, prober or Prober(), tell, noted)
@@ -244,16 +244,10 @@ class _Planner:
 
     def _dataset(self, settings: DatasetSettings) -> Dataset:
         if settings not in self._datasets:
-            dataset = load_dataset(
-                settings, self.tell, prefer_pairs=True, first_rows=_is_ianvs_drafting(self.document)
-            )
+            dataset = load_dataset(settings, self.tell, prefer_pairs=True)
             self.cautions += dataset.warnings
             self._datasets[settings] = dataset
         return self._datasets[settings]
-
-
-def _is_ianvs_drafting(document: JobDocument) -> bool:
-    return isinstance(document, IanvsJob) and document.drafts
 
 
 def _with_pairs_only(spec: RunSpec, dataset: Dataset) -> RunSpec:

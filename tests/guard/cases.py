@@ -139,6 +139,7 @@ _BY_OWNER = {
         "shots": Case(0, 1, "api_requests"),
         "limit": Case(2, 3, "statuses"),
         "seed": Case(0, 1, "api_requests", {"limit": 2}),
+        "take": Case("sample", "first", "api_requests", {"limit": 2}),
         "grader": Case("number", "none", "statuses"),
         "reference": Case("gold", "cloud", "api_requests"),
         "subjects": Case("sums", "more sums", "api_requests", TABLE),

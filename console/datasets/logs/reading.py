@@ -1,5 +1,6 @@
 """From a log to the questions of a run. Only the rows of the sample are ever held in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -80,7 +81,9 @@ def _read(sources: list[Source], settings: DatasetSettings, prefer_pairs: bool) 
     # Pairs stand for the requests that either side could have answered, and a router saves nothing on the rest.
     traffic = Traffic.of([one.asked_at for one in (routed if pairs and pairs.only else usable)])
     ranks = [(one.subject, one.rank) for one in usable]
-    places = sampled_places(ranks, settings.limit, settings.seed) if settings.limit else range(len(usable))
+    places: Sequence[int] = range(len(usable))[: settings.limit]
+    if settings.limit and settings.take == "sample":
+        places = sampled_places(ranks, settings.limit, settings.seed)
     check_rows(sources[0].path, len(places))
     rows = _Rows(survey, chosen := [usable[place] for place in places])
     questions, total = [], len(usable)
