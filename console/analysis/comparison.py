@@ -6,6 +6,7 @@ from console.analysis.leaderboard import Entry
 from console.analysis.paired import SIGNIFICANT, Paired, paired
 from console.config.diff import FieldDiff
 from console.config.tuning import WhatIf
+from console.records import SIDES
 from console.store.database import Store
 from console.store.history import results
 from console.text import counted
@@ -26,7 +27,7 @@ class RunComparison:
     def differing(self) -> list[FieldDiff]:
         """A side that only one of them uses is one row, and so is a field that only one router or backend has."""
         first, second = self.first.settings, self.second.settings
-        lone = set(self.first.sides) ^ set(self.second.sides)
+        lone = {side for side in SIDES if (side in self.first.run.job) != (side in self.second.run.job)}
         return [
             FieldDiff(name, first.get(name), second.get(name), True)
             for name in first | second

@@ -14,11 +14,13 @@ from console.analysis.cost_notes import cost_notes, unpriced_edge_note
 from console.analysis.judge_check import judge_check
 from console.analysis.outcome_matrix import OutcomeMatrix
 from console.analysis.quantization import QuantizationComparison, compare_quantizations
+from console.analysis.round_trips import RoundTripSweep, round_trip_sweeps
 from console.analysis.summary import Summary
 from console.analysis.variants import EdgeRun
 from console.config.dataset import DatasetSettings
 from console.config.diff import shown
 from console.config.folding import flatten
+from console.config.link import NetworkSettings
 from console.config.registry import ROUTERS
 from console.config.sides import Price, is_loopback
 from console.config.tuning import WhatIf
@@ -64,7 +66,21 @@ class Entry:
 
     @property
     def sides(self) -> list[Side]:
-        return [side for side in SIDES if side in self.run.job]
+        """Those that may answer, which an edge that only drafts does not."""
+        only_drafts = self.is_speculative and not self._rules["private"]
+        return [side for side in SIDES if side in self.run.job and not (side == "edge" and only_drafts)]
+
+    @property
+    def is_speculative(self) -> bool:
+        return bool(self.run.job["router"]["name"] == "speculative")
+
+    @property
+    def network(self) -> NetworkSettings | None:
+        return NetworkSettings(**self.run.job["network"]) if "network" in self.run.job else None
+
+    @property
+    def timings_simulated(self) -> bool:
+        return bool(self.summary and self.summary.timings_simulated)
 
     @cached_property
     def label(self) -> str:
@@ -119,6 +135,13 @@ class Leaderboard:
     """A later run found other questions or gold answers under the same settings."""
     quantization: list[QuantizationComparison] = field(default_factory=list)
 
+    @cached_property
+    def round_trips(self) -> list[RoundTripSweep]:
+        return round_trip_sweeps([(one.run, one.summary) for one in self.entries if one.summary])
+
+    def round_trips_of(self, entry: Entry) -> RoundTripSweep | None:
+        return next((one for one in self.round_trips if entry.id in (p.run for p in one.points)), None)
+
     def quantization_of(self, entry: Entry) -> QuantizationComparison | None:
         return next((one for one in self.quantization if one.variant(entry.id)), None)
 
@@ -149,6 +172,8 @@ class Leaderboard:
             for name, value in entry.settings.items():
                 if name != "graders version" or value:
                     values[name].add(canonical_json(value))
+        if not all(entry.network for entry in self.entries):
+            values["network.rtt_ms"].add(canonical_json(None))  # Having a link at all sets a run apart.
         in_label = (
             "name",
             "router.name",

@@ -26,7 +26,7 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
 _REQUIREMENT = re.compile(rf"(.*[^<>=!\s])\s*({'|'.join(_COMPARISONS)})([^<>=!]+)")
 _TRUTHS = {"true": True, "false": False}
 _NAMED_BY_THE_DATASET = ("subjects", "labels")
-_SHARE = re.compile(r"(accuracy|_ratio|_share|precision|recall)(_ci\.\d)?$")
+_SHARE = re.compile(r"(accuracy|acceptance|_ratio|_share|precision|recall)(_ci\.\d)?$")
 
 
 @dataclass(frozen=True)

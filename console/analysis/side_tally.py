@@ -100,6 +100,10 @@ class SideTally:
     def billed_price(self) -> Price | None:
         return self.settings.billed_price if self.settings else None
 
+    @property
+    def is_behind_a_network(self) -> bool:
+        return bool(self.settings and self.settings.link and self.settings.link.network)
+
     def overstated(self, tokens: TokenTally) -> bool:
         return bool(tokens.answers and self.settings and self.settings.cost_is_upper_bound(tokens.cached))
 
@@ -166,5 +170,6 @@ class SideTally:
             list_price=listed.model_dump(mode="json") if listed else None,
             from_log=self.from_log,
             replicas=self.replicas,
+            timings_simulated=self.is_behind_a_network and bool(self.measured or self.fresh.answers),
             **memory,
         )

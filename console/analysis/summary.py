@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from console.analysis.judging import JudgeSummary
 from console.analysis.labels import Confusion, LabelSummary
+from console.analysis.speculative import SpeculativeSummary
 from console.analysis.statistics import Spread
 from console.config.price import ListPrice
 from console.peak_memory import MemoryKind
@@ -81,6 +82,8 @@ class SideSummary:
     """The side's price is only an example."""
     replicas: list[ReplicaReading] = field(default_factory=list)
     """The latest reading of each, if this run started any."""
+    timings_simulated: bool = False
+    """Its times and rates include the delays of the job's `network`."""
 
     @property
     def listed(self) -> ListPrice | None:
@@ -128,6 +131,9 @@ class Summary:
     judge: JudgeSummary | None = None
     later_turns: int = 0
     """Under `rules.sticky`: the questions that go on from an earlier turn, and so depend on its route."""
+    speculative: SpeculativeSummary | None = None
+    timings_simulated: bool = False
+    """The times of whole questions include the delays of the job's `network`."""
 
     def side(self, side: Side) -> SideSummary:
         return self.edge if side == "edge" else self.cloud

@@ -7,6 +7,7 @@ from typing import Any
 from console.analysis.judging import JudgeCounts, JudgeSummary
 from console.analysis.labels import LabelCounts, commonest_confusions, label_summaries
 from console.analysis.side_tally import SideTally, TokenTally
+from console.analysis.speculative import SpeculativeSummary, is_speculative
 from console.analysis.statistics import Spread, ratio, spread, wilson_interval
 from console.analysis.summary import SubjectSummary, Summary
 from console.config.job import Job
@@ -200,6 +201,9 @@ class Tally:
 
     def summary(self) -> Summary:
         counts = {status: self._all.statuses[status] for status in STATUSES}
+        cloud = self._sides["cloud"]
+        drafts = cloud.speculation
+        speculative = SpeculativeSummary.of(drafts.total, drafts.answers, drafts.tokens)
         return Summary(
             questions=self._questions,
             counts=counts | {"pending": self._questions - self.reached},
@@ -210,7 +214,7 @@ class Tally:
             cloud_cost_usd=self._all.cloud.cost_usd(self._cloud_price),
             spent_usd=self._spent_usd(),
             edge=self._sides["edge"].summary(),
-            cloud=self._sides["cloud"].summary(),
+            cloud=cloud.summary(),
             subjects={name: self._subject(self._subjects[name]) for name in sorted(self._subjects)},
             ttft_s=spread([] if self._ttft_unknown else self._ttft_s),
             latency_s=self._all.latency_s,
@@ -226,6 +230,8 @@ class Tally:
             accuracy_basis="judge" if self._job.judge else "reference" if self._has_references else "gold",
             judge=self._judge_summary(),
             later_turns=self._later_turns,
+            speculative=speculative if is_speculative(self._job) else None,
+            timings_simulated=cloud.is_behind_a_network and bool(cloud.measured),
         )
 
     def _subject(self, outcomes: _Outcomes) -> SubjectSummary:

@@ -101,7 +101,7 @@ def _score(one: Routed) -> float:
 
 def trace(store: Store, board: Leaderboard, entry: Entry, what_if: WhatIf | None = None) -> Trace | None:
     """None unless both sides have answered all its questions: those with two answers are no fair sample."""
-    if entry.run.status != "done":
+    if entry.run.status != "done" or entry.is_speculative:
         return None
     routed = [
         one
@@ -138,7 +138,13 @@ def _with_the_same(side: Side, entry: Entry, board: Leaderboard) -> list[Entry]:
     keys = {one.id: _identity_key(one.run.job[side]) for one in others}
     if side not in entry.sides:
         return others if len(set(keys.values())) == 1 else []
-    return [one for one in others if one is not entry and keys[one.id] == keys[entry.id]]
+    same = [one for one in others if one is not entry and keys[one.id] == keys[entry.id]]
+    # An answer brings its timings with it, and those depend on how the cloud was reached.
+    return [one for one in same if side == "edge" or _link(one) == _link(entry)]
+
+
+def _link(entry: Entry) -> object:
+    return entry.network, entry.is_speculative and (entry.run.job["router"], entry.run.job.get("edge"))
 
 
 def _graded_alike(other: Entry, entry: Entry) -> bool:

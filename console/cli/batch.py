@@ -27,7 +27,9 @@ def run(arguments: Namespace) -> int:
     if arguments.dry_run:
         return dry_run(operation.plan, arguments.json)
     result = follow_operation(operation, arguments.debug)
-    print_result(result, arguments.json, lambda: result_parts(result.state, result.quantization))
+    print_result(
+        result, arguments.json, lambda: result_parts(result.state, result.quantization, result.round_trips)
+    )
     for note in result.notes if arguments.json else ():
         tell(note)
     if result.ok and job.path == STARTER_JOB:

@@ -12,6 +12,7 @@ from console.config.cluster import ClusterSettings
 from console.config.dataset import DatasetSettings
 from console.config.diff import replacing
 from console.config.document import PATTERNS, JobDocument, Override
+from console.config.link import NetworkSettings
 from console.config.price import AUTO, Price, is_auto
 from console.config.registry import BACKENDS, REGISTRIES
 from console.config.rules import PrivateSettings, RuleSettings
@@ -28,6 +29,7 @@ _PLAIN_SECTIONS: dict[str, type[Settings]] = {
     "dataset": DatasetSettings,
     "rules": RuleSettings,
     "cluster": ClusterSettings,
+    "network": NetworkSettings,
 }
 _OWN_ROWS: dict[type[Settings], tuple[str, ...]] = {Price: (AUTO,), PrivateSettings: ("true", "false")}
 """The mappings that have a row of their own ahead of their fields, with its choices."""
@@ -121,7 +123,16 @@ def adopting(document: JobDocument, job: dict[str, Any]) -> JobDocument:
         document = document.with_overrides(*replacing(section, draft.data.get(section) or {}, wanted))
     cluster = ClusterSettings.model_validate(job.get("cluster") or {}).model_dump(exclude_defaults=True)
     document = document.with_overrides(*replacing("cluster", draft.data.get("cluster") or {}, cluster))
+    document = document.with_overrides(*_network_overrides(draft.data.get("network"), job.get("network")))
     return _adopting_rules(document, draft.data.get("rules") or {}, job.get("rules") or {})
+
+
+def _network_overrides(written: Any, network: dict[str, Any] | None) -> list[Override]:
+    if network is None:
+        return [Override("network", None)] if written else []
+    # A round trip of 0 is the default, but without it there would be no link at all.
+    wanted = {"rtt_ms": network["rtt_ms"]} | NetworkSettings(**network).model_dump(exclude_defaults=True)
+    return replacing("network", written or {}, wanted)
 
 
 def _adopting_rules(document: JobDocument, written: Any, rules: dict[str, Any]) -> JobDocument:
@@ -155,8 +166,25 @@ def has_replicas(document: JobDocument) -> bool:
     return any(value is not None for role in ROLES for value in written_values(document, f"{role}.replicas"))
 
 
+def _asks_the_cloud(document: JobDocument) -> bool:
+    """A router that is not known may be meant to."""
+    return set(_chosen(document, "router")) != {"edge-only"}
+
+
+def _has_a_network(document: JobDocument) -> bool:
+    return any(written_values(document, f"network.{name}") != [None] for name in NetworkSettings.model_fields)
+
+
+def _only_verifies(document: JobDocument, section: str) -> bool:
+    """Whether it is a cloud for which the edge drafts in every run, so that it never speculates by itself."""
+    return section == "cloud" and set(_chosen(document, "router")) == {"speculative"}
+
+
 def is_shown(document: JobDocument, section: str) -> bool:
-    """Most jobs have no judge and no cluster, so a form leaves those out until something calls for them."""
+    """Most jobs have no judge, cluster or network, so a form leaves those out until something calls for them."""
+    if section == "network":
+        invites = {"speculative", "cloud-only"} & set(_chosen(document, "router"))
+        return bool(invites) or (_asks_the_cloud(document) and _has_a_network(document))
     if section == "cluster":
         return has_replicas(document)
     return section != "judge" or wants_a_judge(document)
@@ -181,7 +209,8 @@ def idle_fields(document: JobDocument, section: str) -> set[str]:
         written = value_at(draft.data, f"{section}.speculation.method") or "none"
         methods.add(preset.value if preset else str(written).strip().lower())
     names = OwnSpeculation.model_fields
-    unused = (name for name in names if not any(Speculation.uses(method, name) for method in methods))
+    unused = [name for name in names if not any(Speculation.uses(method, name) for method in methods)]
+    unused = list(names) if _only_verifies(document, section) else unused
     rates = Price.model_fields if form_values(document, f"{section}.price") == [AUTO] else ()
     of_replicas = ("cpus", "gpus") if written_values(document, f"{section}.replicas") == [None] else ()
     return {
@@ -206,6 +235,11 @@ def without_hidden_fields(document: JobDocument) -> JobDocument:
             document = edit(document, key, "")
     if not has_replicas(document) and any(written_values(document, "cluster")):
         document = edit(document, "cluster", "")
+    if _only_verifies(document, "cloud") and not document.translated:
+        document = edit(document, "cloud.speculation", "")
+    if not (_asks_the_cloud(document) or document.translated):
+        for name in NetworkSettings.model_fields:
+            document = edit(document, f"network.{name}", "")
     return document
 
 

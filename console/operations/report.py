@@ -8,6 +8,7 @@ from typing import Any
 from console.analysis.comparison import RunComparison, compare
 from console.analysis.leaderboard import Entry, Leaderboard, leaderboards, notes_on
 from console.analysis.quantization import QuantizationComparison
+from console.analysis.round_trips import RoundTripSweep
 from console.config.tuning import WhatIf
 from console.store.database import Store
 from console.store.decisions import latest_decisions
@@ -32,6 +33,10 @@ class RunsReport:
         return [one for board in self.leaderboards for one in board.quantization]
 
     @property
+    def round_trips(self) -> list[RoundTripSweep]:
+        return [one for board in self.leaderboards for one in board.round_trips]
+
+    @property
     def warnings(self) -> list[str]:
         return [entry.caution for entry in self.runs if entry.caution]
 
@@ -45,6 +50,7 @@ class RunsReport:
             "runs": list(map(_run_json, self.runs)),
             "comparison": self.comparison and _comparison_json(self.comparison),
             "quantization": [one.to_dict() for one in self.quantization],
+            "round_trips": [one.to_dict() for one in self.round_trips],
             "decisions": [one.to_dict() for one in self.decisions],
             "simulated": self.what_if.described,
             "warnings": self.warnings,

@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from console.analysis.leaderboard import leaderboards
+from console.analysis.leaderboard import Leaderboard, leaderboards
 from console.analysis.quantization import QuantizationComparison
 from console.analysis.requirements import Check, read_requirements
+from console.analysis.round_trips import RoundTripSweep
+from console.analysis.speculative import is_speculative
 from console.analysis.summary import Summary
 from console.config.document import JobDocument
 from console.config.job import Job
@@ -47,6 +49,8 @@ class RunResult(Result):
     """One for each edge model that the sweep ran in more than one form."""
     checks: list[Check] = field(default_factory=list)
     """One for each requirement and each run."""
+    round_trips: list[RoundTripSweep] = field(default_factory=list)
+    """One for each cloud that the edge drafted for, at several round trips or beside plain streaming."""
 
     @property
     def worked(self) -> bool:
@@ -70,6 +74,7 @@ class RunResult(Result):
         return {
             "runs": [run.to_dict() for run in self.runs],
             "quantization": [one.to_dict() for one in self.quantization],
+            "round_trips": [one.to_dict() for one in self.round_trips],
             "checks": [asdict(check) for check in self.checks],
             "warnings": self.warnings,
             "notes": self.notes,
@@ -97,16 +102,20 @@ class RunOperation(Operation[RunResult]):
 
     def result(self) -> RunResult:
         runs = list(map(FinishedRun.of, self.state.started))
-        quantization = self._compare_quantizations([run.id for run in runs if run.status == "done"])
-        return RunResult(*self._ending(), runs, self.state, quantization, self.state.checks)
+        boards = self._boards([run.id for run in runs if run.status == "done"])
+        quantization = [one for board in boards for one in board.quantization]
+        round_trips = [one for board in boards for one in board.round_trips]
+        return RunResult(*self._ending(), runs, self.state, quantization, self.state.checks, round_trips)
 
-    def _compare_quantizations(self, run_ids: list[int]) -> list[QuantizationComparison]:
+    def _boards(self, run_ids: list[int]) -> list[Leaderboard]:
+        """They are read only for a sweep that may have something to compare."""
+        drafts = any(is_speculative(run.job) for run in self.plan.runs)
         edges = {repr(run.job.sides.get("edge")) for run in self.plan.runs}
-        if len(edges) < 2 or len(run_ids) < 2:
+        if (len(edges) < 2 and not drafts) or len(run_ids) < 2:
             return []
         try:
             with Store(self.context.store, create=False) as store:
-                return [one for board in leaderboards(store, run_ids) for one in board.quantization]
+                return leaderboards(store, run_ids)
         except OperatorError as error:  # The runs' own figures are still worth having.
             self.warnings.append(f"the runs could not be compared: {error}")
             return []

@@ -63,7 +63,13 @@ def _figures(job: Job, outcome: Outcome | None) -> dict[str, float | None]:
         "completion_tokens": usage.completion_tokens if usage else None,
         "cost_usd": None if None in costs_usd else sum(usd or 0.0 for usd in costs_usd),
         "cost_is_example": any(side.price_is_example for side in job.sides.values()),
+        "timings_simulated": bool(outcome and is_simulated(job, outcome)),
     }
+
+
+def is_simulated(job: Job, outcome: Outcome) -> bool:
+    """Whether its times include the delays of the job's network. A log's reply has the log's own."""
+    return bool(job.network and outcome.route == "cloud" and outcome.answer and not outcome.answer.from_log)
 
 
 def _cost_usd(job: Job, side: Side, usage: Usage) -> float | None:

@@ -9,6 +9,7 @@ from typing import Any
 from console import events
 from console.analysis.cost_notes import cost_notes, unpriced_edge_note
 from console.analysis.requirements import Check
+from console.analysis.speculative import SpeculativeSummary, only_drafts
 from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.analysis.tally import Tally
 from console.config.diff import shown
@@ -127,10 +128,25 @@ class RunState:
     def speculation(self, side: Side) -> SpeculationSummary | None:
         """While the run goes on, it counts every pass so far, of unfinished replies too."""
         found, live = self.summary.side(side).speculation, self.fresh_drafts.get(side)
+        if self.summary.speculative and side == "cloud":
+            return None  # `speculative` says all of it, and more.
         if not (found and live and self.status == "running"):
             return found
         tokens_per_pass = 1 + live.accepted / live.passes
         return replace(found, drafted=live.drafted, accepted=live.accepted, tokens_per_pass=tokens_per_pass)
+
+    @property
+    def speculative(self) -> SpeculativeSummary | None:
+        """While the run goes on, it counts every fresh round so far. The estimate is of finished replies."""
+        found, live = self.summary.speculative, self.fresh_drafts.get("cloud")
+        if not (found and live and self.status == "running"):
+            return found
+        so_far = SpeculativeSummary.of(live, found.answers, self.fresh_tokens["cloud"])
+        return replace(so_far, break_even_rtt_ms=found.break_even_rtt_ms)
+
+    @property
+    def answering_sides(self) -> list[Side]:
+        return [side for side in self.plan.sides if not only_drafts(self.plan.job, side)]
 
     @property
     def elapsed_s(self) -> float:
@@ -241,15 +257,22 @@ def _side_warnings(settings: SideSettings, figures: SideSummary) -> Iterator[str
         )
     if (found := figures.speculation) and found.method and (figures.generated or figures.served):
         if found.drafted == 0:
-            hint = " On auto it drafts only what pays. To force drafts, give speculation.num_tokens."
-            auto = value_at(settings.model_dump(), "speculation.num_tokens") == "auto"
-            yield (
-                f"SPECULATION DRAFTED NOTHING: {found.method} was on and proposed no token in "
-                f"{counted(found.answers, 'answer')}, so these timings say nothing about it."
-                + (hint if auto else "")
-            )
+            yield _drafted_nothing(settings, found)
         elif found.drafted is None:
             yield f"no answer came with speculation counts, so there is no evidence that {found.method} ran."
+
+
+def _drafted_nothing(settings: SideSettings, found: SpeculationSummary) -> str:
+    if router := settings.link and settings.link.drafting:
+        method, setting, size = "the speculative router", "router.num_tokens", router.num_tokens
+    else:
+        method, setting = str(found.method), "speculation.num_tokens"
+        size = value_at(settings.model_dump(), setting)
+    hint = f" On auto it drafts only what pays. To force drafts, give {setting}." if size == "auto" else ""
+    return (
+        f"SPECULATION DRAFTED NOTHING: {method} was on and proposed no token in "
+        f"{counted(found.answers, 'answer')}, so these timings say nothing about it.{hint}"
+    )
 
 
 class SweepState:

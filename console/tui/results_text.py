@@ -2,12 +2,15 @@
 
 from textual.content import Content
 
+from console.analysis.leaderboard import Entry
 from console.analysis.summary import Summary
 from console.analysis.trace import Trace
+from console.records import SIDES
 from console.text import NOT_AVAILABLE
 from console.tui.drawing import MUTED, lines, literal, table_lines
 from console.views.labels import confusions_text, label_rows
 from console.views.memory import MEMORY_COLUMN
+from console.views.speculative import speculative_lines
 from console.views.table import Rows
 
 
@@ -26,6 +29,18 @@ def narrowed_board(rows: Rows) -> tuple[dict[str, int | None], list[list[str]]]:
         )
     columns = {rows.columns[n]: width for n, width in widths.items()}
     return columns, [[row[n] for n in widths] for row in rows.rows]
+
+
+def setting_lines(entry: Entry) -> list[Content]:
+    """The run's models and its link, and what any drafts did."""
+    job = entry.run.job
+    texts = [
+        f"{side}{'' if side in entry.sides else ', which drafts'}: {job[side]['model']}"
+        for side in SIDES
+        if side in job
+    ]
+    texts += [f"network: {entry.network.label}"] if entry.network else []
+    return list(map(literal, texts + speculative_lines(entry.summary.speculative if entry.summary else None)))
 
 
 def label_lines(summary: Summary) -> list[Content]:

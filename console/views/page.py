@@ -25,7 +25,10 @@ from console.views.labels import label_parts
 from console.views.quantization import quantization_notes, quantization_rows, quantization_title
 from console.views.quantization_chart import quantization_chart
 from console.views.report import board_notes, board_rows, figure_rows, setting_rows
+from console.views.round_trip_chart import round_trip_chart
+from console.views.round_trips import round_trip_notes, round_trip_rows, round_trip_title
 from console.views.run import measured_notes, subjects, when
+from console.views.speculative import speculative_parts
 from console.views.table import Drawing, Part, Rows, simulated
 from console.views.transcript import blocks_of
 
@@ -46,6 +49,9 @@ class _Section:
     accuracy_name: str
     quantization: list[tuple[str, Rows, str, list[str]]]
     """Of each comparison: its title, table, plot and notes."""
+    speculative: list[Part]
+    round_trips: list[tuple[str, str, str | None, Rows, list[str]]]
+    """Of each sweep: its title, advice, plot, table and notes."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +131,17 @@ def _section(store: Store, board: Leaderboard, what_if: WhatIf, with_answers: bo
                 quantization_notes(one),
             )
             for one in board.quantization
+        ],
+        speculative=speculative_parts((entry.id, entry.summary) for entry in board.entries),
+        round_trips=[
+            (
+                round_trip_title(one),
+                one.advice,
+                round_trip_chart(one),
+                round_trip_rows(one),
+                round_trip_notes(one),
+            )
+            for one in board.round_trips
         ],
     )
 

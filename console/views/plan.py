@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from console.analysis.cost_notes import cost_notes
+from console.analysis.speculative import only_drafts
 from console.config.job import Job
 from console.config.sides import SideSettings
 from console.ianvs.job import IanvsJob
 from console.planning.plan import Plan, RunPlan
-from console.records import ROLES, Question
+from console.records import ROLES, Question, Role
 from console.run.state import run_label
 from console.text import counted
 from console.views.costs import ceiling_sentences
@@ -38,7 +39,15 @@ def plan_lines(plan: Plan) -> list[str]:
             where = f"at {used.address}" if used.address else f"on {used.backend}"
             stand_in = f", {STAND_IN}" if side == "cloud" and used.loads_model else ""
             lines.append(f"{side}: {used.model} {where}{replicas_text(used, job)}{stand_in}")
-    return list(dict.fromkeys(lines))
+    return [*dict.fromkeys(lines), *_network_lines(plan)]
+
+
+def _network_lines(plan: Plan) -> list[str]:
+    labels = list(dict.fromkeys(run.job.network.label for run in plan.runs if run.job.network))
+    if not labels:
+        return []
+    links = labels[0] if len(labels) == 1 else counted(len(labels), "simulated link")
+    return [f"network: {links} to the cloud, so the cloud's timings will be simulated"]
 
 
 def replicas_text(settings: SideSettings, job: Job) -> str:
@@ -55,8 +64,8 @@ def plan_rows(plan: Plan) -> Rows:
         for place, (name, side) in enumerate(run.models.items()):
             counts = (side.from_log, side.cached, side.shared, side.missing if only else side.to_generate)
             texts = [f"up to {count:,}" if side.at_most and count else f"{count:,}" for count in counts]
-            loads = "cannot start" if run.obstacle else "its model" if side.loads else "nothing"
-            rows.append(["" if place else run_label(run), name, *texts, loads])
+            texts = ["-"] * len(texts) if only_drafts(run.job, name) else texts
+            rows.append(["" if place else run_label(run), name, *texts, _loads_text(run, name)])
         if scoring := run.scoring:
             loads = "its classifier" if scoring.to_score else "nothing"
             rows.append(["", "scores", "-", f"{scoring.cached:,}", "-", f"{scoring.to_score:,}", loads])
@@ -75,6 +84,18 @@ def plan_rows(plan: Plan) -> Rows:
     table = table if any(run.dataset.pairs for run in plan.runs) else table.without(">recorded")
     shares = any(side.shared for run in plan.runs for side in run.models.values())
     return table if shares else table.without(">shared")
+
+
+def _loads_text(run: RunPlan, role: Role) -> str:
+    """The plan counts a model that drafts among the cloud's, since it is loaded only if the cloud is asked."""
+    if run.obstacle:
+        return "cannot start"
+    link = run.job.sides["cloud"].link if "cloud" in run.sides else None
+    drafts = bool(link and link.draft_model and run.sides["cloud"].loads)
+    if role == "edge" and drafts:
+        return "its model, to draft"
+    loads = run.models[role].loads and (role != "cloud" or run.job.sides["cloud"].checkpoints)
+    return "its model" if loads else "nothing"
 
 
 def plan_notes(plan: Plan) -> list[str]:

@@ -15,7 +15,10 @@ from console.views.labels import label_parts
 from console.views.memory import MEMORY_COLUMN, edge_memory_text, memory_notes, with_memory_if_known
 from console.views.quantization import quantization_parts
 from console.views.reasons import reason_notes
+from console.views.round_trips import round_trip_parts
 from console.views.run import accuracy_text, timing_source
+from console.views.simulated import simulated_notes, starred
+from console.views.speculative import speculative_parts
 from console.views.table import Headline, Part, Rows, simulated
 
 _MOST_RUNS_WITH_LABELS = 2
@@ -39,6 +42,8 @@ def run_parts(report: RunsReport) -> list[Part]:
     if len(report.runs) <= _MOST_RUNS_WITH_LABELS:
         parts += [part for entry in report.runs for part in label_parts(entry.id, entry.summary)]
     parts += quantization_parts(report.quantization)
+    parts += speculative_parts((entry.id, entry.summary) for entry in report.runs)
+    parts += round_trip_parts(report.round_trips)
     if not (comparison := report.comparison):
         return parts
     parts.append((comparison.title, figure_rows(comparison)))
@@ -94,7 +99,7 @@ def _row(entry: Entry) -> list[str]:
         percent(summary.random_accuracy) if summary and len(entry.sides) > 1 else "-",
         percent(entry.cloud_share, 0),
         entry_cost(entry, entry.cost_per_1000_usd),
-        duration(entry.latency_s),
+        starred(duration(entry.latency_s), entry.timings_simulated),
         edge_memory_text(summary, "edge" in entry.sides),
         timings_of(entry),
         entry.run.status + errors + status_note(summary),
@@ -107,6 +112,7 @@ def board_notes(boards: list[Leaderboard], what_if: WhatIf) -> list[str]:
     notes += [note for entry in entries for note in basis_notes(entry.id, entry.summary)]
     notes += [note for entry in entries for note in reason_notes(entry.id, entry.summary)]
     notes += notes_on(entries) + memory_notes(_edges(entries))
+    notes += simulated_notes((entry.id, entry.summary) for entry in entries)
     if any(entry.tokens_estimated and entry.cost_per_1000_usd for entry in entries):
         notes.append("~ The token counts behind this cost are estimates.")
     return notes + ([f"* Simulated: {'; '.join(what_if.described)}."] if what_if.described else [])
@@ -134,7 +140,11 @@ def figure_rows(comparison: RunComparison) -> Rows:
     def column(entry: Entry) -> list[str]:
         shares = [percent(entry.accuracy) + warning_mark(entry.summary), percent(entry.cloud_share, 0)]
         cost = entry_cost(entry, entry.cost_per_1000_usd)
-        return [*shares, cost, duration(entry.latency_s), duration(entry.latency_p95_s), timings_of(entry)]
+        times = (
+            starred(duration(one), entry.timings_simulated) for one in (entry.latency_s, entry.latency_p95_s)
+        )
+        source = timings_of(entry) + (", simulated" if entry.timings_simulated else "")
+        return [*shares, cost, *times, source]
 
     first, second, what_if = comparison.first, comparison.second, comparison.what_if
     latencies = [simulated(f"{name} latency", what_if.changes_latency, "*") for name in ("mean", "p95")]

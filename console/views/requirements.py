@@ -1,8 +1,14 @@
 """Whether runs met their requirements, as sentences for the console and batch mode alike."""
 
+import re
+
 from console.analysis.requirements import Check
+from console.analysis.summary import Summary
 from console.run.state import RunState, SweepState
 from console.text import counted
+
+_OF_THE_CLOUD = re.compile(r"cloud\.((ttft|itl|latency|first_text)_s\.\w+|(total_)?tokens_per_s)")
+_OF_A_QUESTION = re.compile(r"(subjects\..+\.)?(ttft|latency)_s\.\w+")
 
 
 def check_lines(state: SweepState, met: bool) -> list[str]:
@@ -22,6 +28,7 @@ def checks_summary(state: SweepState) -> str:
 def _line(run: RunState, check: Check) -> str:
     bound = str(check.requirement).removeprefix(check.figure + check.operator)
     basis = " at an example price" if _is_example_cost(run, check) else ""
+    basis += " (simulated)" if _is_simulated(run.summary, check) else ""
     found = f"{check.figure} is {_value_text(check)}{basis}, and must be {check.operator} {bound}"
     unfinished = "" if run.status == "done" else " The run did not finish, so it meets nothing."
     return f"{'met' if check.met else 'NOT MET'}: run {run.id} ({run.label}): {found}.{unfinished}"
@@ -31,6 +38,14 @@ def _is_example_cost(run: RunState, check: Check) -> bool:
     figure = "cloud.cost_usd" if check.figure.endswith("cloud_cost_usd") else check.figure
     examples = (f"{role}.cost_usd" for role, one in run.plan.job.models.items() if one.price_is_example)
     return check.value is not None and figure in examples
+
+
+def _is_simulated(summary: Summary, check: Check) -> bool:
+    if check.value is None:
+        return False
+    if _OF_THE_CLOUD.fullmatch(check.figure):
+        return summary.cloud.timings_simulated
+    return summary.timings_simulated and bool(_OF_A_QUESTION.fullmatch(check.figure))
 
 
 def _value_text(check: Check) -> str:

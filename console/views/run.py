@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from console.analysis.quantization import QuantizationComparison
+from console.analysis.round_trips import RoundTripSweep
 from console.analysis.statistics import Spread, ratio
 from console.analysis.summary import SideSummary, SpeculationSummary, Summary
 from console.config.diff import shown
@@ -26,12 +27,19 @@ from console.views.plan import STAND_IN
 from console.views.quantization import quantization_parts
 from console.views.reasons import reason_notes
 from console.views.replicas import replica_rows
+from console.views.round_trips import round_trip_parts
+from console.views.simulated import simulated_notes, starred
+from console.views.speculative import edge_share_text, speculative_parts
 from console.views.table import Part, Rows
 
 _MOST_SUBJECT_COLUMNS = 6
 
 
-def result_parts(state: SweepState, quantization: Sequence[QuantizationComparison] = ()) -> list[Part]:
+def result_parts(
+    state: SweepState,
+    quantization: Sequence[QuantizationComparison] = (),
+    round_trips: Sequence[RoundTripSweep] = (),
+) -> list[Part]:
     runs, parts = state.started, list[Part]()
     answered = [run for run in runs if run.tally.reached]
     summaries = {run.id or 0: run.summary for run in answered}
@@ -50,7 +58,9 @@ def result_parts(state: SweepState, quantization: Sequence[QuantizationCompariso
         parts += (
             measured_notes(list(summaries.values())) + speculation_notes(answered) + routing_notes(answered)
         )
+    parts += speculative_parts(summaries.items())
     parts.append(("Leaderboard", leaderboard(ranked(runs), quantization)))
+    parts += simulated_notes(summaries.items())
     parts += [note for id_, summary in summaries.items() for note in basis_notes(id_, summary)]
     if any(len(run.plan.job.router.sides) > 1 for run in runs):
         parts.append(
@@ -64,7 +74,7 @@ def result_parts(state: SweepState, quantization: Sequence[QuantizationCompariso
         parts.append(f"The cloud side is {STAND_IN}.")
     parts += memory_notes(side for _, side in _sides(answered))
     spend = f"New spend: {spend_text([run.summary for run in runs])}"
-    return [*parts, *state.notes, spend, *quantization_parts(quantization)]
+    return [*parts, *state.notes, spend, *quantization_parts(quantization), *round_trip_parts(round_trips)]
 
 
 def accuracy_text(summary: Summary, digits: int = 1) -> str:
@@ -104,8 +114,9 @@ def leaderboard(runs: list[RunState], quantization: Sequence[QuantizationCompari
     for run in runs:
         summary = run.summary
         random = percent(summary.random_accuracy) if len(run.plan.job.router.sides) > 1 else "-"
-        figures = [accuracy_text(summary), random, percent(summary.edge_ratio, 0), cost_text(summary)]
-        figures += [duration(summary.latency_s.mean), edge_memory_text(summary, "edge" in run.plan.sides)]
+        figures = [accuracy_text(summary), random, edge_share_text(summary), cost_text(summary)]
+        figures.append(starred(duration(summary.latency_s.mean), summary.timings_simulated))
+        figures.append(edge_memory_text(summary, "edge" in run.answering_sides))
         figures = figures if run.tally.reached else ["-"] * len(figures)
         label = f"{run.plan.job.router.label} {names[run.id]}" if run.id in names else run.label
         rows.append([str(run.id or ""), label, *figures, (run.status or "queued") + status_note(summary)])
@@ -117,14 +128,15 @@ def leaderboard(runs: list[RunState], quantization: Sequence[QuantizationCompari
 
 
 def _sides(runs: list[RunState]) -> list[tuple[list[str], SideSummary]]:
-    return [([str(run.id), side], run.summary.side(side)) for run in runs for side in run.plan.sides]
+    return [([str(run.id), side], run.summary.side(side)) for run in runs for side in run.answering_sides]
 
 
 def traffic(runs: list[RunState]) -> Rows:
     rows = []
     for lead, side in _sides(runs):
         answers = [f"{count:,}" for count in (side.served, side.generated, side.cached)]
-        tokens = [f"{side.prompt_tokens:,}", f"{side.completion_tokens:,}", rate(side.total_tokens_per_s)]
+        speed = starred(rate(side.total_tokens_per_s), side.timings_simulated)
+        tokens = [f"{side.prompt_tokens:,}", f"{side.completion_tokens:,}", speed]
         rows.append([*lead, *answers, *(_estimated(side, figure) for figure in tokens)])
     figures = [">served", ">generated", ">cached", ">tokens in", ">tokens out", ">total tok/s"]
     return Rows([">run", "side", *figures], rows)
@@ -143,10 +155,9 @@ def timings(runs: list[RunState]) -> Rows:
 
     rows = []
     for lead, side in _sides(runs):
-        speed = _estimated(side, rate(side.tokens_per_s))
-        rows.append(
-            [*lead, three(side.ttft_s), three(side.itl_s), speed, memory_text(side), timing_source(side)]
-        )
+        speeds = three(side.ttft_s), three(side.itl_s), _estimated(side, rate(side.tokens_per_s))
+        marked = (starred(figure, side.timings_simulated) for figure in speeds)
+        rows.append([*lead, *marked, memory_text(side), timing_source(side)])
     columns = [">run", "side", ">first token", ">between tokens", ">tok/s", MEMORY_COLUMN, "timings"]
     return with_memory_if_known(Rows(columns, rows), (side for _, side in _sides(runs)))
 
@@ -215,8 +226,9 @@ def routing_notes(runs: list[RunState]) -> list[str]:
             discarded = counted(side.discarded, f"{name} answer")
             notes.append(f"run {run} read and discarded {discarded}, which count in its tokens and latency.")
         if (text_s := side.first_text_s.p50) and text_s > 1.5 * (side.ttft_s.p50 or text_s):
+            basis = "p50, simulated" if side.timings_simulated else "p50"
             notes.append(
-                f"run {run} {name}: its first text comes after {duration(text_s)} (p50). "
+                f"run {run} {name}: its first text comes after {duration(text_s)} ({basis}). "
                 "Thinking and tool calls are not counted as text."
             )
         if side.energy_j is not None:
@@ -226,9 +238,10 @@ def routing_notes(runs: list[RunState]) -> list[str]:
 
 def speculation_notes(runs: list[RunState]) -> list[str]:
     return [
-        f"run {run} {name} {speculation_text(side.speculation)}"
-        for (run, name), side in _sides(runs)
-        if side.speculation
+        f"run {run.id} {side} {speculation_text(found)}"
+        for run in runs
+        for side in run.answering_sides
+        if (found := run.speculation(side))
     ]
 
 

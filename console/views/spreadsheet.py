@@ -4,10 +4,12 @@ import csv
 import io
 import time
 from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from console.analysis.leaderboard import Entry, Leaderboard
+from console.analysis.speculative import SpeculativeSummary
 from console.config.tuning import WhatIf
 from console.files import replacing
 from console.records import REASONS, SIDES, STATUSES
@@ -42,6 +44,7 @@ def _miss_row(miss: Miss) -> dict[str, Any]:
 def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any]:
     run, summary = entry.run, entry.summary
     low, high = (summary and summary.accuracy_ci) or (None, None)
+    link = [entry.network.label] if entry.network and entry.timings_simulated else []
     return {
         "run": run.id,
         "status": run.status,
@@ -60,7 +63,7 @@ def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any
         "latency_p95_s": entry.latency_p95_s,
         "timings": timings_of(entry).strip("-"),
         **{status: summary and summary.counts[status] for status in STATUSES},
-        "simulated": "; ".join(what_if.described),
+        "simulated": "; ".join([*what_if.described, *link]),
         "caution": entry.caution,
         "cost_is_upper_bound": entry.cost_is_upper_bound,
         "cost_notes": " ".join(entry.cost_notes),
@@ -83,6 +86,23 @@ def _run_row(board: Leaderboard, entry: Entry, what_if: WhatIf) -> dict[str, Any
             f"reasons.{one}": summary.reasons.get(one, 0) if summary and summary.reasons else None
             for one in REASONS
         },
+        **_link_columns(board, entry),
+    }
+
+
+def _link_columns(board: Leaderboard, entry: Entry) -> dict[str, Any]:
+    found, sweep = entry.summary and entry.summary.speculative, board.round_trips_of(entry)
+    places = [(one, point) for one in (sweep.series if sweep else ()) for point in one.points]
+    series, point = next((place for place in places if place[1].run == entry.id), (None, None))
+    return {
+        "timings_simulated": entry.timings_simulated,
+        "network.rtt_ms": entry.network and entry.network.rtt_ms,
+        **{
+            f"speculative.{one.name}": found and getattr(found, one.name)
+            for one in fields(SpeculativeSummary)
+        },
+        "request_tokens_per_s": point and point.tokens_per_s,
+        "measured_break_even_rtt_ms": series and series.measured_break_even_rtt_ms,
     }
 
 

@@ -29,6 +29,7 @@ from console.tui.screens.base import TabScreen
 from console.tui.widgets.config_diff import Baseline, config_diff
 from console.tui.widgets.pager import Listing, Pager
 from console.tui.widgets.table import Table
+from console.views.simulated import MARK, starred
 from console.views.transcript import marked
 
 _REFRESH_EVERY_S = 3.0
@@ -177,15 +178,17 @@ class CacheScreen(TabScreen):
             opened != self._opened and not (search or self._answers.has_focus)
         ):
             self._opened = opened
+            simulated = bool(config and "network.rtt_ms" in config.identity.fields)
+            title = f"Answers that hold {search}" if search else "Answers, newest first"
             self._answers.open(
                 Listing(
-                    title=f"Answers that hold {search}" if search else "Answers, newest first",
+                    title=f"{title} ({MARK} simulated)" if simulated else title,
                     empty="none; esc clears the search" if search else "none",
                     read=lambda store, last, limit: (
                         page_of_answers(store, config.id, search, last, limit) if config else []
                     ),
-                    columns=_ANSWER_COLUMNS,
-                    cells=_answer_cells,
+                    columns=_ANSWER_COLUMNS | {">latency": 8} if simulated else _ANSWER_COLUMNS,
+                    cells=partial(_answer_cells, simulated=simulated),
                     total=config.answers if config and not search else None,
                 )
             )
@@ -289,7 +292,8 @@ class CacheScreen(TabScreen):
             await cache_flows.export(self.shell, config)
 
 
-def _answer_cells(found: Found) -> list[str]:
+def _answer_cells(found: Found, simulated: bool) -> list[str]:
     answer = found.answer
-    figures = [f"{answer.usage.completion_tokens:,}", duration(answer.timing.latency_s), answer.finish_reason]
+    latency = starred(duration(answer.timing.latency_s), simulated)
+    figures = [f"{answer.usage.completion_tokens:,}", latency, answer.finish_reason]
     return [*figures, marked(found.question, found.conversation), answer.shown]

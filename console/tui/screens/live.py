@@ -33,6 +33,7 @@ from console.views.judge import accuracy_name, warning_mark
 from console.views.replicas import by_side
 from console.views.requirements import check_lines, checks_summary
 from console.views.run import in_effect_text, measured_notes, routing_notes
+from console.views.speculative import edge_share_text
 
 _DRAW_EVERY_S = 1.0
 _LOG_BYTES = 16_000
@@ -141,7 +142,7 @@ class LiveScreen(TabScreen):
             if one.tally.reached:
                 figures = [
                     percent(one.summary.accuracy) + warning_mark(one.summary),
-                    percent(one.summary.edge_ratio, 0),
+                    edge_share_text(one.summary),
                 ]
             return [f"{'>' if one is run else ''}{one.id or ''}", one.label, *figures, one.status or "queued"]
 
@@ -149,7 +150,8 @@ class LiveScreen(TabScreen):
             self._queue, table = queue, self.query_one("#runs", Table)
             accuracy = accuracy_name(one.summary for one in background.state.runs)
             width = max(len(accuracy), *(len(cells[2]) for cells in queue))
-            table.fit({">run": 4, "router": None, f">{accuracy}": width, ">edge": 4, "status": 7}, queue)
+            edge = max(4, *(len(cells[3]) for cells in queue))
+            table.fit({">run": 4, "router": None, f">{accuracy}": width, ">edge": edge, "status": 7}, queue)
             if not table.has_focus:
                 table.move_cursor(row=background.state.runs.index(run))
         log = self.query_one("#log", Card)

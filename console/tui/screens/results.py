@@ -25,11 +25,12 @@ from console.tui.dialogs.missed import Missed
 from console.tui.drawing import MUTED, diff_lines, lines, literal, table_lines
 from console.tui.keys import hidden_key, shown_key
 from console.tui.reading import from_store
-from console.tui.results_text import label_lines, narrowed_board, sent_lines
+from console.tui.results_text import label_lines, narrowed_board, sent_lines, setting_lines
 from console.tui.screens.base import TabScreen
 from console.tui.widgets.decision import DecisionView
 from console.tui.widgets.explorer import Explorer
 from console.tui.widgets.quantization import QuantizationView
+from console.tui.widgets.round_trips import RoundTripView
 from console.tui.widgets.table import Table
 from console.tuning.decision import Decision
 from console.views.judge import basis_notes
@@ -45,7 +46,7 @@ _SORTS: dict[str, Callable[[Entry], float | str | None]] = {
     "router": lambda entry: entry.label,
     "run": lambda entry: -entry.id,
 }
-_VIEWS = ("explorer", "about-run", "subjects", "quantization", "decision")
+_VIEWS = ("explorer", "about-run", "subjects", "quantization", "round-trips", "decision")
 _EMPTY = "No run is stored yet. Press F2, then ctrl+r, to run the job."
 
 
@@ -63,7 +64,7 @@ class ResultsScreen(TabScreen):
             "v",
             "view",
             "View",
-            "Show the decision, the plot, the comparison, the subjects or the quantisations",
+            "Show the decision, the plot, the comparison, the subjects, the quantisations or the round trips",
         ),
         shown_key("b", "baseline", "Compare", "Compare other runs with this one, or stop"),
         shown_key("s", "sort", "Sort", "Sort by the next column"),
@@ -86,7 +87,7 @@ class ResultsScreen(TabScreen):
         self._comparison: RunComparison | None = None
         self._shown: Entry | None = None
         self._subjects: list[str] = []
-        self._sort, self._reversed, self._view = "accuracy", False, "quantization"
+        self._sort, self._reversed, self._view = "accuracy", False, ""
         self._what_if = self._drawn_under = WhatIf()
 
     def compose_body(self) -> ComposeResult:
@@ -99,6 +100,7 @@ class ResultsScreen(TabScreen):
                     yield Static()
             yield Table("subjects")
             yield QuantizationView()
+            yield RoundTripView()
             yield DecisionView()
 
     def on_mount(self) -> None:
@@ -158,7 +160,8 @@ class ResultsScreen(TabScreen):
         table.select([one.id for one in self._entries], selected.id if selected else None)
         others = f" (d: {len(self._boards) - 1} more)" if len(self._boards) > 1 else ""
         table.border_title = literal(f"Runs on {board.title}{others}")
-        simulated = "* simulated, " if self._what_if.described else ""
+        is_simulated = self._what_if.described or any(one.timings_simulated for one in board.entries)
+        simulated = "* simulated, " if is_simulated else ""
         table.border_subtitle = f"{simulated}by {self._sort}; enter lists the missed questions"
         self._select()
 
@@ -187,6 +190,7 @@ class ResultsScreen(TabScreen):
                 self._view = "decision" if decision else self._view
             self._shown = entry
             self.query_one(QuantizationView).show(board.quantization_of(entry))
+            self.query_one(RoundTripView).show(board.round_trips_of(entry))
             self._show_view()
             self.query_one(Explorer).show(board, entry, traced)
             rows, table = subject_rows(entry, traced), self.query_one("#subjects", Table)
@@ -216,7 +220,7 @@ class ResultsScreen(TabScreen):
         else:
             panel.border_title = f"Run {entry.id}"
             parts += [literal(f"router: {entry.label}")] if "rules" in entry.run.job else []
-            parts += [literal(f"{side}: {entry.run.job[side]['model']}") for side in entry.sides]
+            parts += setting_lines(entry)
             parts += [Content(), sent_lines(explorer.trace, explorer.threshold)] if explorer.trace else []
             parts += label_lines(entry.summary) if entry.summary and entry.summary.labels else []
             first = "Move" if self._baseline else "Press b, then move"
@@ -244,7 +248,7 @@ class ResultsScreen(TabScreen):
         return action != "dataset" or len(self._boards) > 1
 
     def action_threshold(self, step: int) -> None:
-        if self._view_shown == "decision":
+        if self._view_shown in ("decision", "round-trips"):
             self.action_view(0)  # The threshold would otherwise move out of sight.
         self.query_one(Explorer).move(step)
         if not self._comparison:
@@ -258,14 +262,17 @@ class ResultsScreen(TabScreen):
 
     @property
     def _views(self) -> list[str]:
-        """A large terminal shows the first three together. Only some runs have the last two."""
+        """A large terminal shows the first three together. Only some runs have the last three."""
         views = list(_VIEWS[:3] if self.small else _VIEWS[:1])
         views += ["quantization"] if self.query_one(QuantizationView).comparison else []
+        views += ["round-trips"] if self.query_one(RoundTripView).sweep else []
         return views + (["decision"] if self.query_one(DecisionView).decision else [])
 
     @property
     def _view_shown(self) -> str:
-        return self._view if self._view in self._views else "explorer"
+        """Until one is chosen, it is the table that the selected run is part of, if any."""
+        wanted = (self._view,) if self._view else ("quantization", "round-trips")
+        return next((view for view in wanted if view in self._views), "explorer")
 
     def _show_view(self) -> None:
         self.query_one("#results-body").set_classes(f"-{self._view_shown}")

@@ -88,7 +88,7 @@ class SetupScreen(TabScreen):
             return
         forms = [
             SectionForm(section, self.shell.edited)
-            for section in ("dataset", *ROLES, "cluster", "router", "rules")
+            for section in ("dataset", *ROLES, "cluster", "router", "network", "rules")
         ]
         modes = [(text, mode) for mode, (text, _) in CACHE_MODES.items()]
         choices = Choices(modes, value=self.shell.cache_mode, allow_blank=False, compact=True)

@@ -2,6 +2,8 @@
 
 from textual.content import Content
 
+from console.analysis.speculative import only_drafts
+from console.analysis.statistics import Spread
 from console.analysis.summary import SideSummary
 from console.operations.background import Running
 from console.records import ROLES, SIDES, Role, Side
@@ -21,6 +23,8 @@ from console.views.run import (
     speculation_text,
     timing_source,
 )
+from console.views.simulated import MARK, starred
+from console.views.speculative import speculative_lines
 
 _PHASES = ("download", "load", "warm-up", "generate")
 
@@ -38,6 +42,7 @@ class ProgressCard(Card):
             about = [_phases(run, side)] if side in working else []
             if found := run.speculation(side):
                 about.append(literal(speculation_text(found)))
+            about += map(literal, speculative_lines(run.speculative) if side == "edge" else ())
             if (figures := run.summary.side(side)).peak_memory_bytes:
                 about.append(labelled("peak memory ", _memory(figures), 0))
             if roomy and (in_effect := run.summary.side(side).in_effect):
@@ -51,6 +56,9 @@ class ProgressCard(Card):
             drawn += [_name("judge") + line for line in about]
         if reasons := reasons_text(run.summary.reasons):
             drawn.append(labelled("routes by reason: ", reasons, 0))
+        network = run.plan.job.network
+        if self.border_subtitle != (marked := f"{MARK} over {network.label}" if network else ""):
+            self.border_subtitle = marked
         self.entitle(f"Run {run.id}: {run.label}" if run.id else run.label)
         self.draw(*drawn)
 
@@ -91,6 +99,8 @@ def _cache_text(run: RunState) -> str:
 
 
 def _split(run: RunState, side: Side, width: int) -> Content:
+    if only_drafts(run.plan.job, side):
+        return _name(side) + literal("drafts for the cloud".ljust(width + 12), MUTED)
     edge = run.summary.edge_ratio
     share = edge if side == "edge" or edge is None else 1 - edge
     figures = f"{percent(share, 0):>5} {run.summary.side(side).served:>6,}"
@@ -118,13 +128,20 @@ class RoutingCard(Card):
 
 def _rate_text(run: RunState, side: Side, background: Running) -> str:
     figures, history = run.summary.side(side), background.tokens_per_s[side]
+    simulated = side == "cloud" and run.plan.job.network
+    if only_drafts(run.plan.job, side):
+        return "only drafts"
     if run.status == "running" and run.fresh_tokens[side] and history:
-        return f"{rate(history[-1])} tok/s now"
+        return f"{starred(rate(history[-1]), simulated)} tok/s now"
     if figures.generated:
-        return f"{rate(figures.total_tokens_per_s)} tok/s overall"
+        return f"{starred(rate(figures.total_tokens_per_s), simulated)} tok/s overall"
     if figures.from_log:
         return "n/a (from the log)"
     return "n/a (all cached)" if figures.cached else NOT_AVAILABLE if side in run.plan.sides else "not used"
+
+
+def _times(figures: SideSummary, spread: Spread) -> str:
+    return starred(median_and_tail(spread), figures.timings_simulated)
 
 
 class ThroughputCard(Card):
@@ -137,11 +154,11 @@ class ThroughputCard(Card):
             figures, style = run.summary.side(side), SIDE_STYLES[side]
             stages, source = run.stages.get(side), timing_source(figures)
             rates = list(background.tokens_per_s[side]) if stages and run is background.state.current else []
-            whole = literal(f"{median_and_tail(figures.latency_s):<12}")
+            whole = literal(f"{_times(figures, figures.latency_s):<12}")
             latencies = sparkline(
                 list(stages.latencies_s) if stages else [], self.size.width - 21, f"{style} 60%"
             )
-            first = median_and_tail(figures.ttft_s) + ("" if source in ("live", "-") else f" ({source})")
+            first = _times(figures, figures.ttft_s) + ("" if source in ("live", "-") else f" ({source})")
             drawn += [
                 _name(side) + literal(_rate_text(run, side, background)),
                 labelled(" rate", sparkline(rates, self.size.width - 9, style), 9),
@@ -157,8 +174,10 @@ class BriefCard(Card):
     def show(self, run: RunState, background: Running) -> None:
         summary, drawn = run.summary, []
         for side in SIDES:
+            if only_drafts(run.plan.job, side):
+                continue  # Its figures are in the card above, and every line counts here.
             history = sparkline(list(background.tokens_per_s[side]), 8, SIDE_STYLES[side])
-            latency = median_and_tail(summary.side(side).latency_s)
+            latency = _times(summary.side(side), summary.side(side).latency_s)
             speed = literal(f"  {_rate_text(run, side, background):<20} {latency:<12}")
             drawn.append(_split(run, side, 10) + speed + (history if side in run.stages else Content()))
         figures = {accuracy_name([summary]): accuracy_text(summary, 0), "cost": cost_text(summary)}

@@ -1,4 +1,4 @@
-"""Accuracy against cloud share, in text. Each row is a round accuracy, and each series has its own mark."""
+"""Plots in text. Each row is a round figure, such as an accuracy, and each series has its own mark."""
 
 import math
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ Pairs = list[tuple[float, float]]
 
 ROUTER, RANDOM, ORACLE, HERE = "$text-primary", MUTED, "$text-success", "bold $text-warning"
 _ROW_STEPS = [n / 1000 for n in (1, 2, 5, 10, 15, 20, 25, 30, 40, 50, 75, 100, 125, 200, 250, 500, 1000)]
-_MARGIN = 6
+_MARGIN, WIDE_MARGIN = 6, 7
 # A braille cell is two dots wide and four high. These are their bits, by column and then by row.
 _DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 
@@ -111,3 +111,41 @@ def plot(curves: Curves, here: tuple[float, float] | None, width: int, height: i
         axis[column], labels[first : first + len(text)] = "┬", text
     below = f"{'└':>{_MARGIN}}{''.join(axis)}\n{'':>{_MARGIN}}{''.join(labels)}"
     return lines(*map(grid.line, range(grid.rows)), literal(below, MUTED))
+
+
+@dataclass(frozen=True)
+class Line:
+    points: list[tuple[float, float]]
+    """By rising x."""
+    style: str
+    marks: list[tuple[str, str]]
+    """A letter and its style, for each point."""
+
+
+def plot_from_zero(drawn: list[Line], caption: str, width: int, height: int) -> Content:
+    """Any figure against another. x runs from the lowest to the highest, and y from zero."""
+    points = [point for line in drawn for point in line.points]
+    if not points or width < 24 or height < 5:
+        return Content()
+    lowest, highest = min(x for x, _ in points), max(x for x, _ in points)
+    # The grid takes shares of one, and gives each row a round one. A power of ten keeps them round.
+    scale = 10.0 ** math.ceil(math.log10(max(y for _, y in points) or 1))
+    shares = [[((x - lowest) / (highest - lowest or 1), y / scale) for x, y in one.points] for one in drawn]
+    grid = Grid(width - WIDE_MARGIN, height - 2, [0.0, *(y / scale for _, y in points)])
+    for line, own in zip(drawn, shares, strict=True):
+        grid.solid(own if len(own) > 1 and highest > lowest else [], line.style)
+    for line, own in zip(drawn, shares, strict=True):
+        for point, mark in zip(own, line.marks, strict=True):
+            grid.write(point, *mark)
+    low, high = f"{lowest:g}", f"{highest:g}" if highest > lowest else ""
+    caption = caption.center(grid.columns - len(low + high))
+    below = f"{'└':>{WIDE_MARGIN}}{'─' * grid.columns}\n{'':>{WIDE_MARGIN}}{low}{caption}{high}"
+    return lines(*(_row(grid, row, scale) for row in range(grid.rows)), literal(below, MUTED))
+
+
+def _row(grid: Grid, row: int, scale: float) -> Content:
+    above_zero = grid.rows - 1 - row
+    label = "│" if above_zero % 2 else f"{above_zero * grid.step * scale:.4g}┤"
+    spans = groupby(grid.cells[row], key=lambda cell: cell[1])
+    marks = (("".join(letter for letter, _ in cells), style) for style, cells in spans)
+    return Content.assemble((label.rjust(WIDE_MARGIN), MUTED), *marks)

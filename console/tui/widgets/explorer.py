@@ -11,6 +11,7 @@ from console.tui.widgets.curve import HERE, ORACLE, RANDOM, ROUTER, Curves, Pair
 from console.views.costs import entry_cost
 from console.views.judge import accuracy_name, warning_mark
 from console.views.run import with_interval
+from console.views.simulated import starred
 
 
 class Explorer(Card, can_focus=True):
@@ -78,7 +79,7 @@ class Explorer(Card, can_focus=True):
             "cloud": percent(point.cloud_share, 0),
             "random": percent(point.random_accuracy),
             "cost/1000": entry_cost(entry, point.cost_per_1000_usd),
-            "latency": duration(point.latency_s),
+            "latency": starred(duration(point.latency_s), entry.network and point.cloud_share),
         }
         return lines(name + "  " + inline_figures(first), inline_figures(second))
 
@@ -87,6 +88,8 @@ def _no_trace(entry: Entry) -> str:
     if entry.run.status != "done":
         advice = "F3 shows it." if entry.run.status == "running" else "Press u to take it up again."
         return f"This run is not done, so it has no curves. {advice}"
+    if entry.is_speculative:
+        return "The edge drafts and the cloud decides every token, so there is no curve."
     if entry.accuracy is None:
         return "No question was graded, so there is no accuracy to plot."
     if entry.summary and entry.summary.later_turns:

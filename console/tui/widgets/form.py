@@ -28,7 +28,11 @@ _UNFOLDED = {
     *("threshold", "file", "cloud_label", "confidence"),
     *("private", "private.detect", "private.patterns", "sticky"),
     *("address", "wait_s"),
+    *("drafter", "num_tokens", "draft_ahead"),
+    *("rtt_ms", "jitter_ms", "uplink_mbps", "downlink_mbps"),
 }
+_DECIDING = ("speculation.method", "private", "replicas")
+"""The fields that decide which others of their section have a use."""
 
 
 class SectionForm(VerticalGroup):
@@ -37,7 +41,7 @@ class SectionForm(VerticalGroup):
     def __init__(self, section: str, document: JobDocument) -> None:
         super().__init__(id=section, classes="panel")
         self.section = section
-        self.border_title = section.capitalize()
+        self.border_title = "Network (simulated)" if section == "network" else section.capitalize()
         self._show(document)
         registry = REGISTRIES.get(section)
         self._chooser = f"{section}.{registry.key}" if registry else None
@@ -63,6 +67,8 @@ class SectionForm(VerticalGroup):
     async def follow(self, document: JobDocument, edited: str) -> None:
         """After an edit anywhere. The field that has the focus is never rebuilt."""
         self._show(document)
+        # Emptying a panel's only field, to type another value, must not take the panel away.
+        self.display |= edited.startswith(f"{self.section}.")
         if self.display and not self.children:
             await self.recompose()
         elif edited == self._chooser:
@@ -70,7 +76,7 @@ class SectionForm(VerticalGroup):
             async with fields.batch():
                 await fields.remove_children()
                 await fields.mount_all(self._body())
-        elif edited in (f"{self.section}.{name}" for name in ("speculation.method", "private", "replicas")):
+        elif edited in ("router.name", *(f"{self.section}.{name}" for name in _DECIDING)):
             idle = idle_fields(document, self.section)
             for row in self.query(FieldRow):
                 row.display = row.key not in idle

@@ -6,12 +6,15 @@ from pathlib import Path
 from textual import work
 from textual.widgets import DataTable
 
+from console.config.job import Job
 from console.records import Outcome
+from console.run.outcomes import is_simulated
 from console.run.state import RunState
 from console.text import duration
 from console.tui.dialogs.compared import stored_pairs
 from console.tui.dialogs.detail import outcome_detail
 from console.tui.widgets.table import Table
+from console.views.simulated import starred
 from console.views.transcript import marked
 
 _COLUMNS = {">#": 6, "route": 5, "result": 9, "source": 6, ">latency": 7, "question": None, "reply": None}
@@ -23,6 +26,7 @@ class LatestQuestions(Table):
         super().__init__()
         self._store_path = store_path
         self._run_id: int | None = None
+        self._job: Job | None = None
         self.missed_only = False
         self._outcomes: list[Outcome] = []
         self._drawn: tuple[object, ...] = ()
@@ -37,6 +41,7 @@ class LatestQuestions(Table):
             self.border_title = title
         if following and (drawn := (id(source), id(source[-1]) if source else 0)) != self._drawn:
             self._drawn, self._outcomes, self._run_id = drawn, list(reversed(source)), run.id
+            self._job = run.plan.job
             self._fill_what_shows()
 
     @property
@@ -49,7 +54,9 @@ class LatestQuestions(Table):
         self.scroll_home(animate=False, immediate=True)
 
     def _fill(self, rows: int) -> None:
-        self.fit(_COLUMNS, list(map(_cells, islice(self._outcomes, rows))))
+        job = self._job
+        cells = [_cells(one, bool(job and is_simulated(job, one))) for one in islice(self._outcomes, rows)]
+        self.fit(_COLUMNS | {">latency": 8} if job and job.network else _COLUMNS, cells)
 
     def _fill_what_shows(self) -> None:
         """Rows cost CPU even unseen, so the rest wait until the operator goes down to them."""
@@ -81,7 +88,7 @@ class LatestQuestions(Table):
         self.app.push_screen(outcome_detail(outcome, judged))
 
 
-def _cells(outcome: Outcome) -> list[str]:
+def _cells(outcome: Outcome, simulated: bool) -> list[str]:
     answer, route = outcome.answer, outcome.route
     source, reply = "-", outcome.error or ""
     if outcome.from_log and route == "cloud" and outcome.reference:
@@ -90,5 +97,6 @@ def _cells(outcome: Outcome) -> list[str]:
         source, reply = "log", answer.shown
     elif answer and route:
         source, reply = "cache" if outcome.cached[route] else "live", answer.shown
-    figures = [str(outcome.position + 1), route or "-", outcome.status, source, duration(outcome.latency_s)]
+    latency = starred(duration(outcome.latency_s), simulated)
+    figures = [str(outcome.position + 1), route or "-", outcome.status, source, latency]
     return [*figures, marked(outcome.question, outcome.conversation), reply]
