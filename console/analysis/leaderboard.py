@@ -84,7 +84,8 @@ class Entry:
 
     @cached_property
     def label(self) -> str:
-        return " +".join([self._router_label, *(name for name, is_on in self._rules.items() if is_on)])
+        label = " +".join([self._router_label, *(name for name, is_on in self._rules.items() if is_on)])
+        return f"{label} @{self.network.rtt_ms:g}ms" if self.network else label
 
     @property
     def _rules(self) -> dict[str, bool]:
@@ -172,8 +173,6 @@ class Leaderboard:
             for name, value in entry.settings.items():
                 if name != "graders version" or value:
                     values[name].add(canonical_json(value))
-        if not all(entry.network for entry in self.entries):
-            values["network.rtt_ms"].add(canonical_json(None))  # Having a link at all sets a run apart.
         in_label = (
             "name",
             "router.name",
@@ -181,6 +180,7 @@ class Leaderboard:
             "router.confidence",
             "rules.private",
             "rules.sticky",
+            "network.rtt_ms",
         )
         return [name for name, seen in values.items() if len(seen) > 1 and name not in in_label]
 

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
 
+import numpy as np
+
 from console.analysis.summary import Summary
 from console.config.diff import shown
 from console.config.folding import flatten
@@ -17,6 +19,7 @@ Kind = Literal["streaming", "speculative", "in-cloud"]
 """Plain streaming, drafts from the edge, or streaming from a cloud that speculates by itself."""
 
 _KINDS: tuple[Kind, ...] = ("streaming", "speculative", "in-cloud")
+_CURVE_POINTS = 60
 # Runs that differ in any other setting of the cloud would differ in speed for that reason too.
 _FREE_TO_DIFFER = ("speculation", "price", "use_cache", "max_cost_usd", "api_key_env")
 
@@ -49,6 +52,14 @@ class TripSeries:
 
     def at(self, rtt_ms: float) -> TripPoint | None:
         return next((point for point in self.points if point.rtt_ms == rtt_ms), None)
+
+    @property
+    def curve(self) -> list[tuple[float, float]]:
+        """For a plot. It is the time of a token that is linear in the round trip, so the rate bends."""
+        rtts_ms = [point.rtt_ms for point in self.points]
+        xs = np.union1d(rtts_ms, np.linspace(rtts_ms[0], rtts_ms[-1], _CURVE_POINTS))
+        token_s = np.interp(xs, rtts_ms, [1 / point.tokens_per_s for point in self.points])
+        return list(zip(xs.tolist(), (1 / token_s).tolist(), strict=True))
 
     @property
     def speedups(self) -> dict[float, float]:
@@ -141,6 +152,7 @@ def _finding(series: TripSeries) -> str:
     gain = f"at best {max(series.speedups.values()):.2f} times as fast as plain streaming"
     if (measured_ms := series.measured_break_even_rtt_ms) is not None:
         beside = "" if predicted_ms is None else f"; predicted: {milliseconds(predicted_ms)}"
+        beside = "; it was predicted never to pay" if predicted_ms == 0 else beside
         crossing = f"{milliseconds(measured_ms)} (measured, by interpolation{beside})"
         return f"pays up to a simulated round trip of about {crossing}, and is {gain}"
     if wins == tried:

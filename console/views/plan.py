@@ -38,7 +38,8 @@ def plan_lines(plan: Plan) -> list[str]:
             used = job.models[side]
             where = f"at {used.address}" if used.address else f"on {used.backend}"
             stand_in = f", {STAND_IN}" if side == "cloud" and used.loads_model else ""
-            lines.append(f"{side}: {used.model} {where}{replicas_text(used, job)}{stand_in}")
+            drafts = ", which drafts for the cloud" if only_drafts(job, side) else ""
+            lines.append(f"{side}: {used.model} {where}{replicas_text(used, job)}{stand_in}{drafts}")
     return [*dict.fromkeys(lines), *_network_lines(plan)]
 
 

@@ -17,9 +17,13 @@ def round_trip_chart(sweep: RoundTripSweep) -> str | None:
     for one in sweep.series:
         xs, ys = zip(*((point.rtt_ms, point.tokens_per_s) for point in one.points), strict=True)
         plain = one.kind == "streaming"
-        axes.plot(
-            xs, ys, "o--" if plain else "o-", color="gray" if plain else None, label=printable(one.name)
+        (line,) = axes.plot(
+            *zip(*one.curve, strict=True),
+            "--" if plain else "-",
+            color="gray" if plain else None,
+            label=printable(one.name),
         )
+        axes.plot(xs, ys, "o", color=line.get_color())
     for name, rtt_ms, dashes in (
         ("measured", sweep.measured_break_even_rtt_ms, "-."),
         ("predicted", sweep.predicted_break_even_rtt_ms, ":"),

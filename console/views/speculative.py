@@ -51,7 +51,7 @@ def speculative_lines(found: SpeculativeSummary | None) -> list[str]:
     """Each fits a terminal of 80 columns."""
     if not (found and found.rounds):
         return []
-    accepted = f"{found.accepted:,} of {found.drafted:,} drafts accepted ({percent(found.acceptance, 0)})"
+    accepted = f"{found.accepted:,} of {found.drafted:,} tokens accepted ({percent(found.acceptance, 0)})"
     sent = f"{_bytes_text(found.bytes_up)} up, {_bytes_text(found.bytes_down)} down"
     lines = [
         f"{accepted}, {_passes_text(found)} cloud passes a token",

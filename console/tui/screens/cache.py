@@ -160,10 +160,7 @@ class CacheScreen(TabScreen):
             apart = counted(fields, "field") if fields else f"= {against.side or 'pinned'}"
         own = config.identity.fields
         kin = [one.identity.fields for one in self._held if one.identity.fields["model"] == own["model"]]
-        unlike = [name for name in own if any(other.get(name) != own[name] for other in kin)]
-        variant = " ".join(
-            shown(own[name]) if name == "backend" else f"{name}={shown(own[name])}" for name in unlike
-        )
+        variant = _variant(own, kin)
         return [str(own["model"]).rpartition("/")[2], variant or own["backend"], f"{config.answers:,}", apart]
 
     @on(DataTable.RowHighlighted, "#configs")
@@ -290,6 +287,22 @@ class CacheScreen(TabScreen):
     async def action_export(self) -> None:
         if config := self._selected:
             await cache_flows.export(self.shell, config)
+
+
+def _variant(own: dict[str, Any], kin: list[dict[str, Any]]) -> str:
+    """What sets a config apart from others of its model. The column is narrow, so a cloud's link leads it."""
+    link = [str(own["router.name"])] if "router.name" in own else []
+    link += [f"@{own['network.rtt_ms']}ms"] if "network.rtt_ms" in own else []
+    unlike = [
+        name
+        for name in own
+        if name not in ("router.name", "network.rtt_ms")
+        and any(other.get(name) != own[name] for other in kin)
+    ]
+    unlike.sort(key=lambda name: name.startswith("edge."))
+    return " ".join(
+        link + [shown(own[name]) if name == "backend" else f"{name}={shown(own[name])}" for name in unlike]
+    )
 
 
 def _answer_cells(found: Found, simulated: bool) -> list[str]:

@@ -118,8 +118,8 @@ class Line:
     points: list[tuple[float, float]]
     """By rising x."""
     style: str
-    marks: list[tuple[str, str]]
-    """A letter and its style, for each point."""
+    marks: list[tuple[tuple[float, float], str, str]]
+    """Each is a point on it, with a letter and that letter's style."""
 
 
 def plot_from_zero(drawn: list[Line], caption: str, width: int, height: int) -> Content:
@@ -130,13 +130,15 @@ def plot_from_zero(drawn: list[Line], caption: str, width: int, height: int) -> 
     lowest, highest = min(x for x, _ in points), max(x for x, _ in points)
     # The grid takes shares of one, and gives each row a round one. A power of ten keeps them round.
     scale = 10.0 ** math.ceil(math.log10(max(y for _, y in points) or 1))
-    shares = [[((x - lowest) / (highest - lowest or 1), y / scale) for x, y in one.points] for one in drawn]
+
+    def share(point: tuple[float, float]) -> tuple[float, float]:
+        return (point[0] - lowest) / (highest - lowest or 1), point[1] / scale
+
     grid = Grid(width - WIDE_MARGIN, height - 2, [0.0, *(y / scale for _, y in points)])
-    for line, own in zip(drawn, shares, strict=True):
-        grid.solid(own if len(own) > 1 and highest > lowest else [], line.style)
-    for line, own in zip(drawn, shares, strict=True):
-        for point, mark in zip(own, line.marks, strict=True):
-            grid.write(point, *mark)
+    for line in drawn if highest > lowest else ():
+        grid.solid(list(map(share, line.points)), line.style)
+    for point, letter, style in (mark for line in drawn for mark in line.marks):
+        grid.write(share(point), letter, style)
     low, high = f"{lowest:g}", f"{highest:g}" if highest > lowest else ""
     caption = caption.center(grid.columns - len(low + high))
     below = f"{'└':>{WIDE_MARGIN}}{'─' * grid.columns}\n{'':>{WIDE_MARGIN}}{low}{caption}{high}"

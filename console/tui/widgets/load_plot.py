@@ -22,7 +22,7 @@ class LoadPlot(Card):
     def on_resize(self) -> None:
         steps = sorted(self._steps, key=lambda step: step.rate)
         known = [(step, value) for step in steps if (value := self._figure(step)) is not None]
-        marks = [_PASSED if step.passed else _FAILED for step, _ in known]
-        line = Line([(step.rate, value) for step, value in known], self._line_style, marks)
+        marks = [((step.rate, value), *(_PASSED if step.passed else _FAILED)) for step, value in known]
+        line = Line([mark[0] for mark in marks], self._line_style, marks)
         drawn = plot_from_zero([line], "rate: ● passed x failed", self.size.width, self.size.height - 1)
         self.draw(literal(f"{'':<{WIDE_MARGIN}}{self._heading}", self._line_style), drawn, layout=False)

@@ -41,7 +41,7 @@ class RoundTripView(VerticalScroll):
             return
         width = max(self.size.width - self.styles.scrollbar_size_vertical, 1)
         drawn = _lines(sweep)
-        keys = (literal(f"{line.marks[0][0]} {one_line(name)}", line.style) for name, line in drawn.items())
+        keys = (literal(f"{line.marks[0][1]} {one_line(name)}", line.style) for name, line in drawn.items())
         legend = Content("  ").join(keys)
         # The advice, the plot and its legend are all in view at first, and the table is below them.
         room = self.size.height - (len(sweep.advice) + 12) // width - len(legend) // width - 2
@@ -61,6 +61,6 @@ def _lines(sweep: RoundTripSweep) -> dict[str, Line]:
     looks, drawn = cycle(zip(_MARKS, _STYLES, strict=True)), {}
     for one in sweep.series:
         mark, style = ("o", MUTED) if one.kind == "streaming" else next(looks)
-        points = [(point.rtt_ms, point.tokens_per_s) for point in one.points]
-        drawn[one.name] = Line(points, style, [(mark, f"bold {style}")] * len(points))
+        marks = [((point.rtt_ms, point.tokens_per_s), mark, f"bold {style}") for point in one.points]
+        drawn[one.name] = Line(one.curve, style, marks)
     return drawn
