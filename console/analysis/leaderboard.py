@@ -258,7 +258,9 @@ def _entry(store: Store, run: StoredRun, what_if: WhatIf) -> Entry:
     if (summary := summary_of(run)) is None:
         return Entry(run)
     mean_s, tail_s = summary.latency_s.mean, summary.latency_s.p95
-    if what_if.changes_latency and summary.cloud.served:
+    if what_if.changes_latency and summary.speculative:
+        mean_s = tail_s = None  # A what-if adds one trip to a request, and here every round would pay it.
+    elif what_if.changes_latency and summary.cloud.served:
         mean_s, tail_s = _simulated_latency(store, run.id, what_if)
     check = judge_check(store, run.id) if summary.judge else None
     entry = Entry(

@@ -115,6 +115,8 @@ def board_notes(boards: list[Leaderboard], what_if: WhatIf) -> list[str]:
     notes += simulated_notes((entry.id, entry.summary) for entry in entries)
     if any(entry.tokens_estimated and entry.cost_per_1000_usd for entry in entries):
         notes.append("~ The token counts behind this cost are estimates.")
+    if what_if.changes_latency and any(entry.is_speculative for entry in entries):
+        notes.append("A speculative run's latency cannot be replayed on another link. Run it with `network`.")
     return notes + ([f"* Simulated: {'; '.join(what_if.described)}."] if what_if.described else [])
 
 

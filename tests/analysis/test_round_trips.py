@@ -71,6 +71,13 @@ def test_the_advice_names_the_best_drafter_and_prefers_a_faster_cloud(workspace)
     assert sweep.advice.endswith("prefer speculation inside the cloud, which is the fastest at 20 ms.")
 
 
+def test_a_what_if_does_not_charge_a_speculative_run_just_one_trip(workspace):
+    store_run(workspace, "speculative", None, 1)
+    assert api.report(db=workspace.db).runs[0].latency_s == 1
+    assert api.report(db=workspace.db, rtt_ms=50).runs[0].latency_s is None
+    assert "cannot be replayed on another link" in workspace.plain("report", "--rtt-ms", "50").stdout
+
+
 def test_every_form_of_the_report_has_the_sweep_and_its_labels(workspace):
     store_sweep(workspace)
     store_run(workspace, "cloud-only", None, 7, "cloud.seed=1")

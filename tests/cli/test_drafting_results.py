@@ -33,6 +33,15 @@ def test_drafts_are_reported_alike_whether_fresh_or_cached(workspace, tiny_llama
     assert text.endswith(sweep["advice"] + "\n")
 
 
+def test_a_run_that_drafted_nothing_names_the_routers_setting(workspace, tiny_llama):
+    cloud = {"backend": "huggingface", "model": str(tiny_llama), "max_tokens": 1}
+    workspace.sums(1)
+    workspace.write({"name": "speculative", "drafter": "lookup"}, cloud=cloud)
+    done = workspace.batch("--json")
+    assert "To force drafts, give router.num_tokens." in done.stderr
+    assert json.loads(done.stdout)["runs"][0]["speculative"]["break_even_rtt_ms"] is None
+
+
 def test_only_what_crossed_a_simulated_network_is_labelled(workspace, serve):
     workspace.write("random", edge=serve().side(), cloud=serve().side(), network={"rtt_ms": 1})
     requirements = ("latency_s.p95<99", "cloud.ttft_s.p50<99", "edge.latency_s.p95<99", "accuracy>=0")

@@ -32,7 +32,7 @@ async def test_the_network_is_offered_only_where_it_is_called_for_and_can_be_swe
         await type_into(pilot, "network.rtt_ms", "0,20")
         await until(pilot, "network: 2 simulated links")
         router.value = "edge-only"
-        await until(pilot, "1 run, 10 answers to generate")
+        await until(pilot, "1 run, 2 answers to generate")
         assert not panel.display
 
 
@@ -49,7 +49,7 @@ async def test_a_small_terminal_shows_the_drafts_of_a_run(workspace):
     ("before", "router"),
     [
         (["cloud.speculation.method=ngram", "cloud.speculation.num_tokens=2"], "speculative"),
-        (["cloud.backend=lookahead"], "speculative"),
+        (["cloud.backend=LadeSpecDec"], "speculative"),
         (["sweep.cloud.speculation.method=[none, ngram]"], "speculative"),
         (["sweep.network.rtt_ms=[0, 20]", "network.uplink_mbps=1"], "edge-only"),
         (["router.name=speculative", "sweep.router.num_tokens=[2, 4]"], "cloud-only"),

@@ -291,8 +291,8 @@ class CacheScreen(TabScreen):
 
 def _variant(own: dict[str, Any], kin: list[dict[str, Any]]) -> str:
     """What sets a config apart from others of its model. The column is narrow, so a cloud's link leads it."""
-    link = [str(own["router.name"])] if "router.name" in own else []
-    link += [f"@{own['network.rtt_ms']}ms"] if "network.rtt_ms" in own else []
+    link = [f"@{own['network.rtt_ms']}ms"] if "network.rtt_ms" in own else []
+    link += [str(own["router.name"])] if "router.name" in own else []
     unlike = [
         name
         for name in own
