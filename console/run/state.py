@@ -29,13 +29,18 @@ DOING = {"wait": "waiting its turn", "download": "downloading", "load": "loading
 
 
 def run_label(run: RunPlan) -> str:
-    """The router, and whatever else sets this run apart in its sweep."""
+    """The router, any simulated round trip, and whatever else sets this run apart in its sweep."""
     swept = run.spec.swept
     of_router = {*swept.get("router", ()), *(key.removeprefix("router.") for key in swept)}
     of_router -= {"name", "threshold", "confidence"}  # Its label has these.
     fields = [(name, value) for name, value in run.job.router if name in of_router]
-    fields += [(key, value) for key, value in swept.items() if not key.startswith("router")]
-    return " ".join([run.job.router.label, *(f"{name}={_in_label(name, value)}" for name, value in fields)])
+    fields += [
+        (key, value) for key, value in swept.items() if not key.startswith(("router", "network.rtt_ms"))
+    ]
+    link = [f"@{run.job.network.rtt_ms:g}ms"] if run.job.network else []
+    return " ".join(
+        [run.job.router.label, *link, *(f"{name}={_in_label(name, value)}" for name, value in fields)]
+    )
 
 
 def _in_label(name: str, value: Any) -> str:

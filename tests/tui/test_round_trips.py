@@ -17,7 +17,7 @@ async def test_results_opens_on_the_advice_and_its_plot(workspace, size):
     async with console(workspace, size=size, first_screen="results") as pilot:
         await until(pilot, "o streaming  ● speculative")
         for expected in ("about 25 ms", "tok/s against simulated", "cloud-only @50ms", "2.05 s*"):
-            assert expected in screen_text(pilot.app)
+            await until(pilot, expected)
         await pilot.press("down", *("vv" if size == (80, 24) else "v"))
         await until(pilot, "82 rounds (8 drafted ahead)")
 
