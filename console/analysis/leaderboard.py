@@ -14,11 +14,13 @@ from console.analysis.cost_notes import cost_notes, unpriced_edge_note
 from console.analysis.judge_check import judge_check
 from console.analysis.outcome_matrix import OutcomeMatrix
 from console.analysis.quantization import QuantizationComparison, compare_quantizations
+from console.analysis.round_trips import RoundTripSweep, round_trip_sweeps
 from console.analysis.summary import Summary
 from console.analysis.variants import EdgeRun
 from console.config.dataset import DatasetSettings
 from console.config.diff import shown
 from console.config.folding import flatten
+from console.config.link import NetworkSettings
 from console.config.registry import ROUTERS
 from console.config.sides import Price, is_loopback
 from console.config.tuning import WhatIf
@@ -64,11 +66,26 @@ class Entry:
 
     @property
     def sides(self) -> list[Side]:
-        return [side for side in SIDES if side in self.run.job]
+        """Those that may answer, which an edge that only drafts does not."""
+        only_drafts = self.is_speculative and not self._rules["private"]
+        return [side for side in SIDES if side in self.run.job and not (side == "edge" and only_drafts)]
+
+    @property
+    def is_speculative(self) -> bool:
+        return bool(self.run.job["router"]["name"] == "speculative")
+
+    @property
+    def network(self) -> NetworkSettings | None:
+        return NetworkSettings(**self.run.job["network"]) if "network" in self.run.job else None
+
+    @property
+    def timings_simulated(self) -> bool:
+        return bool(self.summary and self.summary.timings_simulated)
 
     @cached_property
     def label(self) -> str:
-        return " +".join([self._router_label, *(name for name, is_on in self._rules.items() if is_on)])
+        label = " +".join([self._router_label, *(name for name, is_on in self._rules.items() if is_on)])
+        return f"{label} @{self.network.rtt_ms:g}ms" if self.network else label
 
     @property
     def _rules(self) -> dict[str, bool]:
@@ -119,6 +136,13 @@ class Leaderboard:
     """A later run found other questions or gold answers under the same settings."""
     quantization: list[QuantizationComparison] = field(default_factory=list)
 
+    @cached_property
+    def round_trips(self) -> list[RoundTripSweep]:
+        return round_trip_sweeps([(one.run, one.summary) for one in self.entries if one.summary])
+
+    def round_trips_of(self, entry: Entry) -> RoundTripSweep | None:
+        return next((one for one in self.round_trips if entry.id in (p.run for p in one.points)), None)
+
     def quantization_of(self, entry: Entry) -> QuantizationComparison | None:
         return next((one for one in self.quantization if one.variant(entry.id)), None)
 
@@ -156,6 +180,7 @@ class Leaderboard:
             "router.confidence",
             "rules.private",
             "rules.sticky",
+            "network.rtt_ms",
         )
         return [name for name, seen in values.items() if len(seen) > 1 and name not in in_label]
 
@@ -233,7 +258,9 @@ def _entry(store: Store, run: StoredRun, what_if: WhatIf) -> Entry:
     if (summary := summary_of(run)) is None:
         return Entry(run)
     mean_s, tail_s = summary.latency_s.mean, summary.latency_s.p95
-    if what_if.changes_latency and summary.cloud.served:
+    if what_if.changes_latency and summary.speculative:
+        mean_s = tail_s = None  # A what-if adds one trip to a request, and here every round would pay it.
+    elif what_if.changes_latency and summary.cloud.served:
         mean_s, tail_s = _simulated_latency(store, run.id, what_if)
     check = judge_check(store, run.id) if summary.judge else None
     entry = Entry(

@@ -29,6 +29,7 @@ from console.tui.screens.base import TabScreen
 from console.tui.widgets.config_diff import Baseline, config_diff
 from console.tui.widgets.pager import Listing, Pager
 from console.tui.widgets.table import Table
+from console.views.simulated import MARK, starred
 from console.views.transcript import marked
 
 _REFRESH_EVERY_S = 3.0
@@ -159,10 +160,7 @@ class CacheScreen(TabScreen):
             apart = counted(fields, "field") if fields else f"= {against.side or 'pinned'}"
         own = config.identity.fields
         kin = [one.identity.fields for one in self._held if one.identity.fields["model"] == own["model"]]
-        unlike = [name for name in own if any(other.get(name) != own[name] for other in kin)]
-        variant = " ".join(
-            shown(own[name]) if name == "backend" else f"{name}={shown(own[name])}" for name in unlike
-        )
+        variant = _variant(own, kin)
         return [str(own["model"]).rpartition("/")[2], variant or own["backend"], f"{config.answers:,}", apart]
 
     @on(DataTable.RowHighlighted, "#configs")
@@ -177,15 +175,17 @@ class CacheScreen(TabScreen):
             opened != self._opened and not (search or self._answers.has_focus)
         ):
             self._opened = opened
+            simulated = bool(config and "network.rtt_ms" in config.identity.fields)
+            title = f"Answers that hold {search}" if search else "Answers, newest first"
             self._answers.open(
                 Listing(
-                    title=f"Answers that hold {search}" if search else "Answers, newest first",
+                    title=f"{title} ({MARK} simulated)" if simulated else title,
                     empty="none; esc clears the search" if search else "none",
                     read=lambda store, last, limit: (
                         page_of_answers(store, config.id, search, last, limit) if config else []
                     ),
-                    columns=_ANSWER_COLUMNS,
-                    cells=_answer_cells,
+                    columns=_ANSWER_COLUMNS | {">latency": 8} if simulated else _ANSWER_COLUMNS,
+                    cells=partial(_answer_cells, simulated=simulated),
                     total=config.answers if config and not search else None,
                 )
             )
@@ -289,7 +289,24 @@ class CacheScreen(TabScreen):
             await cache_flows.export(self.shell, config)
 
 
-def _answer_cells(found: Found) -> list[str]:
+def _variant(own: dict[str, Any], kin: list[dict[str, Any]]) -> str:
+    """What sets a config apart from others of its model. The column is narrow, so a cloud's link leads it."""
+    link = [f"@{own['network.rtt_ms']}ms"] if "network.rtt_ms" in own else []
+    link += [str(own["router.name"])] if "router.name" in own else []
+    unlike = [
+        name
+        for name in own
+        if name not in ("router.name", "network.rtt_ms")
+        and any(other.get(name) != own[name] for other in kin)
+    ]
+    unlike.sort(key=lambda name: name.startswith("edge."))
+    return " ".join(
+        link + [shown(own[name]) if name == "backend" else f"{name}={shown(own[name])}" for name in unlike]
+    )
+
+
+def _answer_cells(found: Found, simulated: bool) -> list[str]:
     answer = found.answer
-    figures = [f"{answer.usage.completion_tokens:,}", duration(answer.timing.latency_s), answer.finish_reason]
+    latency = starred(duration(answer.timing.latency_s), simulated)
+    figures = [f"{answer.usage.completion_tokens:,}", latency, answer.finish_reason]
     return [*figures, marked(found.question, found.conversation), answer.shown]
