@@ -65,7 +65,7 @@ class Link:
             own = {"rtt_ms": self.network.rtt_ms} | self.network.model_dump(exclude_defaults=True)
             fields |= {f"network.{name}": value for name, value in own.items()}
         if self.drafting:
-            own = {"name": self.drafting.name} | self.drafting.model_dump(exclude_defaults=True)
+            own = self.drafting.model_dump(exclude_none=True)
             fields |= {f"router.{name}": value for name, value in own.items()}
         if model := self.draft_model:
             own = model.model_dump(exclude_defaults=True, exclude=set(_NOT_IN_THE_KEY))

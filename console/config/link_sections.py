@@ -35,6 +35,9 @@ def require_a_pair(draft: Draft, router: SpeculativeSettings, sides: dict[Side, 
             "backend: api with the address of a vLLM server or of a gateway of this tool."
         )
         raise draft.error(("cloud", "backend"), reason)
+    if cloud.speculation_method:  # Only a backend's own name can still have set it.
+        reason = "drafts by itself, and here the edge drafts in its place. Use backend: huggingface."
+        raise draft.error(("cloud", "backend"), reason)
     if router.uses_the_edge and not sides["edge"].uses_own_engine:
         reason = (
             f"{sides['edge'].backend} cannot draft token by token. Use backend: huggingface, {_OR_LOOKUP}."

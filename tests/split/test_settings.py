@@ -19,6 +19,7 @@ OURS, API = local("owner/model"), {"backend": "api", "model": "m", "base_url": "
         (DRAFTS, {"edge": OURS | {"replicas": 2}, "cloud": OURS}, "edge.replicas", "one process"),
         (LOOKUP, {"cloud": {"backend": "llamacpp", "model": "a/b:Q4_0"}}, "cloud.backend", "cannot verify"),
         (LOOKUP, {"cloud": OURS | {"speculation": {"method": "ngram"}}}, "cloud.speculation", "in its place"),
+        (LOOKUP, {"cloud": OURS | {"backend": "LadeSpecDec"}}, "cloud.backend", "drafts by itself"),
         (LOOKUP | {"draft_ahead": True}, {"cloud": OURS}, "router.draft_ahead", "takes no time"),
         (LOOKUP | {"num_tokens": 65}, {"cloud": OURS}, "router.num_tokens", "from 1 to 64"),
         ("edge-only", {"edge": OURS, "network": {"rtt_ms": 5}}, "network", "never asks"),
