@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import TypeGuard
 
 from console.backends.base import Backend, Ready
 from console.backends.measure import measure_with_energy
@@ -19,7 +20,7 @@ from console.backends.process import prepare_for_inference
 from console.backends.replicas.placement import Share
 from console.backends.workload import Workload
 from console.config.sides import EngineSettings
-from console.errors import BackendError, OperatorError, message_of
+from console.errors import BackendError, EngineCrashError, OperatorError, message_of
 from console.events import Phase
 from console.records import Delta, Finish, Message, Sampling
 from console.replica_reading import ReplicaGpu
@@ -66,7 +67,7 @@ class Replica:
             return BackendError(f"{error}. Install it in the Python that runs Ray on that node.")
         except Exception as error:
             log.exception("the replica did not load")
-            return BackendError(message_of(error))
+            return _explained(error)
         # Replicas that share a GPU would each count the whole board's energy.
         if self._share.gpus >= 1 and (meter := meter_for(await self._backend.devices())):
             self._meter = meter
@@ -119,11 +120,12 @@ class Replica:
             )
             answer = replace(answer, memory=self._backend.peak_memory())
             self._tell(number, replace(finishes[0], logprobs=answer.logprobs, measured=answer))
-        except OperatorError as error:
-            self._tell(number, error)
         except Exception as error:
-            log.exception("a request failed")
-            self._tell(number, BackendError(message_of(error)))
+            if _speaks_for_itself(error):
+                self._tell(number, error)
+            else:
+                log.exception("a request failed")
+                self._tell(number, _explained(error))
         finally:
             self._requests.pop(number, None)
 
@@ -142,6 +144,19 @@ class Replica:
             for gpu in self._gpus.read()
             if not gpu.hidden
         )
+
+
+def _speaks_for_itself(error: Exception) -> TypeGuard[OperatorError]:
+    return isinstance(error, OperatorError) and not isinstance(error, EngineCrashError)
+
+
+def _explained(error: Exception) -> BackendError:
+    """The operator's own log holds nothing of what happened on a node."""
+    if _speaks_for_itself(error):
+        return BackendError(str(error))
+    logs = f"Ray's logs on that node have more, in worker-*-{os.getpid()}.out and .err."
+    reason = error.reason if isinstance(error, OperatorError) else None
+    return BackendError(f"{message_of(error).rstrip('.')}. {logs}").with_reason(reason)
 
 
 def _joined(deltas: list[Delta]) -> Delta:

@@ -26,7 +26,10 @@ if TYPE_CHECKING:
     from console.backends.replicas.handle import ReplicaHandle
 
 _MOST_DEATHS = 3
-"""A request that this many replicas have died with is taken to be the cause, and is not asked again."""
+"""A request that this many replicas have died with is taken to be the cause, and is not asked again.
+
+It is alone on the last of them, so that those that were merely beside the cause are not blamed with it.
+"""
 _MOVING_S = 45.0
 """Ray can take half a minute to be sure that a node is dead, and only then moves its reservations."""
 _PHASES: tuple[Phase, ...] = ("download", "load", "warm-up")
@@ -43,6 +46,7 @@ class ReplicatedBackend:
         self._replicas: list[ReplicaHandle] = []
         self._line, self._changed = asyncio.Lock(), asyncio.Event()
         self._conditions: list[Conditions] = []
+        self._kept_for_one: set[ReplicaHandle] = set()
 
     async def devices(self) -> frozenset[str]:
         """Which of them Ray will hand out on a local cluster is not known yet, so it claims all that it may."""
@@ -110,30 +114,39 @@ class ReplicatedBackend:
     async def stream(
         self, messages: list[Message], sampling: Sampling
     ) -> AsyncGenerator[Delta | Finish, None]:
-        from console.backends.replicas.handle import ReplicaLostError
+        from console.backends.replicas.handle import ReplicaHandle, ReplicaLostError
 
-        resumed, deaths = Resumed(), 0
+        resumed, deaths, lost = Resumed(), 0, set[ReplicaHandle]()
         while True:
-            replica = await self._least_busy(sampling.live)
+            alone = deaths == _MOST_DEATHS - 1
+            replica = await self._least_busy(sampling.live, alone)
+            if alone:
+                self._kept_for_one.add(replica)
             try:
                 async with aclosing(resumed.rest_of(replica.stream(messages, sampling))) as items:
                     async for item in items:
                         yield _on_our_clock(item) if isinstance(item, Finish) else item
                 return
             except ReplicaLostError as error:
-                deaths += error.had_the_request
+                # A replica may have been dead already. Twice means that it dies before it can say that it has it.
+                deaths += error.had_the_request or replica in lost
+                lost.add(replica)
                 if deaths >= _MOST_DEATHS:
                     raise RequestError(
                         f"{deaths} replicas died while they had it. The last: {error}."
                     ) from None
+            finally:
+                if alone:
+                    self._kept_for_one.remove(replica)
 
-    async def _least_busy(self, live: bool) -> "ReplicaHandle":
+    async def _least_busy(self, live: bool, alone: bool) -> "ReplicaHandle":
         """No replica is given more than its `concurrency`, since a wait in its queue would count as latency."""
         async with self._line:
             while True:
                 ready = [replica for replica in self._replicas if replica.state == "ready"]
-                best = min(ready, key=lambda replica: (replica.in_flight, replica.asked_at), default=None)
-                if best and best.in_flight < self._settings.concurrency:
+                open_to_all = (replica for replica in ready if replica not in self._kept_for_one)
+                best = min(open_to_all, key=lambda one: (one.in_flight, one.asked_at), default=None)
+                if best and best.in_flight < (1 if alone else self._settings.concurrency):
                     return best
                 if not ready:
                     await self._require_hope(live)
@@ -144,7 +157,7 @@ class ReplicatedBackend:
     async def _require_hope(self, live: bool) -> None:
         """With no replica ready, a run waits for one that is on its way. A client is better off told at once."""
         if live:
-            raise BackendError("every replica has been lost, and they are being started again.")
+            raise BackendError(f"no replica is ready ({self._last_fault}).")
         await live_nodes()  # It raises if the cluster itself has gone.
         since = time.monotonic() - _MOVING_S - self._cluster.wait_s
         if not any(
@@ -152,9 +165,13 @@ class ReplicatedBackend:
             for one in self._replicas
         ):
             raise BackendError(
-                f"no replica is left, and the cluster has not brought one back ({self._replicas[0].fault}). The "
+                f"no replica is left, and the cluster has not brought one back ({self._last_fault}). The "
                 "answers so far are kept, and the same command resumes."
             )
+
+    @property
+    def _last_fault(self) -> str:
+        return max(self._replicas, key=lambda replica: replica.state_since).fault
 
     def readings(self) -> list[ReplicaReading]:
         return [replica.reading() for replica in self._replicas]

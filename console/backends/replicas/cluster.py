@@ -5,11 +5,15 @@ import logging
 import os
 import secrets
 import socket
+import sys
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
+
+import psutil
 
 from console.config.cluster import AUTO, CLIENT_SCHEME, LOCAL
 from console.engine.thread import DeviceThread, device_thread
@@ -22,6 +26,8 @@ Result = TypeVar("Result")
 
 _KNOCK_S = 5.0
 _JOIN_S = 20.0
+_CLIENT_JOIN_S = 60.0
+"""The head starts a process for each client, which takes a busy one a while."""
 _START_S = 90.0
 _CALL_S = 15.0
 _LEAVE_S = 5.0
@@ -29,6 +35,7 @@ _YEAR_S = 365 * 86_400
 # Replicas pass only text, so the object store can be as small as Ray allows. Its default is 30% of the memory.
 _OBJECT_STORE_BYTES = 80 * 2**20
 _LOCAL_TOKEN = secrets.token_hex(32)
+_SOCKET_FLAG = "--raylet_socket_name="
 _JOIN_FROM_OUTSIDE = (
     "If this machine is not one of its nodes, use its client address, as in ray://HOST:10001, or make it a node "
     "with `ray start --address HOST:6379 --num-cpus 0`."
@@ -42,6 +49,10 @@ class Node:
     cpus: float
     gpus: float
 
+    def is_same(self, other: "Node | None") -> bool:
+        """Its name can change, as other nodes of the same host come and go."""
+        return other is not None and other.id == self.id
+
 
 def ray_thread() -> DeviceThread:
     """It never ends, because Linux kills a local cluster along with the thread that started it."""
@@ -49,13 +60,37 @@ def ray_thread() -> DeviceThread:
 
 
 async def ask_ray(call: Callable[[], Result], patience_s: float = _CALL_S) -> Result:
-    """For Ray's calls that wait for the head, for ever if it has gone. Only a call to a known actor does not."""
+    """For Ray's calls that wait for the head, for ever if it has gone."""
     try:
         return await asyncio.wait_for(ray_thread().run(call), patience_s)
     except TimeoutError:
         raise BackendError(
             f"the Ray cluster has not answered for {patience_s:.0f} s. Check it with `ray status`."
         ) from None
+
+
+def send(call: Callable[[], Any]) -> asyncio.Future[Any]:
+    """The result of a call to an actor, such as `lambda: actor.news.remote()`. Calls leave in order."""
+    from ray.util.client import ray as client
+
+    def sent() -> Future[Any]:
+        return cast(Future[Any], call().future())
+
+    async def through_the_head() -> Any:
+        return await asyncio.wrap_future(await device_thread("ray client").run(sent))
+
+    # Ray's client waits for the head to take each call, which would hold up a gateway's other side.
+    return asyncio.create_task(through_the_head()) if client.is_connected() else asyncio.wrap_future(sent())
+
+
+async def tidy_up(call: Callable[[], object], patience_s: float) -> None:
+    """The call stays in line even if it is not waited for, since the head may only be slow.
+
+    It fails if the cluster has gone, and then there is nothing left to tidy.
+    """
+    done = ray_thread().submit(call)
+    with suppress(Exception):
+        await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(done)), patience_s)
 
 
 async def live_nodes() -> list[Node]:
@@ -99,17 +134,19 @@ class _Connection:
                     "Change cluster.address back, or restart."
                 )
             if not self._users:
-                await _connect(address)
+                try:
+                    await _connect(address)
+                except BaseException:
+                    # Ray may yet get through, and would then refuse a gateway's next attempt.
+                    ray_thread().submit(_disconnect)
+                    raise
             self._address, self._users = address, self._users + 1
 
     async def _leave(self) -> None:
         async with self._changing:
             self._users -= 1
             if not self._users:
-                import ray
-
-                with suppress(BackendError):  # The cluster has gone already.
-                    await ask_ray(ray.shutdown, _LEAVE_S)
+                await tidy_up(_disconnect, _LEAVE_S)
 
 
 connected = _Connection().held
@@ -127,14 +164,18 @@ async def _connect(address: str) -> None:
         address = os.environ.get("RAY_ADDRESS") or AUTO
     if address != AUTO:
         await asyncio.to_thread(_knock, address)
+    is_client = address.startswith(CLIENT_SCHEME)
+    if not is_client:
+        await asyncio.to_thread(_require_reachable_node, address)
+    patience_s = _CLIENT_JOIN_S if is_client else _JOIN_S
     try:
-        await ask_ray(lambda: _join(address), _JOIN_S)
+        await ask_ray(lambda: _join(address), patience_s)
     except BackendError as error:
         if error.reason:
             raise
         raise BackendError(
-            f"the Ray cluster at {address} did not let this machine join within {_JOIN_S:.0f} s. Check that it "
-            f"runs, with `ray status`. {'' if address.startswith(CLIENT_SCHEME) else _JOIN_FROM_OUTSIDE}".strip()
+            f"the Ray cluster at {address} did not let this machine join within {patience_s:.0f} s. Check that "
+            f"it runs, with `ray status`. {'' if is_client else _JOIN_FROM_OUTSIDE}".strip()
         ) from None
 
 
@@ -152,6 +193,11 @@ def _start_here() -> None:
         raise BackendError(f"Ray did not start on this machine: {_words(error)}") from error
 
 
+def _disconnect() -> None:
+    if ray := sys.modules.get("ray"):
+        ray.shutdown()
+
+
 def _knock(address: str) -> None:
     """Ray itself would go on trying a closed port for many minutes."""
     url = urlsplit(address if "://" in address else f"//{address}")
@@ -162,6 +208,22 @@ def _knock(address: str) -> None:
             f"no Ray cluster answers at {address}: {error.strerror or error}. Check cluster.address, and that "
             "`ray start --head` has been run there."
         ) from None
+
+
+def _require_reachable_node(address: str) -> None:
+    """Ray aborts this process if it sees a node's raylet here and cannot open that one's socket."""
+    sockets = [
+        word.removeprefix(_SOCKET_FLAG)
+        for process in psutil.process_iter(["cmdline"])
+        for word in process.info["cmdline"] or ()
+        if word.startswith(_SOCKET_FLAG)
+    ]
+    if sockets and not any(os.access(path, os.W_OK) for path in sockets):
+        raise BackendError(
+            f"the Ray cluster at {address} cannot be joined, because this process cannot open {sockets[0]}. "
+            "Run as the user who started Ray, with its temporary folder in view, or use its client address, as "
+            "in ray://HOST:10001."
+        )
 
 
 def _join(address: str) -> None:
@@ -181,7 +243,8 @@ def _why_not_joined(address: str, error: Exception) -> str:
             "cluster.address is auto, and no Ray cluster runs on this machine. Start one with `ray start`, give "
             "its address, or set cluster.address to local."
         )
-    advice = f" {_JOIN_FROM_OUTSIDE}" if type(error) is ConnectionError and "://" not in address else ""
+    is_no_node = type(error) is ConnectionError or "No node info found" in str(error)
+    advice = f" {_JOIN_FROM_OUTSIDE}" if is_no_node and "://" not in address else ""
     return f"the Ray cluster at {address} cannot be joined: {_words(error)}{advice}"
 
 

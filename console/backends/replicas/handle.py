@@ -8,32 +8,40 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import ray
 from ray.exceptions import OutOfMemoryError, RayError
 
 from console.backends.base import OnPhase, Ready
-from console.backends.replicas.actor import Build, Item, Replica
-from console.backends.replicas.cluster import ask_ray, ray_thread
+from console.backends.replicas.actor import Build, Item, News, Replica
+from console.backends.replicas.cluster import Node, ask_ray, ray_thread, send
 from console.backends.replicas.node_check import NodeCheck
 from console.backends.replicas.placement import Place
 from console.backends.workload import Workload
 from console.config.sides import EngineSettings
-from console.errors import BackendError, OperatorError
+from console.errors import BackendError, OperatorError, message_of
 from console.records import Delta, Finish, Message, Sampling
 from console.replica_reading import ReplicaGpu, ReplicaReading, ReplicaState
 
 log = logging.getLogger(__name__)
 
+Result = TypeVar("Result")
+
 _SILENCE_S = 30.0
 """A replica sends news twice a second. One that is silent for this long is on a node that has frozen."""
+_LOADING_SILENCE_S = 300.0
+"""Loading a library from a slow disk holds up the whole of its process."""
+_LOOK_S = 5.0
 _RESTART_PAUSE_S = 30.0
 _CLOSE_S = 3.0
-_RAY_FAULTS = (RayError, ConnectionError, TimeoutError)
+
+
+class _NodeGoneError(Exception):
+    pass
 
 
 class ReplicaLostError(Exception):
@@ -67,6 +75,7 @@ class ReplicaHandle:
         self.fault = ""
         """Why it was last lost, or could not load."""
         self._actor: Any = None
+        self._undelivered: BaseException | None = None
         self._keeping: asyncio.Task[None] | None = None
         self.asked_at = 0.0
         self._numbers = itertools.count()
@@ -115,7 +124,7 @@ class ReplicaHandle:
         inbox = self._inboxes[number] = asyncio.Queue[Item | None]()
         ended = False
         try:
-            delivery = actor.ask.remote(number, messages, sampling).future()
+            delivery = self._post(lambda: actor.ask.remote(number, messages, sampling))
             while isinstance(item := await inbox.get(), Delta):
                 yield item
             ended = True
@@ -129,48 +138,83 @@ class ReplicaHandle:
             if not self._inboxes:
                 self._busy_s += time.monotonic() - self._busy_since
             if not ended and actor is self._actor:
-                actor.cancel.remote(number)
+                self._post(lambda: actor.cancel.remote(number))
             self._shared.on_change()
+
+    def _post(self, call: Callable[[], Any]) -> asyncio.Future[Any]:
+        """If it fails, the replica is given up, since its request would otherwise never end."""
+        actor, delivery = self._actor, send(call)
+
+        def check(_: object) -> None:
+            if not delivery.cancelled() and (error := delivery.exception()) and actor is self._actor:
+                self._undelivered = error
+
+        delivery.add_done_callback(check)
+        return delivery
 
     async def close(self) -> None:
         if self._keeping:
             self._keeping.cancel()
         # An engine with processes of its own is given the chance to end them.
         if self.state == "ready" and self._shared.settings.starts_processes:
-            with suppress(*_RAY_FAULTS):
-                await asyncio.wait_for(self._actor.close.remote(), _CLOSE_S)
+            with suppress(Exception):
+                await asyncio.wait_for(send(self._actor.close.remote), _CLOSE_S)
         self._drop_actor()
 
     async def _load(self, on_phase: OnPhase) -> None:
         try:
-            await self._check_node()
-            self._enter("loading")
-            ready = await self._new_actor(on_phase)
+            ready = await self._new_actor(await self._checked_node(), on_phase)
             self._shared.on_ready(self, ready)
-        except _RAY_FAULTS as error:
+        except BackendError:
+            raise
+        except Exception as error:  # Ray's client raises plain exceptions too.
             log.exception("%s did not start", self.name)
             raise BackendError(f"{self.name} was lost while it loaded: {_cause(error)}.") from error
         self.ready = ready
         self._enter("ready")
 
-    async def _check_node(self) -> None:
+    async def _checked_node(self) -> Node:
         """Ray holds the check back until the reservation is on a node that lives."""
         check, where = self._shared.check, self._place.strategy
-        facts = await check.describe(where)
-        node = await self._place.node()
-        self.node = node.name if node else facts["host"]
-        if flaw := await check.flaw(where, facts):
+        # One that has served waits for a node as long as it takes. A side that is starting must not.
+        facts = await self._while_placed(check.describe(where), lambda now: bool(now or self.ready))
+        if not (node := await self._place.node()):
+            raise _NodeGoneError
+        self.node = node.name
+        self._enter("loading")
+        if flaw := await self._while_placed(check.flaw(where, facts), node.is_same):
             raise BackendError(f"node {self.node} {flaw}")
+        return node
 
-    async def _new_actor(self, on_phase: OnPhase) -> Ready:
+    async def _while_placed(self, call: Awaitable[Result], is_well: Callable[[Node | None], bool]) -> Result:
+        """Ray would hold the call for ever if the reservation had no node, or if the head had gone."""
+        task = asyncio.ensure_future(call)
+        try:
+            while not (await asyncio.wait([task], timeout=_LOOK_S))[0]:
+                if not is_well(await self._place.node()):
+                    raise _NodeGoneError
+            return task.result()
+        finally:
+            task.cancel()
+
+    async def _news(self, patience_s: float) -> News:
+        try:
+            async with asyncio.timeout(patience_s):
+                news: News = await send(self._actor.news.remote)
+        except TimeoutError:
+            raise TimeoutError(f"it was silent for {patience_s:.0f} s") from None
+        return news
+
+    async def _new_actor(self, node: Node, on_phase: OnPhase) -> Ready:
         shared, share = self._shared, self._place.share
         placed = {"num_cpus": share.cpus, "num_gpus": share.gpus, "scheduling_strategy": self._place.strategy}
         kind: Any = ray.remote(Replica)
         arguments = shared.settings, shared.workload, share, shared.build
         self._actor = await ask_ray(lambda: kind.options(**placed).remote(*arguments))
-        starting = self._actor.start.remote().future()
+        self._undelivered = None
+        starting = self._post(self._actor.start.remote)
         while not starting.done():
-            if phase := (await self._actor.news.remote()).phase:
+            if phase := (await self._while_placed(self._news(_LOADING_SILENCE_S), node.is_same)).phase:
                 on_phase(*phase)
         if isinstance(ready := starting.result(), Ready):
             return ready
@@ -187,8 +231,7 @@ class ReplicaHandle:
 
     async def _hand_out_news(self) -> NoReturn:
         while True:
-            async with asyncio.timeout(_SILENCE_S):
-                news = await self._actor.news.remote()
+            news = await self._news(_SILENCE_S)
             self._gpus = self._gpus if news.gpus is None else news.gpus
             for number, item in news.items:
                 # Such an error means that the engine's own process has died, which is as good as the actor's.
@@ -197,6 +240,8 @@ class ReplicaHandle:
                 self._count(item)
                 if inbox := self._inboxes.get(number):
                     inbox.put_nowait(item)
+            if self._undelivered:
+                raise self._undelivered
 
     def _count(self, item: Item) -> None:
         if isinstance(item, Delta):
@@ -245,7 +290,11 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OutOfMemoryError):
         return "its node ran out of memory"
     if isinstance(error, TimeoutError):
-        return f"it was silent for {_SILENCE_S:.0f} s"
+        return str(error)
+    if isinstance(error, _NodeGoneError):
+        return "its node left the cluster"
     if isinstance(error, ConnectionError):
         return "the connection to the cluster broke"
-    return "its process or its node died, as happens when memory runs out"
+    if isinstance(error, RayError):
+        return "its process or its node died, as happens when memory runs out"
+    return message_of(error).rstrip(".")

@@ -20,7 +20,7 @@ ray.cloudpickle.register_pickle_by_value(node_facts)
 async def on_node(where: Any, function: Callable[[list[str]], Any], files: list[str]) -> Any:
     """`where` is one of Ray's scheduling strategies."""
     task = ray.remote(function).options(num_cpus=0, scheduling_strategy=where)
-    return await (await ask_ray(lambda: task.remote(files)))
+    return await asyncio.wrap_future(await ask_ray(lambda: task.remote(files).future()))
 
 
 def other_product(ours: dict[str, Any], theirs: dict[str, Any]) -> str | None:

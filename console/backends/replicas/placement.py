@@ -1,15 +1,16 @@
 """Works out what each replica needs, and has Ray reserve that much for all of them."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from console.backends.replicas.cluster import Node, ask_ray, live_nodes
+from console.backends.replicas.cluster import Node, ask_ray, live_nodes, tidy_up
 from console.config.sides import EngineSettings
 from console.errors import BackendError
 from console.text import counted
@@ -17,6 +18,7 @@ from console.text import counted
 _SETTLING_S = 5.0
 """Even on an idle cluster, the run before may still be giving its CPUs back."""
 _POLL_S = 0.1
+_RELEASE_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -47,22 +49,61 @@ def _amounts(cpus: float, gpus: float) -> str:
     return " and ".join(f"{count:g} {name}{'' if 0 < count <= 1 else 's'}" for name, count in named.items())
 
 
+class Reservation:
+    """Ray's placement group, with a bundle for each replica of a side."""
+
+    def __init__(self, count: int, share: Share) -> None:
+        self.count, self.share = count, share
+        self.group: Any = None
+        self._nodes: dict[int, Node | None] = {}
+        self._reading, self._read_at = asyncio.Lock(), 0.0
+
+    def request(self) -> None:
+        bundle = {"CPU": float(self.share.cpus)} | ({"GPU": self.share.gpus} if self.share.gpus else {})
+        # On different nodes where they can be, so that one node's death takes few of them.
+        self.group = ray.util.placement_group([bundle] * self.count, strategy="SPREAD")
+
+    def release(self) -> None:
+        if self.group:
+            ray.util.remove_placement_group(self.group)
+
+    async def described(self) -> dict[str, Any]:
+        return dict(await ask_ray(lambda: ray.util.placement_group_table(self.group)))
+
+    async def node_of(self, index: int) -> Node | None:
+        """Replicas that ask together share one reading, since each reading covers the whole cluster."""
+        asked_at = time.monotonic()
+        async with self._reading:
+            if self._read_at <= asked_at:
+                began_at, placed = time.monotonic(), (await self.described())["bundles_to_node_id"]
+                nodes = {node.id: node for node in await live_nodes()}
+                self._nodes = {bundle: nodes.get(node_id) for bundle, node_id in placed.items()}
+                self._read_at = began_at
+        return self._nodes.get(index)
+
+
+_held: list[Reservation] = []
+"""Those of this process, which has one connection."""
+
+
 @dataclass(frozen=True)
 class Place:
     """One replica's reservation. If its node dies, Ray moves it to another that has room."""
 
-    group: Any
+    reservation: Reservation
     index: int
-    share: Share
+
+    @property
+    def share(self) -> Share:
+        return self.reservation.share
 
     @property
     def strategy(self) -> Any:
-        return PlacementGroupSchedulingStrategy(self.group, self.index)
+        return PlacementGroupSchedulingStrategy(self.reservation.group, self.index)
 
     async def node(self) -> Node | None:
         """None while it has none."""
-        node_id = (await _described(self.group))["bundles_to_node_id"].get(self.index)
-        return next((node for node in await live_nodes() if node.id == node_id), None)
+        return await self.reservation.node_of(self.index)
 
 
 @asynccontextmanager
@@ -71,34 +112,42 @@ async def reserved(settings: EngineSettings, wait_s: float) -> AsyncIterator[lis
     share = Share.of(settings, nodes)
     if not wait_s and sum(map(share.times_in, nodes)) < count:
         raise _too_small(count, share, nodes)
-    bundle = {"CPU": float(share.cpus)} | ({"GPU": share.gpus} if share.gpus else {})
-    # On different nodes where they can be, so that one node's death takes few of them.
-    group = await ask_ray(lambda: ray.util.placement_group([bundle] * count, strategy="SPREAD"))
+    reservation = Reservation(count, share)
     try:
-        await _until_placed(group, count, share, wait_s + _SETTLING_S)
-        yield [Place(group, index, share) for index in range(count)]
+        await ask_ray(reservation.request)
+        await _until_placed(reservation, wait_s + _SETTLING_S)
+        _held.append(reservation)
+        yield [Place(reservation, index) for index in range(count)]
     finally:
-        with suppress(BackendError, ConnectionError):  # The cluster has gone, and the reservation with it.
-            await ask_ray(lambda: ray.util.remove_placement_group(group), 3.0)
+        if reservation in _held:
+            _held.remove(reservation)
+        await tidy_up(reservation.release, _RELEASE_S)
 
 
-async def _described(group: Any) -> dict[str, Any]:
-    return dict(await ask_ray(lambda: ray.util.placement_group_table(group)))
+async def _until_placed(reservation: Reservation, patience_s: float) -> None:
+    deadline = time.monotonic() + patience_s
+    while (await reservation.described())["state"] != "CREATED":
+        if time.monotonic() > deadline:
+            raise await _why_no_room(reservation.count, reservation.share)
+        await asyncio.sleep(_POLL_S)
 
 
-async def _until_placed(group: Any, count: int, share: Share, patience_s: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(patience_s):
-            while (await _described(group))["state"] != "CREATED":
-                await asyncio.sleep(_POLL_S)
-            return
+async def _why_no_room(count: int, share: Share) -> BackendError:
     if sum(map(share.times_in, nodes := await live_nodes())) < count:
-        raise _too_small(count, share, nodes)
-    free = await ask_ray(ray.available_resources)
-    raise BackendError(
-        f"{_needs(count, share)}, and other work leaves the cluster only "
-        f"{_amounts(free.get('CPU', 0), free.get('GPU', 0))} free. Lower replicas, or wait for room with "
-        "cluster.wait_s."
+        return _too_small(count, share, nodes)
+    resources = await ask_ray(ray.available_resources)
+    free = _amounts(resources.get("CPU", 0), resources.get("GPU", 0))
+    if not _held:
+        return BackendError(
+            f"{_needs(count, share)}, and other work leaves the cluster only {free} free. Lower replicas, or "
+            "wait for room with cluster.wait_s."
+        )
+    cpus = sum(one.count * one.share.cpus for one in _held)
+    gpus = sum(one.count * one.share.gpus for one in _held)
+    return BackendError(
+        f"{_needs(count, share)}, and the cluster has only {free} free, since this job's other replicas hold "
+        f"{_amounts(cpus, gpus)}. A run keeps all its models, and a reload keeps the old replicas until the new "
+        "ones are ready. Lower replicas or add nodes, or restart a gateway instead of reloading it."
     )
 
 
