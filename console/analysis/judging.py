@@ -1,9 +1,10 @@
 """How a run's judge behaved. The field names are those of the JSON output."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from console.judgments import Judgment
+from console.replica_reading import ReplicaReading
 from console.text import counted, percent
 
 _MOST_UNSOUND = 1 / 3
@@ -31,6 +32,7 @@ class JudgeSummary:
     failed: int = 0
     """Questions that are errors because the judge gave no answer. They are not among `pairs`."""
     cost_is_example: bool = False
+    replicas: list[ReplicaReading] = field(default_factory=list)
 
     @property
     def warnings(self) -> Iterator[str]:

@@ -192,6 +192,7 @@ class Tally:
             cached=judge.cached,
             tokens_estimated=judge.used.estimated,
             cost_is_example=judge.settings.price_is_example,
+            replicas=judge.replicas,
         )
 
     def summary(self) -> Summary:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from console.records import Side
+from console.analysis.summary import Summary
+from console.records import SIDES, Side
 from console.replica_reading import ReplicaGpu, ReplicaReading
 from console.text import counted, percent, rate, size
 from console.views.table import Rows
@@ -13,6 +14,11 @@ ByLabel = Mapping[str, Sequence[ReplicaReading]]
 
 def by_side(sides: Iterable[tuple[Side, Sequence[ReplicaReading]]]) -> ByLabel:
     return {side: replicas for side, replicas in sides if replicas}
+
+
+def of_run(summary: Summary) -> ByLabel:
+    sides = by_side((side, summary.side(side).replicas) for side in SIDES)
+    return {**sides, "judge": summary.judge.replicas} if summary.judge and summary.judge.replicas else sides
 
 
 def replica_rows(sides: ByLabel, live: bool) -> Rows:

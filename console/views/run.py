@@ -25,7 +25,7 @@ from console.views.memory import (
 from console.views.plan import STAND_IN
 from console.views.quantization import quantization_parts
 from console.views.reasons import reason_notes
-from console.views.replicas import replica_rows
+from console.views.replicas import of_run, replica_rows
 from console.views.table import Part, Rows
 
 _MOST_SUBJECT_COLUMNS = 6
@@ -42,7 +42,7 @@ def result_parts(state: SweepState, quantization: Sequence[QuantizationCompariso
     if answered:
         parts.append(("Traffic", traffic(answered)))
         replicas = {
-            f"run {run} {name}": side.replicas for (run, name), side in _sides(answered) if side.replicas
+            f"run {run.id} {name}": own for run in answered for name, own in of_run(run.summary).items()
         }
         if replicas:
             parts.append(("Replicas (tok/s while busy)", replica_rows(replicas, live=False)))

@@ -30,7 +30,7 @@ from console.tui.widgets.machine import MachineCard
 from console.tui.widgets.replicas import ReplicaTable
 from console.tui.widgets.table import Table
 from console.views.judge import accuracy_name, warning_mark
-from console.views.replicas import by_side
+from console.views.replicas import of_run
 from console.views.requirements import check_lines, checks_summary
 from console.views.run import in_effect_text, measured_notes, routing_notes
 
@@ -129,7 +129,7 @@ class LiveScreen(TabScreen):
             self.query_one(RoutingCard).show(run)
             self.query_one(ThroughputCard).show(run, background)
             self._show_sweep(run, background)
-        self.query_one(ReplicaTable).show(by_side((side, run.summary.side(side).replicas) for side in SIDES))
+        self.query_one(ReplicaTable).show(of_run(run.summary))
         self.query_one(LatestQuestions).show(run)
         if background.over:
             self._settled = background
