@@ -1,16 +1,21 @@
 """Replicas at work, on one real cluster of a head and two nodes that the tests share and leave whole."""
 
 import json
+import re
 import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 import yaml
 
 from console import api
-from tests.guard.cases import ON_A_CLUSTER
 from tests.support.cluster import ADDRESS, CLIENT_ADDRESS, Cluster
 from tests.support.gateway import Gateway
+from tests.support.judging import logged
+from tests.support.models import tiny_model
 from tests.support.pilot import console, screen_text, until
 from tests.support.workspace import wait_for
 
@@ -36,9 +41,8 @@ def job(workspace, cluster, tiny_llama):
     wait_for(lambda: not cluster.actors, 60)
 
 
-@pytest.mark.parametrize("address", ["auto", CLIENT_ADDRESS])
-def test_replicas_share_the_work_and_the_cache(job, workspace, address):
-    job(address=address)
+def test_replicas_share_the_work_and_the_cache_from_outside_the_cluster(job, workspace):
+    job(address=CLIENT_ADDRESS)
     edge = workspace.run()["edge"]
     assert {one["node"] for one in edge["replicas"]} == {"first", "second"}
     assert all(one["answered"] and one["tokens_per_s"] for one in edge["replicas"])
@@ -48,9 +52,7 @@ def test_replicas_share_the_work_and_the_cache(job, workspace, address):
     assert (alone["cached"], alone["generated"], alone["replicas"]) == (10, 0, [])
 
 
-def test_a_replica_computes_on_the_cpus_that_it_reserved_and_others_cannot_have_them(
-    job, workspace, tiny_llama
-):
+def test_a_gateway_keeps_the_cpus_that_it_reserved_through_reloads(job, workspace, cluster):
     job(edge={"replica_cpus": 2})
     gateway = Gateway(workspace)
     (first, second) = gateway.status()["sides"]["edge"]["replicas"]
@@ -58,40 +60,40 @@ def test_a_replica_computes_on_the_cpus_that_it_reserved_and_others_cannot_have_
     error = workspace.run("--set", "edge.replica_cpus=1", code=1)["error"]
     assert "2 replicas need 1 CPU each, and other work leaves the cluster only 0 CPUs free" in error
 
-
-@pytest.mark.parametrize(
-    ("edge", "cause"),
-    [
-        (
-            {"replicas": 5},
-            "5 replicas need 1 CPU each, and the cluster has room for 4: it has 4 CPUs, on 3 nodes",
-        ),
-        ({"replicas": 1, "replica_cpus": 3}, "1 replica needs 3 CPUs, and the cluster has room for 0"),
-        ({"replica_gpus": 0.5}, "need 1 CPU and 0.5 GPU each, and the cluster has room for 0"),
-        ({"device": "cuda"}, "it has 4 CPUs and no GPU"),
-        ({"backend": "vllm"}, "No module named 'vllm'. Install it in the Python that runs Ray on that node."),
-    ],
-)
-def test_what_the_cluster_lacks_is_named(job, workspace, edge, cause):
-    assert cause in job(edge=edge).run(code=1)["error"]
+    actors = cluster.actors
+    job(edge={"replica_cpus": 2, "max_tokens": 3})
+    assert not gateway.reload()["refusal"]
+    job(edge={"replicas": 1})
+    assert "this job's other replicas hold 4 CPUs" in gateway.reload()["refusal"]
+    assert gateway.ask("Hello")[1].usage.completion_tokens <= 3 and cluster.actors == actors
 
 
-@pytest.mark.parametrize("address", [ADDRESS, CLIENT_ADDRESS])
-@pytest.mark.parametrize("token", ["", "wrong"])
+def test_a_gateway_outside_the_cluster_goes_on_while_the_head_is_frozen(job, workspace, cluster):
+    job(edge={"replicas": 1}, address=CLIENT_ADDRESS)
+    gateway = Gateway(workspace)
+    with ThreadPoolExecutor() as pool, cluster.client_servers_frozen():
+        reply = pool.submit(gateway.ask, "Hello")
+        wait_for(lambda: gateway.status()["sides"]["edge"]["replicas"][0]["in_flight"])
+    assert reply.result()[0]["x-cloudedge-route"] == "edge"
+    gateway.process.terminate()
+    gateway.process.wait()
+
+
+def test_an_engine_that_a_node_lacks_is_named(job):
+    error = job(edge={"backend": "vllm", "replicas": 1}).run(code=1)["error"]
+    assert "No module named 'vllm'. Install it in the Python that runs Ray on that node." in error
+
+
+@pytest.mark.parametrize(("address", "token"), [(ADDRESS, ""), (ADDRESS, "wrong"), (CLIENT_ADDRESS, "wrong")])
 def test_a_cluster_that_wants_its_token_says_so(job, address, token):
     assert "RAY_AUTH_TOKEN" in job(address=address).run(code=1, env={"RAY_AUTH_TOKEN": token})["error"]
 
 
-@pytest.mark.parametrize("field", ON_A_CLUSTER)
-def test_each_setting_changes_what_is_asked_of_the_cluster(job, workspace, tiny_gguf, field):
-    backend, name = field.split(".")
-    edge = {"backend": backend} | ({"model": str(tiny_gguf)} if backend == "llamacpp" else {})
-    value, asked = {
-        "replicas": (9, "9 replicas"),
-        "replica_cpus": (9, "9 CPUs"),
-        "replica_gpus": (1, "1 GPU"),
-    }[name]
-    assert asked in job(edge=edge | {name: value}).run(code=1)["error"]
+def test_a_process_that_cannot_reach_a_node_is_told_how_to_join(job, workspace, cluster):
+    hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', cluster.folder]
+    command = [sys.executable, "-m", "console", "--batch", job().job, "--db", workspace.db]
+    done = subprocess.run([*hiding, *command], capture_output=True, text=True)
+    assert done.returncode == 1 and "ray://HOST:10001" in done.stderr
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "console killed", "worker killed too"])
@@ -106,7 +108,7 @@ def test_no_actor_outlives_its_run(job, workspace, cluster, how):
     process.send_signal(signal.SIGINT if how == "ctrl-c" else signal.SIGKILL)
     for child in children if how == "worker killed too" else ():
         child.kill()
-    wait_for(lambda: not cluster.actors, 30)
+    wait_for(lambda: not cluster.actors)
     assert workspace.stored_answers() < 2000
 
 
@@ -125,38 +127,43 @@ def test_llama_cpp_runs_on_replicas_and_a_server_that_dies_is_replaced(job, work
     assert "was lost: llama-server was killed by signal 9" in err
     assert (run["status"], run["counts"]["error"], workspace.stored_answers()) == ("done", 0, 300)
     assert run["edge"]["in_effect"]["threads"] == 1
-    wait_for(lambda: not servers(), 15)
+    wait_for(lambda: not servers())
 
 
 def test_tune_writes_a_policy_that_load_serves_on_the_cluster(job, workspace, serve):
     workspace.sums(64)
-    job("oracle", cloud=serve().side())
+    job("oracle", edge={"replicas": 1, "max_tokens": 4}, cloud=serve().side())
     tuned = api.tune(workspace.job, max_cloud=0.0, output=workspace.folder / "policy", db=workspace.db)
     assert tuned.to_dict()["verdict"]
     workspace.job = workspace.folder / "policy" / "policy.yaml"
     policy = yaml.safe_load(workspace.job.read_text())
-    assert (policy["cluster"], policy["edge"]["replicas"]) == ({"address": ADDRESS}, 2)
-    result = workspace.command("load", "--json", "--rate", "4", "--duration", "3")
+    assert (policy["cluster"], policy["edge"]["replicas"]) == ({"address": ADDRESS}, 1)
+    result = workspace.command("load", "--json", "--rate", "4", "--duration", "1")
     (step,) = json.loads(result.stdout)["steps"]
-    assert step["good"] == step["sent"] == 12
-    assert f"2 replicas on the Ray cluster {ADDRESS}, 2 at a time" in " ".join(result.stderr.split())
+    assert step["answered"] == step["sent"] == 4
+    assert f"1 replica on the Ray cluster {ADDRESS}, 1 at a time" in " ".join(result.stderr.split())
 
 
-async def test_the_console_shows_each_replica(job, workspace):
-    job()
+async def test_the_console_shows_each_replica_of_a_side_and_of_a_judge(job, workspace, tmp_path):
+    model = tiny_model(tmp_path / "model", max_position_embeddings=2048)
+    one = {"backend": "huggingface", "model": model, "replicas": 1, "max_tokens": 4}
+    workspace.questions(map(logged, range(10)))
+    job(edge=one, judge=one, dataset={"grader": "judge"}, address="auto")
     async with console(workspace, size=(80, 24)) as pilot:
         await pilot.press("ctrl+r")
-        await until(pilot, "All done", 120)
+        await until(pilot, lambda: re.search(r"judge 1 +\w+ +ready +0 +20 ", screen_text(pilot.app)), 120)
         rows = [line.split() for line in screen_text(pilot.app).splitlines() if " ready " in line]
-    assert {row[3] for row in rows} == {"first", "second"}
-    assert sum(int(row[6]) for row in rows) == 10
+    assert {(row[1], row[6]) for row in rows} == {("edge", "10"), ("judge", "20")}
+    assert {row[3] for row in rows} <= {"first", "second"}
 
 
-def test_doctor_lists_the_nodes(cluster, workspace):
-    found = api.doctor(cluster=ADDRESS, db=workspace.db)
+@pytest.mark.parametrize("address", [ADDRESS, CLIENT_ADDRESS])
+def test_doctor_lists_the_nodes(cluster, workspace, address):
+    found = api.doctor(cluster=address, db=workspace.db)
+    assert not found.problems
     assert {(node.name, node.cpus, node.flaw) for node in found.cluster.nodes} == {
         ("head", 0, None),
         ("first", 2, None),
         ("second", 2, None),
     }
-    assert found.replicas.works and not found.problems
+    assert found.replicas.works

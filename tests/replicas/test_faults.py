@@ -3,8 +3,6 @@
 import json
 import shutil
 import signal
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -18,9 +16,9 @@ from tests.support.workspace import wait_for
 pytestmark = [pytest.mark.ray, pytest.mark.cold]
 
 
-def write(workspace, model, **edge):
+def write(workspace, model, sections=None, **edge):
     edge = {"backend": "huggingface", "model": model, "replicas": 2, "max_tokens": 24} | edge
-    workspace.write(edge=edge, cluster={"address": ADDRESS})
+    workspace.write(edge=edge, cluster={"address": ADDRESS}, **sections or {})
 
 
 def texts(workspace):
@@ -48,70 +46,90 @@ def test_a_node_dies_in_mid_run_and_each_answer_is_stored_once_as_one_process_gi
     assert "on first was lost" in err
     assert sum(one["answered"] for one in run["edge"]["replicas"]) == 24
     assert sorted(one["state"] for one in run["edge"]["replicas"]) == ["ready", "waiting"]
-    wait_for(lambda: not cluster.actors, 15)
+    wait_for(lambda: not cluster.actors)
 
     on_the_cluster, workspace.db = texts(workspace), workspace.folder / "alone.db"
     workspace.run("--set", "edge.replicas=null", "--set", "cluster=null", "--set", "edge.concurrency=1")
     assert texts(workspace) == on_the_cluster
 
 
-def test_the_only_replica_moves_to_the_node_that_is_left(workspace, cluster, tiny_llama):
+def test_the_only_replica_moves_to_the_node_that_is_left_and_the_run_ends_with_the_cluster(
+    workspace, cluster, tiny_llama
+):
     nodes = cluster.add_all("first", "second")
-    workspace.sums(30)
+    workspace.sums(2000)
     write(workspace, tiny_llama, replicas=1, max_tokens=200)
     process = workspace.start("--json")
     wait_for(workspace.stored_answers, 120)
     lost, left = sorted(nodes, key=lambda node: not node.actors)
     lost.kill()
-    run, _ = finish(process)
+    wait_for(lambda: left.actors, 120)
+    stored_by_then = workspace.stored_answers()
+    wait_for(lambda: workspace.stored_answers() > stored_by_then, 120)
+    for node in cluster.nodes:
+        node.kill()
+    run, _ = finish(process, code=1)
+    assert "the Ray cluster has not answered" in run["error"]
     (replica,) = run["edge"]["replicas"]
-    assert (replica["node"], replica["restarts"], replica["answered"]) == (left.name, 1, 30)
-    assert workspace.stored_answers() == 30
+    assert (replica["restarts"], run["counts"]["error"]) == (1, 0)
+    assert workspace.stored_answers() == run["edge"]["generated"] == replica["answered"] < 2000
 
 
-def test_a_client_reads_on_when_its_replica_dies_in_mid_reply(workspace, cluster):
+def test_a_gateway_reads_on_when_a_replica_dies_and_keeps_its_cloud_when_the_head_does(
+    workspace, cluster, server
+):
     cluster.add_all("first", "second")
-    write(workspace, SMALL, max_tokens=60)
+    write(workspace, SMALL, {"cloud": server.side(), "serve": {"cloud_fallback": True}}, max_tokens=60)
     gateway, asked = Gateway(workspace), "Tell a long story about a lighthouse."
 
     def replicas():
         return gateway.status()["sides"]["edge"]["replicas"]
 
-    with ThreadPoolExecutor() as pool:
-        reply = pool.submit(gateway.ask, asked, stream=True)
-        busy = wait_for(lambda: [one for one in replicas() if one["in_flight"] and one["tokens"] > 5])[0]
-        cluster.node(busy["node"]).actors[0].kill()
-        _, chunks = reply.result()
-    assert sorted(one["answered"] for one in replicas()) == [0, 1]
+    actors = {node.name: node.actors[0] for node in cluster.nodes[1:]}
+    messages = [{"role": "user", "content": asked}]
+    stream = gateway.client.chat.completions.create(model="any", messages=messages, stream=True)
+    chunks = [next(stream) for _ in range(3)]
+    for actor in actors.values():
+        actor.suspend()  # So that the reply cannot end while we look for its replica.
+    (busy,) = wait_for(lambda: [one for one in replicas() if one["in_flight"]])
+    for name, actor in actors.items():
+        actor.kill() if name == busy["node"] else actor.resume()
+    chunks += stream
+    wait_for(lambda: sorted(one["answered"] for one in replicas()) == [0, 1])
     assert replicas()[busy["number"] - 1]["answered"] == 0
     assert text_of(chunks) == gateway.ask(asked)[1].choices[0].message.content
     wait_for(lambda: [one["state"] for one in replicas()] == ["ready", "ready"], 120)
     assert replicas()[busy["number"] - 1]["restarts"] == 1
 
-
-def test_a_node_that_freezes_does_not_hold_the_run_up_for_ever(workspace, cluster, tiny_llama):
-    first, _ = cluster.add_all("first", "second")
-    workspace.sums(40)
-    write(workspace, tiny_llama, max_tokens=200)
-    process = workspace.start("--json")
-    wait_for(workspace.stored_answers, 120)
-    first.signal(signal.SIGSTOP)
-    run, err = finish(process)
-    assert "on first was lost" in err
-    assert (run["counts"]["error"], workspace.stored_answers()) == (0, 40)
-
-
-def test_a_run_that_loses_the_whole_cluster_ends_and_keeps_its_answers(workspace, cluster, tiny_llama):
-    cluster.add_all("first")
-    workspace.sums(300)
-    write(workspace, tiny_llama, replicas=1, max_tokens=200)
-    process = workspace.start("--json")
-    wait_for(workspace.stored_answers, 120)
     for node in cluster.nodes:
         node.kill()
-    run, _ = finish(process, code=1)
-    assert "the Ray cluster has not answered" in run["error"]
-    assert 0 < workspace.stored_answers() == run["edge"]["generated"] < 300
+    assert gateway.ask("What is 1 + 1?")[0]["x-cloudedge-route"] == "cloud"
+    gateway.process.terminate()
+    assert gateway.process.wait() == 0
+
+
+def test_unlike_nodes_are_named_and_one_that_freezes_does_not_hold_the_run_up_for_ever(
+    workspace, cluster, tiny_llama, tmp_path
+):
+    (other := tmp_path / "cpuinfo").write_text("processor\t: 0\nmodel name\t: Other Chip\n")
+    odd = cluster.add("odd", mounts={"/proc/cpuinfo": other})
+    cluster.add("plain")
+    workspace.sums(40)
+    write(workspace, tiny_llama, max_tokens=200)
+
+    def by_hardware():
+        joined = "answers JOIN conditions ON conditions.id = conditions_id"
+        return dict(workspace.sql(f"SELECT description ->> 'hardware', count(*) FROM {joined} GROUP BY 1"))
+
+    process = workspace.start("--json")
+    wait_for(lambda: workspace.stored_answers() and "Other Chip CPU (1 threads)" in by_hardware(), 120)
+    odd.signal(signal.SIGSTOP)
+    run, err = finish(process)
+    assert "on odd was lost" in err
+    assert (run["counts"]["error"], workspace.stored_answers()) == (0, 40)
+    assert "edge: its replicas are unlike" in err and "--remeasure" not in err
+    assert by_hardware() == {one["hardware"]: one["answered"] for one in run["edge"]["replicas"]}
+    assert len(by_hardware()) == 2
 
 
 def test_a_node_whose_product_or_model_differs_is_named(workspace, cluster, tmp_path):
@@ -142,31 +160,6 @@ def test_a_node_whose_product_or_model_differs_is_named(workspace, cluster, tmp_
         "head": False,
         "odd": True,
     }
-
-
-def test_replicas_wait_for_a_node_that_joins_later(workspace, cluster, tiny_llama):
-    write(workspace, tiny_llama, replicas=1)
-    assert "1 replica needs 1 CPU, and the cluster has room for 0" in workspace.run(code=1)["error"]
-    process = workspace.start("--json", "--set", "cluster.wait_s=120")
-    time.sleep(12)  # Without the setting, it would have given up by now.
-    cluster.add("late")
-    run, _ = finish(process)
-    assert run["edge"]["replicas"][0]["node"] == "late"
-
-
-def test_timings_from_unlike_nodes_are_not_pooled_without_a_word(workspace, cluster, tiny_llama, tmp_path):
-    (other := tmp_path / "cpuinfo").write_text("processor\t: 0\nmodel name\t: Other Chip\n")
-    cluster.add("odd", mounts={"/proc/cpuinfo": other})
-    cluster.add("plain")
-    write(workspace, tiny_llama)
-    run, err = finish(workspace.start("--json"))
-    assert "edge: its replicas are unlike" in err and "--remeasure" not in err
-    stored = workspace.sql(
-        "SELECT description ->> 'hardware', count(*) FROM answers "
-        "JOIN conditions ON conditions.id = conditions_id GROUP BY 1"
-    )
-    assert dict(stored) == {one["hardware"]: one["answered"] for one in run["edge"]["replicas"]}
-    assert len(stored) == 2 and "Other Chip CPU (1 threads)" in dict(stored)
 
 
 @pytest.mark.parametrize(

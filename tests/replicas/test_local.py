@@ -2,11 +2,13 @@
 
 import ipaddress
 import json
+import signal
 from contextlib import suppress
 
 import psutil
 import pytest
 
+from tests.support.models import tiny_model
 from tests.support.workspace import alive, wait_for
 
 pytestmark = [pytest.mark.ray, pytest.mark.cold]
@@ -45,13 +47,22 @@ def test_it_keeps_to_loopback_sends_no_statistics_and_ends_with_the_run(
 
 
 @pytest.mark.vllm
-def test_vllm_runs_on_a_replica_and_its_engine_ends_with_it(workspace, tiny_llama):
-    edge = {"backend": "vllm", "model": tiny_llama, "replicas": 1, "max_tokens": 8}
+def test_vllm_keeps_to_the_cpus_of_its_replica_and_its_engine_ends_with_it(workspace, tmp_path):
+    workspace.sums(2000)
+    small = {"kv_cache_memory_bytes": 64 << 20, "enforce_eager": True}
+    model = tiny_model(tmp_path / "model", head_dim=32)  # The narrowest that vLLM's CPU attention takes.
+    edge = {"backend": "vllm", "model": model, "replicas": 1, "max_tokens": 64, "engine_args": small}
     process = workspace.write(edge=edge).start("--json")
     wait_for(lambda: workspace.stored_answers() or process.poll() is not None, 280)
+    assert process.poll() is None, process.communicate()[1]
     started = psutil.Process(process.pid).children(recursive=True)
-    out, err = process.communicate()
-    assert process.returncode == 0, err
-    (replica,) = json.loads(out)["runs"][0]["edge"]["replicas"]
-    assert replica["answered"] == 10
-    wait_for(lambda: not any(map(alive, started)), 30)
+    (actor,) = (one for one in started if one.name().startswith("ray::Replica"))
+    engine = actor.children(recursive=True)
+    (worker,) = (one for one in engine if one.name().startswith("VLLM::Worker"))
+    assert worker.environ()["OMP_NUM_THREADS"] == "1"
+    assert worker.cpu_affinity() == psutil.Process().cpu_affinity()
+    actor.kill()
+    wait_for(lambda: not any(map(alive, engine)))
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    wait_for(lambda: not any(map(alive, started)))

@@ -12,7 +12,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -27,6 +27,8 @@ _NODE_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",  # With 0, no second node may join.
     "RAY_AUTH_TOKEN": TOKEN,
+    # A dead node is noticed in seconds. A slow one still has ten seconds for each check.
+    "RAY_health_check_period_ms": "300",
     "PYTHONUNBUFFERED": "1",
 }
 
@@ -79,10 +81,14 @@ class Node:
         self._process.wait()
 
 
-def _title(process):
+def _words(process):
     with suppress(psutil.Error):
-        return Path("".join(process.cmdline()[:1])).name
-    return ""
+        return process.cmdline()
+    return []
+
+
+def _title(process):
+    return Path("".join(_words(process)[:1])).name
 
 
 class Cluster:
@@ -122,6 +128,19 @@ class Cluster:
     @property
     def actors(self):
         return [actor for node in self.nodes for actor in node.actors]
+
+    @contextmanager
+    def client_servers_frozen(self):
+        """They are the part of the head that a ray:// address reaches."""
+        servers = [one for one in self.node("head").processes if "ray.util.client.server" in _words(one)]
+        assert servers
+        for server in servers:
+            server.suspend()
+        try:
+            yield
+        finally:
+            for server in servers:
+                server.resume()
 
     def __enter__(self):
         return self
