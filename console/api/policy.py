@@ -18,6 +18,7 @@ from console.config.document import JobDocument, Override
 from console.config.editing import written_values
 from console.config.job import Logprobs
 from console.config.resolve import RunSpec
+from console.config.routers import SpeculativeSettings
 from console.conversation import ReplyForm
 from console.errors import BeyondModelError, CapabilityError, InputError, PromptTooLongError
 from console.events import Event, Warned
@@ -73,6 +74,11 @@ class Policy:
         self._sides = {side: one for side, one in spec.described_sides.items() if side in described}
         self._job = replace(spec.job, sides={s: one for s, one in spec.job.sides.items() if s in described})
         self.warnings = policy_cautions(replace(spec, job=self._job))
+        if isinstance(spec.job.router, SpeculativeSettings):
+            self.warnings.append(
+                "a Policy only chooses a side, so under the speculative router it names the cloud and nothing is "
+                "drafted. To draft, serve the job and ask the gateway."
+            )
         # The routing code is asynchronous. A loop of its own lets `route` be called with or without one running.
         self._loop, stack, self._pid = asyncio.new_event_loop(), AsyncExitStack(), os.getpid()
         threading.Thread(target=_run_loop, args=(self._loop, stack), name="policy", daemon=True).start()

@@ -43,7 +43,8 @@ class ApiBackend:
             timeout=openai.Timeout(None, connect=min(settings.timeout_s / 2, _CONNECT_TIMEOUT_S)),
             # aiohttp takes a quarter less CPU than the default transport, whose pool also slows as it grows.
             http_client=openai.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=MAX_CONCURRENCY),
+                # A drafted reply takes a second connection for its drafts.
+                limits=httpx2.Limits(max_connections=2 * MAX_CONCURRENCY),
                 follow_redirects=False,  # One could take the key, and the prompts, to another host.
                 trust_env=not _is_this_machine(settings.base_url),  # So could the environment's proxy.
                 verify=httpx2.create_ssl_context(),  # The environment's certificates count either way.

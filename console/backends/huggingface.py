@@ -141,7 +141,7 @@ class HuggingFaceBackend:
         except Exception as error:
             log.exception("a pass failed")
             for request in self.scheduler.abandon_pass():
-                request.emit(_pass_failure(error))
+                request.emit(pass_failure(error))
 
     def _on_loop(self, call: Callable[..., object], *arguments: Any) -> None:
         with suppress(RuntimeError):  # The loop has closed, and nobody is listening.
@@ -239,7 +239,7 @@ def _taking_drafts(decoder: Decoder | None, model: LoadedModel) -> Decoder | Non
     return OfferedDrafts(decoder or PlainDecoder(model.runner), model.tree_runner(""), model.vocabulary)
 
 
-def _pass_failure(error: Exception) -> OperatorError:
+def pass_failure(error: Exception) -> OperatorError:
     """A new error, because the traceback of the old one would keep the failed pass's tensors in memory.
 
     The engine's own refusals, such as an overflow, need another setting, so they end a run. Any other fault

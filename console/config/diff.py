@@ -109,6 +109,7 @@ def overrides_to_match(
 
 def _link_overrides(differing: dict[str, FieldDiff], cached: Identity) -> list[Override]:
     wanted = {name: row.cached for name, row in differing.items() if name.startswith(LINK_SECTIONS)}
+    wanted.pop(WEIGHTS["edge.model"], None)
     if "router.name" in wanted:
         wanted["router.name"] = wanted["router.name"] or "cloud-only"
     if "edge.model" not in cached.fields:  # The edge can stay in the job, unused.

@@ -12,7 +12,7 @@ from console.config.yaml_text import inline
 from console.keys import digest
 from console.text import one_line
 
-WEIGHTS = {"model": "weights", "speculation.draft_model": "speculation.weights"}
+WEIGHTS = {"model": "weights", "speculation.draft_model": "speculation.weights", "edge.model": "edge.weights"}
 """For each field that can name a local folder, the entry that holds the digest of its files."""
 IMPORTED = "imported"
 """The entry that marks answers from Ianvs."""

@@ -58,6 +58,11 @@ class Link:
         return HuggingFaceSettings(**self.edge.model_dump(include=set(DRAFTER_FIELDS)))
 
     @property
+    def way(self) -> str:
+        """How a reply comes by it, as the end of a sentence."""
+        return "from the edge's drafts" if self.drafting else "over the simulated link"
+
+    @property
     def identity(self) -> dict[str, Any]:
         """They change no text. But these runs are for their timings, which must not pass for each other's."""
         fields: dict[str, Any] = {}

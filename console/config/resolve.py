@@ -272,6 +272,8 @@ def in_one_process(runs: list[RunSpec], command: str, warnings: list[str]) -> li
         warnings.append(
             f"`{command}` works on one copy of the model, on this machine, so it uses no replicas."
         )
+    if any(isinstance(run.job.router, SpeculativeSettings) for run in runs):
+        warnings.append(f"`{command}` works on one side alone, so the edge drafts nothing for the cloud.")
     if any(run.job.network for run in runs):
         warnings.append(f"`{command}` works on a model of this machine, so it simulates no network.")
     return [replace(run, job=plain(run.job), idle_sides=alone(run.idle_sides)) for run in runs]

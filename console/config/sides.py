@@ -182,6 +182,12 @@ class SideSettings(Choice):
         return {}
 
     @property
+    def all_checkpoints(self) -> dict[str, str]:
+        """With the edge's model, if that drafts for this side."""
+        drafter = self._link and self._link.draft_model
+        return self.checkpoints | ({"edge.model": drafter.model} if drafter else {})
+
+    @property
     def files(self) -> dict[str, str]:
         """The fields that are paths of files, which a job may write relative to itself."""
         return {}

@@ -66,7 +66,8 @@ class _ChatSides:
         if side not in self.policy.sides:
             raise HttpError(400, f"This policy has no {side}.", f"no_{side}")
         if self.chat.has_drafts and side not in self.policy.job.router.sides:
-            raise HttpError(
+            # An outage keeps its own status, by which the client knows to try again.
+            raise self.outage or HttpError(
                 400, f"Drafts are for one model, so the {side} cannot take them.", "cannot_verify"
             )
         logprobs, whole = whole and self.policy.needs_logprobs, whole or not self.chat.stream

@@ -56,7 +56,7 @@ class Loader:
         cluster = task.job.cluster
         start = partial(self._started, side, settings, Workload(needs_logprobs=needs_logprobs), cluster)
         key = [side, backend_key(settings, needs_logprobs), settings.replica_count and cluster.address]
-        return await self._parts.use(key, start, stack, is_model=settings.loads_model)
+        return await self._parts.use(key, start, stack, is_model=bool(settings.all_checkpoints))
 
     async def _started(
         self,

@@ -70,12 +70,13 @@ def backend_key(settings: SideSettings, needs_logprobs: bool) -> object:
     """Sides with equal keys can use one backend."""
     # Some engines find out only as they start whether they can give log-probabilities.
     checks_logprobs = needs_logprobs and settings.loads_model and not settings.always_has_logprobs
-    link = settings.link and [
+    weights = [file_stamps(name) for name in settings.all_checkpoints.values()]
+    return [
+        settings.model_dump(mode="json", exclude=_PER_REQUEST),
+        weights,
+        checks_logprobs,
         repr(settings.link),
-        file_stamps(settings.link.edge.model if settings.link.edge else ""),
     ]
-    weights = [file_stamps(name) for name in settings.checkpoints.values()]
-    return [settings.model_dump(mode="json", exclude=_PER_REQUEST), weights, checks_logprobs, link]
 
 
 def classifier_key(settings: BertSettings) -> object:

@@ -105,7 +105,13 @@ def log_cautions(job: Job, questions: list[Question]) -> Iterator[str]:
                 f"the log has replies of {', '.join(others[:3])}, and they stand in for {cloud.model} at its "
                 "price. To ask that model instead, set dataset.reference to cloud."
             )
-    if edge := job.sides.get("edge"):
+        if standing_in and cloud.link:
+            yield (
+                f"the log's reply stands in for the cloud's on {counted(len(standing_in), 'question')}, so none "
+                f"of those is answered {cloud.link.way}. To ask the cloud, set dataset.reference to cloud."
+            )
+    only_drafts = "edge" not in job.router.sides and not job.rules.private
+    if (edge := job.sides.get("edge")) and not only_drafts:
         longer = sum(
             one.usage is not None and one.usage.completion_tokens > edge.max_tokens for one in replies
         )

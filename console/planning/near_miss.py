@@ -43,8 +43,8 @@ class NearMiss:
         names = [row.name for row in self.differing]
         if _PROMPT in names:
             return "No setting restores them: the examples or wording around the questions have changed."
-        if any(f"{self.side}.{entry}" in names for entry in WEIGHTS.values()):
-            moved = any(f"{self.side}.{field}" in names for field in WEIGHTS)
+        if any(name_in_the_job(self.side, entry) in names for entry in WEIGHTS.values()):
+            moved = any(name_in_the_job(self.side, field) in names for field in WEIGHTS)
             gone = ", or it is not on this machine" if moved else ""
             return f"No setting restores them: the model's files have changed{gone}."
         return "No setting of this release restores them."

@@ -171,7 +171,7 @@ class SidePlanner:
             shared=0 if only else len(misses) - len(new),
             to_generate=len(new),
             missing=len(misses) if only else 0,
-            loads=_loads(settings) if new else [],
+            loads=list(settings.all_checkpoints.values()) if new else [],
             max_cost_usd=_max_cost_usd(
                 settings, [settings.prompt_bytes(q) for q in (*new.values(), *overflow)]
             ),
@@ -233,11 +233,6 @@ class SidePlanner:
             if passed_over:
                 candidates.append(other)
         return nearest_miss(side, job, identity, candidates)
-
-
-def _loads(settings: SideSettings) -> list[str]:
-    drafter = settings.link and settings.link.draft_model
-    return [*settings.checkpoints.values(), *([drafter.model] if drafter else [])]
 
 
 def _may_be_beyond(edge: SideSettings, question: Question) -> bool:

@@ -54,6 +54,8 @@ def _barred(job: Job, side: Side, specs: list[RunSpec], cache_mode: CacheMode) -
         return "--remeasure asks for fresh answers"
     if not settings.use_cache:
         return f"{side}.use_cache is false"
+    if link := settings.link:
+        return f"it did not come {link.way}"
     forms = {
         (identity_of(other).key, canonical_json(spec.job.dataset.prompt_style))
         for spec in specs

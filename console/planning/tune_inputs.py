@@ -6,7 +6,7 @@ from console.config.dataset import DatasetSettings
 from console.config.document import JobDocument, Override
 from console.config.job import Logprobs
 from console.config.resolve import RunSpec, resolve
-from console.config.routers import BertSettings, CascadeSettings, OracleSettings
+from console.config.routers import BertSettings, CascadeSettings, OracleSettings, SpeculativeSettings
 from console.config.sweep import expand
 from console.config.tuning import Limits, TuneOptions
 from console.errors import InputError
@@ -68,6 +68,10 @@ def tune_inputs(document: JobDocument) -> TuneInputs:
     if any(spec.job.network for spec in specs):
         warnings.append("`tune` simulates no network. To add a round trip to its figures, give --rtt-ms.")
     routers = [spec.job.router for spec in specs]
+    if any(isinstance(one, SpeculativeSettings) for one in routers):
+        warnings.append(
+            "`tune` chooses among routers that send a request to one side, so nothing is drafted."
+        )
     logprobs = Logprobs.WANTED if any(isinstance(one, CascadeSettings) for one in routers) else Logprobs.ASKED
     candidates: list[RunSpec] = []
     for candidate in (_with_the_oracle(spec, logprobs) for spec in comparable):

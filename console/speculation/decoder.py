@@ -1,7 +1,7 @@
 """One speculative pass: draft a tree for each reply, check them all at once, and keep the accepted paths."""
 
 import time
-from itertools import accumulate, takewhile
+from itertools import takewhile
 from typing import Any
 
 from torch import Tensor
@@ -12,7 +12,7 @@ from console.speculation.growth import Grower, has_room
 from console.speculation.lookahead import Lookahead
 from console.speculation.sizing import Sizing
 from console.speculation.tree import Drafter, Node, flatten, parent_indices
-from console.speculation.verifier import Walk, verify
+from console.speculation.verifier import Walk, verify_pass
 
 
 class SpeculativeDecoder:
@@ -53,13 +53,7 @@ class SpeculativeDecoder:
         logits[0, 0].item()  # Reading a value waits for the device.
         pass_s = time.perf_counter() - drafted_at
 
-        first_rows = accumulate((span.outputs for span in grown), initial=0)
-        walks = {
-            span.slot: Walk(roots[span.slot], drafts[span.slot], row)
-            for span, row in zip(grown, first_rows, strict=False)
-            if span.slot in roots
-        }
-        verify(list(walks.values()), logits)
+        walks = verify_pass(grown, roots, drafts, logits)
         for slot, walk in walks.items():
             self._settle(walk, windows.get(slot, []), logits)
         accepted, owed = (sum(map(count, walks.values())) for count in (_accepted, self._owed))

@@ -1,14 +1,12 @@
 """Checks drafts that were made somewhere else, with the one verifier."""
 
-from itertools import accumulate
-
 from console.drafting import NO_DRAFT, DraftTree
 from console.engine.attention import Span, TreeRunner
 from console.engine.decoding import Advance, Decoder, Sequence
 from console.speculation.decoder import with_tree
 from console.speculation.growth import has_room
 from console.speculation.tree import Node
-from console.speculation.verifier import Walk, verify
+from console.speculation.verifier import verify_pass
 
 
 class OfferedDrafts:
@@ -33,13 +31,7 @@ class OfferedDrafts:
         drafts = {slot: self._nodes(root, root.sequence.offered or NO_DRAFT) for slot, root in roots.items()}
         grown = [with_tree(span, drafts.get(span.slot, [])) for span in spans]
         logits = self._runner.forward(grown)
-        first_rows = accumulate((span.outputs for span in grown), initial=0)
-        walks = {
-            span.slot: Walk(roots[span.slot], drafts[span.slot], row)
-            for span, row in zip(grown, first_rows, strict=False)
-            if span.slot in roots
-        }
-        verify(list(walks.values()), logits)
+        walks = verify_pass(grown, roots, drafts, logits)
         for slot, walk in walks.items():
             self._runner.cache.keep(slot, len(walk.root.sequence.tokens), walk.accepted)
         return {

@@ -5,9 +5,11 @@ So a seeded reply is the plain one token for token, whatever was drafted.
 """
 
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from torch import Tensor
 
+from console.engine.attention import Span
 from console.engine.sampling import Pick, pick_tokens
 from console.speculation.tree import Node
 
@@ -28,6 +30,20 @@ class Walk:
     @property
     def tokens(self) -> list[int]:
         return [token for token, _ in self.picks]
+
+
+def verify_pass(
+    spans: list[Span], roots: dict[int, Node], drafts: dict[int, list[Node]], logits: Tensor
+) -> dict[int, Walk]:
+    """By slot, for those of the pass's spans that have a root."""
+    first_rows = accumulate((span.outputs for span in spans), initial=0)
+    walks = {
+        span.slot: Walk(roots[span.slot], drafts[span.slot], row)
+        for span, row in zip(spans, first_rows, strict=False)
+        if span.slot in roots
+    }
+    verify(list(walks.values()), logits)
+    return walks
 
 
 def verify(walks: list[Walk], logits: Tensor) -> None:

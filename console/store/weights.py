@@ -36,7 +36,7 @@ def identify(store: Store, settings: SideSettings) -> Identity:
     """It also brings the answers that release 0.1.0 stored for the same files under this identity."""
     if settings.loads_gguf:
         return _identify_gguf(store, settings)
-    folders = {field: Path(name) for field, name in settings.checkpoints.items() if is_folder(name)}
+    folders = {field: Path(name) for field, name in settings.all_checkpoints.items() if is_folder(name)}
     with _readable():
         top = {field: _top_files(folder) for field, folder in folders.items()}
         every = {field: _model_files(folder) for field, folder in folders.items()}
@@ -66,7 +66,7 @@ def _identify_gguf(store: Store, settings: SideSettings) -> Identity:
 def files_of(settings: SideSettings) -> list[Path]:
     """The files on this machine whose contents are in the side's identity. A hub model's are left out."""
     files: list[Path] = []
-    for name in settings.checkpoints.values():
+    for name in settings.all_checkpoints.values():
         if is_folder(name):
             files += sorted(_model_files(Path(name)))
         elif settings.loads_gguf and not on_the_hub(name):

@@ -91,6 +91,14 @@ def test_a_recorded_reply_that_cannot_stand_in_is_explained(job, override, cache
     assert (plan.runs[0].sides["edge"].to_generate, plan.runs[0].sides["edge"].from_log) == (4, 0)
 
 
+def test_a_recorded_reply_does_not_pass_for_one_over_a_simulated_link(job):
+    lines = [paired(n, "edge", answer=n + 1) for n in range(4)]
+    assert job(lines, "cloud-only").plan().runs[0].sides["cloud"].from_log == 4
+    plan = job(lines, "cloud-only", network={"rtt_ms": 5}).plan()
+    assert any("4 pairs, because it did not come over the simulated link" in one for one in plan.warnings)
+    assert plan.runs[0].sides["cloud"].to_generate == 4
+
+
 def test_another_quantization_is_another_model(job):
     plan = job([paired(1, answer=2, quantization="int8")], "edge-only").plan()
     assert any("it is of small (int8), and the job's edge is small" in one for one in plan.warnings)

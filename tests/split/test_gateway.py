@@ -3,13 +3,16 @@
 import asyncio
 import json
 import urllib.request
+from contextlib import closing
 
 import pytest
 
 from console.errors import BackendError
+from console.gateway.side import relayed
+from console.records import Sampling
 from tests.support.gateway import Gateway, text_of
 from tests.support.in_process import run_here
-from tests.support.models import started
+from tests.support.models import started, thinking_model
 from tests.support.split import PROMPTS, cloud_of, local
 from tests.support.workspace import Workspace, wait_for
 
@@ -168,3 +171,27 @@ async def test_a_cloud_that_cannot_be_used_says_why(workspace, remote, server, m
         url = Gateway(workspace.write(router, edge=server.side(), cloud=server.side())).url
         assert cause in await refusal(workspace, remote | {"base_url": url})
     assert not server.bodies
+
+
+async def test_a_reply_outlasts_a_reload_and_thinking_is_told_apart_as_in_a_plain_stream(
+    workspace, tmp_path_factory, monkeypatch
+):
+    space, model = Workspace(tmp_path_factory.mktemp("cloud")), thinking_model(workspace.folder / "model")
+    monkeypatch.setenv("THE_TOKEN", TOKEN)
+    with closing(space.write("cloud-only", cloud=local(model))):
+        gateway = Gateway(space, env={"CLOUDEDGE_TOKEN": TOKEN})
+        remote = {"backend": "api", "model": "any", "base_url": gateway.url, "api_key_env": "THE_TOKEN"}
+        found = []
+        for drafter in ((), (model, {"num_tokens": 3})):
+            async with started(cloud_of(workspace, remote, *drafter)) as side:
+                *deltas, finish = [item async for item in side.backend.stream(PROMPTS[0], Sampling(20))]
+            thought = "".join(relayed(delta).get("reasoning_content", "") for delta in deltas)
+            found.append((thought, "".join(delta.text for delta in deltas), finish.usage.completion_tokens))
+        assert found[0] == found[1] and found[0][0]
+
+        reply, verdict = opened(gateway)
+        space.write("cloud-only", cloud=local(model, concurrency=2))
+        gateway.reload()
+        assert post(gateway, f"verify/{verdict['id']}", {"tokens": []})[0] == 204
+        assert next_verdict(reply)["tokens"]
+        reply.close()

@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 
 from console.backends.split.ahead import AheadTrial
 from console.conversation import ReplyForm
 from console.drafting import DraftTree, Verdict, VerifierFacts
-from console.errors import BackendError
+from console.errors import BackendError, TransientError
 from console.records import Sampling
 from console.speculation.ngram import Ngram
 from console.speculation.writer import Drafting, Writer
@@ -167,3 +168,55 @@ async def test_the_real_model_in_int8_drafts_for_itself_in_float32(workspace):
     (drafted,) = await answers(workspace.specs()[0].job.sides["cloud"], prompts)
     assert replies([drafted]) == replies(plain)
     assert drafted.usage.completion_tokens / drafted.drafts.passes > 3
+
+
+@pytest.mark.parametrize("odd", [{"max_position_embeddings": 70}, {"vocab_size": 400}])
+@pytest.mark.parametrize("swap", [False, True])
+async def test_the_two_may_differ_in_context_and_in_padding(workspace, tiny_llama, tmp_path, odd, swap):
+    edge, cloud = [tiny_model(tmp_path / "odd", **odd), tiny_llama][:: -1 if swap else 1]
+    cloud, prompts = local(cloud, max_tokens=50, concurrency=2) | SAMPLED, [user("Hi"), user("Count 3 3 3")]
+    router = {"num_tokens": 4, "drafter": "both", "draft_ahead": True}
+    drafted = await answers(cloud_of(workspace, cloud, edge, router), prompts)
+    assert replies(drafted) == replies(await answers(cloud_of(workspace, cloud), prompts))
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "words"),
+    [
+        (MemoryError(), TransientError, "ran out of memory"),
+        (BackendError("overflow"), BackendError, "overflow"),
+    ],
+)
+async def test_a_draft_that_fails_ends_its_reply_as_a_failed_pass_does(
+    workspace, tiny_llama, monkeypatch, fault, kind, words
+):
+    def fail(*_):
+        raise fault
+
+    async with started(cloud_of(workspace, local(tiny_llama), router={"drafter": "lookup"})) as side:
+        with monkeypatch.context() as patch, pytest.raises(kind, match=f"the edge could not draft.*{words}"):
+            patch.setattr(Writer, "draft", fail)
+            async for _ in side.backend.stream(PROMPTS[0], Sampling(8)):
+                pass
+        assert (await side.ask(PROMPTS[0], Sampling(8))).usage.completion_tokens == 8
+
+
+async def test_a_client_that_leaves_during_the_first_draft_leaves_no_cache(
+    workspace, tiny_llama, monkeypatch
+):
+    begun, left, make = threading.Event(), threading.Event(), Writer.__init__
+
+    def slowly(*arguments):
+        begun.set()
+        left.wait(30)
+        make(*arguments)
+
+    monkeypatch.setattr(Writer, "__init__", slowly)
+    async with started(cloud_of(workspace, local(tiny_llama), tiny_llama, {"num_tokens": 2})) as side:
+        asking = asyncio.create_task(side.ask(PROMPTS[0], Sampling(8)))
+        await asyncio.to_thread(begun.wait, 30)
+        asking.cancel()
+        await asyncio.wait([asking])
+        left.set()
+        edge = side.backend._edge
+        assert await edge.thread.run(lambda: edge.drafting.drafters[0]._cache.bytes) == 0

@@ -1,10 +1,13 @@
 import pytest
 
+from console.api import Policy
 from console.config.identity import identity_of
 from console.config.resolve import idle_settings, in_one_process
 from console.errors import SettingError
 from console.planning.policies import read_policy
+from console.planning.tune_inputs import tune_inputs
 from tests.support.in_process import run_here
+from tests.support.models import tiny_model
 from tests.support.split import cloud_of, local
 
 DRAFTS, LOOKUP = {"name": "speculative"}, {"name": "speculative", "drafter": "lookup"}
@@ -80,4 +83,35 @@ def test_only_a_run_simulates_a_network(workspace):
     with pytest.raises(SettingError, match="only in runs"):
         read_policy(workspace.document())
     (run,) = in_one_process(workspace.specs(), "speed", warnings := [])
-    assert run.job.sides["cloud"].link is None and "simulates no network" in warnings[0]
+    assert run.job.sides["cloud"].link is None and "simulates no network" in warnings[-1]
+
+
+async def test_a_drafter_that_was_trained_again_is_measured_again(workspace, tiny_llama, tmp_path):
+    edge = tiny_model(tmp_path / "edge", seed=1)
+    cloud_of(workspace, local(tiny_llama, max_tokens=3), edge, {"num_tokens": 2})
+    await run_here(workspace)
+    other = tiny_model(tmp_path / "other", seed=2)
+    (miss,) = workspace.plan(f"edge.model={other}").near_misses
+    assert [one.argument for one in miss.overrides] == [f"edge.model={edge}"]
+    tiny_model(edge, seed=3)
+    (miss,) = workspace.plan().near_misses
+    assert "files have changed" in miss.remedy
+
+
+def test_a_log_that_leaves_nothing_to_draft_is_named(workspace, tiny_llama):
+    turns = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    workspace.questions([{"messages": turns}])
+    workspace.write(LOOKUP, {"grader": "text"}, cloud=local(tiny_llama))
+    assert any("none of those is answered from the edge's drafts" in one for one in workspace.plan().cautions)
+    assert workspace.plan("dataset.reference=cloud").runs[0].sides["cloud"].to_generate == 1
+
+
+def test_what_drafts_nothing_says_so(workspace):
+    workspace.write(DRAFTS, edge=OURS, cloud=OURS)
+    in_one_process(workspace.specs(), "speed", speed := [])
+    for (warning,) in (
+        speed,
+        tune_inputs(workspace.document()).warnings,
+        Policy.load(workspace.job).warnings,
+    ):
+        assert "nothing" in warning and "draft" in warning

@@ -1,6 +1,7 @@
 """The rounds of one reply, as the edge sees them: it hears a verdict, drafts, and keeps the counts."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import median
 
+from console.backends.huggingface import pass_failure
 from console.backends.split.ahead import AheadTrial
 from console.config.routers import SpeculativeSettings
 from console.drafting import DraftTree, Verdict
@@ -15,6 +17,8 @@ from console.engine.attention import Span
 from console.engine.thread import DeviceThread
 from console.records import Drafts, Sampling
 from console.speculation.writer import Draft, Drafting, Writer
+
+log = logging.getLogger(__name__)
 
 Screen = Callable[[list[int], DraftTree], bool]
 """Whether a draft may leave the edge, given the tokens before it."""
@@ -94,7 +98,12 @@ class Rounds:
         edge, before, bet = self._edge, self._sent, self._assumed is not None
         expected_s = self._expected_s(len(before.nodes)) if before else None
         self._tokens += [*(verdict.prompt or ()), *verdict.tokens]
-        self._sent, self._made_ahead = await edge.thread.run(lambda: self._draft(verdict))
+        try:
+            self._sent, self._made_ahead = await edge.thread.run(lambda: self._draft(verdict))
+        except Exception as error:
+            log.exception("a draft failed")
+            failure = pass_failure(error)
+            raise type(failure)(f"the edge could not draft: {failure}").with_reason(failure.reason) from None
         if edge.may_leave and not edge.may_leave(self._tokens, self._sent.tree):
             self._sent.nodes = []
         self._sent_at = time.perf_counter()
@@ -115,6 +124,7 @@ class Rounds:
         return self._writer.draft(edge.rtt_s)
 
     def close(self) -> None:
-        if writer := self._writer:
-            writer.abandon()
-            self._edge.thread.submit(writer.forget)
+        if self._writer:
+            self._writer.abandon()
+        # The thread may be making the writer at this moment.
+        self._edge.thread.submit(lambda: self._writer and self._writer.forget())
