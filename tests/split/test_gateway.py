@@ -13,6 +13,7 @@ from console.records import Sampling
 from tests.support.gateway import Gateway, text_of
 from tests.support.in_process import run_here
 from tests.support.models import started, thinking_model
+from tests.support.routing import PRICE
 from tests.support.split import PROMPTS, cloud_of, local
 from tests.support.workspace import Workspace, wait_for
 
@@ -195,3 +196,10 @@ async def test_a_reply_outlasts_a_reload_and_thinking_is_told_apart_as_in_a_plai
         assert post(gateway, f"verify/{verdict['id']}", {"tokens": []})[0] == 204
         assert next_verdict(reply)["tokens"]
         reply.close()
+
+
+def test_a_verifier_with_a_fallback_reports_its_own_outage(workspace, tiny_llama, server):
+    cloud = local(tiny_llama, price=PRICE, max_cost_usd=1e-9)
+    gateway = Gateway(workspace.write("cloud-only", cloud=cloud, edge=server.side()))
+    status, body = post(gateway, "verify", {"messages": PROMPTS[0], "stream": True})
+    assert status == 503 and "max_cost_usd" in body and not server.bodies
