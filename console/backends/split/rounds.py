@@ -126,5 +126,9 @@ class Rounds:
     def close(self) -> None:
         if self._writer:
             self._writer.abandon()
-        # The thread may be making the writer at this moment.
-        self._edge.thread.submit(lambda: self._writer and self._writer.forget())
+        self._edge.thread.submit(self._forget)
+
+    def _forget(self) -> None:
+        """On the thread, which may still have been making the writer when the reply ended."""
+        if self._writer:
+            self._writer.forget()
