@@ -20,7 +20,7 @@ class Hangups:
 
     def __init__(self) -> None:
         self._reload: Callable[[], object] | None = None
-        self._missed = False
+        self._missed = self._under_nohup = False
         self._signalled_at = self._closed_at = float("-inf")
         self._terminal_is_open = _has_terminal()
         self._screens = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
