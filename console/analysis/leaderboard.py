@@ -103,7 +103,7 @@ class Entry:
     def settings(self) -> dict[str, Any]:
         """By dotted name."""
         own = {".".join(path): value for path, value in flatten(self.run.job).items()}
-        own.setdefault("dataset.reference", "auto")  # Release 0.1.0 had no such setting.
+        own = {"dataset.reference": "auto", "dataset.take": "sample"} | own  # Release 0.1.0 had neither.
         own |= {f"rules.{name}": is_on for name, is_on in self._rules.items()}
         return own | {"dataset contents": self.run.contents, "graders version": self.graders_version}
 

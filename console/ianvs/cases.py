@@ -11,7 +11,7 @@ from console.ianvs import hyperparameters
 from console.ianvs.cache_blocks import located
 from console.ianvs.files import Node, Places
 from console.ianvs.hyperparameters import API_NAMES, DEFAULTS, FIELDS, PROVIDERS, meant
-from console.ianvs.modules import Module, ModuleType, combinations
+from console.ianvs.modules import Module, ModuleType, combinations, listed_modules, rank_columns
 
 ROUTER_MODULE = "hard_example_mining"
 SECTIONS = {"edgemodel": "edge", "cloudmodel": "cloud", ROUTER_MODULE: "router"}
@@ -50,12 +50,16 @@ class Case:
             flat |= {(section, *field.split(".")): value for field, value in own.items()}
         return flat, origins
 
+    def columns(self) -> dict[str, Any]:
+        return rank_columns(self.modules)
+
 
 def field_for(kind: str, name: str) -> str:
     return name if kind == ROUTER_MODULE else FIELDS[name]
 
 
-def read_cases(name: str, listed: Node, places: Places, notices: list[str]) -> list[Case]:
+def read_cases(name: str, file: Node, places: Places, notices: list[str]) -> list[Case]:
+    listed = listed_modules(file)
     found = combinations(listed, _TYPES, places, notices)
     if ROUTER_MODULE not in found[0]:
         raise listed.error(f"has no {ROUTER_MODULE} module. Add one, such as EdgeOnly.")

@@ -131,11 +131,11 @@ def _read_algorithms(
     routing, drafting = [], []
     for algorithm in (algorithms := test_object["algorithms"]).items():
         algorithm.entries(["name", "url"])
-        name, listed = algorithm["name"].text(), listed_modules(places.read(algorithm["url"], notices))
-        if has_a_drafter(listed):
+        name, file = algorithm["name"].text(), places.read(algorithm["url"], notices)
+        if has_a_drafter(listed := listed_modules(file)):
             drafting += read_drafting_cases(name, listed, places, notices)
         else:
-            routing += read_cases(name, listed, places, notices)
+            routing += read_cases(name, file, places, notices)
     if routing and drafting:
         raise algorithms.error(
             "mixes routing with speculative decoding, whose metrics differ. Split the job."

@@ -94,7 +94,7 @@ def _described(job: IanvsJob, spec: RunSpec) -> dict[str, Any]:
     """The columns of the case that the run came from, with whatever was changed in it since."""
     written = flatten(spec.written)
     case, original = max(job.cases, key=lambda pair: sum(written.get(k) == v for k, v in pair[1].items()))
-    columns = rank_columns(case.modules)
+    columns = case.columns()
     for kind, section in SECTIONS.items():
         router = type(spec.job.router)
         for name in [n for n in router.model_fields if n != "name"] if kind == ROUTER_MODULE else FIELDS:

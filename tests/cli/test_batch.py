@@ -97,6 +97,7 @@ def test_outcomes_are_in_dataset_order_whatever_order_they_finish_in(workspace, 
     assert 0 < outcomes[0].pop("ttft_s") <= outcomes[0].pop("latency_s")
     assert outcomes[0] == {
         "cost_is_example": False,
+        "timings_simulated": False,
         "prompt_tokens": 10,
         "completion_tokens": 4,
         "cost_usd": 0,

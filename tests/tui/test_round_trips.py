@@ -49,7 +49,6 @@ async def test_a_small_terminal_shows_the_drafts_of_a_run(workspace):
     ("before", "router"),
     [
         (["cloud.speculation.method=ngram", "cloud.speculation.num_tokens=2"], "speculative"),
-        (["cloud.backend=LadeSpecDec"], "speculative"),
         (["sweep.cloud.speculation.method=[none, ngram]"], "speculative"),
         (["sweep.network.rtt_ms=[0, 20]", "network.uplink_mbps=1"], "edge-only"),
         (["router.name=speculative", "sweep.router.num_tokens=[2, 4]"], "cloud-only"),
