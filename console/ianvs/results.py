@@ -10,7 +10,7 @@ from console.config.registry import ROUTERS
 from console.config.resolve import RunSpec
 from console.config.yaml_text import KeyPath
 from console.ianvs import drafting_cases
-from console.ianvs.cases import ROUTER_MODULE, SECTIONS, field_for
+from console.ianvs.cases import ROUTER_MODULE, SECTIONS, Case, field_for
 from console.ianvs.drafting_cases import DraftingCase
 from console.ianvs.hyperparameters import DEFAULTS, FIELDS
 from console.ianvs.job import IanvsJob
@@ -94,6 +94,7 @@ def _described(job: IanvsJob, spec: RunSpec) -> dict[str, Any]:
     """The columns of the case that the run came from, with whatever was changed in it since."""
     written = flatten(spec.written)
     case, original = max(job.cases, key=lambda pair: sum(written.get(k) == v for k, v in pair[1].items()))
+    assert isinstance(case, Case)
     columns = case.columns()
     for kind, section in SECTIONS.items():
         router = type(spec.job.router)
