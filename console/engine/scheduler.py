@@ -277,9 +277,8 @@ class Scheduler:
 
 
 def _verdict(reply: _Reply, new_tokens: int, last: bool) -> Verdict:
-    before, new = reply.tokens[:-new_tokens], reply.tokens[-new_tokens:]
-    prompt = tuple(before) if reply.offered is None else None
-    return Verdict(tuple(new), time.perf_counter() - reply.asked_at, last, prompt)
+    prompt = tuple(reply.tokens[:-new_tokens]) if reply.offered is None else None
+    return Verdict(tuple(reply.tokens[-new_tokens:]), time.perf_counter() - reply.asked_at, last, prompt)
 
 
 def _overflow(model: LoadedModel) -> BackendError:

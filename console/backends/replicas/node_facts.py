@@ -7,7 +7,6 @@ module imports only the standard library.
 import hashlib
 import importlib.metadata
 import importlib.util
-import socket
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,6 @@ def describe(files: list[str]) -> dict[str, Any]:
     spec = importlib.util.find_spec("console")
     origin = Path(spec.origin) if spec and spec.origin else None
     return {
-        "host": socket.gethostname(),
         "product": _product(origin) if origin else None,
         "origin": str(origin),
         "stamps": {name: _stamp(Path(name)) for name in files},

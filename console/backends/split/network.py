@@ -49,10 +49,9 @@ class SimulatedLink:
                 await asyncio.sleep(max(due - time.monotonic(), 0))
                 if isinstance(item, Exception):
                     raise item
-                if isinstance(item, Finish):
-                    yield item
-                    return
                 yield item
+                if isinstance(item, Finish):
+                    return
         finally:
             sending.cancel()
             await asyncio.wait((sending,))

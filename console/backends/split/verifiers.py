@@ -63,27 +63,24 @@ def _read_facts(body: dict[str, Any], settings: ApiSettings) -> VerifierFacts:
     return facts
 
 
-class _Counting:
-    """Counts each round's bytes. Within one process, they are those that a connection would carry."""
-
-    warnings: tuple[str, ...] = ()
-
-    async def _counted(
-        self, cloud: Backend, messages: list[Message], sampling: Sampling, sent: list[DraftTree]
-    ) -> AsyncGenerator[Delta | Finish, None]:
-        async with aclosing(cloud.stream(messages, sampling)) as items:
-            async for item in items:
-                if isinstance(item, Delta) and (verdict := item.verdict):
-                    up = wire_bytes(sent.pop() if sent else [messages, sampling.form.fields])
-                    down = CHUNK_BYTES + len(item.text.encode()) + wire_bytes(verdict.as_sent())
-                    item = replace(
-                        item, verdict=replace(verdict, bytes_up=up, bytes_down=verdict.bytes_down or down)
-                    )
-                yield item
+async def _counted(
+    cloud: Backend, messages: list[Message], sampling: Sampling, sent: list[DraftTree]
+) -> AsyncGenerator[Delta | Finish, None]:
+    """With each round's bytes. Within one process, they are those that a connection would carry."""
+    async with aclosing(cloud.stream(messages, sampling)) as items:
+        async for item in items:
+            if isinstance(item, Delta) and (verdict := item.verdict):
+                up = wire_bytes(sent.pop() if sent else [messages, sampling.form.fields])
+                down = verdict.bytes_down or CHUNK_BYTES + len(item.text.encode()) + wire_bytes(
+                    verdict.as_sent()
+                )
+                item = replace(item, verdict=replace(verdict, bytes_up=up, bytes_down=down))
+            yield item
 
 
-class _OwnEngine(_Counting):
+class _OwnEngine:
     name = "our engine, in this process"
+    warnings: tuple[str, ...] = ()
 
     def __init__(self, cloud: HuggingFaceBackend, facts: VerifierFacts) -> None:
         self._cloud, self.facts = cloud, facts
@@ -95,13 +92,14 @@ class _OwnEngine(_Counting):
             sent.append(await sampling.next_draft() if sampling.next_draft else NO_DRAFT)
             return sent[-1]
 
-        return self._counted(self._cloud, messages, replace(sampling, next_draft=next_draft), sent)
+        return _counted(self._cloud, messages, replace(sampling, next_draft=next_draft), sent)
 
 
-class _Gateway(_Counting):
+class _Gateway:
     """Verdicts come down one streamed reply, and each draft goes up as a small request of its own."""
 
     name = "our gateway"
+    warnings: tuple[str, ...] = ()
 
     def __init__(self, cloud: ApiBackend, facts: VerifierFacts) -> None:
         self._cloud, self.facts = cloud, facts
@@ -112,7 +110,7 @@ class _Gateway(_Counting):
         assert sampling.next_draft
         sent: list[DraftTree] = []
         reply_id = None
-        async with aclosing(self._counted(self._cloud, messages, sampling, sent)) as items:
+        async with aclosing(_counted(self._cloud, messages, sampling, sent)) as items:
             async for item in items:
                 yield item
                 if isinstance(item, Delta) and item.verdict and not item.verdict.last:
